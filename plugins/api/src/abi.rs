@@ -1,0 +1,179 @@
+//! The table of functions that a plugin exports.
+
+use std::ffi::{c_char, c_void};
+
+use crate::batch::Op;
+use crate::{Fault, Text};
+
+/// The revision of this interface. Later revisions only add to the ends of structures and enums,
+/// and the runtime sends a plugin nothing newer than the revision that it states.
+pub const ABI_VERSION: u32 = 1;
+
+/// The name of the one symbol that a plugin exports, a function of type [`GetPlugin`].
+pub const ENTRY_POINT: &std::ffi::CStr = c"omptarget_plugin";
+
+/// Returns the plugin's table, which lives as long as the process. It may be called more than once
+/// and must not start a driver.
+pub type GetPlugin = unsafe extern "C" fn(services: *const Services) -> *const PluginTable;
+
+/// How much a logged line matters.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LogLevel {
+    /// Always shown, once for each text.
+    Warning,
+    /// Shown under `LIBOMPTARGET_DEBUG=1`.
+    Debug,
+}
+
+/// What the runtime offers to plugins. It lives as long as the process.
+#[repr(C)]
+pub struct Services {
+    /// The size of this structure.
+    pub size: usize,
+    /// Logs one line of UTF-8.
+    pub log: unsafe extern "C" fn(level: LogLevel, text: *const u8, length: usize),
+}
+
+/// Where an allocation lives.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MemoryKind {
+    /// The device's own memory.
+    Device,
+    /// Host memory that the device can reach.
+    Pinned,
+    /// Memory that moves to whichever side uses it.
+    Managed,
+}
+
+/// What to allocate. Freeing repeats the request.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    pub kind: MemoryKind,
+    /// Never zero.
+    pub size: usize,
+    /// A power of two, 4096 at most.
+    pub alignment: usize,
+}
+
+/// Kernels can use any host address, as `requires unified_shared_memory` demands.
+pub const HOST_MEMORY_REACHABLE: u32 = 1;
+/// Copies are plain memory operations on the calling thread, so short ones may run under a lock.
+pub const IMMEDIATE_COPIES: u32 = 2;
+
+/// What a device is.
+#[repr(C)]
+#[derive(Clone, Debug, Default)]
+pub struct DeviceInfo {
+    pub name: Text,
+    /// Stays the same from run to run, and differs from every other device's.
+    pub uid: Text,
+    /// Bytes of device memory.
+    pub memory: u64,
+    /// Bytes that one team can have as `groupprivate` memory.
+    pub group_memory: u64,
+    /// A union of `HOST_MEMORY_REACHABLE` and the like.
+    pub capabilities: u32,
+    /// The vendor's number in OpenMP's Additional Definitions.
+    pub vendor: u32,
+    /// The foreign runtime's number in OpenMP's Additional Definitions, or 0 for none.
+    pub foreign_runtime: u32,
+}
+
+/// What a name in an image stands for.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SymbolKind {
+    /// Resolves to a handle for `Launch`.
+    Kernel,
+    /// Resolves to a device address.
+    Variable,
+}
+
+/// A name to look up in an image.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Symbol {
+    pub kind: SymbolKind,
+    /// How many earlier offload entries have this name: old compilers give two `static` variables one.
+    pub occurrence: u32,
+    pub name: *const c_char,
+}
+
+/// A plugin's functions. Any thread may call them, several at once. None may be null.
+///
+/// `device` counts from 0 within the plugin. A function that returns `bool` returns true on success
+/// and otherwise fills in `fault`.
+#[repr(C)]
+pub struct PluginTable {
+    /// The size of this structure.
+    pub size: usize,
+    /// The `ABI_VERSION` that the plugin was built with.
+    pub version: u32,
+    /// The ELF machine type of the images that it runs.
+    pub elf_machine: u16,
+    /// Accelerators are numbered before the other devices that appear with them.
+    pub is_accelerator: bool,
+
+    /// Finds the driver and counts the devices. With none, it fails and says why. Threads may race.
+    pub start: Option<unsafe extern "C" fn(count: *mut u32, fault: *mut Fault) -> bool>,
+    /// Describes a device without opening it.
+    pub describe: Option<unsafe extern "C" fn(device: u32, info: *mut DeviceInfo)>,
+    /// Whether a device can run this ELF image. Must not call the dynamic loader.
+    pub check_image:
+        Option<unsafe extern "C" fn(device: u32, image: *const u8, size: usize, fault: *mut Fault) -> bool>,
+    /// Makes a device ready for the functions below. `number` is its OpenMP device number. Threads may race.
+    pub open_device: Option<unsafe extern "C" fn(device: u32, number: i32, fault: *mut Fault) -> bool>,
+
+    /// Takes a copy of an image, whose bytes may vanish afterwards. Must not call the dynamic loader.
+    pub stage_image: Option<
+        unsafe extern "C" fn(
+            device: u32,
+            image: *const u8,
+            size: usize,
+            staged: *mut *mut c_void,
+            fault: *mut Fault,
+        ) -> bool,
+    >,
+    /// Loads a staged image and runs its own initialisers, once however many threads race. A caller
+    /// may hold the dynamic loader's lock, so it must not wait for a thread that needs that lock.
+    pub load_image: Option<unsafe extern "C" fn(image: *mut c_void, fault: *mut Fault) -> bool>,
+    /// Resolves a name in a loaded image.
+    pub find_symbol: Option<
+        unsafe extern "C" fn(
+            image: *mut c_void,
+            symbol: Symbol,
+            found: *mut usize,
+            fault: *mut Fault,
+        ) -> bool,
+    >,
+    /// Runs a loaded image's own destructors. Its kernels and variables stay usable.
+    pub finalize_image: Option<unsafe extern "C" fn(image: *mut c_void, fault: *mut Fault) -> bool>,
+    /// Gives back everything that a staged image holds, loaded or not.
+    pub unload_image: Option<unsafe extern "C" fn(image: *mut c_void)>,
+
+    /// Allocates memory. The runtime pools it, so this need not be fast.
+    pub allocate: Option<
+        unsafe extern "C" fn(device: u32, request: Request, address: *mut usize, fault: *mut Fault) -> bool,
+    >,
+    /// Frees what `allocate` gave for the same request.
+    pub free: Option<unsafe extern "C" fn(device: u32, request: Request, address: usize)>,
+    /// Locks host memory in place and gives the address by which the device reaches it.
+    pub pin: Option<
+        unsafe extern "C" fn(
+            device: u32,
+            host: usize,
+            size: usize,
+            address: *mut usize,
+            fault: *mut Fault,
+        ) -> bool,
+    >,
+    /// Undoes one `pin`.
+    pub unpin: Option<unsafe extern "C" fn(device: u32, host: usize, fault: *mut Fault) -> bool>,
+
+    /// Carries out a batch as if in order, and returns when all of it is done.
+    pub submit:
+        Option<unsafe extern "C" fn(device: u32, ops: *const Op, count: usize, fault: *mut Fault) -> bool>,
+}

@@ -1,0 +1,67 @@
+//! The work that a plugin is given. It knows no map rule: only copies and launches.
+
+use crate::StridedCopy;
+
+/// Which memories a copy joins.
+#[repr(C, u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    /// From the host to the batch's device.
+    Upload,
+    /// From the batch's device to the host.
+    Download,
+    /// To the batch's device from this one of the same plugin, which may be itself.
+    Peer(u32),
+}
+
+/// How a kernel takes its arguments.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Convention {
+    /// One parameter for each argument.
+    Plain,
+    /// As `Plain`, and the first argument is a zero that a GPU replaces with its launch environment.
+    EnvironmentFirst,
+    /// That zero comes last, and a CPU kernel takes one array of pointers to the arguments.
+    EnvironmentLast,
+}
+
+/// What a construct's clauses say about its size. Zero leaves the choice to the plugin.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Geometry {
+    pub teams: [u32; 3],
+    pub threads: [u32; 3],
+    /// Bytes of dynamic memory for each team.
+    pub group_memory: u32,
+    /// Iterations of the distributed loop.
+    pub trip_count: u64,
+}
+
+/// One run of a kernel.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Launch {
+    /// What `find_symbol` gave.
+    pub kernel: usize,
+    pub arguments: *const usize,
+    pub argument_count: usize,
+    pub convention: Convention,
+    pub geometry: Geometry,
+}
+
+/// One step of a batch. What it points to lives until the batch is done.
+#[repr(C, u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Op {
+    /// Copies `size` bytes.
+    Copy { route: Route, destination: usize, source: usize, size: usize },
+    /// Copies a rectangular section.
+    Strided { route: Route, copy: *const StridedCopy },
+    /// Writes one pointer to device memory, at any alignment.
+    Store { address: usize, value: usize },
+    /// Sets `size` bytes of device memory.
+    Fill { address: usize, size: usize, byte: u8 },
+    /// Runs a kernel.
+    Run(*const Launch),
+}

@@ -1,0 +1,132 @@
+//! A checked view of a device image.
+
+use std::ffi::CStr;
+use std::fmt;
+use std::ops::Range;
+
+use goblin::container::{Container, Ctx};
+use goblin::elf::section_header::{SHT_DYNSYM, SHT_NOBITS};
+use goblin::elf::sym::sym64::SIZEOF_SYM;
+pub use goblin::elf::{Header, ProgramHeader, SectionHeader, Sym};
+use goblin::elf::{Symtab, header};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("it is LLVM bitcode, which this runtime does not compile; build without -fopenmp-target-jit")]
+    Bitcode,
+    #[error("it is not an ELF file")]
+    NotElf,
+    #[error("it is not a 64-bit ELF file")]
+    Not64Bit,
+    #[error("it has ELF version {0}, and only 1 is known")]
+    Version(u32),
+    #[error("it is truncated or damaged: {part} does not fit in its {size} bytes")]
+    Truncated { part: &'static str, size: usize },
+}
+
+/// An ELF machine type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Machine(pub u16);
+
+impl Machine {
+    pub const X86_64: Self = Self(header::EM_X86_64);
+}
+
+impl fmt::Display for Machine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            header::EM_X86_64 => f.write_str("x86_64"),
+            header::EM_AARCH64 => f.write_str("aarch64"),
+            header::EM_PPC64 => f.write_str("ppc64"),
+            header::EM_CUDA => f.write_str("NVIDIA GPUs"),
+            header::EM_AMDGPU => f.write_str("AMD GPUs"),
+            other => write!(f, "ELF machine type {other}"),
+        }
+    }
+}
+
+/// A 64-bit ELF file whose segments and sections all lie within it.
+pub struct Elf<'a> {
+    bytes: &'a [u8],
+    context: Ctx,
+    pub header: Header,
+    pub segments: Vec<ProgramHeader>,
+    pub sections: Vec<SectionHeader>,
+}
+
+/// An entry of the dynamic symbol table.
+pub struct DynamicSymbol<'a> {
+    pub name: &'a CStr,
+    pub symbol: Sym,
+    /// Where the entry is in the file.
+    pub offset: usize,
+}
+
+fn file_range(offset: u64, size: u64) -> Option<Range<usize>> {
+    Some(offset.try_into().ok()?..offset.checked_add(size)?.try_into().ok()?)
+}
+
+impl<'a> Elf<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
+        let truncated = |part| Error::Truncated { part, size: bytes.len() };
+        match bytes.first_chunk::<4>() {
+            None => return Err(truncated("the header")),
+            Some(b"BC\xc0\xde" | b"\xde\xc0\x17\x0b") => return Err(Error::Bitcode),
+            Some(magic) if magic != header::ELFMAG => return Err(Error::NotElf),
+            Some(_) => {}
+        }
+        let header = goblin::elf::Elf::parse_header(bytes).map_err(|_| truncated("the header"))?;
+        let (Ok(Container::Big), Ok(endianness)) = (header.container(), header.endianness()) else {
+            return Err(Error::Not64Bit);
+        };
+        if header.e_ident[header::EI_VERSION] != header::EV_CURRENT {
+            return Err(Error::Version(header.e_ident[header::EI_VERSION].into()));
+        }
+        let context = Ctx::new(Container::Big, endianness);
+        let segments = ProgramHeader::parse(bytes, header.e_phoff as usize, header.e_phnum.into(), context)
+            .map_err(|_| truncated("the segment table"))?;
+        let sections = SectionHeader::parse(bytes, header.e_shoff as usize, header.e_shnum.into(), context)
+            .map_err(|_| truncated("the section table"))?;
+
+        let fits = |offset, size| file_range(offset, size).is_some_and(|range| bytes.get(range).is_some());
+        if !segments.iter().all(|segment| fits(segment.p_offset, segment.p_filesz)) {
+            return Err(truncated("a segment"));
+        }
+        if !sections.iter().all(|s| s.sh_type == SHT_NOBITS || fits(s.sh_offset, s.sh_size)) {
+            return Err(truncated("a section"));
+        }
+        Ok(Self { bytes, context, header, segments, sections })
+    }
+
+    pub fn machine(&self) -> Machine {
+        Machine(self.header.e_machine)
+    }
+
+    /// The bytes of a section, or none if it takes no room in the file.
+    pub fn contents(&self, section: &SectionHeader) -> &'a [u8] {
+        file_range(section.sh_offset, section.sh_size)
+            .filter(|_| section.sh_type != SHT_NOBITS)
+            .and_then(|range| self.bytes.get(range))
+            .unwrap_or_default()
+    }
+
+    fn string(&self, table: usize, offset: usize) -> Option<&'a CStr> {
+        CStr::from_bytes_until_nul(self.contents(self.sections.get(table)?).get(offset..)?).ok()
+    }
+
+    pub fn section(&self, name: &CStr) -> Option<&SectionHeader> {
+        self.sections.iter().find(|s| self.string(self.header.e_shstrndx.into(), s.sh_name) == Some(name))
+    }
+
+    /// The dynamic symbols that have a readable name.
+    pub fn dynamic_symbols(&self) -> impl Iterator<Item = DynamicSymbol<'a>> {
+        self.sections.iter().filter(|section| section.sh_type == SHT_DYNSYM).flat_map(move |section| {
+            let bytes = self.contents(section);
+            let table = Symtab::parse(bytes, 0, bytes.len() / SIZEOF_SYM, self.context).unwrap_or_default();
+            table.iter().enumerate().filter_map(move |(index, symbol)| {
+                let name = self.string(section.sh_link as usize, symbol.st_name)?;
+                Some(DynamicSymbol { name, symbol, offset: section.sh_offset as usize + index * SIZEOF_SYM })
+            })
+        })
+    }
+}

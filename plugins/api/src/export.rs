@@ -1,0 +1,209 @@
+//! The safe face of the plugin table, for plugins written in Rust.
+
+use std::ffi::{CStr, c_void};
+use std::slice;
+
+use crate::Fault;
+use crate::abi::{ABI_VERSION, DeviceInfo, PluginTable, Request, Symbol, SymbolKind};
+use crate::batch::Op;
+use crate::elf::Machine;
+
+/// A plugin. Each function has the contract of the [`PluginTable`] field of its name.
+pub trait Plugin {
+    /// A staged image. Dropping it unloads it.
+    type Image: Send + Sync;
+
+    const MACHINE: Machine;
+    const IS_ACCELERATOR: bool;
+
+    fn start() -> Result<u32, Box<Fault>>;
+    fn describe(device: u32) -> DeviceInfo;
+    fn check_image(device: u32, image: &[u8]) -> Result<(), Box<Fault>>;
+    fn open_device(device: u32, number: i32) -> Result<(), Box<Fault>>;
+
+    fn stage_image(device: u32, image: &[u8]) -> Result<Self::Image, Box<Fault>>;
+    fn load_image(image: &Self::Image) -> Result<(), Box<Fault>>;
+    fn find_symbol(
+        image: &Self::Image,
+        kind: SymbolKind,
+        name: &CStr,
+        occurrence: u32,
+    ) -> Result<usize, Box<Fault>>;
+    fn finalize_image(image: &Self::Image) -> Result<(), Box<Fault>>;
+
+    fn allocate(device: u32, request: Request) -> Result<usize, Box<Fault>>;
+    /// # Safety
+    /// `address` came from `allocate` with this request, and is no longer used.
+    unsafe fn free(device: u32, request: Request, address: usize);
+    fn pin(device: u32, host: usize, size: usize) -> Result<usize, Box<Fault>>;
+    fn unpin(device: u32, host: usize) -> Result<(), Box<Fault>>;
+
+    /// # Safety
+    /// Every address in `ops` is valid for what the operation does with it.
+    unsafe fn submit(device: u32, ops: &[Op]) -> Result<(), Box<Fault>>;
+}
+
+/// Exports a [`Plugin`] from a `cdylib`.
+#[macro_export]
+macro_rules! export_plugin {
+    ($plugin:ty) => {
+        #[unsafe(no_mangle)]
+        extern "C" fn omptarget_plugin(
+            services: &'static $crate::abi::Services,
+        ) -> &'static $crate::abi::PluginTable {
+            static TABLE: $crate::abi::PluginTable = $crate::table_for::<$plugin>();
+            $crate::log::connect(services);
+            &TABLE
+        }
+    };
+}
+
+#[doc(hidden)]
+pub const fn table_for<P: Plugin>() -> PluginTable {
+    PluginTable {
+        size: size_of::<PluginTable>(),
+        version: ABI_VERSION,
+        elf_machine: P::MACHINE.0,
+        is_accelerator: P::IS_ACCELERATOR,
+        start: Some(start::<P>),
+        describe: Some(describe::<P>),
+        check_image: Some(check_image::<P>),
+        open_device: Some(open_device::<P>),
+        stage_image: Some(stage_image::<P>),
+        load_image: Some(load_image::<P>),
+        find_symbol: Some(find_symbol::<P>),
+        finalize_image: Some(finalize_image::<P>),
+        unload_image: Some(unload_image::<P>),
+        allocate: Some(allocate::<P>),
+        free: Some(free::<P>),
+        pin: Some(pin::<P>),
+        unpin: Some(unpin::<P>),
+        submit: Some(submit::<P>),
+    }
+}
+
+/// # Safety
+/// `value` and `fault` can be written.
+#[inline]
+unsafe fn answer<T>(result: Result<T, Box<Fault>>, value: *mut T, fault: *mut Fault) -> bool {
+    let succeeded = result.is_ok();
+    // SAFETY: the caller's promise.
+    unsafe {
+        match result {
+            Ok(result) => value.write(result),
+            Err(why) => fault.write(*why),
+        }
+    }
+    succeeded
+}
+
+/// # Safety
+/// `fault` can be written.
+#[inline]
+unsafe fn status(result: Result<(), Box<Fault>>, fault: *mut Fault) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe { answer(result, &mut (), fault) }
+}
+
+unsafe extern "C" fn start<P: Plugin>(count: *mut u32, fault: *mut Fault) -> bool {
+    // SAFETY: the runtime passes room for both results.
+    unsafe { answer(P::start(), count, fault) }
+}
+
+unsafe extern "C" fn describe<P: Plugin>(device: u32, info: *mut DeviceInfo) {
+    // SAFETY: the runtime passes room for the result.
+    unsafe { info.write(P::describe(device)) }
+}
+
+unsafe extern "C" fn check_image<P: Plugin>(
+    device: u32,
+    image: *const u8,
+    size: usize,
+    fault: *mut Fault,
+) -> bool {
+    // SAFETY: the runtime keeps the image alive during the call.
+    unsafe { status(P::check_image(device, slice::from_raw_parts(image, size)), fault) }
+}
+
+unsafe extern "C" fn open_device<P: Plugin>(device: u32, number: i32, fault: *mut Fault) -> bool {
+    // SAFETY: the runtime passes room for the fault.
+    unsafe { status(P::open_device(device, number), fault) }
+}
+
+unsafe extern "C" fn stage_image<P: Plugin>(
+    device: u32,
+    image: *const u8,
+    size: usize,
+    staged: *mut *mut c_void,
+    fault: *mut Fault,
+) -> bool {
+    // SAFETY: the runtime keeps the image alive during the call, and passes room for both results.
+    unsafe {
+        let result = P::stage_image(device, slice::from_raw_parts(image, size));
+        answer(result.map(|image| Box::into_raw(Box::new(image)).cast()), staged, fault)
+    }
+}
+
+unsafe extern "C" fn load_image<P: Plugin>(image: *mut c_void, fault: *mut Fault) -> bool {
+    // SAFETY: `image` came from `stage_image` and is not yet unloaded.
+    unsafe { status(P::load_image(&*image.cast()), fault) }
+}
+
+unsafe extern "C" fn find_symbol<P: Plugin>(
+    image: *mut c_void,
+    symbol: Symbol,
+    found: *mut usize,
+    fault: *mut Fault,
+) -> bool {
+    // SAFETY: `image` came from `stage_image` and is not yet unloaded; the name is a C string.
+    unsafe {
+        let name = CStr::from_ptr(symbol.name);
+        answer(P::find_symbol(&*image.cast(), symbol.kind, name, symbol.occurrence), found, fault)
+    }
+}
+
+unsafe extern "C" fn finalize_image<P: Plugin>(image: *mut c_void, fault: *mut Fault) -> bool {
+    // SAFETY: `image` came from `stage_image` and is not yet unloaded.
+    unsafe { status(P::finalize_image(&*image.cast()), fault) }
+}
+
+unsafe extern "C" fn unload_image<P: Plugin>(image: *mut c_void) {
+    // SAFETY: `image` came from `stage_image`, and this is its last use.
+    drop(unsafe { Box::from_raw(image.cast::<P::Image>()) });
+}
+
+unsafe extern "C" fn allocate<P: Plugin>(
+    device: u32,
+    request: Request,
+    address: *mut usize,
+    fault: *mut Fault,
+) -> bool {
+    // SAFETY: the runtime passes room for both results.
+    unsafe { answer(P::allocate(device, request), address, fault) }
+}
+
+unsafe extern "C" fn free<P: Plugin>(device: u32, request: Request, address: usize) {
+    // SAFETY: the table's contract is the trait's.
+    unsafe { P::free(device, request, address) }
+}
+
+unsafe extern "C" fn pin<P: Plugin>(
+    device: u32,
+    host: usize,
+    size: usize,
+    address: *mut usize,
+    fault: *mut Fault,
+) -> bool {
+    // SAFETY: the runtime passes room for both results.
+    unsafe { answer(P::pin(device, host, size), address, fault) }
+}
+
+unsafe extern "C" fn unpin<P: Plugin>(device: u32, host: usize, fault: *mut Fault) -> bool {
+    // SAFETY: the runtime passes room for the fault.
+    unsafe { status(P::unpin(device, host), fault) }
+}
+
+unsafe extern "C" fn submit<P: Plugin>(device: u32, ops: *const Op, count: usize, fault: *mut Fault) -> bool {
+    // SAFETY: the table's contract is the trait's.
+    unsafe { status(P::submit(device, slice::from_raw_parts(ops, count)), fault) }
+}

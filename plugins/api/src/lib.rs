@@ -1,0 +1,20 @@
+//! The boundary between the omptarget runtime and its device plugins, and what both sides share.
+//!
+//! [`abi`] and [`batch`] are the C interface, from which `omptarget_plugin.h` is made. A plugin
+//! written in Rust implements [`Plugin`] and calls [`export_plugin!`].
+
+pub mod abi;
+pub mod batch;
+pub mod elf;
+pub mod entries;
+mod export;
+mod fault;
+pub mod log;
+mod strided;
+mod text;
+pub mod variables;
+
+pub use export::{Plugin, table_for};
+pub use fault::{Fault, FaultKind};
+pub use strided::{Dimension, MAX_DIMENSIONS, StridedCopy};
+pub use text::Text;

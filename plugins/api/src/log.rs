@@ -1,0 +1,28 @@
+//! A plugin's way to the runtime's log.
+
+use once_cell::race::OnceRef;
+
+use crate::abi::{LogLevel, Services};
+
+static SERVICES: OnceRef<'static, Services> = OnceRef::new();
+
+#[doc(hidden)]
+pub fn connect(services: &'static Services) {
+    // Racing callers all bring the same table.
+    let _ = SERVICES.set(services);
+}
+
+fn log(level: LogLevel, text: &str) {
+    if let Some(services) = SERVICES.get() {
+        // SAFETY: the runtime reads `text` only during the call.
+        unsafe { (services.log)(level, text.as_ptr(), text.len()) }
+    }
+}
+
+pub fn warning(text: &str) {
+    log(LogLevel::Warning, text);
+}
+
+pub fn debug(text: &str) {
+    log(LogLevel::Debug, text);
+}

@@ -1,0 +1,54 @@
+//! Calls a kernel with any number of arguments, with no libffi in between.
+
+use std::arch::naked_asm;
+
+use omptarget_plugin::elf::Machine;
+
+#[cfg(not(target_arch = "x86_64"))]
+compile_error!("the host plugin can call kernels only on x86_64");
+
+pub const MACHINE: Machine = Machine::X86_64;
+
+/// Calls `kernel` by the System V convention: six words in registers, the rest on the stack.
+///
+/// # Safety
+/// `kernel` is a function of at most `count` word-sized parameters, and `arguments` holds `count` words.
+#[unsafe(naked)]
+pub unsafe extern "C" fn call(kernel: usize, arguments: *const usize, count: usize) {
+    naked_asm!(
+        // The frame is described so that debuggers and profilers can walk out of a kernel.
+        ".cfi_startproc",
+        "push rbp",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset rbp, -16",
+        "mov rbp, rsp",
+        ".cfi_def_cfa_register rbp",
+        "mov r11, rdi",
+        "mov r10, rsi",
+        "mov rax, rdx",
+        "cmp rax, 6",
+        "jbe 4f",
+        // An odd number of stack words needs padding to keep the stack aligned to 16 bytes.
+        "test al, 1",
+        "jz 3f",
+        "push rax",
+        "3:",
+        "push qword ptr [r10 + 8 * rax - 8]",
+        "dec rax",
+        "cmp rax, 6",
+        "ja 3b",
+        "4:",
+        ".irp register, rdi, rsi, rdx, rcx, r8, r9",
+        "dec rax",
+        "js 5f",
+        "mov \\register, [r10]",
+        "add r10, 8",
+        ".endr",
+        "5:",
+        "call r11",
+        "leave",
+        ".cfi_def_cfa rsp, 8",
+        "ret",
+        ".cfi_endproc",
+    )
+}

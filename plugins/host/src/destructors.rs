@@ -1,0 +1,45 @@
+//! Holds back the destructors that images register, until their library is unregistered.
+//!
+//! An image is loaded after the program's constructors have run, so libc would destroy its objects
+//! before the program's own destructors, which may still use them in a region.
+
+use std::ffi::c_int;
+use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+struct Destructor {
+    function: unsafe extern "C" fn(usize),
+    object: usize,
+    /// An address within the image that registered it.
+    module: usize,
+}
+
+static PENDING: Mutex<Vec<Destructor>> = Mutex::new(Vec::new());
+
+fn pending() -> MutexGuard<'static, Vec<Destructor>> {
+    PENDING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// An image's `__cxa_atexit`.
+pub unsafe extern "C" fn register(
+    function: unsafe extern "C" fn(usize),
+    object: usize,
+    module: usize,
+) -> c_int {
+    pending().push(Destructor { function, object, module });
+    0
+}
+
+/// Runs the destructors of the image at `addresses`, latest first.
+pub fn run(addresses: &Range<usize>) {
+    // One at a time and unlocked, because a destructor may register another.
+    let take_latest = || {
+        let mut pending = pending();
+        let index = pending.iter().rposition(|destructor| addresses.contains(&destructor.module))?;
+        Some(pending.remove(index))
+    };
+    while let Some(destructor) = take_latest() {
+        // SAFETY: the image asked for this call, and is loaded until its destructors have run.
+        unsafe { (destructor.function)(destructor.object) };
+    }
+}

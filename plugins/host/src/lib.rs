@@ -1,0 +1,108 @@
+//! The host plugin: devices that are this machine's CPU, each with its own memory and its own copy
+//! of every image.
+
+mod call;
+mod destructors;
+mod identity;
+mod image;
+mod memory;
+mod profiler;
+mod rebind;
+mod run;
+
+use std::ffi::CStr;
+
+use omptarget_plugin::abi::{DeviceInfo, HOST_MEMORY_REACHABLE, IMMEDIATE_COPIES, Request, SymbolKind};
+use omptarget_plugin::batch::Op;
+use omptarget_plugin::elf::Machine;
+use omptarget_plugin::variables::{self, Count};
+use omptarget_plugin::{Fault, Plugin, Text, export_plugin, log};
+
+use crate::image::Image;
+
+const DEFAULT_DEVICES: u32 = 4;
+/// LLVM's number in OpenMP's Additional Definitions, which stock's host devices also report.
+const VENDOR: u32 = 9;
+
+struct Host;
+
+export_plugin!(Host);
+
+impl Plugin for Host {
+    type Image = Image;
+
+    const MACHINE: Machine = call::MACHINE;
+    const IS_ACCELERATOR: bool = false;
+
+    fn start() -> Result<u32, Box<Fault>> {
+        let counts = Count(0..=identity::MAX_DEVICES as u32);
+        match variables::read("LIBOMPTARGET_HOST_DEVICES", &counts, log::warning) {
+            Some(0) => Err(Fault::other("LIBOMPTARGET_HOST_DEVICES is 0")),
+            count => Ok(count.unwrap_or(DEFAULT_DEVICES)),
+        }
+    }
+
+    fn describe(device: u32) -> DeviceInfo {
+        DeviceInfo {
+            name: Text::new(&format!("{} CPU", Self::MACHINE)),
+            uid: Text::new(&format!("{}-{device}", Self::MACHINE)),
+            memory: memory::physical_size(),
+            capabilities: HOST_MEMORY_REACHABLE | IMMEDIATE_COPIES,
+            vendor: VENDOR,
+            ..DeviceInfo::default()
+        }
+    }
+
+    fn check_image(_: u32, image: &[u8]) -> Result<(), Box<Fault>> {
+        image::check(image).map(drop)
+    }
+
+    fn open_device(device: u32, number: i32) -> Result<(), Box<Fault>> {
+        identity::set_number(device, number);
+        Ok(())
+    }
+
+    fn stage_image(device: u32, image: &[u8]) -> Result<Image, Box<Fault>> {
+        Image::stage(device, image)
+    }
+
+    fn load_image(image: &Image) -> Result<(), Box<Fault>> {
+        image.load()
+    }
+
+    fn find_symbol(image: &Image, _: SymbolKind, name: &CStr, occurrence: u32) -> Result<usize, Box<Fault>> {
+        image.find(name, occurrence)
+    }
+
+    fn finalize_image(image: &Image) -> Result<(), Box<Fault>> {
+        image.run_destructors();
+        Ok(())
+    }
+
+    fn allocate(_: u32, request: Request) -> Result<usize, Box<Fault>> {
+        memory::allocate(request)
+    }
+
+    unsafe fn free(_: u32, request: Request, address: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { memory::free(request, address) }
+    }
+
+    // Kernels reach host memory where it is, so there is nothing to lock.
+    fn pin(_: u32, host: usize, _: usize) -> Result<usize, Box<Fault>> {
+        Ok(host)
+    }
+
+    fn unpin(_: u32, _: usize) -> Result<(), Box<Fault>> {
+        Ok(())
+    }
+
+    #[inline]
+    unsafe fn submit(_: u32, ops: &[Op]) -> Result<(), Box<Fault>> {
+        for op in ops {
+            // SAFETY: the caller's promise.
+            unsafe { run::run(op) };
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,60 @@
+//! Device memory, which here is the process's own.
+
+use std::{io, ptr};
+
+use omptarget_plugin::abi::Request;
+use omptarget_plugin::{Fault, FaultKind};
+
+/// From this size on a block gets pages of its own, so that freeing it really gives them back.
+const OWN_PAGES: usize = 256 << 10;
+/// From this size on huge pages save more in faults than they waste.
+const HUGE_PAGES: usize = 4 << 20;
+
+pub fn physical_size() -> u64 {
+    // SAFETY: sysconf has no preconditions.
+    let (pages, page_size) =
+        unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
+    pages.max(0) as u64 * page_size.max(0) as u64
+}
+
+pub fn allocate(request: Request) -> Result<usize, Box<Fault>> {
+    let block = if request.size >= OWN_PAGES { map_pages(request.size) } else { from_heap(request) };
+    block.map_err(|error| Fault::new(FaultKind::OUT_OF_MEMORY, error))
+}
+
+fn from_heap(request: Request) -> io::Result<usize> {
+    let mut block = ptr::null_mut();
+    // SAFETY: `block` can be written, and the alignment is a power of two of at least a word.
+    match unsafe { libc::posix_memalign(&mut block, request.alignment.max(size_of::<usize>()), request.size) }
+    {
+        0 => Ok(block as usize),
+        code => Err(io::Error::from_raw_os_error(code)),
+    }
+}
+
+fn map_pages(size: usize) -> io::Result<usize> {
+    let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    // SAFETY: a new anonymous mapping touches no existing memory.
+    let block = unsafe { libc::mmap(ptr::null_mut(), size, protection, flags, -1, 0) };
+    if block == libc::MAP_FAILED {
+        return Err(io::Error::last_os_error());
+    }
+    if size >= HUGE_PAGES {
+        // SAFETY: advice on our own mapping. A refusal changes nothing.
+        unsafe { libc::madvise(block, size, libc::MADV_HUGEPAGE) };
+    }
+    Ok(block as usize)
+}
+
+/// # Safety
+/// `address` came from `allocate` with this request, and is no longer used.
+pub unsafe fn free(request: Request, address: usize) {
+    // SAFETY: the caller's promise; the size says which way the block was made.
+    unsafe {
+        if request.size >= OWN_PAGES {
+            libc::munmap(address as *mut _, request.size);
+        } else {
+            libc::free(address as *mut _);
+        }
+    }
+}

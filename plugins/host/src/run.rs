@@ -1,0 +1,96 @@
+//! Carries out the operations of a batch.
+
+use std::{ptr, slice};
+
+use omptarget_plugin::StridedCopy;
+use omptarget_plugin::batch::{Convention, Launch, Op};
+
+use crate::call::call;
+
+/// Clang 23's kernels with up to this many arguments are called without allocating.
+const INLINE_ARGUMENTS: usize = 64;
+
+/// # Safety
+/// Every address in `op` is valid for what it does.
+#[inline]
+pub unsafe fn run(op: &Op) {
+    // SAFETY: the caller's promise. Device memory is ordinary memory here, so routes do not matter.
+    unsafe {
+        match *op {
+            Op::Copy { destination, source, size, .. } => copy(destination, source, size),
+            Op::Strided { copy, .. } => copy_strided(&*copy),
+            Op::Store { address, value } => (address as *mut usize).write_unaligned(value),
+            Op::Fill { address, size, byte } => ptr::write_bytes(address as *mut u8, byte, size),
+            Op::Run(launch) => run_kernel(&*launch),
+        }
+    }
+}
+
+/// # Safety
+/// Both ranges are valid. They may overlap.
+#[inline(always)]
+unsafe fn copy(destination: usize, source: usize, size: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { ptr::copy(source as *const u8, destination as *mut u8, size) }
+}
+
+/// # Safety
+/// Both sections are valid.
+#[inline(never)]
+unsafe fn copy_strided(section: &StridedCopy) {
+    let Some(&row) = section.dimensions().first() else {
+        // SAFETY: the caller's promise.
+        return unsafe { copy(section.destination, section.source, section.run) };
+    };
+    macro_rules! copy_runs {
+        ($run:expr) => {
+            section.for_each_block(1, |mut destination, mut source| {
+                for _ in 0..row.count {
+                    // SAFETY: the caller's promise covers every run.
+                    unsafe { copy(destination, source, $run) };
+                    destination = destination.wrapping_add(row.destination_stride);
+                    source = source.wrapping_add(row.source_stride);
+                }
+            })
+        };
+    }
+    // A constant length turns each call of memmove into one load and one store.
+    match section.run {
+        1 => copy_runs!(1),
+        2 => copy_runs!(2),
+        4 => copy_runs!(4),
+        8 => copy_runs!(8),
+        16 => copy_runs!(16),
+        32 => copy_runs!(32),
+        run => copy_runs!(run),
+    }
+}
+
+/// # Safety
+/// `launch` holds a kernel of a loaded image and the arguments that it expects.
+#[inline]
+unsafe fn run_kernel(launch: &Launch) {
+    // SAFETY: the caller's promise. The kernel makes its own teams and threads through libomp.
+    unsafe {
+        match launch.convention {
+            Convention::Plain | Convention::EnvironmentFirst => {
+                call(launch.kernel, launch.arguments, launch.argument_count);
+            }
+            Convention::EnvironmentLast => {
+                call_with_pointers(
+                    launch.kernel,
+                    slice::from_raw_parts(launch.arguments, launch.argument_count),
+                );
+            }
+        }
+    }
+}
+
+/// # Safety
+/// `kernel` takes one array of pointers to these arguments.
+#[inline(never)]
+unsafe fn call_with_pointers(kernel: usize, arguments: &[usize]) {
+    let pointers: smallvec::SmallVec<[&usize; INLINE_ARGUMENTS]> = arguments.iter().collect();
+    // SAFETY: the caller's promise.
+    unsafe { call(kernel, &(pointers.as_ptr() as usize), 1) }
+}
