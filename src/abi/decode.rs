@@ -1,0 +1,448 @@
+//! Turns a compiler's parallel arrays into [`Maps`], running user-defined mappers on the way.
+
+use std::ffi::{c_char, c_void};
+use std::{mem, ptr};
+
+use super::map_type::{Encoding, MapType, Modifiers};
+use super::maps::{Argument, Attach, Attaching, Capture, Claim, Maps, Pointee, Private, Returned, Section};
+use super::source::SourceString;
+use super::strided::{self, Record, SectionError, Shape};
+use crate::support::Span;
+
+/// A compiler can tie members to their structure only up to here.
+const MAX_ITEMS: usize = 65_535;
+/// Stops a mapper that was given a wild length before it takes all memory.
+const MAX_COMPONENTS: usize = 1 << 26;
+
+const POINTER: usize = size_of::<usize>();
+
+/// The arrays that describe a construct's list items. `names` and `mappers` may be null.
+#[derive(Clone, Copy)]
+pub struct MapArrays {
+    pub count: i32,
+    pub bases: *mut *mut c_void,
+    pub begins: *const *mut c_void,
+    pub sizes: *const i64,
+    pub types: *const i64,
+    pub names: *const *const c_char,
+    pub mappers: *const *const c_void,
+}
+
+type Mapper = unsafe extern "C" fn(*mut Decoder, usize, usize, i64, i64, *const c_char);
+
+/// What the maps are for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Phase {
+    /// Both ends of a `target` construct.
+    #[default]
+    Region,
+    Enter,
+    /// Base pointers are not read: they may be freed, or replaced by `use_device_ptr`.
+    Exit,
+    Update,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum DecodeError {
+    #[error("the construct has {0} list items, and the limit is {MAX_ITEMS}")]
+    Items(i32),
+    #[error("the construct's mappers give more than {MAX_COMPONENTS} components, which is the limit")]
+    Components,
+    #[error("{} has an impossible size: {size} bytes at {begin:#x}", item(*.name))]
+    Size { name: SourceString, begin: usize, size: i64 },
+    #[error("the section {} {cause}", item(*.name))]
+    Section { name: SourceString, cause: SectionError },
+}
+
+fn item(name: SourceString) -> String {
+    name.variable().map_or_else(|| "a list item".into(), |variable| variable.to_string())
+}
+
+/// One row of the arrays, or one component of a mapper.
+#[derive(Clone, Copy)]
+struct Row {
+    base: usize,
+    begin: usize,
+    size: i64,
+    encoding: Encoding,
+    modifiers: Modifiers,
+    name: SourceString,
+}
+
+impl Row {
+    #[inline]
+    fn span(&self, start: usize) -> Result<Span, Box<DecodeError>> {
+        Span::new(start, self.size as usize).ok_or_else(|| self.impossible())
+    }
+
+    #[cold]
+    fn impossible(&self) -> Box<DecodeError> {
+        Box::new(DecodeError::Size { name: self.name, begin: self.begin, size: self.size })
+    }
+}
+
+impl MapArrays {
+    /// # Safety
+    /// The arrays are valid, and have this index.
+    #[inline]
+    unsafe fn row(&self, index: usize) -> Row {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let map_type = self.map_type(index);
+            Row {
+                base: *self.bases.add(index) as usize,
+                begin: *self.begins.add(index) as usize,
+                size: *self.sizes.add(index),
+                encoding: map_type.encoding(),
+                modifiers: map_type.modifiers(),
+                name: SourceString::new(if self.names.is_null() {
+                    ptr::null()
+                } else {
+                    *self.names.add(index)
+                }),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `row`.
+    #[inline]
+    unsafe fn map_type(&self, index: usize) -> MapType {
+        // SAFETY: the caller's promise.
+        MapType(unsafe { *self.types.add(index) })
+    }
+
+    /// # Safety
+    /// As for `row`.
+    #[inline]
+    unsafe fn mapper(&self, index: usize) -> Option<Mapper> {
+        // SAFETY: the caller's promise. An element is null or a mapper function.
+        (!self.mappers.is_null()).then(|| unsafe { mem::transmute(*self.mappers.add(index)) }).flatten()
+    }
+}
+
+/// # Safety
+/// A pointer can be read at `address`, unless that is null.
+#[inline]
+unsafe fn read_pointer(address: usize) -> usize {
+    // SAFETY: the caller's promise.
+    if address == 0 { 0 } else { unsafe { (address as *const usize).read_unaligned() } }
+}
+
+/// Reusable, so that decoding allocates nothing once its vectors have grown.
+#[derive(Default)]
+pub struct Decoder {
+    pub maps: Maps,
+    phase: Phase,
+    /// The item whose mapper is running: what it passes on to the components.
+    inherited: Modifiers,
+    /// A mapper cannot be stopped, so its first error waits here.
+    mapper_error: Option<Box<DecodeError>>,
+}
+
+impl Decoder {
+    /// Fills `self.maps`. `offsets_in_bytes` says which form of strided section the caller uses.
+    ///
+    /// # Safety
+    /// `arrays` are as a compiler passes them to an entry point for this phase.
+    #[inline]
+    pub unsafe fn decode(
+        &mut self,
+        arrays: &MapArrays,
+        phase: Phase,
+        offsets_in_bytes: &dyn Fn() -> bool,
+    ) -> Result<(), Box<DecodeError>> {
+        self.maps.clear();
+        self.phase = phase;
+        if arrays.count as u32 as usize > MAX_ITEMS {
+            return Err(Box::new(DecodeError::Items(arrays.count)));
+        }
+        for index in 0..arrays.count as usize {
+            // SAFETY: the caller's promise.
+            unsafe { self.decode_row(arrays, index, offsets_in_bytes)? };
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for `decode`.
+    #[inline]
+    unsafe fn decode_row(
+        &mut self,
+        arrays: &MapArrays,
+        index: usize,
+        offsets_in_bytes: &dyn Fn() -> bool,
+    ) -> Result<(), Box<DecodeError>> {
+        // SAFETY: the caller's promise, which also makes the pointers that rows refer to readable.
+        unsafe {
+            let row = arrays.row(index);
+            let has = |bits| row.encoding.contains(bits);
+            let argument = if has(Encoding::LITERAL) {
+                if has(Encoding::POINTER_AND_OBJECT) {
+                    return self.add_capture(&row, arrays, index);
+                }
+                if row.size == 0 { Argument::Pointer(row.base) } else { Argument::Value(row.base) }
+            } else if has(Encoding::PRIVATE) {
+                Argument::Private(self.add_private(&row)?)
+            } else if has(Encoding::ATTACH) {
+                let when = if row.modifiers.contains(Modifiers::ALWAYS) {
+                    Attaching::Always
+                } else {
+                    Attaching::IfNew
+                };
+                return self.add_attach(row.span(row.base)?, row.begin, when);
+            } else if has(Encoding::STRIDED) {
+                return self.add_section(&row, arrays, index, offsets_in_bytes);
+            } else {
+                let claim = match arrays.mapper(index) {
+                    None => self.add_claim(&row)?,
+                    Some(mapper) => self.run_mapper(mapper, &row, arrays.map_type(index))?,
+                };
+                if has(Encoding::RETURNED) {
+                    let if_absent =
+                        if has(Encoding::NULL_IF_ABSENT) { 0 } else { self.maps.claims[claim].base };
+                    self.maps.returned.push(Returned { slot: index, claim, if_absent });
+                }
+                Argument::Claim(claim)
+            };
+            // Clang 8 to 11 set this bit on data directives too.
+            if has(Encoding::KERNEL_ARGUMENT) && self.phase == Phase::Region {
+                self.maps.arguments.push(argument);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn is_entering(&self) -> bool {
+        matches!(self.phase, Phase::Region | Phase::Enter)
+    }
+
+    /// # Safety
+    /// On entering, the row's base pointer can be read.
+    #[inline]
+    unsafe fn base_of(&self, row: &Row) -> usize {
+        if row.encoding.contains(Encoding::POINTER_AND_OBJECT) && self.is_entering() {
+            // SAFETY: the caller's promise.
+            unsafe { read_pointer(row.base) }
+        } else {
+            row.base
+        }
+    }
+
+    /// # Safety
+    /// As for `base_of`.
+    #[inline]
+    unsafe fn add_claim(&mut self, row: &Row) -> Result<usize, Box<DecodeError>> {
+        // SAFETY: the caller's promise.
+        let (span, base) = (row.span(row.begin)?, unsafe { self.base_of(row) });
+        let is_mapped = !(span.is_empty() && row.encoding.contains(Encoding::RETURNED));
+        let claim = self.maps.claims.len();
+        self.maps.claims.push(Claim { span, base, name: row.name, modifiers: row.modifiers, is_mapped });
+        if row.encoding.contains(Encoding::POINTER_AND_OBJECT) && is_mapped && self.phase != Phase::Update {
+            let pointer = Span::new(row.base, POINTER).ok_or_else(|| row.impossible())?;
+            let (pointee, when) = (Pointee::Claim(claim), Attaching::WithStorage);
+            self.maps.attaches.push(Attach { pointer, value: base, pointee, when });
+        }
+        Ok(claim)
+    }
+
+    fn add_lookup(&mut self, span: Span, base: usize) -> usize {
+        let (name, modifiers) = (SourceString::NONE, Modifiers::empty());
+        self.maps.claims.push(Claim { span, base, name, modifiers, is_mapped: false });
+        self.maps.claims.len() - 1
+    }
+
+    /// # Safety
+    /// On entering, `pointer` can be read.
+    #[inline]
+    unsafe fn add_attach(
+        &mut self,
+        pointer: Span,
+        pointee: usize,
+        when: Attaching,
+    ) -> Result<(), Box<DecodeError>> {
+        if self.is_entering() && pointer.size() >= POINTER {
+            // SAFETY: the caller's promise.
+            let value = unsafe { read_pointer(pointer.start) };
+            self.maps.attaches.push(Attach { pointer, value, pointee: Pointee::At(pointee), when });
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// The row's storage can be read.
+    #[inline]
+    unsafe fn add_private(&mut self, row: &Row) -> Result<usize, Box<DecodeError>> {
+        let private = self.maps.privates.len();
+        if row.encoding.contains(Encoding::ATTACH) && row.size >= POINTER as i64 {
+            // A private pointer or descriptor, which starts out pointing to the device's data.
+            self.maps.privates.push(Private {
+                span: row.span(row.base)?,
+                base: row.base,
+                is_initialized: true,
+            });
+            // SAFETY: the caller's promise.
+            let claim = self.add_lookup(Span::at(row.begin), unsafe { read_pointer(row.base) });
+            self.maps.captures.push(Capture { private, pointer: row.base, claim });
+        } else {
+            let is_initialized = row.modifiers.contains(Modifiers::TO);
+            self.maps.privates.push(Private { span: row.span(row.begin)?, base: row.base, is_initialized });
+        }
+        Ok(private)
+    }
+
+    /// A pointer or reference that a lambda has captured. The base is its place in the closure.
+    ///
+    /// # Safety
+    /// As for `decode`.
+    unsafe fn add_capture(
+        &mut self,
+        row: &Row,
+        arrays: &MapArrays,
+        index: usize,
+    ) -> Result<(), Box<DecodeError>> {
+        let pointer = Span::new(row.base, POINTER).ok_or_else(|| row.impossible())?;
+        // SAFETY: the caller's promise.
+        let closure = unsafe {
+            arrays.map_type(index).parent().filter(|&parent| parent < index).map(|at| arrays.row(at))
+        };
+        if closure.is_some_and(|closure| !closure.encoding.contains(Encoding::PRIVATE)) {
+            // SAFETY: the pointer is in the closure.
+            return unsafe { self.add_attach(pointer, row.begin, Attaching::Always) };
+        }
+        if let Some(private) = self.maps.privates.iter().rposition(|private| private.span.covers(pointer)) {
+            let claim = self.add_lookup(Span::at(row.begin), row.begin);
+            self.maps.captures.push(Capture { private, pointer: pointer.start, claim });
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for `decode`.
+    #[cold]
+    unsafe fn add_section(
+        &mut self,
+        row: &Row,
+        arrays: &MapArrays,
+        index: usize,
+        offsets_in_bytes: &dyn Fn() -> bool,
+    ) -> Result<(), Box<DecodeError>> {
+        let refuse = |cause| Box::new(DecodeError::Section { name: row.name, cause });
+        // SAFETY: the records are on the caller's stack. So are the few hundred bytes past them
+        // that may be read when the compiler has lost their count.
+        let record = |at| unsafe { (row.begin as *const Record).add(at).read_unaligned() };
+        let Shape { extent, mut copy } =
+            strided::shape(row.size as usize, record, row.name, offsets_in_bytes).map_err(refuse)?;
+        // SAFETY: the caller's promise.
+        let first = unsafe {
+            match arrays.map_type(index).parent().filter(|&parent| parent < index) {
+                _ if row.encoding.contains(Encoding::POINTER_AND_OBJECT) => {
+                    read_pointer(row.base).checked_add(extent.start)
+                }
+                None => row.base.checked_add(extent.start),
+                // A member's base is its structure. Only the parent's row, which starts at the
+                // lowest member's first element, says where the array is.
+                Some(parent) => {
+                    let members =
+                        (0..arrays.count as usize).filter(|&at| arrays.map_type(at).parent() == Some(parent));
+                    if members.count() > 1 {
+                        return Err(refuse(SectionError::SharedParent));
+                    }
+                    Some(arrays.row(parent).begin)
+                }
+            }
+        };
+        let span = first
+            .and_then(|first| Span::new(first, extent.size()))
+            .ok_or_else(|| refuse(SectionError::Overflow))?;
+        (copy.destination, copy.source) = (span.start, span.start);
+        let claim =
+            Claim { span, base: span.start, name: row.name, modifiers: row.modifiers, is_mapped: true };
+        self.maps.sections.push(Section { claim, shape: copy });
+        Ok(())
+    }
+
+    /// Adds the mapper's components, and returns a claim that finds the item among them.
+    ///
+    /// # Safety
+    /// `mapper` is the row's.
+    unsafe fn run_mapper(
+        &mut self,
+        mapper: Mapper,
+        row: &Row,
+        map_type: MapType,
+    ) -> Result<usize, Box<DecodeError>> {
+        // Mappers pass on only the map type. OpenMP 6.0 applies the modifiers to their maps too.
+        self.inherited = row.modifiers - Modifiers::TO - Modifiers::FROM;
+        // SAFETY: the caller's promise. The mapper calls back only with the handle that it is given.
+        let base = unsafe {
+            mapper(self, row.base, row.begin, row.size, map_type.0, row.name.address() as _);
+            self.base_of(row)
+        };
+        if let Some(error) = self.mapper_error.take() {
+            return Err(error);
+        }
+        let claim = self.add_lookup(row.span(row.begin)?, base);
+        // For an empty section the mapper gives nothing, yet the pointer still has to be attached.
+        if row.size == 0 {
+            // SAFETY: the caller's promise.
+            return unsafe { self.add_claim(row) };
+        }
+        Ok(claim)
+    }
+
+    /// A running mapper's way to add one of its maps.
+    ///
+    /// # Safety
+    /// The arguments are as a mapper passes them.
+    #[inline]
+    pub unsafe fn push_component(
+        &mut self,
+        base: usize,
+        begin: usize,
+        size: i64,
+        map_type: i64,
+        name: *const c_char,
+    ) {
+        let map_type = MapType(map_type);
+        // Mappers mark the row for a whole array as implicit, whatever the program said.
+        let mut modifiers = (map_type.modifiers() - Modifiers::IMPLICIT) | self.inherited;
+        if size == 0 {
+            // An empty or null member does not make the object absent.
+            modifiers -= self.inherited & Modifiers::PRESENT;
+        }
+        let encoding = map_type.encoding() - Encoding::RETURNED;
+        // SAFETY: the caller's promise.
+        let added = unsafe {
+            let row = Row { base, begin, size, encoding, modifiers, name: SourceString::new(name) };
+            if self.component_count() >= MAX_COMPONENTS {
+                Err(Box::new(DecodeError::Components))
+            } else if encoding.contains(Encoding::ATTACH) {
+                row.span(base).and_then(|pointer| self.add_attach(pointer, begin, Attaching::IfNew))
+            } else {
+                self.add_claim(&row).map(drop)
+            }
+        };
+        if let Err(error) = added {
+            self.mapper_error.get_or_insert(error);
+        }
+    }
+
+    #[inline]
+    pub fn component_count(&self) -> usize {
+        self.maps.claims.len()
+    }
+
+    /// Hands the results of `use_device_ptr` and `use_device_addr` back through the base array.
+    ///
+    /// # Safety
+    /// `arrays` are those last decoded.
+    #[inline]
+    pub unsafe fn return_addresses(&self, arrays: &MapArrays, device_base: impl Fn(usize) -> Option<usize>) {
+        for &Returned { slot, claim, if_absent } in &self.maps.returned {
+            // SAFETY: the caller's promise.
+            unsafe { *arrays.bases.add(slot) = device_base(claim).unwrap_or(if_absent) as *mut c_void };
+        }
+    }
+}

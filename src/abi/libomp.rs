@@ -1,0 +1,133 @@
+//! What the runtime needs from libomp, found when first needed because libomp's soname varies.
+
+use std::ffi::{c_int, c_void};
+use std::{ptr, slice};
+
+use libloading::os::unix::{Library, RTLD_LAZY};
+use once_cell::race::OnceBox;
+
+use super::source::Ident;
+use crate::support::sync::assert_no_lock_held;
+
+const SONAMES: [&str; 3] = ["libomp.so.5", "libomp.so", "libiomp5.so"];
+
+/// `kmp_depend_info_t`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Dependence {
+    address: usize,
+    size: usize,
+    flags: u8,
+}
+
+/// `kmp_task_t`, with our work where a compiler would put private variables.
+#[repr(C)]
+struct Task {
+    _libomp: [usize; 5],
+    work: *mut Box<dyn FnOnce() + Send>,
+}
+
+type TaskEntry = unsafe extern "C" fn(i32, *mut Task) -> i32;
+type Location = *const Ident;
+type Dependences = *const Dependence;
+
+struct Libomp {
+    default_device: unsafe extern "C" fn() -> c_int,
+    thread_number: unsafe extern "C" fn(Location) -> i32,
+    wait_for: unsafe extern "C" fn(Location, i32, i32, Dependences, i32, Dependences),
+    start_task: unsafe extern "C" fn(Location, i32, *mut Task, i32, Dependences, i32, Dependences) -> i32,
+    /// From libomp 9 on.
+    new_task: Option<unsafe extern "C" fn(Location, i32, i32, usize, usize, TaskEntry, i64) -> *mut Task>,
+}
+
+impl Libomp {
+    #[inline]
+    fn get() -> Option<&'static Self> {
+        static FOUND: OnceBox<Libomp> = OnceBox::new();
+        FOUND.get_or_try_init(|| Self::find().ok_or(())).ok()
+    }
+
+    #[cold]
+    fn find() -> Option<Box<Self>> {
+        assert_no_lock_held();
+        // By name, it is found also where an interpreter has loaded it outside the global scope.
+        // SAFETY: RTLD_NOLOAD runs no code.
+        let loaded = SONAMES
+            .iter()
+            .filter_map(|name| unsafe { Library::open(Some(name), RTLD_LAZY | libc::RTLD_NOLOAD) }.ok());
+        [Library::this()].into_iter().chain(loaded).find_map(|library| {
+            // SAFETY: the fields have the types that libomp gives these functions.
+            let found = unsafe {
+                Self {
+                    default_device: *library.get(b"omp_get_default_device\0").ok()?,
+                    thread_number: *library.get(b"__kmpc_global_thread_num\0").ok()?,
+                    wait_for: *library.get(b"__kmpc_omp_wait_deps\0").ok()?,
+                    start_task: *library.get(b"__kmpc_omp_task_with_deps\0").ok()?,
+                    new_task: library.get(b"__kmpc_omp_target_task_alloc\0").ok().map(|function| *function),
+                }
+            };
+            // The pointers are kept, so libomp must stay when the library that needed it is closed.
+            crate::support::loader::keep_loaded(found.thread_number as usize);
+            Some(Box::new(found))
+        })
+    }
+}
+
+/// The calling task's default device. `None` in a process without libomp.
+#[inline]
+pub fn default_device() -> Option<i32> {
+    // SAFETY: the routine may be called at any time.
+    Libomp::get().map(|libomp| unsafe { (libomp.default_device)() })
+}
+
+/// Waits for the tasks that these dependences name.
+///
+/// # Safety
+/// The arguments are as a compiler passes them.
+pub unsafe fn wait_for(location: Location, thread: i32, count: i32, dependences: Dependences) {
+    if let Some(libomp) = Libomp::get().filter(|_| count > 0) {
+        // SAFETY: the caller's promise.
+        unsafe { (libomp.wait_for)(location, thread, count, dependences, 0, ptr::null()) }
+    }
+}
+
+/// # Safety
+/// `objects` are initialised `omp_depend_t`s.
+unsafe fn dependences_of(objects: &[*const c_void]) -> Vec<Dependence> {
+    // SAFETY: a depend object points to its records, and the record before them holds their count.
+    let records = |first: Dependences| unsafe { slice::from_raw_parts(first, (*first.sub(1)).address) };
+    objects
+        .iter()
+        .filter(|object| !object.is_null())
+        .flat_map(|object| records(object.cast()))
+        .copied()
+        .collect()
+}
+
+/// Runs `work` as a target task, after the tasks that the depend objects name.
+///
+/// # Safety
+/// `objects` are initialised `omp_depend_t`s.
+pub unsafe fn defer(objects: &[*const c_void], work: Box<dyn FnOnce() + Send>) {
+    unsafe extern "C" fn run(_thread: i32, task: *mut Task) -> i32 {
+        // SAFETY: libomp runs each task once, and `defer` put the box there.
+        let work = unsafe { Box::from_raw((*task).work) };
+        work();
+        0
+    }
+
+    // Without libomp there are no tasks to wait for.
+    let Some(libomp) = Libomp::get() else { return work() };
+    // SAFETY: the caller's promise. libomp has read the dependences when its call returns.
+    unsafe {
+        let dependences = dependences_of(objects);
+        let (count, thread) = (dependences.len() as i32, (libomp.thread_number)(ptr::null()));
+        let Some(new_task) = libomp.new_task else {
+            wait_for(ptr::null(), thread, count, dependences.as_ptr());
+            return work();
+        };
+        let task = new_task(ptr::null(), thread, 0, size_of::<Task>(), 0, run, -1);
+        (*task).work = Box::into_raw(Box::new(work));
+        (libomp.start_task)(ptr::null(), thread, task, count, dependences.as_ptr(), 0, ptr::null());
+    }
+}

@@ -1,0 +1,134 @@
+//! A construct's clauses, decoded: the same for every compiler, and with mappers expanded.
+
+use omptarget_plugin::StridedCopy;
+
+use super::map_type::Modifiers;
+use super::source::SourceString;
+use crate::support::Span;
+
+/// Storage that a construct maps, or only looks up.
+#[derive(Clone, Copy, Debug)]
+pub struct Claim {
+    /// Empty for a pointer whose pointee is to be found.
+    pub span: Span,
+    /// The start of the variable, or the value of the pointer, that `span` is a part of.
+    pub base: usize,
+    pub name: SourceString,
+    pub modifiers: Modifiers,
+    /// False if it only wants the device address: it then allocates, counts and copies nothing.
+    pub is_mapped: bool,
+}
+
+/// When a pointer is attached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attaching {
+    /// If the construct newly maps the pointer or its pointee, as OpenMP has it.
+    IfNew,
+    Always,
+    /// Always, and the pointer gets storage if it has none. This is the encoding up to clang 21,
+    /// whose kernels may read the pointer without anything else having mapped it.
+    WithStorage,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Pointee {
+    /// An index into `Maps::claims`.
+    Claim(usize),
+    At(usize),
+}
+
+/// A pointer whose device copy is to point to device memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Attach {
+    /// Longer than a pointer for a Fortran descriptor, which starts with one.
+    pub pointer: Span,
+    /// The pointer's value on the host.
+    pub value: usize,
+    pub pointee: Pointee,
+    pub when: Attaching,
+}
+
+/// A `private` or `firstprivate` aggregate.
+#[derive(Clone, Copy, Debug)]
+pub struct Private {
+    pub span: Span,
+    pub base: usize,
+    pub is_initialized: bool,
+}
+
+/// A pointer within a private copy, such as a lambda's capture, that is to be translated.
+#[derive(Clone, Copy, Debug)]
+pub struct Capture {
+    pub private: usize,
+    /// The pointer's address on the host.
+    pub pointer: usize,
+    pub claim: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Argument {
+    Value(usize),
+    /// A `firstprivate` pointer. It keeps its value unless it points to an `indirect` function.
+    Pointer(usize),
+    /// The device's version of this claim's base.
+    Claim(usize),
+    /// The device's version of this private's base.
+    Private(usize),
+}
+
+/// The result of `use_device_ptr` or `use_device_addr`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Returned {
+    pub slot: usize,
+    pub claim: usize,
+    pub if_absent: usize,
+}
+
+/// A strided list item of `target update`.
+#[derive(Clone, Debug)]
+pub struct Section {
+    /// Spans from the first byte to the last.
+    pub claim: Claim,
+    /// From host addresses to the same ones.
+    pub shape: StridedCopy,
+}
+
+#[derive(Debug, Default)]
+pub struct Maps {
+    pub claims: Vec<Claim>,
+    pub attaches: Vec<Attach>,
+    pub sections: Vec<Section>,
+    pub privates: Vec<Private>,
+    pub captures: Vec<Capture>,
+    pub arguments: Vec<Argument>,
+    pub(super) returned: Vec<Returned>,
+}
+
+impl Maps {
+    /// With those of strided sections.
+    pub fn all_claims(&self) -> impl Iterator<Item = &Claim> {
+        self.claims.iter().chain(self.sections.iter().map(|section| &section.claim))
+    }
+
+    /// Whether the construct names or points to a byte of `span`.
+    pub fn meets(&self, span: Span) -> bool {
+        self.all_claims().any(|claim| span.contains(claim.span.start) || claim.span.contains(span.start))
+    }
+
+    /// Whether the construct has anything to do with the mapping table.
+    #[inline]
+    pub fn needs_table(&self) -> bool {
+        !(self.claims.is_empty() && self.attaches.is_empty())
+    }
+
+    #[inline]
+    pub(super) fn clear(&mut self) {
+        self.claims.clear();
+        self.attaches.clear();
+        self.sections.clear();
+        self.privates.clear();
+        self.captures.clear();
+        self.arguments.clear();
+        self.returned.clear();
+    }
+}

@@ -1,0 +1,19 @@
+//! What compilers emit, and what libomp offers. Differences between generations end here.
+
+mod decode;
+mod descriptor;
+mod image;
+mod kernel_args;
+pub mod libomp;
+mod map_type;
+mod maps;
+mod source;
+mod strided;
+
+pub use decode::{Decoder, MapArrays, Phase};
+pub use descriptor::{BinaryDescriptor, Item, ItemKind, Requirements};
+pub use image::{Compiler, Image};
+pub use kernel_args::{KernelArgs, KernelCall};
+pub use map_type::Modifiers;
+pub use maps::{Argument, Attach, Attaching, Claim, Maps, Pointee, Section};
+pub use source::{Ident, Place, SourceString, Variable};

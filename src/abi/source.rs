@@ -1,0 +1,159 @@
+//! The strings in which compilers say where a directive is and what a map names.
+
+use std::ffi::{CStr, c_char};
+use std::fmt;
+
+/// libomp's `ident_t`.
+#[repr(C)]
+pub struct Ident {
+    reserved: [i32; 4],
+    source: *const c_char,
+}
+
+/// A compiler's string, unread. It lives at least as long as the construct that brought it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SourceString(usize);
+
+impl SourceString {
+    pub const NONE: Self = Self(0);
+
+    /// # Safety
+    /// `text` is null, or a C string that outlives every use of the result.
+    #[inline]
+    pub unsafe fn new(text: *const c_char) -> Self {
+        Self(text as usize)
+    }
+
+    /// # Safety
+    /// `ident` is null or valid, and its string outlives every use of the result.
+    #[inline]
+    pub unsafe fn of(ident: *const Ident) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { ident.as_ref().map_or(Self::NONE, |ident| Self::new(ident.source)) }
+    }
+
+    #[inline]
+    pub fn address(self) -> usize {
+        self.0
+    }
+
+    fn read(self) -> Option<String> {
+        // SAFETY: the promise made to `new`.
+        (self.0 != 0)
+            .then(|| unsafe { CStr::from_ptr(self.0 as *const c_char) }.to_string_lossy().into_owned())
+    }
+
+    /// Reads a directive's string. `None` if it was compiled without `-g`.
+    pub fn place(self) -> Option<Place> {
+        Place::parse(&self.read()?)
+    }
+
+    /// Reads a map's string. `None` if it was compiled without `-g`.
+    pub fn variable(self) -> Option<Variable> {
+        Variable::parse(&self.read()?)
+    }
+}
+
+/// Splits `;first;second;line;column;;`. A file name may hold semicolons, so `second` is what is left.
+fn fields(text: &str) -> Option<(&str, u32)> {
+    let (rest, _column) = text.strip_prefix(';')?.strip_suffix(";;")?.rsplit_once(';')?;
+    let (both, line) = rest.rsplit_once(';')?;
+    Some((both, line.parse().ok()?))
+}
+
+/// Where a directive is.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub file: String,
+    pub line: u32,
+}
+
+impl Place {
+    pub fn parse(text: &str) -> Option<Self> {
+        let (both, line) = fields(text)?;
+        let (file, _function) = both.rsplit_once(';')?;
+        (file != "unknown").then(|| Self { file: file.into(), line })
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+/// A list item, as the program spells it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Variable(pub String);
+
+impl Variable {
+    pub fn parse(text: &str) -> Option<Self> {
+        let (both, _line) = fields(text)?;
+        let (first, second) = both.split_once(';')?;
+        // flang puts the file first.
+        let is_fortran_file = |name: &str| {
+            let extension = name.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase());
+            matches!(extension.as_deref(), Some("f" | "for" | "f77" | "f90" | "f95" | "f03" | "f08" | "f18"))
+        };
+        let name = if is_fortran_file(first) && !second.contains(['.', '/']) { second } else { first };
+        (!name.is_empty() && name != "unknown").then(|| Self(name.into()))
+    }
+
+    /// The step of each trailing subscript, last first, where it is 1 or a literal.
+    pub fn steps(&self) -> Vec<Option<usize>> {
+        let mut steps = Vec::new();
+        let (mut depth, mut subscript) = (0, String::new());
+        for character in self.0.chars().rev() {
+            match (character, depth) {
+                (']', _) => depth += 1,
+                (_, 0) => break,
+                ('[', 1) => {
+                    let step = subscript.splitn(3, ':').nth(2).map(str::trim).filter(|step| !step.is_empty());
+                    steps.push(step.map_or(Some(1), |step| step.parse().ok()));
+                    depth = 0;
+                    subscript.clear();
+                }
+                ('[', _) => {
+                    depth -= 1;
+                    subscript.insert(0, '_');
+                }
+                (_, 1) => subscript.insert(0, character),
+                _ => {}
+            }
+        }
+        steps
+    }
+}
+
+impl fmt::Display for Variable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "'{}'", self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn places_are_read_and_unknown_ones_are_not() {
+        assert_eq!(Place::parse(";a;b.c;main;12;1;;").unwrap().to_string(), "a;b.c:12");
+        for text in [";unknown;unknown;0;0;;", "", ";;;", ";a.c;main;x;1;;"] {
+            assert_eq!(Place::parse(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn names_are_read_from_clang_and_from_flang() {
+        let name = |text| Variable::parse(text).map(|variable| variable.0);
+        assert_eq!(name(";s.f;dir/a.c;3;7;;").as_deref(), Some("s.f"));
+        assert_eq!(name(";/src/a.F90;grid;3;7;;").as_deref(), Some("grid"));
+        assert_eq!(name(";unknown;unknown;0;0;;"), None);
+    }
+
+    #[test]
+    fn literal_steps_are_read_from_a_section() {
+        let steps = Variable("s.m[i[1]:2:3][0:n][1:2:k][4]".into()).steps();
+        assert_eq!(steps, [Some(1), None, Some(1), Some(3)]);
+    }
+}

@@ -1,0 +1,105 @@
+//! Words for what went wrong with a map or with memory.
+
+use std::fmt;
+
+use omptarget_plugin::{Fault, FaultKind};
+
+use super::Error;
+use crate::abi::{Claim, SourceString, Variable};
+use crate::device::OpenDevice;
+use crate::mapping::{Fixed, MapError, Overrun, Summary};
+use crate::observe::report;
+
+/// A number of bytes, exactly and in round figures.
+pub(super) struct Bytes(pub usize);
+
+impl fmt::Display for Bytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} bytes", self.0)?;
+        match self.0.checked_ilog(1024).and_then(|power| power.checked_sub(1)) {
+            Some(unit) => {
+                let name = ["KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][unit as usize];
+                write!(f, " ({:.1} {name})", self.0 as f64 / 1024f64.powi(unit as i32 + 1))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+fn name(variable: Option<Variable>) -> String {
+    variable.map_or_else(|| "a list item".into(), |variable| variable.to_string())
+}
+
+/// Both ranges, and where the mapping came from.
+fn ranges(claim: &Claim, mapped: &Summary) -> String {
+    let source = mapped.origin.source();
+    let what = source.variable.map(|variable| format!(" as {variable}")).unwrap_or_default();
+    let how = match (mapped.fixed, source.place) {
+        (Some(Fixed::Associated), _) => " by omp_target_associate_ptr".into(),
+        (Some(_), _) => " by declare target".into(),
+        (None, Some(place)) => format!(" at {place}"),
+        (None, None) => " by an earlier directive".into(),
+    };
+    format!("\n  asked for: {}\n  mapped:    {}{what}{how}", claim.span, mapped.host)
+}
+
+/// The caller holds no lock.
+#[cold]
+pub(super) fn allocation(device: &OpenDevice, size: usize, purpose: &str, fault: &Fault) -> Error {
+    let number = device.device.number;
+    let what = if fault.kind == FaultKind::OUT_OF_MEMORY { "is out of memory" } else { "failed" };
+    Error::new(format_args!(
+        "device {number} {what}: cannot allocate {}{purpose}, with {} in use of {}: {fault}",
+        Bytes(size),
+        Bytes(device.pool.in_use()),
+        Bytes(device.device.info.memory as usize),
+    ))
+}
+
+#[cold]
+pub(super) fn map_error(device: &OpenDevice, error: &MapError) -> Error {
+    let number = device.device.number;
+    match error {
+        MapError::Conflict { claim, earlier } => Error::new(format_args!(
+            "cannot map {} on device {number}: it reaches beyond an earlier mapping, which cannot grow{}\n  \
+             map all of it the first time, or unmap the earlier part before this",
+            name(claim.name.variable()),
+            ranges(claim, earlier),
+        )),
+        MapError::NotPresent { claim, part } => Error::new(format_args!(
+            "{} has the 'present' modifier, but {} mapped on device {number}{}",
+            name(claim.name.variable()),
+            if part.is_some() { "only a part of it is" } else { "it is not" },
+            part.map_or_else(|| format!("\n  asked for: {}", claim.span), |part| ranges(claim, &part)),
+        )),
+        MapError::Allocation { host, origin, fault } => {
+            allocation(device, host.size(), &format!(" for {}", name(origin.source().variable)), fault)
+        }
+        MapError::Transfer(fault) => Error::new(format_args!("a copy failed on device {number}: {fault}")),
+    }
+}
+
+/// Says where a directive is, or how to find out.
+#[cold]
+pub(super) fn at_directive(directive: SourceString, text: impl fmt::Display) -> Error {
+    match directive.place() {
+        Some(place) => Error::new(format_args!("{place}: {text}")),
+        None => Error::new(format_args!("{text}\n  compile with -g to see the variable and the source line")),
+    }
+}
+
+/// Warns once for each directive.
+#[cold]
+pub(super) fn warn_of_overrun(
+    device: &OpenDevice,
+    directive: SourceString,
+    Overrun { claim, mapped }: &Overrun,
+) {
+    let text = format!(
+        "{} reaches beyond its mapping on device {}, so only the mapped part is copied{}",
+        name(claim.name.variable()),
+        device.device.number,
+        ranges(claim, mapped),
+    );
+    report::warning(&format!("overrun {directive:?} {:?}", claim.name), at_directive(directive, text));
+}

@@ -1,0 +1,125 @@
+//! Interop objects, and their properties (OpenMP 5.2, 14.1 and 18.12).
+
+use std::ffi::{CStr, c_void};
+
+use super::{Error, select};
+use crate::device::Device;
+use crate::support::PerThread;
+
+/// Names by number, from OpenMP's Additional Definitions.
+const VENDORS: [&CStr; 13] = [
+    c"unknown", c"amd", c"arm", c"bsc", c"fujitsu", c"gnu", c"hpe", c"ibm", c"intel", c"llvm", c"nec",
+    c"nvidia", c"ti",
+];
+const RUNTIMES: [&CStr; 8] =
+    [c"none", c"cuda", c"cuda_driver", c"opencl", c"sycl", c"hip", c"level_zero", c"hsa"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Property {
+    RuntimeId,
+    RuntimeName,
+    Vendor,
+    VendorName,
+    DeviceNumber,
+    Platform,
+    Device,
+    DeviceContext,
+    TargetSync,
+}
+
+impl Property {
+    /// From an `omp_interop_property_t`, which counts down from -1.
+    pub fn from_id(id: i32) -> Option<Self> {
+        use Property::*;
+        let all = [
+            RuntimeId,
+            RuntimeName,
+            Vendor,
+            VendorName,
+            DeviceNumber,
+            Platform,
+            Device,
+            DeviceContext,
+            TargetSync,
+        ];
+        all.get(usize::try_from(!id).ok()?).copied()
+    }
+
+    pub fn name(self) -> &'static CStr {
+        let names = [
+            c"fr_id",
+            c"fr_name",
+            c"vendor",
+            c"vendor_name",
+            c"device_num",
+            c"platform",
+            c"device",
+            c"device_context",
+            c"targetsync",
+        ];
+        names[self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Value {
+    Integer(isize),
+    Text(&'static CStr),
+    /// A handle of a foreign runtime, which the device does not have.
+    Absent,
+}
+
+pub type Callback = unsafe extern "C" fn(object: *mut Interop, data: *mut c_void);
+
+pub struct Interop {
+    device: &'static Device,
+    /// To be called when the object is next synchronised.
+    pub callbacks: Vec<(Callback, *mut c_void)>,
+}
+
+/// The objects that `dispatch` has asked a thread for. The runtime owns them.
+#[derive(Default)]
+struct Implicit(#[expect(clippy::vec_box, reason = "the program holds their addresses")] Vec<Box<Interop>>);
+
+static IMPLICIT: PerThread<Implicit> = PerThread::new();
+
+impl Interop {
+    /// `None` for the host, which is then `omp_interop_none`.
+    pub fn new(device: i64) -> Result<Option<Box<Self>>, Error> {
+        Ok(select::for_construct(device)?
+            .map(|open| Box::new(Self { device: open.device, callbacks: Vec::new() })))
+    }
+
+    /// This thread's own object for the device that `self` is for. It lives as long as the thread.
+    pub fn into_implicit(self: Box<Self>) -> *mut Self {
+        IMPLICIT.with(|Implicit(objects)| {
+            let existing = objects.iter().position(|object| object.device.number == self.device.number);
+            let index = existing.unwrap_or_else(|| {
+                objects.push(self);
+                objects.len() - 1
+            });
+            &raw mut *objects[index]
+        })
+    }
+
+    pub fn implicit_objects() -> Vec<*mut Self> {
+        IMPLICIT.with(|Implicit(objects)| objects.iter_mut().map(|object| &raw mut **object).collect())
+    }
+
+    pub fn get(&self, property: Property) -> Value {
+        let info = &self.device.info;
+        let name = |names: &[&'static CStr], number: u32| {
+            Value::Text(names.get(number as usize).unwrap_or(&c"unknown"))
+        };
+        match property {
+            Property::RuntimeId => Value::Integer(info.foreign_runtime as isize),
+            Property::RuntimeName => name(&RUNTIMES, info.foreign_runtime),
+            Property::Vendor => Value::Integer(info.vendor as isize),
+            Property::VendorName => name(&VENDORS, info.vendor),
+            Property::DeviceNumber => Value::Integer(self.device.number.into()),
+            Property::Platform | Property::Device | Property::DeviceContext | Property::TargetSync => {
+                Value::Absent
+            }
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! The device memory routines that move no data.
+
+use omptarget_plugin::abi::MemoryKind;
+
+use super::diagnose::{self, Bytes};
+use super::{Error, select};
+use crate::device::{Allocator, OpenDevice, list};
+use crate::mapping::Fixed;
+use crate::observe::Origin;
+use crate::support::Span;
+
+/// Zero bytes give a null pointer.
+#[inline]
+pub fn allocate(size: usize, device: i32, kind: MemoryKind) -> Result<usize, Error> {
+    match select::for_routine(device)? {
+        _ if size == 0 => Ok(0),
+        Some(device) => {
+            let block = Allocator::new(&device.pool).allocate_explicit(kind, size);
+            block.map_err(|fault| diagnose::allocation(device, size, "", &fault))
+        }
+        // SAFETY: malloc has no preconditions.
+        None => match unsafe { libc::malloc(size) } as usize {
+            0 => Err(Error::new(format_args!("the host is out of memory: cannot allocate {}", Bytes(size)))),
+            block => Ok(block),
+        },
+    }
+}
+
+/// # Safety
+/// If `device` is the host, `address` is a live allocation. On a device, that is checked.
+#[inline]
+pub unsafe fn free(address: usize, device: i32) -> Result<(), Error> {
+    if address == 0 {
+        return Ok(());
+    }
+    let device = select::for_routine(device)?;
+    let frees = |device: &OpenDevice| Allocator::new(&device.pool).free_explicit(address);
+    // libomp's allocators name the default device of the moment, which may have changed.
+    if device.is_some_and(frees) || list::open().any(frees) {
+        return Ok(());
+    }
+    match device {
+        Some(device) => Err(Error::new(format_args!(
+            "{address:#x} is not freed: it is already free, or did not come from omp_target_alloc on device {}",
+            device.device.number,
+        ))),
+        None => {
+            // SAFETY: the caller's promise.
+            unsafe { libc::free(address as *mut _) };
+            Ok(())
+        }
+    }
+}
+
+/// The device of a routine that looks `host` up in the table.
+#[inline]
+fn with_table(device: i32, host: usize) -> Result<Option<&'static OpenDevice>, Error> {
+    let Some(device) = select::for_routine(device)? else { return Ok(None) };
+    select::prepare_table(device, &|variable| variable.contains(host))?;
+    Ok(Some(device))
+}
+
+/// The device's version of a host address, if it is mapped.
+#[inline]
+pub fn mapped_address(host: usize, device: i32) -> Result<Option<usize>, Error> {
+    Ok(match with_table(device, host)? {
+        _ if host == 0 => None,
+        Some(device) => device.table.device_address(host),
+        None => Some(host),
+    })
+}
+
+/// Whether a kernel can use this host memory as it is.
+pub fn is_accessible(host: usize, device: i32) -> Result<bool, Error> {
+    Ok(select::by_number(device.into())?.is_none_or(|device| device.reaches_host_memory()) && host != 0)
+}
+
+fn not_the_host() -> Error {
+    Error::new("the device is the host, which has no mappings")
+}
+
+pub fn associate(host: usize, block: usize, size: usize, offset: usize, device: i32) -> Result<(), Error> {
+    let device = with_table(device, host)?.ok_or_else(not_the_host)?;
+    let range = |start: usize| Span::new(start, size).filter(|span| !span.is_empty());
+    match (range(host), block.checked_add(offset).and_then(range)) {
+        (Some(span), Some(on_device)) if host != 0 && block != 0 => device
+            .table
+            .add_fixed(span, on_device.start, Fixed::Associated, Origin::UNKNOWN)
+            .map_err(Error::new),
+        _ => Err(Error::new("a pointer is null, or the size is zero or impossible")),
+    }
+}
+
+pub fn disassociate(host: usize, device: i32) -> Result<(), Error> {
+    let device = with_table(device, host)?.ok_or_else(not_the_host)?;
+    device.table.remove_fixed(host, Fixed::Associated, |_| true).map_err(Error::new)
+}
+
+/// Locks host memory in place, and gives the device's address for it.
+pub fn pin(host: usize, size: usize, device: i32) -> Result<usize, Error> {
+    match select::for_routine(device)? {
+        _ if host == 0 || size == 0 => Ok(0),
+        Some(OpenDevice { device, .. }) => device.plugin.pin(device.index, host, size).map_err(Error::new),
+        None => Ok(host),
+    }
+}
+
+pub fn unpin(host: usize, device: i32) -> Result<(), Error> {
+    match select::for_routine(device)? {
+        Some(OpenDevice { device, .. }) if host != 0 => {
+            device.plugin.unpin(device.index, host).map_err(Error::new)
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,20 @@
+//! What each construct and routine does: choose a device, decode, plan, submit.
+
+mod backend;
+mod data;
+mod diagnose;
+mod error;
+pub mod interop;
+pub mod memory;
+pub mod process;
+mod rectangle;
+pub mod report;
+pub mod select;
+mod target;
+pub mod transfer;
+mod workspace;
+
+pub use data::data;
+pub use error::Error;
+pub use rectangle::Rectangle;
+pub use target::{Ran, target};

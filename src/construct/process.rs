@@ -1,0 +1,84 @@
+//! What concerns the whole process: starting, forking and pausing.
+
+use std::any::Any;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::{Error, select};
+use crate::device::{Allocator, OpenDevice, list};
+use crate::observe::{self, debug, report};
+use crate::registry::{self, gate};
+use crate::support::{PerThread, loader};
+use crate::{plugin, settings};
+
+/// Done when the first library registers. It starts no plugin.
+pub fn start() {
+    static STARTED: AtomicBool = AtomicBool::new(false);
+    if STARTED.swap(true, Ordering::AcqRel) {
+        return;
+    }
+    report::install_panic_hook();
+    debug::set_level(settings::debug_level());
+    plugin::remember_location();
+    loader::publish_self();
+    // SAFETY: the handlers are functions of a library that is never unloaded.
+    unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork_in_parent), Some(after_fork_in_child)) };
+}
+
+/// Every lock, taken in the order of rank. Both processes unlock their own copies.
+struct Frozen {
+    gate: gate::Closed,
+    _locks: Vec<Box<dyn Any>>,
+}
+
+static FROZEN: PerThread<Option<Frozen>> = PerThread::new();
+
+extern "C" fn before_fork() {
+    let gate = gate::close();
+    let mut locks: Vec<Box<dyn Any>> = vec![Box::new(registry::freeze())];
+    let devices: Vec<_> = list::open().collect();
+    locks.extend(devices.iter().map(|device| Box::new(device.table.freeze()) as _));
+    locks.extend(devices.iter().map(|device| Box::new(device.pool.freeze()) as _));
+    locks.push(Box::new(observe::freeze()));
+    FROZEN.with(|frozen| *frozen = Some(Frozen { gate, _locks: locks }));
+}
+
+extern "C" fn after_fork_in_parent() {
+    FROZEN.with(Option::take);
+}
+
+extern "C" fn after_fork_in_child() {
+    if let Some(mut frozen) = FROZEN.with(Option::take) {
+        frozen.gate.forget_passes();
+    }
+}
+
+/// Opens every device now, and not at its first use.
+pub fn open_all_devices() -> Result<(), Error> {
+    (0..registry::device_count()).filter_map(list::get).try_for_each(|device| select::open(device).map(drop))
+}
+
+/// How much `omp_pause_resource` may give up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pause {
+    /// Cached memory.
+    Soft,
+    /// Also the mappings that constructs have made.
+    Hard,
+}
+
+/// `None` pauses every device.
+pub fn pause(kind: Pause, device: Option<i32>) -> Result<(), Error> {
+    let pause = |device: &OpenDevice| {
+        if kind == Pause::Hard {
+            device.table.clear(&mut Allocator::new(&device.pool));
+        }
+        device.pool.trim();
+    };
+    match device {
+        None => list::open().for_each(pause),
+        Some(number) => {
+            select::by_number(number.into())?.and_then(|device| device.if_open()).into_iter().for_each(pause)
+        }
+    }
+    Ok(())
+}

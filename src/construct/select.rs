@@ -1,0 +1,113 @@
+//! What a device number means.
+
+use super::Error;
+use crate::abi::libomp;
+use crate::device::{Device, OpenDevice, list};
+use crate::registry;
+use crate::settings::{Offload, settings};
+use crate::support::Span;
+
+/// `omp_initial_device`. In a compiler's call it stands for "no `device` clause" instead.
+const INITIAL: i64 = -1;
+/// `omp_invalid_device`.
+pub const INVALID: i32 = -2;
+/// The host's number in libomp 8 to 11.
+const OLD_INITIAL: i64 = -10;
+
+/// The device of a directive. `None` is the host.
+#[inline]
+pub(super) fn for_construct(clause: i64) -> Result<Option<&'static OpenDevice>, Error> {
+    let number = if clause == INITIAL { libomp::default_device().unwrap_or(0).into() } else { clause };
+    match list::get(number as usize).and_then(Device::if_open) {
+        Some(device) => Ok(Some(device)),
+        None => first_use(number, clause == INITIAL),
+    }
+}
+
+#[cold]
+fn first_use(number: i64, is_default: bool) -> Result<Option<&'static OpenDevice>, Error> {
+    if registry::device_count() == 0 && number != INVALID.into() {
+        if settings().offload != Offload::Mandatory {
+            tracing::debug!("no devices, so the host takes the construct{}", why_no_devices());
+            return Ok(None);
+        }
+        // The default device's number is then the host's, but the program did not ask for the host.
+        if is_default && number >= 0 {
+            return Err(no_such_device(number));
+        }
+    }
+    by_number(number)?.map(open).transpose()
+}
+
+/// The device of a routine, not yet opened. `None` is the host.
+#[inline]
+pub fn by_number(number: i64) -> Result<Option<&'static Device>, Error> {
+    list::get(number as usize).map_or_else(|| beyond_the_list(number), |device| Ok(Some(device)))
+}
+
+/// The device of a memory routine. `None` is the host.
+#[inline]
+pub(super) fn for_routine(number: i32) -> Result<Option<&'static OpenDevice>, Error> {
+    by_number(number.into())?.map(|device| device.if_open().map_or_else(|| open(device), Ok)).transpose()
+}
+
+fn beyond_the_list(number: i64) -> Result<Option<&'static Device>, Error> {
+    if number == INITIAL || number == OLD_INITIAL {
+        return Ok(None);
+    }
+    match usize::try_from(number).map(|number| (number, number.cmp(&registry::device_count()))) {
+        Ok((number, std::cmp::Ordering::Less)) => Ok(list::get(number)),
+        Ok((_, std::cmp::Ordering::Equal)) => Ok(None),
+        _ => Err(no_such_device(number)),
+    }
+}
+
+fn why_no_devices() -> String {
+    if settings().offload == Offload::Disabled {
+        ": OMP_TARGET_OFFLOAD is DISABLED".into()
+    } else {
+        registry::explain_images()
+    }
+}
+
+/// OpenMP 5.2 ends the program for `omp_invalid_device`, and for any bad number when offloading is mandatory.
+#[cold]
+fn no_such_device(number: i64) -> Error {
+    let is_mandatory = settings().offload == Offload::Mandatory;
+    let error = match registry::device_count() {
+        _ if number == INVALID.into() => Error::new("the device number is omp_invalid_device"),
+        0 if is_mandatory => Error::new(format_args!(
+            "there is no device, and OMP_TARGET_OFFLOAD is MANDATORY{}",
+            why_no_devices()
+        )),
+        0 => Error::new(format_args!("there is no device {number}, only the host{}", why_no_devices())),
+        count => Error::new(format_args!(
+            "there is no device {number}: they go from 0 to {}, and the host is {count}",
+            count - 1
+        )),
+    };
+    error.fatal_if(is_mandatory || number == INVALID.into())
+}
+
+#[cold]
+pub(super) fn open(device: &'static Device) -> Result<&'static OpenDevice, Error> {
+    let _pass = registry::gate::Pass::new();
+    let number = device.number;
+    if registry::shares_memory() && !device.reaches_host_memory() {
+        return Err(Error::new(format_args!(
+            "device {number} ({}) cannot give unified_shared_memory",
+            device.info.name
+        )));
+    }
+    device.open().map_err(|fault| Error::new(format_args!("cannot open device {number}: {fault}")))
+}
+
+/// Makes sure that the device's table has the `declare target` variables, before it is asked about what `uses` names.
+#[inline]
+pub(super) fn prepare_table(device: &'static OpenDevice, uses: &dyn Fn(Span) -> bool) -> Result<(), Error> {
+    if device.is_current(registry::generation()) {
+        Ok(())
+    } else {
+        registry::load_variables(device, uses).map_err(Error::new)
+    }
+}

@@ -1,0 +1,114 @@
+//! What a thread reuses from one construct to the next, so that it allocates and shares nothing.
+
+use omptarget_plugin::batch::Op;
+use tracing::Level;
+
+use super::{Error, select};
+use crate::abi::{Decoder, MapArrays, Phase, SourceString};
+use crate::device::OpenDevice;
+use crate::mapping::Plan;
+use crate::observe::OriginCache;
+use crate::registry::{self, Kernel};
+use crate::support::{Memo, PerThread};
+
+/// A construct with more list items than this leaves no buffers behind.
+const KEPT_CLAIMS: usize = 1 << 18;
+
+#[derive(Default)]
+pub(super) struct Workspace {
+    pub decoder: Decoder,
+    pub plan: Plan,
+    pub arguments: Vec<usize>,
+    /// For each private copy, its device address minus its host address.
+    pub private_shifts: Vec<usize>,
+    pub ops: Vec<Op>,
+    /// The registry's generation that the two caches belong to.
+    generation: u64,
+    pub origins: OriginCache,
+    kernels: Memo<Kernel>,
+}
+
+static WORKSPACE: PerThread<Workspace> = PerThread::new();
+
+impl Workspace {
+    #[inline]
+    pub fn with<R>(work: impl FnOnce(&mut Self) -> R) -> R {
+        WORKSPACE.with(|workspace| {
+            if workspace.generation != registry::generation() {
+                workspace.forget_libraries();
+            }
+            let result = work(workspace);
+            if workspace.decoder.maps.claims.capacity() > KEPT_CLAIMS {
+                workspace.release_buffers();
+            }
+            result
+        })
+    }
+
+    #[cold]
+    fn forget_libraries(&mut self) {
+        (self.generation, self.origins, self.kernels) =
+            (registry::generation(), OriginCache::default(), Memo::default());
+    }
+
+    #[cold]
+    fn release_buffers(&mut self) {
+        (self.decoder, self.plan) = Default::default();
+    }
+
+    #[inline]
+    pub fn kernel(&mut self, device: &'static OpenDevice, key: usize) -> Result<Kernel, Error> {
+        match self.kernels.get((key, device.device.number.into())) {
+            Some(kernel) => Ok(kernel),
+            None => self.learn_kernel(device, key),
+        }
+    }
+
+    #[cold]
+    fn learn_kernel(&mut self, device: &'static OpenDevice, key: usize) -> Result<Kernel, Error> {
+        let kernel = registry::find_kernel(device, key).map_err(Error::new)?;
+        self.kernels.insert((key, device.device.number.into()), kernel);
+        Ok(kernel)
+    }
+
+    /// Decodes a construct's maps, and readies the device's table for them.
+    ///
+    /// # Safety
+    /// `arrays` are as a compiler passes them for this phase.
+    #[inline]
+    pub unsafe fn read_maps(
+        &mut self,
+        device: &'static OpenDevice,
+        directive: SourceString,
+        arrays: &MapArrays,
+        phase: Phase,
+    ) -> Result<(), Error> {
+        // SAFETY: the caller's promise.
+        unsafe { self.decoder.decode(arrays, phase, &|| registry::offsets_in_bytes(directive.address())) }
+            .map_err(Error::new)?;
+        if tracing::enabled!(Level::DEBUG) {
+            self.log(device, directive, phase);
+        }
+        let maps = &self.decoder.maps;
+        select::prepare_table(device, &|variable| maps.meets(variable))
+    }
+
+    #[cold]
+    fn log(&self, device: &OpenDevice, directive: SourceString, phase: Phase) {
+        let what = match phase {
+            Phase::Region => "target",
+            Phase::Enter => "enter data",
+            Phase::Exit => "exit data",
+            Phase::Update => "update",
+        };
+        let (number, maps) = (device.device.number, &self.decoder.maps);
+        let place = directive.place().map(|place| format!(" at {place}")).unwrap_or_default();
+        tracing::debug!("device {number}: {what}{place}");
+        for claim in maps.all_claims().filter(|claim| claim.is_mapped) {
+            let name = claim.name.variable().map(|variable| format!(" {variable}")).unwrap_or_default();
+            let modifiers: Vec<_> =
+                claim.modifiers.iter_names().map(|(name, _)| name.to_lowercase()).collect();
+            tracing::trace!("device {number}: map({}){name} {}", modifiers.join(","), claim.span);
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! The devices, each with its table and its memory.
+
+mod allocator;
+pub mod list;
+mod pool;
+mod size_class;
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+pub use allocator::Allocator;
+use omptarget_plugin::Fault;
+use omptarget_plugin::abi::{DeviceInfo, HOST_MEMORY_REACHABLE, IMMEDIATE_COPIES};
+use omptarget_plugin::batch::Op;
+use once_cell::race::OnceBox;
+pub use pool::Pool;
+pub use size_class::copy_alignment;
+
+use crate::mapping::Table;
+use crate::plugin::Plugin;
+
+/// A device that has a number. Nothing of it is started until it is used.
+pub struct Device {
+    pub number: u8,
+    pub plugin: &'static Plugin,
+    /// The plugin's own number for it.
+    pub index: u32,
+    pub info: DeviceInfo,
+    open: OnceBox<OpenDevice>,
+}
+
+/// A device in use.
+pub struct OpenDevice {
+    pub device: &'static Device,
+    pub table: Table,
+    pub pool: Pool,
+    /// The registry's generation when the table last had every library's variables.
+    pub generation: AtomicU64,
+    /// Whether the table has ever had an `indirect` function.
+    pub has_functions: AtomicBool,
+}
+
+impl Device {
+    pub fn reaches_host_memory(&self) -> bool {
+        self.info.capabilities & HOST_MEMORY_REACHABLE != 0
+    }
+
+    #[inline]
+    pub fn copies_at_once(&self) -> bool {
+        self.info.capabilities & IMMEDIATE_COPIES != 0
+    }
+
+    #[inline]
+    pub fn if_open(&self) -> Option<&OpenDevice> {
+        self.open.get()
+    }
+
+    /// Threads may race.
+    pub fn open(&'static self) -> Result<&'static OpenDevice, Box<Fault>> {
+        self.open.get_or_try_init(|| {
+            self.plugin.open_device(self.index, self.number.into())?;
+            tracing::debug!("device {}: opened", self.number);
+            Ok(Box::new(OpenDevice {
+                device: self,
+                table: Table::new(self.number),
+                pool: Pool::new(self.plugin, self.index, self.number),
+                generation: AtomicU64::new(0),
+                has_functions: AtomicBool::new(false),
+            }))
+        })
+    }
+
+    /// # Safety
+    /// The device is open, and every address in `ops` is valid for what the operation does with it.
+    #[inline]
+    pub unsafe fn submit(&self, ops: &[Op]) -> Result<(), Box<Fault>> {
+        if tracing::enabled!(tracing::Level::TRACE) {
+            self.trace(ops);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.plugin.submit(self.index, ops) }
+    }
+
+    #[cold]
+    fn trace(&self, ops: &[Op]) {
+        for op in ops {
+            match op {
+                Op::Copy { route, destination, source, size } => {
+                    tracing::trace!(
+                        "device {}: {route:?} of {size} bytes, {source:#x} to {destination:#x}",
+                        self.number
+                    );
+                }
+                Op::Strided { route, .. } => tracing::trace!("device {}: strided {route:?}", self.number),
+                Op::Store { address, value } => {
+                    tracing::trace!("device {}: pointer at {address:#x} set to {value:#x}", self.number)
+                }
+                Op::Fill { address, size, .. } => {
+                    tracing::trace!("device {}: fill of {size} bytes at {address:#x}", self.number)
+                }
+                Op::Run(_) => tracing::trace!("device {}: kernel", self.number),
+            }
+        }
+    }
+}
+
+impl OpenDevice {
+    #[inline]
+    pub fn is_current(&self, generation: u64) -> bool {
+        self.generation.load(Ordering::Acquire) == generation
+    }
+}

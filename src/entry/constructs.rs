@@ -1,0 +1,134 @@
+//! The calls that compilers make for directives.
+//!
+//! The `nowait` forms finish before they return: the compiler has already put them in a task and
+//! resolved `depend`. Some compilers pass dependence arguments after those declared here, and
+//! others garbage, so they are never read.
+
+use std::ffi::{c_char, c_int, c_void};
+
+use super::{FAILURE, SUCCESS, or_exit};
+use crate::abi::{Decoder, Ident, KernelArgs, KernelCall, MapArrays, Phase, SourceString};
+use crate::construct::{self, Error, Ran};
+
+/// # Safety
+/// The contract of an entry point.
+#[inline]
+pub(super) unsafe fn launch(location: *const Ident, device: i64, call: &KernelCall) -> c_int {
+    // SAFETY: the caller's promise.
+    match or_exit(unsafe { construct::target(SourceString::of(location), device, call) }) {
+        Ran::OnDevice => SUCCESS,
+        Ran::NotHere => FAILURE,
+    }
+}
+
+/// # Safety
+/// The contract of an entry point.
+#[inline(never)]
+pub(super) unsafe fn data(location: *const Ident, device: i64, arrays: &MapArrays, phase: Phase) {
+    // SAFETY: the caller's promise.
+    or_exit(unsafe { construct::data(SourceString::of(location), device, arrays, phase) });
+}
+
+/// # Safety
+/// The contract of an entry point.
+#[inline(never)]
+unsafe fn kernel(
+    location: *const Ident,
+    device: i64,
+    teams: i32,
+    threads: i32,
+    key: *mut c_void,
+    args: *mut KernelArgs,
+) -> c_int {
+    // SAFETY: the caller's promise.
+    unsafe {
+        launch(
+            location,
+            device,
+            &or_exit(KernelCall::read(key as usize, teams, threads, args).map_err(Error::new)),
+        )
+    }
+}
+
+/// Runs a `target` region. Anything but 0 tells the caller to run it on the host.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __tgt_target_kernel(
+    location: *const Ident,
+    device: i64,
+    teams: i32,
+    threads: i32,
+    key: *mut c_void,
+    args: *mut KernelArgs,
+) -> c_int {
+    // SAFETY: the contract of an entry point.
+    unsafe { kernel(location, device, teams, threads, key, args) }
+}
+
+/// Clang 15's call for a region with `nowait`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __tgt_target_kernel_nowait(
+    location: *const Ident,
+    device: i64,
+    teams: i32,
+    threads: i32,
+    key: *mut c_void,
+    args: *mut KernelArgs,
+) -> c_int {
+    // SAFETY: the contract of an entry point.
+    unsafe { kernel(location, device, teams, threads, key, args) }
+}
+
+macro_rules! data_directives {
+    ($($phase:ident: $($name:ident)*;)*) => {$($(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name(
+            location: *const Ident,
+            device: i64,
+            count: i32,
+            bases: *mut *mut c_void,
+            begins: *const *mut c_void,
+            sizes: *const i64,
+            types: *const i64,
+            names: *const *const c_char,
+            mappers: *const *const c_void,
+        ) {
+            let arrays = MapArrays { count, bases, begins, sizes, types, names, mappers };
+            // SAFETY: the contract of an entry point.
+            unsafe { data(location, device, &arrays, Phase::$phase) }
+        }
+    )*)*};
+}
+
+data_directives! {
+    Enter: __tgt_target_data_begin_mapper __tgt_target_data_begin_nowait_mapper;
+    Exit: __tgt_target_data_end_mapper __tgt_target_data_end_nowait_mapper;
+    Update: __tgt_target_data_update_mapper __tgt_target_data_update_nowait_mapper;
+}
+
+/// libomp asks whether a `nowait` construct has finished, and a null handle says yes. All have.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __tgt_target_nowait_query(handle: *mut *mut c_void) {
+    // SAFETY: the contract of an entry point.
+    if let Some(handle) = unsafe { handle.as_mut() } {
+        *handle = std::ptr::null_mut();
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __tgt_mapper_num_components(handle: *mut Decoder) -> i64 {
+    // SAFETY: the handle is the one that the running mapper was given.
+    unsafe { (*handle).component_count() as i64 }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __tgt_push_mapper_component(
+    handle: *mut Decoder,
+    base: *mut c_void,
+    begin: *mut c_void,
+    size: i64,
+    map_type: i64,
+    name: *const c_char,
+) {
+    // SAFETY: the handle is the one that the running mapper was given.
+    unsafe { (*handle).push_component(base as usize, begin as usize, size, map_type, name) }
+}

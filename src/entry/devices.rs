@@ -1,0 +1,101 @@
+//! The routines that count, name and describe devices.
+
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::ptr;
+
+use super::{or_warn, status};
+use crate::construct::process::{self, Pause};
+use crate::construct::{Error, report, select};
+use crate::device::list;
+use crate::observe;
+use crate::registry::device_count;
+
+const HOST_UID: &CStr = c"HOST";
+/// What libomp passes for `omp_pause_resource_all`.
+const ALL_DEVICES: c_int = -11;
+
+/// The number of devices. libomp looks for this name before `omp_get_num_devices`.
+#[unsafe(no_mangle)]
+pub extern "C" fn __tgt_get_num_devices() -> c_int {
+    device_count() as c_int
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn omp_get_num_devices() -> c_int {
+    device_count() as c_int
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn omp_get_initial_device() -> c_int {
+    device_count() as c_int
+}
+
+/// The host's answer. Code in an image is bound to its own device's.
+#[unsafe(no_mangle)]
+extern "C" fn omp_get_device_num() -> c_int {
+    device_count() as c_int
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn omp_get_uid_from_device(device: c_int) -> *const c_char {
+    // OpenMP 6.0 defines the result for a number that names no device.
+    match select::by_number(device.into()) {
+        Ok(device) => device.map_or(HOST_UID, |device| device.info.uid.as_c_str()).as_ptr(),
+        Err(_) => ptr::null(),
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn omp_get_device_from_uid(uid: *const c_char) -> c_int {
+    let host = device_count() as c_int;
+    // SAFETY: the contract of an entry point.
+    match (!uid.is_null()).then(|| unsafe { CStr::from_ptr(uid) }) {
+        Some(uid) if uid == HOST_UID => host,
+        uid => list::all()
+            .find(|device| Some(device.info.uid.as_c_str()) == uid)
+            .map_or(select::INVALID, |device| device.number.into()),
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn omp_get_gprivate_limit(device: c_int, _access_group: c_int) -> usize {
+    let device = or_warn("omp_get_gprivate_limit", select::by_number(device.into())).flatten();
+    device.map_or(0, |device| device.info.group_memory as usize)
+}
+
+/// Prints a device's properties on standard output. Returns 1 if there is such a device, else 0.
+#[unsafe(no_mangle)]
+pub extern "C" fn __tgt_print_device_info(device: i64) -> c_int {
+    let description = or_warn("__tgt_print_device_info", report::device_description(device)).flatten();
+    let Some(text) = description.and_then(|text| CString::new(text).ok()) else { return 0 };
+    // Through the program's own stream, so that its output stays in order.
+    // SAFETY: the format takes one C string.
+    unsafe { libc::printf(c"%s".as_ptr(), text.as_ptr()) };
+    1
+}
+
+/// Prints every device's mappings on standard error.
+#[unsafe(no_mangle)]
+extern "C" fn ompx_dump_mapping_tables() {
+    report::mapping_tables();
+}
+
+/// Any flags but 0 print each construct and its maps from now on, as `LIBOMPTARGET_DEBUG=2` does.
+#[unsafe(no_mangle)]
+pub extern "C" fn __tgt_set_info_flag(flags: u32) {
+    observe::debug::set_info(flags != 0);
+}
+
+/// libomp passes `omp_pause_resource` and `omp_pause_resource_all` on to this name.
+#[unsafe(no_mangle)]
+extern "C" fn tgt_pause_resource(kind: c_int, device: c_int) -> c_int {
+    let kind = match kind {
+        1 => Ok(Pause::Soft),
+        2 => Ok(Pause::Hard),
+        other => Err(Error::new(format_args!("kind {other} is neither omp_pause_soft nor omp_pause_hard"))),
+    };
+    status(
+        "omp_pause_resource",
+        kind.and_then(|kind| process::pause(kind, Some(device).filter(|&device| device != ALL_DEVICES))),
+    )
+}

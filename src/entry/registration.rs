@@ -1,0 +1,59 @@
+//! What a program's constructors and destructors call.
+
+use std::ffi::c_void;
+
+use super::or_exit;
+use crate::abi::{BinaryDescriptor, Requirements};
+use crate::construct::process;
+use crate::observe::report;
+use crate::registry;
+
+/// Registers a module's device images. They must stay in memory until it is unregistered.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn __tgt_register_lib(descriptor: *mut BinaryDescriptor) {
+    process::start();
+    // SAFETY: the contract of an entry point.
+    unsafe {
+        match descriptor.as_ref() {
+            Some(descriptor) => registry::register(descriptor),
+            None => report::warn("__tgt_register_lib was given a null descriptor"),
+        }
+    }
+}
+
+/// Runs a module's device destructors and unloads its images.
+#[unsafe(no_mangle)]
+pub extern "C" fn __tgt_unregister_lib(descriptor: *mut BinaryDescriptor) {
+    registry::unregister(descriptor as usize);
+}
+
+/// The `requires` clauses of the module that registers next.
+#[unsafe(no_mangle)]
+pub extern "C" fn __tgt_register_requires(flags: i64) {
+    registry::require(Requirements::from_bits_truncate(flags as u64));
+}
+
+/// Opens every device now, and not at its first use.
+#[unsafe(no_mangle)]
+pub extern "C" fn __tgt_init_all_rtls() {
+    process::start();
+    or_exit(process::open_all_devices());
+}
+
+/// Starts the runtime, as registering a module also does.
+#[unsafe(no_mangle)]
+pub extern "C" fn __tgt_rtl_init() {
+    process::start();
+}
+
+/// Has nothing to do: the runtime stays usable until the process ends.
+#[unsafe(no_mangle)]
+pub extern "C" fn __tgt_rtl_deinit() {}
+
+/// LLVM 17's and 18's own plugins call this when they are loaded beside us. They run nothing, so they get nothing.
+#[unsafe(no_mangle)]
+extern "C" fn ompt_libomptarget_connect(_result: *mut c_void) {}
+
+/// Has nothing to do: no device makes remote procedure calls, so `callback` is never due.
+#[unsafe(no_mangle)]
+extern "C" fn __tgt_register_rpc_callback(_callback: *const c_void) {}

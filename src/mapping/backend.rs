@@ -1,0 +1,34 @@
+//! What the map rules need from a device.
+
+use omptarget_plugin::Fault;
+use omptarget_plugin::batch::Op;
+
+use crate::abi::SourceString;
+use crate::observe::Origin;
+use crate::support::Span;
+
+/// What an allocator wants to see again when its block is freed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Receipt {
+    pub lane: u8,
+    pub chunk: u32,
+}
+
+/// A device's allocator, for a run of calls. It may hold a lock until it is dropped.
+pub trait Memory {
+    /// The address for a device copy of `host`.
+    fn allocate(&mut self, host: Span) -> Result<(usize, Receipt), Box<Fault>>;
+    fn free(&mut self, address: usize, receipt: Receipt);
+}
+
+pub trait Backend {
+    /// Whether mapped data stays where it is on the host, as under `unified_shared_memory`.
+    fn shares_host_memory(&self) -> bool;
+    /// Whether copies are plain memory operations, short ones of which can run under a lock.
+    fn copies_at_once(&self) -> bool;
+    fn memory(&self) -> impl Memory;
+    /// The origin of an item of the current construct.
+    fn origin(&mut self, item: SourceString) -> Origin;
+    /// Makes these copies, and returns when they are done.
+    fn transfer(&mut self, ops: &[Op]) -> Result<(), Box<Fault>>;
+}

@@ -1,0 +1,175 @@
+//! One mapping: a range of host memory and its counterpart on the device.
+
+use super::backend::{Memory, Receipt};
+use crate::abi::Modifiers;
+use crate::observe::Origin;
+use crate::support::{OrderedMap, Span};
+
+/// Storage that no construct creates or removes. Its reference count is infinite.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fixed {
+    /// A `declare target` variable.
+    Variable,
+    /// An `indirect` function or a vtable.
+    Function,
+    /// By `omp_target_associate_ptr`.
+    Associated,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Storage {
+    Owned(Receipt),
+    /// The host's own. Every new entry starts so, until it is given memory.
+    Shared,
+    Fixed(Fixed),
+}
+
+bitflags::bitflags! {
+    /// What the current construct does to an entry. They are cleared before the table is unlocked.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(super) struct Marks: u8 {
+        /// The construct created it.
+        const NEW = 1;
+        /// A `close` map wants device memory for it even where the host's would do.
+        const CLOSE = 1 << 1;
+        const DYNAMIC = 1 << 2;
+        const HOLD = 1 << 3;
+        const DELETE = 1 << 4;
+        /// A planned copy uses its memory.
+        const COPIED = 1 << 5;
+        /// A planned copy attaches a pointer in it.
+        const ATTACHED = 1 << 6;
+    }
+}
+
+impl Marks {
+    /// The count that a map changes.
+    #[inline]
+    pub fn count_of(modifiers: Modifiers) -> Self {
+        if modifiers.contains(Modifiers::HOLD) { Self::HOLD } else { Self::DYNAMIC }
+    }
+}
+
+/// OpenMP's reference count, and the one of `ompx_hold`, which `delete` leaves alone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub dynamic: u64,
+    pub hold: u32,
+}
+
+impl Counts {
+    #[inline]
+    pub(super) fn is_zero(self) -> bool {
+        self == Self::default()
+    }
+
+    /// After a construct with these marks has left.
+    #[inline]
+    pub(super) fn released(self, marks: Marks) -> Self {
+        let dynamic = self.dynamic.saturating_sub(marks.contains(Marks::DYNAMIC).into());
+        Self {
+            dynamic: if marks.contains(Marks::DELETE) { 0 } else { dynamic },
+            hold: self.hold.saturating_sub(marks.contains(Marks::HOLD).into()),
+        }
+    }
+}
+
+/// An attached pointer. Copies go around it in both directions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Attachment {
+    pub size: usize,
+    /// What the device's copy holds.
+    pub value: usize,
+}
+
+/// By the pointer's host address.
+pub(super) type Attachments = OrderedMap<Attachment>;
+
+#[derive(Debug)]
+pub(super) struct Entry {
+    pub host: Span,
+    /// Device address minus host address, wrapping.
+    pub shift: usize,
+    /// The base of the list item that made it. Pointers from there up to `host` also find it.
+    pub base: usize,
+    pub counts: Counts,
+    pub storage: Storage,
+    pub attachments: Option<Box<Attachments>>,
+    pub origin: Origin,
+    /// Copies under way that need it to stay.
+    pub pins: u32,
+    pub marks: Marks,
+    /// A copy that goes with its creation, removal or an attachment is under way, so nobody may see it.
+    pub is_in_transit: bool,
+    /// It was made only to hold an attached pointer, and lives as long as maps through that pointer.
+    pub is_implied: bool,
+}
+
+impl Entry {
+    #[inline]
+    pub fn new(host: Span, base: usize, origin: Origin) -> Self {
+        Self {
+            host,
+            shift: 0,
+            base,
+            counts: Counts::default(),
+            storage: Storage::Shared,
+            attachments: None,
+            origin,
+            pins: 0,
+            marks: Marks::empty(),
+            is_in_transit: false,
+            is_implied: false,
+        }
+    }
+
+    #[inline]
+    pub fn on_device(&self, host: usize) -> usize {
+        host.wrapping_add(self.shift)
+    }
+
+    #[inline]
+    pub fn is_new(&self) -> bool {
+        self.marks.contains(Marks::NEW)
+    }
+
+    /// Whether copies to and from it mean anything.
+    #[inline]
+    pub fn has_own_bytes(&self) -> bool {
+        !matches!(self.storage, Storage::Shared | Storage::Fixed(Fixed::Function))
+    }
+
+    #[inline]
+    pub fn is_fixed(&self) -> bool {
+        matches!(self.storage, Storage::Fixed(_))
+    }
+
+    #[inline]
+    pub fn is_dead(&self) -> bool {
+        self.counts.is_zero() && !self.is_fixed()
+    }
+
+    /// Frees the memory of an entry that has been removed.
+    #[inline]
+    pub fn release(self, memory: &mut impl Memory) {
+        if let Storage::Owned(receipt) = self.storage {
+            memory.free(self.on_device(self.host.start), receipt);
+        }
+    }
+
+    pub fn summary(&self) -> Summary {
+        let fixed = if let Storage::Fixed(fixed) = self.storage { Some(fixed) } else { None };
+        let device = self.on_device(self.host.start);
+        Summary { host: self.host, device, counts: self.counts, fixed, origin: self.origin }
+    }
+}
+
+/// An entry, for messages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Summary {
+    pub host: Span,
+    pub device: usize,
+    pub counts: Counts,
+    pub fixed: Option<Fixed>,
+    pub origin: Origin,
+}

@@ -1,0 +1,29 @@
+//! A device's table of mappings, and OpenMP's rules for changing it.
+//!
+//! The rules apply to a whole construct at once. They first look at the table, where they may
+//! still refuse or wait; then they change counts and list the copies that follow; then the
+//! [`Backend`] makes those copies. `table.rs` makes all of that one step to other threads.
+
+#![forbid(unsafe_code)]
+
+mod backend;
+mod enter;
+mod entry;
+mod error;
+mod exit;
+mod fixed;
+mod partition;
+mod pieces;
+mod plan;
+mod segment;
+mod table;
+#[cfg(test)]
+mod tests;
+mod update;
+mod view;
+
+pub use backend::{Backend, Memory, Receipt};
+pub use entry::{Fixed, Summary};
+pub use error::{MapError, Overrun};
+pub use plan::Plan;
+pub use table::Table;

@@ -1,0 +1,79 @@
+//! Messages on standard error.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::fs::File;
+use std::io::Write;
+use std::mem::ManuallyDrop;
+use std::os::fd::FromRawFd;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+use std::{process, thread};
+
+use crate::support::sync::{Mutex, Rank};
+
+/// After this many different warnings, more would only bury the program's own output.
+const MAX_WARNINGS: usize = 200;
+
+pub(super) type Warnings = BTreeSet<String>;
+pub(super) static WARNINGS: Mutex<Warnings> = Mutex::new(Rank::Warnings, BTreeSet::new());
+
+unsafe extern "C" {
+    /// glibc's way to flush every stream as `exit` does.
+    fn fcloseall() -> libc::c_int;
+}
+
+/// Writes one line in one piece, without the lock of `std::io::stderr`, which a `fork` could orphan.
+pub fn line(text: impl Display) {
+    // SAFETY: the descriptor is only borrowed, since the file is never dropped.
+    let mut stderr = ManuallyDrop::new(unsafe { File::from_raw_fd(libc::STDERR_FILENO) });
+    // With standard error gone there is nobody to tell.
+    let _ = stderr.write_all(format!("{text}\n").as_bytes());
+}
+
+/// Warns once for each `topic`.
+#[cold]
+pub fn warning(topic: &str, text: impl Display) {
+    let count = {
+        let mut warned = WARNINGS.lock();
+        if warned.len() >= MAX_WARNINGS || !warned.insert(topic.into()) {
+            return;
+        }
+        warned.len()
+    };
+    line(format_args!("omptarget: warning: {text}"));
+    if count == MAX_WARNINGS {
+        line("omptarget: warning: further warnings are left out");
+    }
+}
+
+/// Warns once for each text.
+pub fn warn(text: &str) {
+    warning(text, text);
+}
+
+/// Says why the program cannot go on, and ends it with status 1.
+///
+/// Exit handlers do not run: they could offload, or wait for threads that wait for this one.
+#[cold]
+pub fn fatal(text: impl Display) -> ! {
+    // The process is named so that a child forked just now does not wait for its parent's thread.
+    static REPORTING: AtomicU32 = AtomicU32::new(0);
+    if REPORTING.swap(process::id(), Ordering::AcqRel) == process::id() {
+        // One message is enough. The limit is for a first thread that is stuck on a stream of ours.
+        thread::sleep(Duration::from_secs(10));
+    } else {
+        line(format_args!("omptarget: error: {text}"));
+        // SAFETY: nothing uses a stream after this.
+        unsafe { fcloseall() };
+    }
+    // SAFETY: always allowed.
+    unsafe { libc::_exit(1) }
+}
+
+/// The profile aborts on panic. This makes sure that the message says whose fault it is.
+pub fn install_panic_hook() {
+    std::panic::set_hook(Box::new(|panic| {
+        line(format_args!("omptarget: internal error, please report it: {panic}"))
+    }));
+}

@@ -1,0 +1,92 @@
+//! Looks for plugins on `LIBOMPTARGET_PLUGIN_PATH`, then beside the runtime.
+
+use std::collections::BTreeSet;
+use std::path::{self, Path, PathBuf};
+use std::{fs, iter};
+
+use once_cell::race::OnceBox;
+use tracing::debug;
+
+use super::loaded::{OpenError, Plugin};
+use crate::observe::report;
+use crate::settings::settings;
+use crate::support::loader;
+
+const PREFIX: &str = "libomptarget.rtl.";
+const SUFFIX: &str = ".so";
+
+/// What the search found.
+#[derive(Default)]
+pub struct Discovery {
+    pub folders: Vec<PathBuf>,
+    /// Accelerators first, and otherwise in the order found.
+    pub plugins: Vec<Plugin>,
+    pub skipped: Vec<(PathBuf, OpenError)>,
+}
+
+fn own_path() -> &'static Path {
+    static PATH: OnceBox<PathBuf> = OnceBox::new();
+    PATH.get_or_init(|| {
+        Box::new(
+            loader::file_of(own_path as *const () as usize)
+                .and_then(|path| path::absolute(path).ok())
+                .unwrap_or_default(),
+        )
+    })
+}
+
+/// The loader may know the runtime by a relative path, which a change of directory would spoil.
+pub fn remember_location() {
+    own_path();
+}
+
+/// Opens the plugins, but starts none. Threads may race: the loader gives them the same libraries.
+pub fn discover() -> &'static Discovery {
+    static DISCOVERY: OnceBox<Discovery> = OnceBox::new();
+    DISCOVERY.get_or_init(|| Box::new(search()))
+}
+
+fn search() -> Discovery {
+    let mut found = Discovery::default();
+    // A link to the runtime finds the plugins of the installation that it points into.
+    let runtime = fs::canonicalize(own_path()).unwrap_or_else(|_| own_path().into());
+    found.folders = settings()
+        .plugin_path
+        .iter()
+        .cloned()
+        .chain(iter::once(runtime.with_file_name("omptarget")))
+        .collect();
+
+    let mut names = BTreeSet::new();
+    for (path, name) in found.folders.iter().flat_map(|folder| plugin_files(folder)) {
+        // A plugin earlier on the path takes the place of a later one of its name.
+        if names.contains(&name) {
+            continue;
+        }
+        match Plugin::open(&path, &name) {
+            Ok(plugin) => {
+                debug!("plugin {name}: opened {}", path.display());
+                names.insert(name);
+                found.plugins.push(plugin);
+            }
+            Err(why) => {
+                report::warn(&format!("skipping the plugin {}: {why}", path.display()));
+                found.skipped.push((path, why));
+            }
+        }
+    }
+    found.plugins.sort_by_key(|plugin| !plugin.is_accelerator());
+    found
+}
+
+/// The plugins in a folder, with their names, in a fixed order.
+fn plugin_files(folder: &Path) -> Vec<(PathBuf, String)> {
+    let listing =
+        fs::read_dir(folder).inspect_err(|error| debug!("no plugins in {}: {error}", folder.display()));
+    let name_of =
+        |path: &Path| Some(path.file_name()?.to_str()?.strip_prefix(PREFIX)?.strip_suffix(SUFFIX)?.into());
+    let paths = listing.into_iter().flatten().flatten().map(|file| file.path());
+    let mut files: Vec<_> = paths.filter_map(|path| name_of(&path).map(|name| (path, name))).collect();
+    files.sort();
+    files
+}

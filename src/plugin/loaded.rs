@@ -1,0 +1,226 @@
+//! An opened plugin: its C table, checked once and then called through methods.
+
+use std::ffi::{CStr, c_void};
+use std::mem::{self, MaybeUninit};
+use std::path::{Path, PathBuf};
+use std::{ptr, slice};
+
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use omptarget_plugin::Fault;
+use omptarget_plugin::abi::{
+    DeviceInfo, ENTRY_POINT, GetPlugin, LogLevel, PluginTable, Request, Services, Symbol, SymbolKind,
+};
+use omptarget_plugin::batch::Op;
+use omptarget_plugin::elf::Machine;
+use once_cell::race::OnceBox;
+
+use crate::observe::report;
+use crate::support::sync::assert_no_lock_held;
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error(transparent)]
+    Loader(#[from] libloading::Error),
+    #[error("it does not export {}, so it is not an omptarget plugin", ENTRY_POINT.to_string_lossy())]
+    NoEntryPoint,
+    #[error("it gave no table, or one too short for any version of the plugin interface")]
+    Table,
+    #[error("its table has no {0} function")]
+    Missing(&'static str),
+}
+
+static SERVICES: Services = Services { size: size_of::<Services>(), log };
+
+unsafe extern "C" fn log(level: LogLevel, text: *const u8, length: usize) {
+    // SAFETY: the plugin passes that many bytes.
+    let text = String::from_utf8_lossy(unsafe { slice::from_raw_parts(text, length) });
+    match level {
+        LogLevel::Warning => report::warn(&text),
+        LogLevel::Debug => tracing::debug!("{text}"),
+    }
+}
+
+pub struct Plugin {
+    pub name: String,
+    pub path: PathBuf,
+    table: &'static PluginTable,
+    started: OnceBox<Result<u32, Box<Fault>>>,
+}
+
+/// One of the table's functions, all of which `open` has found to be there.
+macro_rules! function {
+    ($plugin:expr, $name:ident) => {
+        $plugin.table.$name.expect("checked on opening")
+    };
+}
+
+/// Makes a call that reports through a fault.
+#[inline]
+fn checked(call: impl FnOnce(*mut Fault) -> bool) -> Result<(), Box<Fault>> {
+    #[cold]
+    fn boxed(fault: &Fault) -> Box<Fault> {
+        Box::new(fault.clone())
+    }
+    let mut fault = MaybeUninit::uninit();
+    // SAFETY: a plugin that reports failure has filled in the fault.
+    if call(fault.as_mut_ptr()) { Ok(()) } else { Err(boxed(unsafe { fault.assume_init_ref() })) }
+}
+
+impl Plugin {
+    pub(super) fn open(path: &Path, name: &str) -> Result<Self, OpenError> {
+        assert_no_lock_held();
+        // SAFETY: the user or the installation put this library forward as a plugin, and the table
+        // is read only as far as its size says. It is never unloaded.
+        let table = unsafe {
+            let library = Library::open(Some(path), RTLD_NOW | RTLD_LOCAL)?;
+            let get = *library
+                .get::<GetPlugin>(ENTRY_POINT.to_bytes_with_nul())
+                .map_err(|_| OpenError::NoEntryPoint)?;
+            mem::forget(library);
+            let table = get(&SERVICES);
+            if table.is_null() || *table.cast::<usize>() < size_of::<PluginTable>() {
+                return Err(OpenError::Table);
+            }
+            &*table
+        };
+        macro_rules! require {
+            ($($name:ident)*) => { $(table.$name.ok_or(OpenError::Missing(stringify!($name)))?;)* };
+        }
+        require!(start describe check_image open_device allocate free pin unpin submit);
+        require!(stage_image load_image find_symbol finalize_image unload_image);
+        Ok(Self { name: name.into(), path: path.into(), table, started: OnceBox::new() })
+    }
+
+    pub fn machine(&self) -> Machine {
+        Machine(self.table.elf_machine)
+    }
+
+    pub fn is_accelerator(&self) -> bool {
+        self.table.is_accelerator
+    }
+
+    /// How many devices the plugin has, or why none.
+    pub fn start(&self) -> &Result<u32, Box<Fault>> {
+        self.started.get_or_init(|| {
+            assert_no_lock_held();
+            let mut count = 0;
+            // SAFETY: both results can be written.
+            let started =
+                checked(|fault| unsafe { function!(self, start)(&mut count, fault) }).map(|()| count);
+            match &started {
+                Ok(count) => tracing::debug!("plugin {}: {count} devices", self.name),
+                Err(why) => tracing::debug!("plugin {}: no devices: {why}", self.name),
+            }
+            Box::new(started)
+        })
+    }
+
+    /// What `start` gave, if it has been called.
+    pub fn started(&self) -> Option<&Result<u32, Box<Fault>>> {
+        self.started.get()
+    }
+
+    pub fn describe(&self, device: u32) -> DeviceInfo {
+        let mut info = DeviceInfo::default();
+        // SAFETY: the result can be written.
+        unsafe { function!(self, describe)(device, &mut info) };
+        info
+    }
+
+    pub fn check_image(&self, device: u32, image: &[u8]) -> Result<(), Box<Fault>> {
+        // SAFETY: the image lives through the call.
+        checked(|fault| unsafe { function!(self, check_image)(device, image.as_ptr(), image.len(), fault) })
+    }
+
+    pub fn open_device(&self, device: u32, number: i32) -> Result<(), Box<Fault>> {
+        assert_no_lock_held();
+        // SAFETY: the fault can be written.
+        checked(|fault| unsafe { function!(self, open_device)(device, number, fault) })
+    }
+
+    pub fn stage_image(&'static self, device: u32, image: &[u8]) -> Result<StagedImage, Box<Fault>> {
+        let mut handle = ptr::null_mut();
+        // SAFETY: the image lives through the call, and both results can be written.
+        checked(|fault| unsafe {
+            function!(self, stage_image)(device, image.as_ptr(), image.len(), &mut handle, fault)
+        })?;
+        Ok(StagedImage { plugin: self, handle })
+    }
+
+    pub fn allocate(&self, device: u32, request: Request) -> Result<usize, Box<Fault>> {
+        let mut address = 0;
+        // SAFETY: both results can be written.
+        checked(|fault| unsafe { function!(self, allocate)(device, request, &mut address, fault) })
+            .map(|()| address)
+    }
+
+    /// # Safety
+    /// `address` came from `allocate` with this request, and is no longer used.
+    pub unsafe fn free(&self, device: u32, request: Request, address: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { function!(self, free)(device, request, address) }
+    }
+
+    pub fn pin(&self, device: u32, host: usize, size: usize) -> Result<usize, Box<Fault>> {
+        let mut address = 0;
+        // SAFETY: both results can be written.
+        checked(|fault| unsafe { function!(self, pin)(device, host, size, &mut address, fault) })
+            .map(|()| address)
+    }
+
+    pub fn unpin(&self, device: u32, host: usize) -> Result<(), Box<Fault>> {
+        // SAFETY: the fault can be written.
+        checked(|fault| unsafe { function!(self, unpin)(device, host, fault) })
+    }
+
+    /// # Safety
+    /// Every address in `ops` is valid for what the operation does with it.
+    #[inline]
+    pub unsafe fn submit(&self, device: u32, ops: &[Op]) -> Result<(), Box<Fault>> {
+        // SAFETY: the caller's promise.
+        checked(|fault| unsafe { function!(self, submit)(device, ops.as_ptr(), ops.len(), fault) })
+    }
+}
+
+/// A plugin's copy of an image for one device. Dropping it unloads it, so no lock may be held then.
+pub struct StagedImage {
+    plugin: &'static Plugin,
+    handle: *mut c_void,
+}
+
+// SAFETY: the plugin interface lets any thread use an image, several at once.
+unsafe impl Send for StagedImage {}
+// SAFETY: as above.
+unsafe impl Sync for StagedImage {}
+
+impl StagedImage {
+    pub fn load(&self) -> Result<(), Box<Fault>> {
+        assert_no_lock_held();
+        // SAFETY: the handle is live until `self` is dropped.
+        checked(|fault| unsafe { function!(self.plugin, load_image)(self.handle, fault) })
+    }
+
+    pub fn find(&self, kind: SymbolKind, name: &CStr, occurrence: u32) -> Result<usize, Box<Fault>> {
+        assert_no_lock_held();
+        let (symbol, mut found) = (Symbol { kind, occurrence, name: name.as_ptr() }, 0);
+        // SAFETY: the handle is live, the name lives through the call, and both results can be written.
+        checked(|fault| unsafe {
+            function!(self.plugin, find_symbol)(self.handle, symbol, &mut found, fault)
+        })?;
+        Ok(found)
+    }
+
+    pub fn finalize(&self) -> Result<(), Box<Fault>> {
+        assert_no_lock_held();
+        // SAFETY: the handle is live until `self` is dropped.
+        checked(|fault| unsafe { function!(self.plugin, finalize_image)(self.handle, fault) })
+    }
+}
+
+impl Drop for StagedImage {
+    fn drop(&mut self) {
+        assert_no_lock_held();
+        // SAFETY: this is the handle's last use.
+        unsafe { function!(self.plugin, unload_image)(self.handle) }
+    }
+}

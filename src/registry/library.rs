@@ -1,0 +1,145 @@
+//! One registered executable or shared library.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use omptarget_plugin::Fault;
+use omptarget_plugin::batch::{Convention, Geometry, Launch, Op};
+
+use crate::abi::{Compiler, Image, Item, ItemKind, Requirements};
+use crate::device::{Device, OpenDevice};
+use crate::mapping::Fixed;
+use crate::plugin::StagedImage;
+use crate::support::sync::assert_no_lock_held;
+
+/// How long a library can be expected to stay in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Tenure {
+    /// Until it unregisters, unless that is for `exit`.
+    Closable,
+    /// The program was linked with it.
+    Permanent,
+    /// It has unregistered for `exit`. Other threads and later handlers may still offload from it.
+    Retired,
+}
+
+pub(super) struct Library {
+    /// Unlike the descriptor's address, never used again.
+    pub id: u64,
+    pub descriptor: usize,
+    /// Its file, for messages.
+    pub name: Arc<str>,
+    /// Where the loader put it. `None` for a descriptor made at run time.
+    pub module: Option<usize>,
+    /// They point into the program, so they are read only under the registry's lock, while it is registered.
+    pub images: Vec<Result<Image<'static>, String>>,
+    pub items: Arc<[Item]>,
+    /// Indices into `items`, by the kernel's key.
+    pub kernels: BTreeMap<usize, usize>,
+    pub requirements: Requirements,
+    pub tenure: Tenure,
+    /// Whether the devices that can run it have their numbers.
+    pub is_listed: bool,
+    /// By device number.
+    pub loads: BTreeMap<u8, Load>,
+}
+
+impl Library {
+    pub fn sound_images(&self) -> impl Iterator<Item = &Image<'static>> {
+        self.images.iter().flatten()
+    }
+
+    /// The first image that a device can run.
+    pub fn image_for(&self, device: &Device) -> Option<&Image<'static>> {
+        let mut candidates = self.sound_images().filter(|image| image.machine == device.plugin.machine());
+        candidates.find(|image| device.plugin.check_image(device.index, image.bytes).is_ok())
+    }
+}
+
+/// A library's way onto one device.
+#[derive(Clone)]
+pub(super) enum Load {
+    /// Any thread may load it: the plugin lets them race.
+    Staged(Arc<StagedImage>, Compiler),
+    /// Its variables are in the table, and this thread is running its pending constructors.
+    Constructing(Arc<Loaded>, Thread),
+    Ready(Arc<Loaded>),
+    Failed(Box<Fault>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Thread {
+    pub process: u32,
+    handle: libc::pthread_t,
+}
+
+impl Thread {
+    pub fn current() -> Self {
+        // SAFETY: pthread_self has no preconditions.
+        Self { process: std::process::id(), handle: unsafe { libc::pthread_self() } }
+    }
+}
+
+/// A library's translation table for one device.
+pub(super) struct Loaded {
+    pub device: &'static OpenDevice,
+    pub image: Arc<StagedImage>,
+    pub compiler: Compiler,
+    pub items: Arc<[Item]>,
+    /// For each item, its kernel handle or device address. `None` if the image lacks it.
+    pub addresses: Vec<Option<usize>>,
+}
+
+/// How an item appears in the mapping table, if it does.
+pub(super) fn table_kind(item: &Item) -> Option<Fixed> {
+    match item.kind {
+        ItemKind::Variable | ItemKind::Reference(_) => Some(Fixed::Variable),
+        ItemKind::Indirect => Some(Fixed::Function),
+        ItemKind::Kernel | ItemKind::Constructor | ItemKind::Destructor => None,
+    }
+    .filter(|_| !item.host.is_empty())
+}
+
+impl Loaded {
+    /// The items that the image has.
+    pub fn found(&self) -> impl DoubleEndedIterator<Item = (&Item, usize)> {
+        self.items.iter().zip(&self.addresses).filter_map(|(item, address)| Some((item, (*address)?)))
+    }
+
+    /// Runs the constructors that compilers up to clang 17 list as entries. Later images run their own.
+    pub fn construct(&self) -> Result<(), Box<Fault>> {
+        self.found()
+            .filter(|(item, _)| item.kind == ItemKind::Constructor)
+            .try_for_each(|(_, kernel)| self.run(kernel))
+    }
+
+    pub fn destruct(&self) -> Result<(), Box<Fault>> {
+        let mut destructors = self.found().rev().filter(|(item, _)| item.kind == ItemKind::Destructor);
+        destructors.try_for_each(|(_, kernel)| self.run(kernel))?;
+        self.image.finalize()
+    }
+
+    fn run(&self, kernel: usize) -> Result<(), Box<Fault>> {
+        assert_no_lock_held();
+        let geometry = Geometry { teams: [1, 0, 0], threads: [1, 0, 0], ..Geometry::default() };
+        let launch = Launch {
+            kernel,
+            arguments: [].as_ptr(),
+            argument_count: 0,
+            convention: Convention::Plain,
+            geometry,
+        };
+        // SAFETY: the image is loaded, and its constructors and destructors take no arguments.
+        unsafe { self.device.device.submit(&[Op::Run(&launch)]) }
+    }
+
+    /// Takes the library's variables and functions out of the device's table.
+    pub fn withdraw(&self) {
+        for (item, address) in self.found() {
+            if let Some(kind) = table_kind(item) {
+                // It is not there if an earlier library's variable took its place.
+                let _ = self.device.table.remove_fixed(item.host.start, kind, |mapped| mapped == address);
+            }
+        }
+    }
+}

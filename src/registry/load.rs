@@ -1,0 +1,215 @@
+//! Brings a library onto a device when it is first needed there.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use omptarget_plugin::abi::SymbolKind;
+use omptarget_plugin::batch::{Op, Route};
+use omptarget_plugin::{Fault, FaultKind};
+use tracing::debug;
+
+use super::gate::Pass;
+use super::library::{Load, Loaded, Thread, table_kind};
+use super::{CONSTRUCTED, REGISTRY, explain_images, generation, shares_memory};
+use crate::abi::{Compiler, Item, ItemKind, Variable};
+use crate::device::OpenDevice;
+use crate::mapping::Fixed;
+use crate::observe::{Origin, Source};
+use crate::plugin::StagedImage;
+use crate::support::Span;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error("no registered library has the region's kernel ({0:#x}); has its library been closed?{images}", images = explain_images())]
+    UnknownKernel(usize),
+    #[error("its library was unregistered while it was being loaded")]
+    Unregistered,
+    #[error("{library} has no image that device {device} can run{images}", images = explain_images())]
+    NoImage { library: Arc<str>, device: u8 },
+    #[error("cannot load {library} on device {device}: {fault}")]
+    Failed { library: Arc<str>, device: u8, fault: Box<Fault> },
+    #[error("the image on device {device} lacks the kernel {name}")]
+    MissingKernel { name: String, device: u8 },
+}
+
+/// A kernel on one device. It is good until the generation changes.
+#[derive(Clone, Copy, Debug)]
+pub struct Kernel {
+    pub handle: usize,
+    pub compiler: Compiler,
+}
+
+#[cold]
+pub fn find_kernel(device: &'static OpenDevice, key: usize) -> Result<Kernel, LoadError> {
+    let found =
+        REGISTRY.lock().libraries.iter().find_map(|library| Some((library.id, *library.kernels.get(&key)?)));
+    let (library, index) = found.ok_or(LoadError::UnknownKernel(key))?;
+    let loaded = load(device, library)?;
+    let (name, device) = (loaded.items[index].name.to_string_lossy(), device.device.number);
+    debug!("device {device}: kernel {key:#x} is {name}");
+    let handle =
+        loaded.addresses[index].ok_or_else(|| LoadError::MissingKernel { name: name.into(), device })?;
+    Ok(Kernel { handle, compiler: loaded.compiler })
+}
+
+/// Puts every library's variables in the device's table. A library that cannot be loaded is an
+/// error only if the caller `uses` one of its variables.
+#[cold]
+pub fn load_variables(device: &'static OpenDevice, uses: &dyn Fn(Span) -> bool) -> Result<(), LoadError> {
+    let generation = generation();
+    let has_variables = |items: &[Item]| items.iter().any(|item| table_kind(item).is_some());
+    let libraries: Vec<_> = (REGISTRY.lock().libraries.iter())
+        .filter(|library| has_variables(&library.items))
+        .map(|library| (library.id, library.items.clone()))
+        .collect();
+    let mut is_complete = true;
+    for (library, items) in libraries {
+        if let Err(error @ LoadError::Failed { .. }) = load(device, library) {
+            if items.iter().any(|item| table_kind(item).is_some() && uses(item.host)) {
+                return Err(error);
+            }
+            is_complete = false;
+        }
+    }
+    if is_complete {
+        device.generation.fetch_max(generation, Ordering::AcqRel);
+    }
+    Ok(())
+}
+
+/// Takes the library through its [`Load`] states. Every racing thread does the loading, so none
+/// waits for another that needs the dynamic loader's lock; only constructors are waited for.
+fn load(open: &'static OpenDevice, id: u64) -> Result<Arc<Loaded>, LoadError> {
+    let _pass = Pass::new();
+    let (device, me) = (open.device, Thread::current());
+    // Declared before any guard, because dropping it may unload the image.
+    let mut mine: Option<Result<Arc<Loaded>, Box<Fault>>> = None;
+    let mut staged = None;
+    loop {
+        let mut registry = CONSTRUCTED.wait_while(REGISTRY.lock(), |registry| {
+            let load = registry.library_mut(id).and_then(|library| library.loads.get(&device.number));
+            matches!(load, Some(Load::Constructing(_, thread)) if thread.process == me.process && *thread != me)
+        });
+        let library = registry.library_mut(id).ok_or(LoadError::Unregistered)?;
+        let name = library.name.clone();
+        let failed = |fault| LoadError::Failed { library: name.clone(), device: device.number, fault };
+        let next = match (library.loads.get(&device.number), &mine) {
+            (Some(Load::Ready(loaded)), _) => return Ok(loaded.clone()),
+            (Some(Load::Failed(fault)), _) => return Err(failed(fault.clone())),
+            (Some(Load::Constructing(loaded, thread)), _) if *thread == me => return Ok(loaded.clone()),
+            (Some(Load::Constructing(..)), _) => {
+                return Err(failed(Fault::other(
+                    "the process forked while its device constructors were running",
+                )));
+            }
+            (None, _) => {
+                let no_image = || LoadError::NoImage { library: name.clone(), device: device.number };
+                let image = library.image_for(device).ok_or_else(no_image)?;
+                debug!("device {}: loading {name}", device.number);
+                let copy = device.plugin.stage_image(device.index, image.bytes);
+                copy.map_or_else(Load::Failed, |copy| Load::Staged(Arc::new(copy), image.compiler))
+            }
+            (Some(Load::Staged(image, compiler)), None) => {
+                let (image, compiler, items) =
+                    (staged.insert(image.clone()), *compiler, library.items.clone());
+                drop(registry);
+                mine = Some(resolve(open, image, compiler, items).map(Arc::new));
+                continue;
+            }
+            (Some(Load::Staged(..)), Some(Err(fault))) => Load::Failed(fault.clone()),
+            (Some(Load::Staged(..)), Some(Ok(loaded))) => {
+                provide(loaded);
+                library.loads.insert(device.number, Load::Constructing(loaded.clone(), me));
+                drop(registry);
+                return construct(id, loaded).map_err(failed)?.ok_or(LoadError::Unregistered);
+            }
+        };
+        library.loads.insert(device.number, next);
+    }
+}
+
+/// `None` if the library has been unregistered meanwhile.
+fn construct(id: u64, loaded: &Arc<Loaded>) -> Result<Option<Arc<Loaded>>, Box<Fault>> {
+    let constructed = point_references_to_host(loaded).and_then(|()| loaded.construct());
+    let mut registry = REGISTRY.lock();
+    let Some(library) = registry.library_mut(id) else {
+        drop(registry);
+        return constructed.and_then(|()| loaded.destruct()).map(|()| None);
+    };
+    let next = match &constructed {
+        Ok(()) => Load::Ready(loaded.clone()),
+        Err(fault) => {
+            loaded.withdraw();
+            Load::Failed(fault.clone())
+        }
+    };
+    library.loads.insert(loaded.device.device.number, next);
+    CONSTRUCTED.notify_all();
+    constructed.map(|()| Some(loaded.clone()))
+}
+
+/// Loads the image, and finds each item in it.
+fn resolve(
+    device: &'static OpenDevice,
+    image: &Arc<StagedImage>,
+    compiler: Compiler,
+    items: Arc<[Item]>,
+) -> Result<Loaded, Box<Fault>> {
+    image.load()?;
+    let address_of = |item: &Item| {
+        let kind = if table_kind(item).is_some() { SymbolKind::Variable } else { SymbolKind::Kernel };
+        match image.find(kind, &item.name, item.occurrence) {
+            Ok(holder) if item.kind == ItemKind::Indirect => read_pointer(device, holder).map(Some),
+            Ok(address) => Ok(Some(address)),
+            // The linker drops what no kernel uses. A missing kernel is reported if it is launched.
+            Err(fault) if fault.kind == FaultKind::NOT_FOUND => {
+                debug!("device {}: the image lacks {:?}", device.device.number, item.name);
+                Ok(None)
+            }
+            Err(fault) => Err(fault),
+        }
+    };
+    let addresses = items.iter().map(address_of).collect::<Result<_, _>>()?;
+    Ok(Loaded { device, image: image.clone(), compiler, items, addresses })
+}
+
+fn read_pointer(device: &OpenDevice, source: usize) -> Result<usize, Box<Fault>> {
+    let mut pointer = 0usize;
+    let copy = Op::Copy {
+        route: Route::Download,
+        destination: &raw mut pointer as usize,
+        source,
+        size: size_of::<usize>(),
+    };
+    // SAFETY: the image has a pointer at `source`.
+    unsafe { device.device.submit(&[copy]) }.map(|()| pointer)
+}
+
+/// Puts the library's variables and functions in the device's table.
+fn provide(loaded: &Loaded) {
+    for (item, address) in loaded.found() {
+        let Some(kind) = table_kind(item) else { continue };
+        let variable = Some(Variable(item.name.to_string_lossy().into()));
+        if let Err(why) = loaded.device.table.add_fixed(
+            item.host,
+            address,
+            kind,
+            Origin::of(Source { place: None, variable }),
+        ) {
+            // The dynamic loader has given two libraries one host variable. The first keeps it.
+            debug!("device {}: {:?} is left out of the table: {why}", loaded.device.device.number, item.name);
+        }
+        loaded.device.has_functions.fetch_or(kind == Fixed::Function, Ordering::Relaxed);
+    }
+}
+
+/// Under unified shared memory, device code reaches `declare target` variables where they are on the host.
+fn point_references_to_host(loaded: &Loaded) -> Result<(), Box<Fault>> {
+    let store = |(item, address): (&Item, usize)| match item.kind {
+        ItemKind::Reference(value) if shares_memory() => Some(Op::Store { address, value }),
+        _ => None,
+    };
+    let stores: Vec<_> = loaded.found().filter_map(store).collect();
+    // SAFETY: each address is that of a pointer in the loaded image.
+    if stores.is_empty() { Ok(()) } else { unsafe { loaded.device.device.submit(&stores) } }
+}

@@ -1,0 +1,163 @@
+//! Libraries coming and going.
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::sync::Arc;
+
+use tracing::debug;
+
+use super::gate::Pass;
+use super::library::{Library, Load, Tenure};
+use super::{CONSTRUCTED, REGISTRY, listing};
+use crate::abi::{BinaryDescriptor, ItemKind, Requirements};
+use crate::observe::report;
+use crate::support::loader;
+
+/// Reads and checks. No plugin or device is started until it is used.
+///
+/// # Safety
+/// What the descriptor points to is valid, and its images stay until it is unregistered.
+pub unsafe fn register(descriptor: &BinaryDescriptor) {
+    let address = std::ptr::from_ref(descriptor) as usize;
+    let name: Arc<str> = loader::file_of(address)
+        .map_or_else(|| format!("the library made at {address:#x}"), |file| file.display().to_string())
+        .into();
+    // SAFETY: the caller's promise. `Library::images` says how the borrow is kept to it.
+    let (images, items, requirements) = match unsafe { descriptor.read() } {
+        Ok(module) => {
+            let images = module.images.into_iter().map(|image| image.map_err(|why| why.to_string()));
+            (images.collect(), module.items, module.requirements)
+        }
+        Err(why) => (vec![Err(why.to_string())], Vec::new(), Requirements::empty()),
+    };
+    let kernels = items.iter().enumerate().filter(|(_, item)| item.kind == ItemKind::Kernel);
+    let mut library = Library {
+        id: 0,
+        descriptor: address,
+        name,
+        module: loader::module_of(address),
+        images,
+        kernels: kernels.map(|(index, item)| (item.host.start, index)).collect(),
+        items: items.into(),
+        requirements,
+        tenure: if loader::is_starting() { Tenure::Permanent } else { Tenure::Closable },
+        is_listed: false,
+        loads: BTreeMap::new(),
+    };
+    log(&library);
+
+    let earlier = REGISTRY
+        .lock()
+        .libraries
+        .iter()
+        .find(|earlier| earlier.descriptor == address)
+        .map(|earlier| earlier.tenure);
+    match earlier {
+        Some(Tenure::Retired) => remove(address),
+        Some(_) => return report::warn(&format!("{} is registered twice", library.name)),
+        None => {}
+    }
+    let mut registry = REGISTRY.lock();
+    library.requirements |= mem::take(&mut registry.announced);
+    registry.libraries.push(library);
+    listing::note_unlisted();
+    let id = registry.publish();
+    registry.libraries.last_mut().expect("just added").id = id;
+}
+
+fn log(library: &Library) {
+    debug!(
+        "registering {}: {} kernels among {} entries",
+        library.name,
+        library.kernels.len(),
+        library.items.len()
+    );
+    for (index, image) in library.images.iter().enumerate() {
+        match image {
+            Ok(image) => debug!("image {index}: {} bytes for {}", image.bytes.len(), image.machine),
+            Err(why) if library.sound_images().next().is_some() => debug!("image {index}: set aside: {why}"),
+            Err(why) => report::warn(&format!("image {index} of {} is set aside: {why}", library.name)),
+        }
+    }
+}
+
+/// `requires`, as clang 9 to 18 announce it.
+pub fn require(requirements: Requirements) {
+    if !requirements.is_empty() {
+        let mut registry = REGISTRY.lock();
+        registry.announced |= requirements;
+        registry.publish();
+    }
+}
+
+/// Runs the library's device destructors and gives back all that it has. At `exit` it stays usable.
+pub fn unregister(descriptor: usize) {
+    let found =
+        REGISTRY.lock().libraries.iter().find(|library| library.descriptor == descriptor).map(|library| {
+            (
+                library.id,
+                library.tenure,
+                library.sound_images().map(|image| image.bytes.as_ptr() as usize).collect::<Vec<_>>(),
+            )
+        });
+    let Some((id, tenure, images)) = found else { return debug!("{descriptor:#x} is not registered") };
+    let is_for_exit = tenure != Tenure::Closable || loader::is_exiting();
+    // An image on the heap may be freed next, at `exit` as at any time.
+    if is_for_exit && images.into_iter().all(loader::keep_loaded) { retire(id) } else { remove(descriptor) }
+}
+
+fn retire(id: u64) {
+    let _pass = Pass::new();
+    let mut registry = REGISTRY.lock();
+    let Some(library) = registry.library_mut(id).filter(|library| library.tenure != Tenure::Retired) else {
+        return;
+    };
+    library.tenure = Tenure::Retired;
+    let (name, loads) = (library.name.clone(), library.loads.clone());
+    drop(registry);
+    debug!("unregistering {name} for exit");
+    destruct(&name, &loads);
+}
+
+fn remove(descriptor: usize) {
+    let _pass = Pass::new();
+    let mut registry = REGISTRY.lock();
+    let Some(index) = registry.libraries.iter().position(|library| library.descriptor == descriptor) else {
+        return;
+    };
+    let library = registry.libraries.remove(index);
+    for load in library.loads.values() {
+        if let Load::Constructing(loaded, _) | Load::Ready(loaded) = load {
+            loaded.withdraw();
+        }
+    }
+    registry.publish();
+    drop(registry);
+    CONSTRUCTED.notify_all();
+    debug!("unregistering {}", library.name);
+    if library.tenure != Tenure::Retired {
+        destruct(&library.name, &library.loads);
+    }
+    // Dropping it unloads the images, or leaves that to a thread that is still loading one.
+}
+
+fn destruct(name: &str, loads: &BTreeMap<u8, Load>) {
+    for (device, load) in loads.iter().rev() {
+        if let Load::Ready(loaded) = load
+            && let Err(fault) = loaded.destruct()
+        {
+            report::fatal(format_args!("a destructor of {name} failed on device {device}: {fault}"));
+        }
+    }
+}
+
+/// Whether the code at `caller` gives the offsets of strided sections in bytes.
+pub fn offsets_in_bytes(caller: usize) -> bool {
+    let form =
+        |library: &Library| Some((library.module, library.sound_images().next()?.compiler.offsets_in_bytes));
+    let forms: Vec<_> = REGISTRY.lock().libraries.iter().filter_map(form).collect();
+    match forms.iter().filter(|(_, in_bytes)| *in_bytes).count() {
+        0 => false,
+        count => count == forms.len() || forms.contains(&(loader::module_of(caller), true)),
+    }
+}

@@ -1,0 +1,67 @@
+//! The environment variables that the runtime reads.
+
+use std::env;
+use std::path::PathBuf;
+
+use omptarget_plugin::variables::{Choice, Format, Level, Size, read};
+use once_cell::race::OnceBox;
+
+use crate::observe::report;
+
+const DEFAULT_CACHE_LIMIT: usize = 256 << 20;
+
+/// `OMP_TARGET_OFFLOAD`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Offload {
+    Default,
+    Mandatory,
+    Disabled,
+}
+
+pub struct Settings {
+    pub offload: Offload,
+    pub plugin_path: Vec<PathBuf>,
+    /// The most freed memory that a device keeps for reuse.
+    pub cache_limit: usize,
+    /// The largest block that it keeps.
+    pub cache_threshold: usize,
+}
+
+fn variable<F: Format>(name: &str, format: F) -> Option<F::Value> {
+    read(name, &format, report::warn)
+}
+
+/// Read at first use, so that an interpreter can still set them after loading a library.
+#[inline]
+pub fn settings() -> &'static Settings {
+    static SETTINGS: OnceBox<Settings> = OnceBox::new();
+    SETTINGS.get_or_init(|| Box::new(Settings::read()))
+}
+
+impl Settings {
+    #[cold]
+    fn read() -> Self {
+        let policies = Choice(&[
+            ("default", Offload::Default),
+            ("mandatory", Offload::Mandatory),
+            ("disabled", Offload::Disabled),
+        ]);
+        let plugin_path = env::var_os("LIBOMPTARGET_PLUGIN_PATH").unwrap_or_default();
+        let cache_limit = variable("LIBOMPTARGET_CACHE_LIMIT", Size).unwrap_or(DEFAULT_CACHE_LIMIT);
+        Self {
+            offload: variable("OMP_TARGET_OFFLOAD", policies).unwrap_or(Offload::Default),
+            plugin_path: env::split_paths(&plugin_path)
+                .filter(|folder| !folder.as_os_str().is_empty())
+                .collect(),
+            cache_limit,
+            cache_threshold: variable("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", Size)
+                .unwrap_or(usize::MAX)
+                .min(cache_limit),
+        }
+    }
+}
+
+/// Read apart from the others, because registration already logs.
+pub fn debug_level() -> u32 {
+    variable("LIBOMPTARGET_DEBUG", Level).unwrap_or(0)
+}

@@ -1,0 +1,69 @@
+//! A thread's memory of answers that took a lock to find.
+//!
+//! Not a `HashMap`: that points into the middle of its allocation, which Valgrind reports as lost.
+
+type Key = (usize, usize);
+
+/// Open addressing over a pair of words, never more than half full.
+pub struct Memo<V> {
+    slots: Vec<Option<(Key, V)>>,
+    len: usize,
+}
+
+impl<V> Default for Memo<V> {
+    fn default() -> Self {
+        Self { slots: Vec::new(), len: 0 }
+    }
+}
+
+impl<V: Copy> Memo<V> {
+    /// Where `key` is, or would go. Out of bounds only while there are no slots.
+    #[inline]
+    fn position(&self, key: Key) -> usize {
+        let mask = self.slots.len().wrapping_sub(1);
+        let hash = (key.0 ^ key.1.rotate_left(20)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+        let mut position = hash & mask;
+        while matches!(self.slots.get(position), Some(Some((other, _))) if *other != key) {
+            position = (position + 1) & mask;
+        }
+        position
+    }
+
+    #[inline]
+    pub fn get(&self, key: Key) -> Option<V> {
+        self.slots.get(self.position(key))?.map(|(_, value)| value)
+    }
+
+    /// Remembers a key that `get` did not find.
+    pub fn insert(&mut self, key: Key, value: V) {
+        self.len += 1;
+        if 2 * self.len > self.slots.len() {
+            let larger = vec![None; (4 * self.len).next_power_of_two()];
+            for (key, value) in std::mem::replace(&mut self.slots, larger).into_iter().flatten() {
+                self.place(key, value);
+            }
+        }
+        self.place(key, value);
+    }
+
+    fn place(&mut self, key: Key, value: V) {
+        let position = self.position(key);
+        self.slots[position] = Some((key, value));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keeps_every_answer_as_it_grows() {
+        let mut memo = Memo::default();
+        for number in 0..5000 {
+            assert_eq!(memo.get((number * 64, number % 3)), None);
+            memo.insert((number * 64, number % 3), number);
+        }
+        assert!((0..5000).all(|number| memo.get((number * 64, number % 3)) == Some(number)));
+        assert_eq!(memo.get((64, 0)), None);
+    }
+}

@@ -1,0 +1,18 @@
+//! What the project's commands, tests and benchmarks share: installing the runtime, and getting compilers.
+
+pub mod command;
+pub mod install;
+pub mod toolchain;
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+/// The top of the checkout.
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("xtask lies two folders down")
+}
+
+/// Where cargo builds, and where everything else that is generated goes.
+pub fn target_dir() -> PathBuf {
+    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+}
