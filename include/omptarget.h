@@ -75,9 +75,6 @@ void __tgt_rtl_init(void);
 // Has nothing to do: the runtime stays usable until the process ends.
 void __tgt_rtl_deinit(void);
 
-// glibc's way to flush every stream as `exit` does.
-extern int fcloseall(void);
-
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus
