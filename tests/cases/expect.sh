@@ -1,0 +1,30 @@
+# Functions for the commands of a case. Those that run a program leave its output in the files `out` and `err`.
+
+# ends STATUS ERRORS WARNINGS COMMAND...: it exits with that status, and the runtime prints that many of each.
+ends() {
+  local expected="$1 $2 $3" status=0
+  "${@:4}" >out 2>err || status=$?
+  local found="$status $(grep -ac '^omptarget: error: ' err) $(grep -ac '^omptarget: warning: ' err)"
+  [ "$found" = "$expected" ] && return
+  cat out err
+  echo "${*:4}: status, errors and warnings are $found, not $expected"
+  return 1
+}
+
+quiet() { ends 0 0 0 "$@"; }
+warns() { ends 0 0 1 "$@"; }
+fatal() { ends 1 1 0 "$@"; }
+
+# says PATTERN...: each extended regular expression is found in `err`, in any letter case.
+says() {
+  local pattern
+  for pattern; do
+    grep -aqiE -e "$pattern" err || { cat err; echo "this does not say: $pattern"; return 1; }
+  done
+}
+
+# place MARK: a pattern for the file and line of the case that ends in the comment `// MARK`.
+place() { echo "${SRC##*/}:$(grep -n "// $1\$" "$SRC" | cut -d: -f1)\\b"; }
+
+# embedded: prints the lines of the case that start with `//| `, which hold a script.
+embedded() { sed -n 's,^//| ,,p' "$SRC"; }
