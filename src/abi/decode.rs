@@ -75,16 +75,20 @@ impl Row {
         Span::new(start, self.size as usize).ok_or_else(|| self.impossible())
     }
 
-    #[cold]
+    #[inline(always)]
     fn impossible(&self) -> Box<DecodeError> {
-        Box::new(DecodeError::Size { name: self.name, begin: self.begin, size: self.size })
+        #[cold]
+        fn error(name: SourceString, begin: usize, size: i64) -> Box<DecodeError> {
+            Box::new(DecodeError::Size { name, begin, size })
+        }
+        error(self.name, self.begin, self.size)
     }
 }
 
 impl MapArrays {
     /// # Safety
     /// The arrays are valid, and have this index.
-    #[inline]
+    #[inline(always)]
     unsafe fn row(&self, index: usize) -> Row {
         // SAFETY: the caller's promise.
         unsafe {
@@ -145,7 +149,7 @@ impl Decoder {
     ///
     /// # Safety
     /// `arrays` are as a compiler passes them to an entry point for this phase.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn decode(
         &mut self,
         arrays: &MapArrays,
@@ -157,16 +161,28 @@ impl Decoder {
         if arrays.count as u32 as usize > MAX_ITEMS {
             return Err(Box::new(DecodeError::Items(arrays.count)));
         }
+        // SAFETY: the caller's promise.
+        if arrays.count == 0 { Ok(()) } else { unsafe { self.decode_rows(*arrays, offsets_in_bytes) } }
+    }
+
+    /// # Safety
+    /// As for `decode`.
+    #[inline(never)]
+    unsafe fn decode_rows(
+        &mut self,
+        arrays: MapArrays,
+        offsets_in_bytes: &dyn Fn() -> bool,
+    ) -> Result<(), Box<DecodeError>> {
         for index in 0..arrays.count as usize {
             // SAFETY: the caller's promise.
-            unsafe { self.decode_row(arrays, index, offsets_in_bytes)? };
+            unsafe { self.decode_row(&arrays, index, offsets_in_bytes)? };
         }
         Ok(())
     }
 
     /// # Safety
     /// As for `decode`.
-    #[inline]
+    #[inline(always)]
     unsafe fn decode_row(
         &mut self,
         arrays: &MapArrays,
@@ -177,9 +193,14 @@ impl Decoder {
         unsafe {
             let row = arrays.row(index);
             let has = |bits| row.encoding.contains(bits);
-            let argument = if has(Encoding::LITERAL) {
+            let argument = if Encoding::KERNEL_ARGUMENT.contains(row.encoding)
+                && arrays.mapper(index).is_none()
+            {
+                // The usual case, in which the compiler can drop the tests that `add_claim` makes.
+                Argument::Claim(self.add_claim(&Row { encoding: Encoding::empty(), ..row })?)
+            } else if has(Encoding::LITERAL) {
                 if has(Encoding::POINTER_AND_OBJECT) {
-                    return self.add_capture(&row, arrays, index);
+                    return self.add_capture(&arrays.row(index), arrays, index);
                 }
                 if row.size == 0 { Argument::Pointer(row.base) } else { Argument::Value(row.base) }
             } else if has(Encoding::PRIVATE) {
@@ -192,11 +213,11 @@ impl Decoder {
                 };
                 return self.add_attach(row.span(row.base)?, row.begin, when);
             } else if has(Encoding::STRIDED) {
-                return self.add_section(&row, arrays, index, offsets_in_bytes);
+                return self.add_section(&arrays.row(index), arrays, index, offsets_in_bytes);
             } else {
                 let claim = match arrays.mapper(index) {
                     None => self.add_claim(&row)?,
-                    Some(mapper) => self.run_mapper(mapper, &row, arrays.map_type(index))?,
+                    Some(mapper) => self.run_mapper(mapper, &arrays.row(index), arrays.map_type(index))?,
                 };
                 if has(Encoding::RETURNED) {
                     let if_absent =
@@ -232,7 +253,7 @@ impl Decoder {
 
     /// # Safety
     /// As for `base_of`.
-    #[inline]
+    #[inline(always)]
     unsafe fn add_claim(&mut self, row: &Row) -> Result<usize, Box<DecodeError>> {
         // SAFETY: the caller's promise.
         let (span, base) = (row.span(row.begin)?, unsafe { self.base_of(row) });
@@ -242,7 +263,7 @@ impl Decoder {
         if row.encoding.contains(Encoding::POINTER_AND_OBJECT) && is_mapped && self.phase != Phase::Update {
             let pointer = Span::new(row.base, POINTER).ok_or_else(|| row.impossible())?;
             let (pointee, when) = (Pointee::Claim(claim), Attaching::WithStorage);
-            self.maps.attaches.push(Attach { pointer, value: base, pointee, when });
+            self.maps.attach(Attach { pointer, value: base, pointee, when });
         }
         Ok(claim)
     }
@@ -255,7 +276,7 @@ impl Decoder {
 
     /// # Safety
     /// On entering, `pointer` can be read.
-    #[inline]
+    #[inline(always)]
     unsafe fn add_attach(
         &mut self,
         pointer: Span,
@@ -265,14 +286,14 @@ impl Decoder {
         if self.is_entering() && pointer.size() >= POINTER {
             // SAFETY: the caller's promise.
             let value = unsafe { read_pointer(pointer.start) };
-            self.maps.attaches.push(Attach { pointer, value, pointee: Pointee::At(pointee), when });
+            self.maps.attach(Attach { pointer, value, pointee: Pointee::At(pointee), when });
         }
         Ok(())
     }
 
     /// # Safety
     /// The row's storage can be read.
-    #[inline]
+    #[inline(always)]
     unsafe fn add_private(&mut self, row: &Row) -> Result<usize, Box<DecodeError>> {
         let private = self.maps.privates.len();
         if row.encoding.contains(Encoding::ATTACH) && row.size >= POINTER as i64 {

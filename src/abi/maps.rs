@@ -97,6 +97,8 @@ pub struct Section {
 pub struct Maps {
     pub claims: Vec<Claim>,
     pub attaches: Vec<Attach>,
+    /// Whether any of `attaches` is due even if the construct maps nothing new.
+    pub attaches_regardless: bool,
     pub sections: Vec<Section>,
     pub privates: Vec<Private>,
     pub captures: Vec<Capture>,
@@ -121,10 +123,17 @@ impl Maps {
         !(self.claims.is_empty() && self.attaches.is_empty())
     }
 
+    #[inline(always)]
+    pub fn attach(&mut self, attach: Attach) {
+        self.attaches_regardless |= attach.when != Attaching::IfNew;
+        self.attaches.push(attach);
+    }
+
     #[inline]
     pub(super) fn clear(&mut self) {
         self.claims.clear();
         self.attaches.clear();
+        self.attaches_regardless = false;
         self.sections.clear();
         self.privates.clear();
         self.captures.clear();

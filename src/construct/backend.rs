@@ -5,7 +5,7 @@ use omptarget_plugin::batch::Op;
 
 use crate::abi::SourceString;
 use crate::device::{Allocator, OpenDevice};
-use crate::mapping::{Backend, Memory};
+use crate::mapping::Backend;
 use crate::observe::{Origin, OriginCache};
 use crate::registry;
 
@@ -29,6 +29,8 @@ impl<'w> OnDevice<'w> {
 }
 
 impl Backend for OnDevice<'_> {
+    type Memory = Allocator<'static>;
+
     #[inline]
     fn shares_host_memory(&self) -> bool {
         registry::shares_memory() && self.device.device.reaches_host_memory()
@@ -40,7 +42,7 @@ impl Backend for OnDevice<'_> {
     }
 
     #[inline]
-    fn memory(&self) -> impl Memory {
+    fn memory(&self) -> Self::Memory {
         Allocator::new(&self.device.pool)
     }
 

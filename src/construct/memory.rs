@@ -4,7 +4,7 @@ use omptarget_plugin::abi::MemoryKind;
 
 use super::diagnose::{self, Bytes};
 use super::{Error, select};
-use crate::device::{Allocator, OpenDevice, list};
+use crate::device::{OpenDevice, list};
 use crate::mapping::Fixed;
 use crate::observe::Origin;
 use crate::support::Span;
@@ -15,7 +15,7 @@ pub fn allocate(size: usize, device: i32, kind: MemoryKind) -> Result<usize, Err
     match select::for_routine(device)? {
         _ if size == 0 => Ok(0),
         Some(device) => {
-            let block = Allocator::new(&device.pool).allocate_explicit(kind, size);
+            let block = device.pool.allocate_explicit(kind, size);
             block.map_err(|fault| diagnose::allocation(device, size, "", &fault))
         }
         // SAFETY: malloc has no preconditions.
@@ -34,9 +34,20 @@ pub unsafe fn free(address: usize, device: i32) -> Result<(), Error> {
         return Ok(());
     }
     let device = select::for_routine(device)?;
-    let frees = |device: &OpenDevice| Allocator::new(&device.pool).free_explicit(address);
+    // SAFETY: the caller's promise.
+    if device.is_some_and(|device| device.pool.free_explicit(address)) {
+        Ok(())
+    } else {
+        unsafe { free_elsewhere(address, device) }
+    }
+}
+
+/// # Safety
+/// As for `free`.
+#[cold]
+unsafe fn free_elsewhere(address: usize, device: Option<&OpenDevice>) -> Result<(), Error> {
     // libomp's allocators name the default device of the moment, which may have changed.
-    if device.is_some_and(frees) || list::open().any(frees) {
+    if list::open().any(|other| other.pool.free_explicit(address)) {
         return Ok(());
     }
     match device {
@@ -68,6 +79,11 @@ pub fn mapped_address(host: usize, device: i32) -> Result<Option<usize>, Error> 
         Some(device) => device.table.device_address(host),
         None => Some(host),
     })
+}
+
+#[inline]
+pub fn is_present(host: usize, device: i32) -> Result<bool, Error> {
+    Ok(with_table(device, host)?.is_none_or(|device| device.table.is_present(host)) && host != 0)
 }
 
 /// Whether a kernel can use this host memory as it is.

@@ -15,7 +15,7 @@ pub const INVALID: i32 = -2;
 const OLD_INITIAL: i64 = -10;
 
 /// The device of a directive. `None` is the host.
-#[inline]
+#[inline(always)]
 pub(super) fn for_construct(clause: i64) -> Result<Option<&'static OpenDevice>, Error> {
     let number = if clause == INITIAL { libomp::default_device().unwrap_or(0).into() } else { clause };
     match list::get(number as usize).and_then(Device::if_open) {
@@ -40,13 +40,13 @@ fn first_use(number: i64, is_default: bool) -> Result<Option<&'static OpenDevice
 }
 
 /// The device of a routine, not yet opened. `None` is the host.
-#[inline]
+#[inline(always)]
 pub fn by_number(number: i64) -> Result<Option<&'static Device>, Error> {
     list::get(number as usize).map_or_else(|| beyond_the_list(number), |device| Ok(Some(device)))
 }
 
 /// The device of a memory routine. `None` is the host.
-#[inline]
+#[inline(always)]
 pub(super) fn for_routine(number: i32) -> Result<Option<&'static OpenDevice>, Error> {
     by_number(number.into())?.map(|device| device.if_open().map_or_else(|| open(device), Ok)).transpose()
 }
@@ -103,7 +103,7 @@ pub(super) fn open(device: &'static Device) -> Result<&'static OpenDevice, Error
 }
 
 /// Makes sure that the device's table has the `declare target` variables, before it is asked about what `uses` names.
-#[inline]
+#[inline(always)]
 pub(super) fn prepare_table(device: &'static OpenDevice, uses: &dyn Fn(Span) -> bool) -> Result<(), Error> {
     if device.is_current(registry::generation()) {
         Ok(())

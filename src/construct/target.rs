@@ -23,7 +23,7 @@ pub enum Ran {
 
 /// # Safety
 /// `call` is as a compiler makes it, and the program's clauses name valid memory.
-#[inline]
+#[inline(always)]
 pub unsafe fn target(directive: SourceString, device: i64, call: &KernelCall) -> Result<Ran, Error> {
     let ran = select::for_construct(device).and_then(|device| match device {
         None => Ok(Ran::NotHere),
@@ -36,7 +36,7 @@ pub unsafe fn target(directive: SourceString, device: i64, call: &KernelCall) ->
 
 /// # Safety
 /// As for `target`.
-#[inline]
+#[inline(always)]
 unsafe fn run(
     workspace: &mut Workspace,
     device: &'static OpenDevice,
@@ -75,10 +75,7 @@ unsafe fn run(
     if needs_table {
         // SAFETY: the caller's promise.
         let backend = &mut unsafe { OnDevice::new(device, directive, &mut workspace.origins) };
-        device
-            .table
-            .end_region(&mut workspace.decoder.maps, &mut workspace.plan, backend)
-            .map_err(refused)?;
+        device.table.end_region(&workspace.decoder.maps, &mut workspace.plan, backend).map_err(refused)?;
     }
     Ok(())
 }
@@ -118,7 +115,7 @@ fn copy_privates(workspace: &mut Workspace, device: &OpenDevice) -> Result<(usiz
     Ok((block, receipt))
 }
 
-#[inline]
+#[inline(always)]
 fn translate_arguments(workspace: &mut Workspace, device: &OpenDevice, convention: Convention) {
     let Workspace { decoder, plan, private_shifts, arguments, .. } = workspace;
     let maps = &decoder.maps;

@@ -31,7 +31,7 @@ pub(super) struct Workspace {
 static WORKSPACE: PerThread<Workspace> = PerThread::new();
 
 impl Workspace {
-    #[inline]
+    #[inline(always)]
     pub fn with<R>(work: impl FnOnce(&mut Self) -> R) -> R {
         WORKSPACE.with(|workspace| {
             if workspace.generation != registry::generation() {
@@ -56,7 +56,7 @@ impl Workspace {
         (self.decoder, self.plan) = Default::default();
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn kernel(&mut self, device: &'static OpenDevice, key: usize) -> Result<Kernel, Error> {
         match self.kernels.get((key, device.device.number.into())) {
             Some(kernel) => Ok(kernel),
@@ -75,7 +75,7 @@ impl Workspace {
     ///
     /// # Safety
     /// `arrays` are as a compiler passes them for this phase.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn read_maps(
         &mut self,
         device: &'static OpenDevice,
@@ -86,7 +86,7 @@ impl Workspace {
         // SAFETY: the caller's promise.
         unsafe { self.decoder.decode(arrays, phase, &|| registry::offsets_in_bytes(directive.address())) }
             .map_err(Error::new)?;
-        if tracing::enabled!(Level::DEBUG) {
+        if tracing::level_enabled!(Level::DEBUG) {
             self.log(device, directive, phase);
         }
         let maps = &self.decoder.maps;

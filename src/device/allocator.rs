@@ -1,5 +1,6 @@
 //! A thread's way into a device's pool.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use omptarget_plugin::abi::MemoryKind;
@@ -7,22 +8,23 @@ use omptarget_plugin::{Fault, FaultKind};
 
 use super::list;
 use super::pool::{Freed, LANES, Lane, Pool};
-use super::size_class::copy_alignment;
+use super::size_class::{PAGE, copy_alignment};
 use crate::mapping::{Memory, Receipt};
+use crate::support::Span;
 use crate::support::sync::Guard;
-use crate::support::{PerThread, Span};
 
-/// The lane in which a thread allocates.
-struct Home(u8);
-
-impl Default for Home {
-    fn default() -> Self {
-        static THREADS: AtomicUsize = AtomicUsize::new(0);
-        Self((THREADS.fetch_add(1, Ordering::Relaxed) % LANES) as u8)
-    }
+/// The lane in which this thread allocates.
+#[inline(always)]
+fn home() -> u8 {
+    static THREADS: AtomicUsize = AtomicUsize::new(0);
+    // Having no destructor, it can be used at any point of the thread's life.
+    thread_local!(static HOME: Cell<Option<u8>> = const { Cell::new(None) });
+    HOME.with(|home| {
+        let lane = home.get().unwrap_or_else(|| (THREADS.fetch_add(1, Ordering::Relaxed) % LANES) as u8);
+        home.set(Some(lane));
+        lane
+    })
 }
-
-static HOME: PerThread<Home> = PerThread::new();
 
 /// Keeps the last lane that it used locked, so that a run of calls locks once.
 pub struct Allocator<'p> {
@@ -32,12 +34,12 @@ pub struct Allocator<'p> {
 }
 
 impl<'p> Allocator<'p> {
-    #[inline]
+    #[inline(always)]
     pub fn new(pool: &'p Pool) -> Self {
-        Self { pool, home: HOME.with(|home| home.0), held: None }
+        Self { pool, home: home(), held: None }
     }
 
-    #[inline]
+    #[inline(always)]
     fn lane(&mut self, number: u8) -> &mut Lane {
         if self.held.as_ref().is_some_and(|(held, _)| *held != number) {
             self.held = None;
@@ -46,7 +48,7 @@ impl<'p> Allocator<'p> {
     }
 
     /// A block aligned to its size, up to a page.
-    #[inline]
+    #[inline(always)]
     pub fn block(&mut self, kind: MemoryKind, size: usize) -> Result<(usize, Receipt), Box<Fault>> {
         if isize::try_from(size).is_err() {
             return Err(Fault::new(FaultKind::OUT_OF_MEMORY, "no object can be that large"));
@@ -58,6 +60,13 @@ impl<'p> Allocator<'p> {
         };
         let (address, chunk) = block.or_else(|fault| self.try_harder(fault, kind, size))?;
         Ok((address, Receipt { lane, chunk }))
+    }
+
+    #[inline(never)]
+    fn allocate_explicit(mut self, kind: MemoryKind, size: usize) -> Result<usize, Box<Fault>> {
+        let (address, Receipt { lane, chunk }) = self.block(kind, size)?;
+        self.lane(lane).hand_out(chunk, address);
+        Ok(address)
     }
 
     /// Caching must never be why an allocation fails. Devices can share their memory, so all give theirs back.
@@ -75,35 +84,58 @@ impl<'p> Allocator<'p> {
         list::open().for_each(|device| device.pool.trim());
         self.pool.allocate_exactly(self.lane(self.home), kind, size)
     }
+}
 
-    /// A block that the program will free.
-    #[inline]
-    pub fn allocate_explicit(&mut self, kind: MemoryKind, size: usize) -> Result<usize, Box<Fault>> {
-        let (address, Receipt { lane, chunk }) = self.block(kind, size)?;
-        self.lane(lane).hand_out(chunk, address);
-        Ok(address)
+/// The blocks that the program allocates and frees itself.
+impl Pool {
+    #[inline(always)]
+    pub fn allocate_explicit(&self, kind: MemoryKind, size: usize) -> Result<usize, Box<Fault>> {
+        if kind == MemoryKind::Device && size <= PAGE {
+            let lane = &mut *self.lane(home());
+            match self.allocate(lane, size) {
+                Ok((address, chunk)) => {
+                    lane.hand_out(chunk, address);
+                    return Ok(address);
+                }
+                Err(fault) if fault.kind != FaultKind::OUT_OF_MEMORY => return Err(fault),
+                Err(_) => {}
+            }
+        }
+        Allocator::new(self).allocate_explicit(kind, size)
     }
 
     /// False, with nothing done, unless `allocate_explicit` gave this address and it is not yet freed.
-    #[inline]
-    pub fn free_explicit(&mut self, address: usize) -> bool {
-        let home = usize::from(self.home);
-        let mut lanes = (home..home + LANES).map(|lane| (lane % LANES) as u8);
-        let receipt =
-            lanes.find_map(|lane| Some(Receipt { lane, chunk: self.lane(lane).take_back(address)? }));
-        receipt.map(|receipt| self.free(address, receipt)).is_some()
+    #[inline(always)]
+    pub fn free_explicit(&self, address: usize) -> bool {
+        self.free_in(home(), address) || self.free_anywhere(address)
+    }
+
+    #[cold]
+    fn free_anywhere(&self, address: usize) -> bool {
+        (0..LANES as u8).any(|lane| self.free_in(lane, address))
+    }
+
+    #[inline(always)]
+    fn free_in(&self, number: u8, address: usize) -> bool {
+        let mut lane = self.lane(number);
+        let Some(chunk) = lane.take_back(address) else { return false };
+        if self.free(&mut lane, chunk, address) == Freed::Overflowed {
+            drop(lane);
+            self.shed((number, chunk));
+        }
+        true
     }
 }
 
 impl Memory for Allocator<'_> {
-    #[inline]
+    #[inline(always)]
     fn allocate(&mut self, host: Span) -> Result<(usize, Receipt), Box<Fault>> {
         let offset = host.start & (copy_alignment(host) - 1);
         let (block, receipt) = self.block(MemoryKind::Device, offset + host.size())?;
         Ok((block + offset, receipt))
     }
 
-    #[inline]
+    #[inline(always)]
     fn free(&mut self, address: usize, Receipt { lane, chunk }: Receipt) {
         if self.pool.free(self.lane(lane), chunk, address) == Freed::Overflowed {
             self.held = None;

@@ -71,9 +71,9 @@ impl Device {
 
     /// # Safety
     /// The device is open, and every address in `ops` is valid for what the operation does with it.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn submit(&self, ops: &[Op]) -> Result<(), Box<Fault>> {
-        if tracing::enabled!(tracing::Level::TRACE) {
+        if tracing::level_enabled!(tracing::Level::TRACE) {
             self.trace(ops);
         }
         // SAFETY: the caller's promise.

@@ -36,6 +36,8 @@ struct Chunk {
     request: Request,
     /// `None` if it is one block that goes back to the plugin when freed.
     class: Option<SizeClass>,
+    /// Turns an offset into a block's number: blocks that share a chunk are a power of two in size.
+    shift: u32,
     /// One bit for each block.
     blocks: u64,
     free: u64,
@@ -46,22 +48,14 @@ struct Chunk {
 }
 
 impl Chunk {
-    #[inline]
+    #[inline(always)]
     fn is_idle(&self) -> bool {
         self.free == self.blocks
     }
 
-    /// Blocks that share a chunk are a power of two in size.
-    #[inline]
-    fn shift(&self) -> u32 {
-        self.class
-            .filter(|class| class.is_small())
-            .map_or(usize::BITS - 1, |class| class.size.trailing_zeros())
-    }
-
-    #[inline]
+    #[inline(always)]
     fn bit_of(&self, address: usize) -> u64 {
-        1 << ((address - self.address) >> self.shift())
+        1 << ((address - self.address) >> self.shift)
     }
 }
 
@@ -96,7 +90,7 @@ impl Pool {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn lane(&self, lane: u8) -> Guard<'_, Lane> {
         self.lanes[usize::from(lane)].0.lock()
     }
@@ -107,7 +101,7 @@ impl Pool {
     }
 
     /// A block and its chunk, aligned as its size class is.
-    #[inline]
+    #[inline(always)]
     pub(super) fn allocate(&self, lane: &mut Lane, size: usize) -> Result<(usize, u32), Box<Fault>> {
         if size > self.threshold {
             return self.allocate_exactly(lane, MemoryKind::Device, size);
@@ -175,15 +169,24 @@ impl Pool {
         blocks: u64,
     ) -> Result<u32, Box<Fault>> {
         let address = self.plugin.allocate(self.device, request)?;
-        let number =
-            lane.chunks.insert(Chunk { address, request, class, blocks, free: 0, explicit: 0, position: 0 })
-                as u32;
+        let shift =
+            class.filter(|class| class.is_small()).map_or(usize::BITS - 1, |class| class.size.ilog2());
+        let number = lane.chunks.insert(Chunk {
+            address,
+            request,
+            class,
+            shift,
+            blocks,
+            free: 0,
+            explicit: 0,
+            position: 0,
+        }) as u32;
         lane.by_address.insert(address, number);
         Ok(number)
     }
 
     /// `address` is anywhere in the block.
-    #[inline]
+    #[inline(always)]
     pub(super) fn free(&self, lane: &mut Lane, number: u32, address: usize) -> Freed {
         let chunk = &mut lane.chunks[number as usize];
         let Some(class) = chunk.class else {
@@ -274,19 +277,19 @@ impl Pool {
 
 impl Lane {
     /// Notes that the program holds this block.
-    #[inline]
+    #[inline(always)]
     pub fn hand_out(&mut self, number: u32, address: usize) {
         let chunk = &mut self.chunks[number as usize];
         chunk.explicit |= chunk.bit_of(address);
     }
 
     /// Takes back the block that starts at `address`, and gives its chunk. `None` if the program does not hold it.
-    #[inline]
+    #[inline(always)]
     pub fn take_back(&mut self, address: usize) -> Option<u32> {
         let (start, number) = self.by_address.floor(address)?;
         let chunk = &mut self.chunks[number as usize];
         let is_block =
-            address - start < chunk.request.size && (address - start).trailing_zeros() >= chunk.shift();
+            address - start < chunk.request.size && (address - start).trailing_zeros() >= chunk.shift;
         let bit = is_block.then(|| chunk.bit_of(address)).filter(|bit| chunk.explicit & bit != 0)?;
         chunk.explicit &= !bit;
         Some(number)

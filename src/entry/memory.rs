@@ -93,7 +93,7 @@ extern "C" fn llvm_omp_get_dynamic_shared() -> *mut c_void {
 
 #[unsafe(no_mangle)]
 extern "C" fn omp_target_is_present(host: *const c_void, device: c_int) -> c_int {
-    or_warn("omp_target_is_present", memory::mapped_address(host as usize, device)).flatten().is_some().into()
+    or_warn("omp_target_is_present", memory::is_present(host as usize, device)).unwrap_or(false).into()
 }
 
 #[unsafe(no_mangle)]

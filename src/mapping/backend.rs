@@ -22,11 +22,13 @@ pub trait Memory {
 }
 
 pub trait Backend {
+    type Memory: Memory;
+
     /// Whether mapped data stays where it is on the host, as under `unified_shared_memory`.
     fn shares_host_memory(&self) -> bool;
     /// Whether copies are plain memory operations, short ones of which can run under a lock.
     fn copies_at_once(&self) -> bool;
-    fn memory(&self) -> impl Memory;
+    fn memory(&self) -> Self::Memory;
     /// The origin of an item of the current construct.
     fn origin(&mut self, item: SourceString) -> Origin;
     /// Makes these copies, and returns when they are done.

@@ -1,136 +1,160 @@
 //! The rules for entering a `target` or data region (OpenMP 5.2, 5.8.3).
+//!
+//! Counts are raised and memory is taken as each item is met, in one pass. If the construct then
+//! has to stop, all of that is undone before the table is unlocked. Copies are only listed.
 
 use omptarget_plugin::batch::{Op, Route};
-use smallvec::SmallVec;
 
 use super::backend::{Backend, Memory};
 use super::entry::{Attachment, Entry, Marks, Storage};
 use super::error::{MapError, Stop};
-use super::plan::{Plan, Resolved};
-use super::view::{EntryId, Found, Gap, View};
+use super::plan::{Entered, Resolved, Steps};
+use super::view::{Bookmark, EntryId, Found, Gap, View};
 use crate::abi::{Attach, Attaching, Claim, Maps, Modifiers, Pointee, SourceString};
 use crate::support::Span;
 
 const POINTER: usize = size_of::<usize>();
 
 #[inline]
-pub(super) fn enter(
+pub(super) fn enter<B: Backend>(
     view: &mut View,
     maps: &Maps,
-    plan: &mut Plan,
-    backend: &mut impl Backend,
+    entered: &mut Entered,
+    steps: &mut Steps,
+    backend: &mut B,
 ) -> Result<(), Stop> {
-    let mut entering = Entering { view, plan, backend, has_new: false, has_joined: false };
-    if let Err(stop) = entering.find_all(maps).and_then(|()| entering.allocate()) {
+    let mut entering = Entering { view, entered, steps, backend, memory: None, has_new: false };
+    let mut is_entangled = false;
+    loop {
+        entering.entered.resolved.clear();
+        entering.entered.held.clear();
+        let prepared = if is_entangled { entering.create_joined(maps) } else { Ok(()) };
+        let Err(snag) = prepared.and_then(|()| entering.map_all(maps)) else { break };
         entering.undo();
-        return Err(stop);
+        match snag {
+            Snag::Stop(stop) => return Err(stop),
+            Snag::Entangled => is_entangled = true,
+        }
     }
-    entering.count_and_copy(maps);
-    for index in 0..entering.plan.links.len() {
-        let (attach, pointer, pointee) = entering.plan.links[index];
-        entering.attach(&maps.attaches[attach], pointer, pointee);
+    for index in 0..entering.entered.links.len() {
+        entering.attach(maps, entering.entered.links[index]);
     }
     Ok(())
 }
 
-struct Entering<'e, 'v, 't, B> {
+enum Snag {
+    Stop(Stop),
+    /// An item needs more of an entry than an earlier item of the same directive has just made it.
+    Entangled,
+}
+
+impl<E: Into<Stop>> From<E> for Snag {
+    #[inline]
+    fn from(stop: E) -> Self {
+        Self::Stop(stop.into())
+    }
+}
+
+struct Entering<'e, 'v, 't, B: Backend> {
     view: &'e mut View<'v, 't>,
-    plan: &'e mut Plan,
+    entered: &'e mut Entered,
+    steps: &'e mut Steps,
     backend: &'e mut B,
+    memory: Option<B::Memory>,
     has_new: bool,
-    /// New entries have been merged, so those found earlier may be gone.
-    has_joined: bool,
+}
+
+#[inline]
+fn needs_storage(claim: &Claim) -> bool {
+    claim.is_mapped && !claim.span.is_empty()
 }
 
 impl<B: Backend> Entering<'_, '_, '_, B> {
-    /// Finds or creates an entry for everything. New entries have no memory yet.
-    #[inline]
-    fn find_all(&mut self, maps: &Maps) -> Result<(), Stop> {
-        let mut has_lookups = false;
-        loop {
-            self.plan.found.clear();
-            for claim in &maps.claims {
-                let needs_storage = claim.is_mapped && !claim.span.is_empty();
-                has_lookups |= !needs_storage;
-                let found = if needs_storage { Some(self.storage_for(claim)?) } else { None };
-                self.plan.found.push(found);
-            }
-            for attach in maps.attaches.iter().filter(|attach| attach.when == Attaching::WithStorage) {
-                self.storage_for_pointer(attach, maps);
-            }
-            if !std::mem::take(&mut self.has_joined) {
-                break;
-            }
+    #[inline(always)]
+    fn map_all(&mut self, maps: &Maps) -> Result<(), Snag> {
+        let mut has_unresolved = false;
+        for claim in &maps.claims {
+            let found = match self.view.find(claim.span) {
+                Found::Within(id) => Some(id),
+                _ if !needs_storage(claim) => None,
+                Found::Absent(gap) => Some(self.create(gap, claim)?),
+                Found::Overlapping => Some(self.overlap(claim)?),
+            };
+            has_unresolved |= found.is_none();
+            let resolved = found.map(|id| self.take(claim, id)).transpose()?;
+            self.entered.resolved.push(resolved);
         }
         // Only now, so that a pointer finds what any item of the directive maps, in whatever order.
-        for (index, claim) in maps.claims.iter().enumerate().filter(|_| has_lookups) {
-            if self.plan.found[index].is_none() {
-                self.plan.found[index] = self.look_up(claim)?;
-            }
+        if has_unresolved {
+            self.look_up_the_rest(maps)?;
         }
-        for (index, attach) in maps.attaches.iter().enumerate() {
-            if self.has_new || attach.when != Attaching::IfNew {
-                self.link(index, attach)?;
-            }
+        self.entered.links.clear();
+        if self.has_new || maps.attaches_regardless {
+            self.link_all(maps)?;
         }
         Ok(())
     }
 
-    /// `present` asks about the time before the construct. Shared memory is always there.
-    #[inline]
-    fn check_present(&self, claim: &Claim, was_mapped: bool) -> Result<(), Stop> {
-        if was_mapped || !claim.modifiers.contains(Modifiers::PRESENT) || self.stays_on_host(claim) {
-            return Ok(());
+    /// Counts the entry for a claim that lies in it, and copies if that is due.
+    #[inline(always)]
+    fn take(&mut self, claim: &Claim, id: EntryId) -> Result<Resolved, Snag> {
+        let entry = &mut self.view[id];
+        if entry.is_in_transit {
+            return Err(Stop::Wait.into());
         }
-        Err(MapError::NotPresent { claim: *claim, part: None }.into())
-    }
-
-    #[inline]
-    fn stays_on_host(&self, claim: &Claim) -> bool {
-        self.backend.shares_host_memory() && !claim.modifiers.contains(Modifiers::CLOSE)
-    }
-
-    #[inline]
-    fn storage_for(&mut self, claim: &Claim) -> Result<EntryId, Stop> {
-        let id = match self.view.find(claim.span) {
-            Found::Within(id) => self.view.settled(id)?,
-            Found::Absent(gap) => self.create(gap, claim.span, claim.base, claim.name),
-            Found::Overlapping => self.overlap(claim)?,
-        };
-        if self.view[id].is_new() {
-            self.check_present(claim, false)?;
-            if claim.modifiers.contains(Modifiers::CLOSE) {
-                self.view[id].marks |= Marks::CLOSE;
+        if entry.is_new() && claim.modifiers.intersects(Modifiers::PRESENT | Modifiers::CLOSE) {
+            // `present` asks about the time before the construct.
+            check_absence(claim, self.backend)?;
+            if entry.storage == Storage::Shared
+                && needs_storage(claim)
+                && claim.modifiers.contains(Modifiers::CLOSE)
+            {
+                return Err(Snag::Entangled);
             }
         }
+        if claim.is_mapped {
+            count(id, entry, Marks::count_of(claim.modifiers), self.entered, self.steps);
+            if claim.modifiers.contains(Modifiers::TO)
+                && (entry.is_new() || claim.modifiers.contains(Modifiers::ALWAYS))
+            {
+                self.steps.copy(id, entry, claim.span, Route::Upload);
+            }
+        }
+        Ok(Resolved { entry: Bookmark::new(id, entry), shift: entry.shift })
+    }
+
+    #[inline(always)]
+    fn create(&mut self, gap: Gap, claim: &Claim) -> Result<EntryId, Snag> {
+        let (host, origin) = (claim.span, self.backend.origin(claim.name));
+        let mut entry = Entry { marks: Marks::NEW, ..Entry::new(host, claim.base, origin) };
+        if !stays_on_host(claim, self.backend) {
+            let allocated = self.memory.get_or_insert_with(|| self.backend.memory()).allocate(host);
+            let (address, receipt) = allocated.map_err(|fault| match check_absence(claim, self.backend) {
+                Ok(()) => MapError::Allocation { host, origin, fault }.into(),
+                Err(absent) => absent,
+            })?;
+            (entry.shift, entry.storage) = (address.wrapping_sub(host.start), Storage::Owned(receipt));
+        }
+        let id = self.view.insert(gap, entry);
+        self.steps.touched.push(id);
+        self.has_new = true;
         Ok(id)
     }
 
-    #[inline]
-    fn create(&mut self, gap: Gap, span: Span, base: usize, name: SourceString) -> EntryId {
-        let id = self.view.insert(gap, Entry::new(span, base, self.backend.origin(name)));
-        self.plan.mark(self.view, id, Marks::NEW);
-        self.has_new = true;
-        id
-    }
-
     #[cold]
-    fn overlap(&mut self, claim: &Claim) -> Result<EntryId, Stop> {
-        let met: SmallVec<[_; 8]> = self.view.overlapping(claim.span).collect();
-        met.iter().try_for_each(|&id| self.view.settled::<Box<MapError>>(id).map(drop))?;
-        let mut earlier = met.iter().copied().filter(|&id| !self.view[id].is_new());
-        let Some(first) = earlier.next() else { return Ok(self.join(claim, &met)) };
+    fn overlap(&self, claim: &Claim) -> Result<EntryId, Snag> {
+        let view = &*self.view;
+        view.overlapping(claim.span).try_for_each(|id| view.settled(id).map(drop).map_err(Snag::Stop))?;
+        let mut earlier = view.overlapping(claim.span).filter(|&id| !view[id].is_new());
+        let first = earlier.next().ok_or(Snag::Entangled)?;
 
         // An implicit map takes just the part that is there, if the kernel can reach all of it from
         // one address. Storage that stays on the host needs no room to grow.
-        let is_shared = self.view[first].storage == Storage::Shared;
-        let is_partial = claim.modifiers.contains(Modifiers::IMPLICIT) || is_shared;
-        let misfit = if is_partial {
-            earlier.find(|&id| self.view[id].shift != self.view[first].shift)
-        } else {
-            Some(first)
-        };
-        match misfit.map(|id| self.view[id].summary()) {
+        let takes_part =
+            claim.modifiers.contains(Modifiers::IMPLICIT) || view[first].storage == Storage::Shared;
+        let misfit =
+            if takes_part { earlier.find(|&id| view[id].shift != view[first].shift) } else { Some(first) };
+        match misfit.map(|id| view[id].summary()) {
             None => Ok(first),
             part if claim.modifiers.contains(Modifiers::PRESENT) => {
                 Err(MapError::NotPresent { claim: *claim, part }.into())
@@ -139,151 +163,160 @@ impl<B: Backend> Entering<'_, '_, '_, B> {
         }
     }
 
-    /// Items of one directive that share bytes get one entry.
-    fn join(&mut self, claim: &Claim, parts: &[EntryId]) -> EntryId {
-        let (mut span, mut marks) = (claim.span, Marks::empty());
-        for &id in parts {
-            let position = self.plan.touched.iter().rposition(|&touched| touched == id);
-            self.plan.touched.swap_remove(position.expect("a new entry is marked"));
-            let part = self.view.remove(id);
-            (span, marks) = (span.hull(part.host), marks | part.marks);
-        }
-        let Found::Absent(gap) = self.view.find(span) else { unreachable!("all that it met is removed") };
-        let id = self.create(gap, span, claim.base, claim.name);
-        self.view[id].marks |= marks;
-        self.has_joined = true;
-        id
-    }
-
-    #[inline]
-    fn storage_for_pointer(&mut self, attach: &Attach, maps: &Maps) {
-        if let Found::Absent(gap) = self.view.find(attach.pointer) {
-            let claim =
-                if let Pointee::Claim(claim) = attach.pointee { Some(&maps.claims[claim]) } else { None };
-            let id = self.create(
-                gap,
-                attach.pointer,
-                attach.pointer.start,
-                claim.map_or(SourceString::NONE, |claim| claim.name),
-            );
-            self.view[id].is_implied = true;
-            if claim.is_some_and(|claim| claim.modifiers.contains(Modifiers::CLOSE)) {
-                self.view[id].marks |= Marks::CLOSE;
+    /// Items of one directive that share bytes get one entry, made here before any of them is met.
+    #[cold]
+    fn create_joined(&mut self, maps: &Maps) -> Result<(), Snag> {
+        let is_absent =
+            |claim: &Claim| needs_storage(claim) && matches!(self.view.find(claim.span), Found::Absent(_));
+        let mut absent: Vec<Claim> = maps.claims.iter().copied().filter(is_absent).collect();
+        absent.sort_by_key(|claim| claim.span.start);
+        absent.dedup_by(|next, joined| {
+            let overlaps = next.span.start < joined.span.end;
+            if overlaps {
+                joined.span = joined.span.hull(next.span);
+                joined.modifiers |= next.modifiers & Modifiers::CLOSE;
             }
+            overlaps
+        });
+        for claim in &absent {
+            let Found::Absent(gap) = self.view.find(claim.span) else {
+                unreachable!("they are apart and absent")
+            };
+            self.create(gap, claim)?;
         }
-    }
-
-    #[inline]
-    fn look_up(&mut self, claim: &Claim) -> Result<Option<EntryId>, Stop> {
-        let found = if claim.span.is_empty() {
-            self.view.pointee(claim.span.start)?
-        } else {
-            self.view.overlapping(claim.span).next()
-        };
-        let found = found.map(|id| self.view.settled(id)).transpose()?;
-        self.check_present(claim, found.is_some_and(|id| !self.view[id].is_new()))?;
-        Ok(found)
-    }
-
-    /// Notes an attachment, if the pointer is on the device.
-    #[inline]
-    fn link(&mut self, index: usize, attach: &Attach) -> Result<(), Stop> {
-        let Found::Within(pointer) = self.view.find(attach.pointer) else { return Ok(()) };
-        let pointee = match attach.pointee {
-            Pointee::Claim(claim) => self.plan.found[claim],
-            Pointee::At(address) => {
-                self.view.pointee(address)?.map(|id| self.view.settled(id)).transpose()?
-            }
-        };
-        self.plan.links.push((index, self.view.settled(pointer)?, pointee));
         Ok(())
     }
 
-    #[inline]
-    fn allocate(&mut self) -> Result<(), Stop> {
-        if !self.has_new {
-            return Ok(());
-        }
-        let (mut memory, shares) = (self.backend.memory(), self.backend.shares_host_memory());
-        // So far only new entries have marks.
-        for &id in &self.plan.touched {
-            let entry = &mut self.view[id];
-            if !shares || entry.marks.contains(Marks::CLOSE) {
-                let (host, origin) = (entry.host, entry.origin);
-                let (address, receipt) =
-                    memory.allocate(host).map_err(|fault| MapError::Allocation { host, origin, fault })?;
-                (entry.shift, entry.storage) = (address.wrapping_sub(host.start), Storage::Owned(receipt));
+    fn look_up_the_rest(&mut self, maps: &Maps) -> Result<(), Snag> {
+        for (index, claim) in maps.claims.iter().enumerate() {
+            if self.entered.resolved[index].is_none() {
+                let found = if claim.span.is_empty() {
+                    self.view.pointee(claim.span.start).map_err(Snag::Stop)?
+                } else {
+                    self.view.overlapping(claim.span).next()
+                };
+                match found {
+                    Some(id) => self.entered.resolved[index] = Some(self.take(claim, id)?),
+                    None => check_absence(claim, self.backend)?,
+                }
             }
         }
         Ok(())
+    }
+
+    /// Notes the attachments whose pointers are on the device.
+    fn link_all(&mut self, maps: &Maps) -> Result<(), Snag> {
+        for (index, attach) in maps.attaches.iter().enumerate() {
+            let pointer = match self.view.find(attach.pointer) {
+                Found::Within(id) => self.view.settled(id).map_err(Snag::Stop)?,
+                Found::Absent(gap) if attach.when == Attaching::WithStorage => {
+                    self.create_implied(gap, attach, maps)?
+                }
+                _ => continue,
+            };
+            let pointee = match attach.pointee {
+                Pointee::Claim(claim) => self.entered.resolved[claim].map(|resolved| resolved.entry.id()),
+                Pointee::At(address) => {
+                    let found = self
+                        .view
+                        .pointee(address)
+                        .and_then(|found| found.map(|id| self.view.settled(id)).transpose());
+                    found.map_err(Snag::Stop)?
+                }
+            };
+            let entry = &mut self.view[pointer];
+            if attach.when == Attaching::WithStorage && entry.is_implied {
+                count(pointer, entry, Marks::DYNAMIC, self.entered, self.steps);
+            }
+            self.entered.links.push((index, pointer, pointee));
+        }
+        Ok(())
+    }
+
+    fn create_implied(&mut self, gap: Gap, attach: &Attach, maps: &Maps) -> Result<EntryId, Snag> {
+        let (name, modifiers) = match attach.pointee {
+            Pointee::Claim(claim) => {
+                (maps.claims[claim].name, maps.claims[claim].modifiers & Modifiers::CLOSE)
+            }
+            Pointee::At(_) => (SourceString::NONE, Modifiers::empty()),
+        };
+        let id = self.create(
+            gap,
+            &Claim { span: attach.pointer, base: attach.pointer.start, name, modifiers, is_mapped: true },
+        )?;
+        self.view[id].is_implied = true;
+        Ok(id)
     }
 
     #[cold]
     fn undo(&mut self) {
-        let mut memory = self.backend.memory();
-        for id in self.plan.touched.drain(..) {
-            self.view.remove(id).release(&mut memory);
-        }
-    }
-
-    /// Each entry is counted once, however many items it holds.
-    #[inline]
-    fn count(&mut self, id: EntryId, count: Marks) {
-        let entry = &mut self.view[id];
-        if !entry.marks.contains(count) {
-            if count == Marks::HOLD {
-                entry.counts.hold = entry.counts.hold.saturating_add(1);
+        for id in std::mem::take(&mut self.steps.touched) {
+            let entry = &mut self.view[id];
+            if entry.is_new() {
+                self.view.remove(id).release(self.memory.get_or_insert_with(|| self.backend.memory()));
             } else {
-                entry.counts.dynamic += 1;
-            }
-            self.plan.mark(self.view, id, count);
-        }
-    }
-
-    #[inline]
-    fn count_and_copy(&mut self, maps: &Maps) {
-        self.plan.resolved.clear();
-        for (index, claim) in maps.claims.iter().enumerate() {
-            let found = self.plan.found[index];
-            self.plan.resolved.push(
-                found.map(|id| Resolved { shift: self.view[id].shift, anchor: self.view[id].host.start }),
-            );
-            let Some(id) = found.filter(|_| claim.is_mapped) else { continue };
-            self.count(id, Marks::count_of(claim.modifiers));
-            let is_due = self.view[id].is_new() || claim.modifiers.contains(Modifiers::ALWAYS);
-            if is_due && claim.modifiers.contains(Modifiers::TO) && !claim.span.is_empty() {
-                self.plan.copy(self.view, id, claim.span, Route::Upload);
+                (entry.counts, entry.marks) = (entry.counts.released(entry.marks), Marks::empty());
             }
         }
+        self.steps.clear();
     }
 
-    #[inline]
-    fn attach(&mut self, attach: &Attach, pointer: EntryId, pointee: Option<EntryId>) {
-        if attach.when == Attaching::WithStorage && self.view[pointer].is_implied {
-            self.count(pointer, Marks::DYNAMIC);
-        }
+    /// This comes last, when nothing can stop the construct, and after the copies that it must outlast.
+    fn attach(&mut self, maps: &Maps, (index, pointer, pointee): (usize, EntryId, Option<EntryId>)) {
+        let attach = &maps.attaches[index];
+        let pointee = pointee.map(|id| &self.view[id]);
         let is_due = match (attach.when, pointee) {
             (Attaching::WithStorage, _) | (Attaching::Always, Some(_)) => true,
-            (Attaching::IfNew, Some(pointee)) => self.view[pointee].is_new() || self.view[pointer].is_new(),
+            (Attaching::IfNew, Some(pointee)) => pointee.is_new() || self.view[pointer].is_new(),
             (_, None) => false,
         };
+        let translated = pointee.map(|pointee| pointee.on_device(attach.value));
         if !is_due || !self.view[pointer].has_own_bytes() {
             return;
         }
         let Span { start, end } = attach.pointer;
-        let value = pointee.map_or(attach.value, |pointee| self.view[pointee].on_device(attach.value));
         let attachments = self.view.attachments_mut(pointer);
-        if pointee.is_none() {
+        if let Some(value) = translated {
+            let earlier = attachments.insert(start, Attachment { size: end - start, value });
+            if earlier == Some(Attachment { size: POINTER, value }) {
+                return;
+            }
+        } else {
             // It points to nothing that is mapped, so it keeps its value and is an ordinary pointer again.
             attachments.remove(start);
-        } else if attachments.insert(start, Attachment { size: end - start, value })
-            == Some(Attachment { size: POINTER, value })
-        {
-            return;
         }
-        let entry = &self.view[pointer];
-        self.plan.ops.push(Op::Store { address: entry.on_device(start), value });
-        self.plan.copy_bytes(entry, Span { start: start + POINTER, end }, Route::Upload);
-        self.plan.mark(self.view, pointer, Marks::ATTACHED);
+        let entry = &mut self.view[pointer];
+        self.steps
+            .ops
+            .push(Op::Store { address: entry.on_device(start), value: translated.unwrap_or(attach.value) });
+        self.steps.copy_bytes(entry, Span { start: start + POINTER, end }, Route::Upload);
+        self.steps.mark(pointer, entry, Marks::ATTACHED);
+    }
+}
+
+#[inline]
+fn stays_on_host(claim: &Claim, backend: &impl Backend) -> bool {
+    backend.shares_host_memory() && !claim.modifiers.contains(Modifiers::CLOSE)
+}
+
+/// Refuses a `present` claim that was not mapped before the construct. Shared memory is always there.
+fn check_absence(claim: &Claim, backend: &impl Backend) -> Result<(), Stop> {
+    if claim.modifiers.contains(Modifiers::PRESENT) && !stays_on_host(claim, backend) {
+        return Err(MapError::NotPresent { claim: *claim, part: None }.into());
+    }
+    Ok(())
+}
+
+/// Each entry is counted once, however many items it holds.
+#[inline(always)]
+fn count(id: EntryId, entry: &mut Entry, which: Marks, entered: &mut Entered, steps: &mut Steps) {
+    if !entry.marks.contains(which) {
+        if which == Marks::HOLD {
+            entry.counts.hold = entry.counts.hold.saturating_add(1);
+        } else {
+            entry.counts.dynamic += 1;
+        }
+        entered.held.push((Bookmark::new(id, entry), which));
+        steps.mark(id, entry, which);
     }
 }

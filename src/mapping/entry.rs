@@ -19,7 +19,7 @@ pub enum Fixed {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Storage {
     Owned(Receipt),
-    /// The host's own. Every new entry starts so, until it is given memory.
+    /// The host's own.
     Shared,
     Fixed(Fixed),
 }
@@ -30,15 +30,13 @@ bitflags::bitflags! {
     pub(super) struct Marks: u8 {
         /// The construct created it.
         const NEW = 1;
-        /// A `close` map wants device memory for it even where the host's would do.
-        const CLOSE = 1 << 1;
-        const DYNAMIC = 1 << 2;
-        const HOLD = 1 << 3;
-        const DELETE = 1 << 4;
+        const DYNAMIC = 1 << 1;
+        const HOLD = 1 << 2;
+        const DELETE = 1 << 3;
         /// A planned copy uses its memory.
-        const COPIED = 1 << 5;
+        const COPIED = 1 << 4;
         /// A planned copy attaches a pointer in it.
-        const ATTACHED = 1 << 6;
+        const ATTACHED = 1 << 5;
     }
 }
 

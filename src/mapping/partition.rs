@@ -61,20 +61,26 @@ impl Partition {
     }
 
     /// The only segment, if there is only one and nobody has it.
-    #[inline]
+    #[inline(always)]
     pub fn try_lock_undivided(&self) -> Option<Guard<'_, Segment>> {
         let is_undivided = || self.count.load(Ordering::Relaxed) == 1;
         is_undivided().then(|| self.segments[0].0.try_lock()).flatten().filter(|_| is_undivided())
     }
 
-    /// Locks the segments of `footprint`, each range of which then lies within one of them.
-    #[inline]
-    pub fn lock<'p>(&'p self, footprint: &impl Footprint, guards: &mut Guards<'p>) {
+    /// Locks the segments of `footprint`, or all. Each of its ranges then lies within one of them.
+    #[inline(never)]
+    pub fn lock<'p, 'g>(
+        &'p self,
+        footprint: &impl Footprint,
+        needs_all: bool,
+        guards: &'g mut Guards<'p>,
+    ) -> &'g mut [Guard<'p, Segment>] {
         loop {
             guards.clear();
             let version = self.version.load(Ordering::Acquire);
-            let Some(mut wanted) = self.segments_of(footprint) else {
-                return *guards = self.lock_all(footprint);
+            let Some(mut wanted) = self.segments_of(footprint).filter(|_| !needs_all) else {
+                *guards = self.lock_all(footprint);
+                return guards;
             };
             let mut is_crowded = false;
             while wanted != 0 {
@@ -86,7 +92,7 @@ impl Partition {
                 guards.clear();
                 self.cut_free(footprint);
             } else if self.version.load(Ordering::Acquire) == version {
-                return;
+                return guards;
             }
         }
     }
@@ -137,7 +143,7 @@ impl Partition {
 
     /// Locks every segment, having removed the cuts that a range of `footprint` crosses.
     #[cold]
-    pub fn lock_all(&self, footprint: &impl Footprint) -> Guards<'_> {
+    fn lock_all(&self, footprint: &impl Footprint) -> Guards<'_> {
         let mut guards = self.lock_in_use();
         let mut is_crossed = [false; SEGMENTS];
         footprint.for_each(|span| {

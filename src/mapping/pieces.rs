@@ -2,67 +2,76 @@
 
 use smallvec::SmallVec;
 
+use super::entry::Entry;
 use super::error::{MapError, Overrun, Stop};
-use super::plan::Plan;
+use super::plan::Steps;
 use super::view::{EntryId, Found, View};
 use crate::abi::{Claim, Modifiers};
 
+/// What it means that an item has no entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Absence {
+    NotPresent,
+    /// The device uses the host's storage, so `present` is satisfied.
+    Shared,
+}
+
+impl Absence {
+    #[inline]
+    fn is_error_for(self, claim: &Claim) -> bool {
+        claim.modifiers.contains(Modifiers::PRESENT) && self == Self::NotPresent
+    }
+}
+
 /// Visits each entry that `claim` meets. An array section counts as its elements, so the parts
-/// that are not mapped are left out (OpenMP 5.2, 5.9); if it `copies`, that is reported.
-#[inline]
+/// that are not mapped are left out (OpenMP 5.2, 5.9); if they were to be copied, that is reported.
+#[inline(always)]
 pub(super) fn find_pieces(
     view: &mut View,
-    plan: &mut Plan,
+    steps: &mut Steps,
     claim: &Claim,
-    copies: bool,
-    mut visit: impl FnMut(&mut View, &mut Plan, EntryId),
+    absence: Absence,
+    mut visit: impl FnMut(&mut Steps, EntryId, &mut Entry),
 ) -> Result<(), Stop> {
-    let found = if claim.span.is_empty() {
-        view.pointee(claim.span.start)?
-    } else {
-        match view.find(claim.span) {
-            Found::Within(id) => Some(id),
-            Found::Absent(_) => None,
-            Found::Overlapping => {
-                overlap(view, plan, claim, copies)?.into_iter().for_each(|id| visit(view, plan, id));
-                return Ok(());
-            }
+    let Found::Within(id) = view.find(claim.span) else {
+        for id in not_within(view, steps, claim, absence)? {
+            visit(steps, id, &mut view[id]);
         }
+        return Ok(());
     };
-    match found {
-        Some(id) => {
-            view.settled(id)?;
-            visit(view, plan, id);
-        }
-        None if plan.checks_presence && claim.modifiers.contains(Modifiers::PRESENT) => {
-            return Err(MapError::NotPresent { claim: *claim, part: None }.into());
-        }
-        None => {}
+    let entry = &mut view[id];
+    if entry.is_in_transit {
+        return Err(Stop::Wait);
     }
+    visit(steps, id, entry);
     Ok(())
 }
 
-#[cold]
-fn overlap(
-    view: &View,
-    plan: &mut Plan,
+fn not_within(
+    view: &mut View,
+    steps: &mut Steps,
     claim: &Claim,
-    copies: bool,
+    absence: Absence,
 ) -> Result<SmallVec<[EntryId; 8]>, Stop> {
-    let met =
-        view.overlapping(claim.span).map(|id| view.settled(id)).collect::<Result<SmallVec<_>, Stop>>()?;
-    let mapped_bytes: usize = met.iter().map(|&id| claim.span.clip(view[id].host).size()).sum();
-    let first = &view[met[0]];
-    if mapped_bytes < claim.span.size()
-        && first.has_own_bytes()
-        && !claim.modifiers.contains(Modifiers::IMPLICIT)
-    {
-        if plan.checks_presence && claim.modifiers.contains(Modifiers::PRESENT) {
-            return Err(MapError::NotPresent { claim: *claim, part: Some(first.summary()) }.into());
-        }
-        if copies {
-            plan.overrun.get_or_insert(Overrun { claim: *claim, mapped: first.summary() });
-        }
+    let met: SmallVec<_> = if claim.span.is_empty() {
+        view.pointee(claim.span.start)?.into_iter().collect()
+    } else {
+        view.overlapping(claim.span).collect()
+    };
+    met.iter().try_for_each(|&id| view.settled::<Box<MapError>>(id).map(drop))?;
+
+    let mapped_bytes = || met.iter().map(|&id| claim.span.clip(view[id].host).size()).sum::<usize>();
+    let part = match met.first().map(|&id| &view[id]) {
+        None => None,
+        Some(_) if claim.span.is_empty() || claim.modifiers.contains(Modifiers::IMPLICIT) => return Ok(met),
+        Some(first) if !first.has_own_bytes() || mapped_bytes() == claim.span.size() => return Ok(met),
+        Some(first) => Some(first.summary()),
+    };
+    if absence.is_error_for(claim) {
+        return Err(MapError::NotPresent { claim: *claim, part }.into());
+    }
+    if let Some(mapped) = part.filter(|_| claim.modifiers.intersects(Modifiers::TO | Modifiers::FROM)) {
+        steps.overrun.get_or_insert(Overrun { claim: *claim, mapped });
     }
     Ok(met)
 }

@@ -3,78 +3,86 @@
 use omptarget_plugin::StridedCopy;
 use omptarget_plugin::batch::{Op, Route};
 
-use super::entry::{Entry, Marks};
+use super::entry::{Attachments, Entry, Marks};
 use super::error::Overrun;
-use super::view::{EntryId, View};
+use super::view::{Bookmark, EntryId};
 use crate::support::Span;
+
+/// Reusable, so that a construct allocates nothing once its vectors have grown.
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub(super) entered: Entered,
+    pub(super) steps: Steps,
+}
+
+/// What the last `enter` found and counted. It lasts through a `target` region.
+#[derive(Debug, Default)]
+pub(super) struct Entered {
+    /// For each claim.
+    pub resolved: Vec<Option<Resolved>>,
+    /// Each count that was raised: `Marks::DYNAMIC` or `Marks::HOLD`.
+    pub held: Vec<(Bookmark, Marks)>,
+    /// For each pointer to attach: its index, its entry and its pointee's.
+    pub links: Vec<(usize, EntryId, Option<EntryId>)>,
+}
 
 /// Where a claim turned out to be.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Resolved {
+    pub entry: Bookmark,
     pub shift: usize,
-    /// The start of its entry.
-    pub anchor: usize,
 }
 
 /// An entry that is kept for a copy made without the lock.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Reservation {
-    pub start: usize,
+    pub entry: Bookmark,
     /// Hidden from other threads, and not only kept from removal.
     pub is_exclusive: bool,
 }
 
-/// Reusable, so that a construct allocates nothing once its vectors have grown.
+/// What one rule leaves to be done.
 #[derive(Debug, Default)]
-pub struct Plan {
-    /// For each claim, after `enter`.
-    pub(super) resolved: Vec<Option<Resolved>>,
-    /// Each claim's entry, while the table is locked.
-    pub(super) found: Vec<Option<EntryId>>,
-    /// For each pointer to attach, its entry and its pointee's.
-    pub(super) links: Vec<(usize, EntryId, Option<EntryId>)>,
-    /// The parts of claims that may have to be copied.
-    pub(super) pieces: Vec<(usize, EntryId)>,
+pub(super) struct Steps {
     /// Every entry that has marks.
-    pub(super) touched: Vec<EntryId>,
-    pub(super) reservations: Vec<Reservation>,
-    pub(super) ops: Vec<Op>,
-    pub(super) strided: Vec<(Route, StridedCopy)>,
-    pub(super) bytes: usize,
-    pub(super) overrun: Option<Overrun>,
-    /// False where `present` cannot fail: in shared memory, and at the end of a `target` region.
-    pub(super) checks_presence: bool,
+    pub touched: Vec<EntryId>,
+    /// The parts of claims that may have to be copied.
+    pub pieces: Vec<(usize, EntryId)>,
+    pub ops: Vec<Op>,
+    pub strided: Vec<(Route, StridedCopy)>,
+    /// How much `ops` copy.
+    pub bytes: usize,
+    pub reservations: Vec<Reservation>,
+    pub overrun: Option<Overrun>,
 }
 
 impl Plan {
-    /// Forgets an earlier attempt, but not `resolved`, which outlasts a region.
-    #[inline]
-    pub(super) fn restart(&mut self) {
-        self.found.clear();
-        self.links.clear();
-        self.pieces.clear();
-        self.touched.clear();
-        self.ops.clear();
-        self.strided.clear();
-        self.overrun = None;
-        self.bytes = 0;
-    }
-
     /// The device's version of an address in or near a claim of the last `enter`. `None` if that is not mapped.
     #[inline]
     pub fn translate(&self, claim: usize, host: usize) -> Option<usize> {
-        self.resolved[claim].map(|resolved| host.wrapping_add(resolved.shift))
+        self.entered.resolved[claim].map(|resolved| host.wrapping_add(resolved.shift))
     }
 
     /// The first copy of the last construct that reached beyond its mapping.
     #[inline]
     pub fn overrun(&self) -> Option<&Overrun> {
-        self.overrun.as_ref()
+        self.steps.overrun.as_ref()
+    }
+}
+
+impl Steps {
+    #[inline]
+    pub fn clear(&mut self) {
+        self.touched.clear();
+        self.pieces.clear();
+        self.ops.clear();
+        self.strided.clear();
+        self.bytes = 0;
+        self.overrun = None;
     }
 
-    #[inline]
-    pub(super) fn mark(&mut self, view: &mut View, id: EntryId, marks: Marks) {
-        let entry = &mut view[id];
+    #[inline(always)]
+    pub fn mark(&mut self, id: EntryId, entry: &mut Entry, marks: Marks) {
         if entry.marks.is_empty() {
             self.touched.push(id);
         }
@@ -82,29 +90,34 @@ impl Plan {
     }
 
     /// Copies the part of `span` that is in the entry, but no attached pointer (OpenMP 5.2, 5.8.3).
-    #[inline]
-    pub(super) fn copy(&mut self, view: &mut View, id: EntryId, span: Span, route: Route) {
-        let entry = &view[id];
-        if !entry.has_own_bytes() {
-            return;
-        }
-        let mut rest = span.clip(entry.host);
-        if let Some(attachments) = &entry.attachments {
-            let at = attachments.seek(rest.start);
-            for (start, pointer) in attachments.before(at).into_iter().chain(attachments.iter_after(at)) {
-                if start >= rest.end {
-                    break;
-                }
-                self.copy_bytes(entry, Span { start: rest.start, end: start }, route);
-                rest.start = rest.start.max(start + pointer.size);
+    #[inline(always)]
+    pub fn copy(&mut self, id: EntryId, entry: &mut Entry, span: Span, route: Route) {
+        if entry.has_own_bytes() {
+            match &entry.attachments {
+                None => self.copy_bytes(entry, span.clip(entry.host), route),
+                Some(attachments) => self.copy_around(entry, attachments, span.clip(entry.host), route),
             }
+            self.mark(id, entry, Marks::COPIED);
         }
-        self.copy_bytes(entry, rest, route);
-        self.mark(view, id, Marks::COPIED);
     }
 
-    #[inline]
-    pub(super) fn copy_bytes(&mut self, entry: &Entry, span: Span, route: Route) {
+    fn copy_around(&mut self, entry: &Entry, attachments: &Attachments, mut rest: Span, route: Route) {
+        let at = attachments.seek(rest.start);
+        if let Some((start, pointer)) = attachments.before(at) {
+            rest.start = rest.start.max(start + pointer.size);
+        }
+        for (start, pointer) in attachments.iter_after(at) {
+            if start >= rest.end {
+                break;
+            }
+            self.copy_bytes(entry, Span { start: rest.start, end: start }, route);
+            rest.start = rest.start.max(start + pointer.size);
+        }
+        self.copy_bytes(entry, rest, route);
+    }
+
+    #[inline(always)]
+    pub fn copy_bytes(&mut self, entry: &Entry, span: Span, route: Route) {
         if span.start < span.end {
             let (host, device, size) = (span.start, entry.on_device(span.start), span.size());
             let (destination, source) = if route == Route::Upload { (device, host) } else { (host, device) };

@@ -9,12 +9,28 @@ const SPARE_ATTACHMENTS: usize = 64;
 /// Room for fewer entries than this is never given back, so that steady use allocates nothing.
 const KEPT_CAPACITY: usize = 1 << 16;
 
+/// What the index knows of an entry, so that a search need not touch the entries that it passes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Listed {
+    pub slot: u32,
+    /// `u32::MAX` for that or more.
+    size: u32,
+}
+
+impl Listed {
+    #[inline]
+    fn new(slot: usize, entry: &Entry) -> Self {
+        let slot = slot.try_into().expect("fewer than 2^32 mappings");
+        Self { slot, size: entry.host.size().try_into().unwrap_or(u32::MAX) }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Segment {
     /// No entry reaches beyond them.
     pub bounds: Span,
-    /// Slots by the entries' host addresses.
-    pub index: OrderedMap<u32>,
+    /// By the entries' host addresses.
+    pub index: OrderedMap<Listed>,
     pub entries: Slab<Entry>,
     /// How many reservations there are on its entries.
     pub reserved: usize,
@@ -25,16 +41,26 @@ pub(super) struct Segment {
 }
 
 impl Segment {
-    /// Adds an entry at the place that `index.seek` gave for its start.
-    #[inline]
-    pub fn insert_at(&mut self, at: Cursor, entry: Entry) -> u32 {
-        let start = entry.host.start;
-        let slot = u32::try_from(self.entries.insert(entry)).expect("fewer than 2^32 mappings");
-        self.index.insert_at(at, start, slot);
-        slot
+    /// The host range of an item of the index.
+    #[inline(always)]
+    pub fn span(&self, (start, listed): (usize, Listed)) -> Span {
+        if listed.size == u32::MAX {
+            self.entries[listed.slot as usize].host
+        } else {
+            Span { start, end: start + listed.size as usize }
+        }
     }
 
-    #[inline]
+    /// Adds an entry at the place that `index.seek` gave for its start.
+    #[inline(always)]
+    pub fn insert_at(&mut self, at: Cursor, entry: Entry) -> u32 {
+        let listed = Listed::new(self.entries.vacant_key(), &entry);
+        self.index.insert_at(at, entry.host.start, listed);
+        self.entries.insert(entry);
+        listed.slot
+    }
+
+    #[inline(always)]
     pub fn remove(&mut self, slot: u32) -> Entry {
         let mut entry = self.entries.remove(slot as usize);
         self.index.remove(entry.host.start);
@@ -54,14 +80,13 @@ impl Segment {
 
     /// The entry that `address` would cut in two.
     pub fn straddling(&self, address: usize) -> Option<Span> {
-        let (_, slot) = self.index.floor(address.checked_sub(1)?)?;
-        Some(self.entries[slot as usize].host).filter(|host| host.contains(address))
+        Some(self.span(self.index.floor(address.checked_sub(1)?)?)).filter(|host| host.contains(address))
     }
 
     /// Moves the entries from `address` on into `other`, whose own are all below them.
     pub fn move_from(&mut self, address: usize, other: &mut Self) {
         let first = self.index.seek(address.saturating_sub(1));
-        for (start, slot) in self.index.iter_after(first).collect::<Vec<_>>() {
+        for (start, Listed { slot, .. }) in self.index.iter_after(first).collect::<Vec<_>>() {
             self.index.remove(start);
             let entry = self.entries.remove(slot as usize);
             let reservations = entry.pins as usize + usize::from(entry.is_in_transit);
@@ -81,6 +106,8 @@ impl Segment {
 
     #[cold]
     fn compact(&mut self) {
-        self.entries.compact(|entry, _, slot| self.index.insert(entry.host.start, slot as u32).is_some());
+        self.entries.compact(|entry, _, slot| {
+            self.index.insert(entry.host.start, Listed::new(slot, entry)).is_some()
+        });
     }
 }

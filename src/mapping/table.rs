@@ -8,11 +8,12 @@ use std::convert::Infallible;
 use std::slice;
 
 use super::backend::{Backend, Memory};
-use super::entry::{Fixed, Marks, Storage, Summary};
+use super::entry::{Counts, Entry, Fixed, Marks, Storage, Summary};
 use super::error::{AssociationError, MapError, Stop};
 use super::partition::{Footprint, Guards, Partition};
-use super::plan::{Plan, Reservation};
-use super::view::{EntryId, Reach, View};
+use super::pieces::Absence;
+use super::plan::{Entered, Plan, Reservation, Steps};
+use super::view::{Bookmark, EntryId, Reach, View};
 use super::{enter, exit, fixed, update};
 use crate::abi::{Maps, Pointee};
 use crate::observe::Origin;
@@ -61,8 +62,20 @@ impl Footprint for Maps {
 
 impl Footprint for Vec<Reservation> {
     fn for_each(&self, mut visit: impl FnMut(Span)) {
-        self.iter().for_each(|reservation| visit(Span::at(reservation.start)));
+        self.iter().for_each(|reservation| visit(Span::at(reservation.entry.start)));
     }
+}
+
+impl Footprint for Entered {
+    #[inline]
+    fn for_each(&self, mut visit: impl FnMut(Span)) {
+        self.held.iter().for_each(|(entry, _)| visit(Span::at(entry.start)));
+    }
+}
+
+#[inline]
+fn absence(backend: &impl Backend) -> Absence {
+    if backend.shares_host_memory() { Absence::Shared } else { Absence::NotPresent }
 }
 
 impl Table {
@@ -77,52 +90,42 @@ impl Table {
     }
 
     /// Maps, copies in and attaches. `plan` can then translate each claim.
-    #[inline]
+    #[inline(never)]
     pub fn enter(
         &self,
         maps: &Maps,
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
-        self.change(maps, plan, backend, |view, plan, backend| enter::enter(view, maps, plan, backend))
+        let Plan { entered, steps } = plan;
+        self.change(maps, steps, backend, |view, steps, backend| {
+            enter::enter(view, maps, entered, steps, backend)
+        })
     }
 
     /// Undoes a `target` region's `enter`, whose `maps` and `plan` these still are.
-    #[inline]
+    #[inline(never)]
     pub fn end_region(
         &self,
-        maps: &mut Maps,
+        maps: &Maps,
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
-        // A pointer releases the entry that it found, not one that another thread has made since.
-        for (claim, resolved) in
-            maps.claims.iter_mut().zip(&plan.resolved).filter(|(claim, _)| claim.span.is_empty())
-        {
-            match resolved {
-                Some(resolved) => claim.span = Span::at(resolved.anchor),
-                None => claim.is_mapped = false,
-            }
-        }
-        plan.checks_presence = false;
-        self.leave(maps, plan, backend)
+        let Plan { entered, steps } = plan;
+        self.change(entered, steps, backend, |view, steps, _| exit::end_region(view, maps, entered, steps))
     }
 
     /// Releases, copies out and unmaps.
-    #[inline]
+    #[inline(never)]
     pub fn exit(
         &self,
         maps: &Maps,
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
-        plan.checks_presence = !backend.shares_host_memory();
-        self.leave(maps, plan, backend)
-    }
-
-    #[inline]
-    fn leave(&self, maps: &Maps, plan: &mut Plan, backend: &mut impl Backend) -> Result<(), Box<MapError>> {
-        self.change(maps, plan, backend, |view, plan, _| exit::exit(view, maps, plan))
+        self.change(maps, &mut plan.steps, backend, |view, steps, backend| {
+            exit::exit(view, maps, steps, absence(backend))
+        })
     }
 
     #[inline]
@@ -132,31 +135,37 @@ impl Table {
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
-        plan.checks_presence = !backend.shares_host_memory();
-        self.change(maps, plan, backend, |view, plan, _| update::update(view, maps, plan))
+        self.change(maps, &mut plan.steps, backend, |view, steps, backend| {
+            update::update(view, maps, steps, absence(backend))
+        })
+    }
+
+    /// Whether a byte is mapped. In a large table this is faster than asking where.
+    #[inline]
+    pub fn is_present(&self, host: usize) -> bool {
+        self.look_up(host, |_, _| ()).is_some()
     }
 
     /// The device address of a mapped byte.
     #[inline]
     pub fn device_address(&self, host: usize) -> Option<usize> {
-        self.translate_if(host, |_| true)
+        self.look_up(host, |view, id| view[id].on_device(host))
     }
 
     /// The device's version of an `indirect` function.
     pub fn device_function(&self, host: usize) -> Option<usize> {
-        self.translate_if(host, |storage| storage == Storage::Fixed(Fixed::Function))
+        let function =
+            |entry: &Entry| (entry.storage == Storage::Fixed(Fixed::Function)).then(|| entry.on_device(host));
+        self.look_up(host, |view, id| function(&view[id])).flatten()
     }
 
     #[inline]
-    fn translate_if(&self, host: usize, is_wanted: impl Fn(Storage) -> bool) -> Option<usize> {
-        let Ok(address) = self.with_view(&Span::at(host), |view| {
-            let found = view.at(host).map(|id| view.settled::<Infallible>(id)).transpose()?;
-            Ok(found
-                .map(|id| &view[id])
-                .filter(|entry| is_wanted(entry.storage))
-                .map(|entry| entry.on_device(host)))
+    fn look_up<R>(&self, host: usize, read: impl Fn(&View, EntryId) -> R) -> Option<R> {
+        let Ok(found) = self.with_view::<_, Infallible>(&Span::at(host), |view| match view.at(host) {
+            Some(id) if view.has_reservations() && view[id].is_in_transit => Err(Stop::Wait),
+            found => Ok(found.map(|id| read(view, id))),
         });
-        address
+        found
     }
 
     /// `host` is not empty.
@@ -190,10 +199,9 @@ impl Table {
     pub fn clear(&self, memory: &mut impl Memory) {
         let mut frozen = self.drained(Partition::lock_in_use);
         let mut view = View::new(&mut frozen, &self.reach);
-        for id in view.entries().filter(|&id| !view[id].is_fixed()).collect::<Vec<_>>() {
-            view.remove(id).release(memory);
-        }
-        view.shrink();
+        let mapped: Vec<_> = view.entries().filter(|&id| !view[id].is_fixed()).collect();
+        mapped.iter().for_each(|&id| view[id].counts = Counts::default());
+        remove_dead(&mut view, &mapped, memory);
     }
 
     pub fn freeze(&self) -> Frozen<'_> {
@@ -213,44 +221,45 @@ impl Table {
         }
     }
 
-    /// Lets a rule decide, and carries out its plan.
-    #[inline]
+    /// Lets a rule decide, and carries out its steps.
+    #[inline(always)]
     fn change<B: Backend>(
         &self,
-        maps: &Maps,
-        plan: &mut Plan,
+        footprint: &impl Footprint,
+        steps: &mut Steps,
         backend: &mut B,
-        rule: impl Fn(&mut View, &mut Plan, &mut B) -> Result<(), Stop>,
+        mut rule: impl FnMut(&mut View, &mut Steps, &mut B) -> Result<(), Stop>,
     ) -> Result<(), Box<MapError>> {
-        let is_done = self.with_view(maps, |view| {
-            plan.restart();
-            rule(view, plan, backend)?;
-            if !plan.ops.is_empty() {
-                let is_short = plan.bytes <= SHORT_COPY && backend.copies_at_once();
+        let is_done = self.with_view(footprint, |view| {
+            steps.clear();
+            rule(view, steps, backend)?;
+            if !steps.ops.is_empty() {
+                let is_short = steps.bytes <= SHORT_COPY && backend.copies_at_once();
                 if !is_short && !self.is_draining.load(Ordering::Relaxed) {
-                    reserve(view, plan);
+                    reserve(view, steps);
                     return Ok(false);
                 }
-                if let Err(fault) = backend.transfer(&plan.ops) {
-                    reserve(view, plan);
+                if let Err(fault) = backend.transfer(&steps.ops) {
+                    reserve(view, steps);
                     return Err(MapError::Transfer(fault).into());
                 }
             }
-            finish(view, &plan.touched, backend);
+            finish(view, &steps.touched, backend);
             Ok(true)
         })?;
-        if is_done { Ok(()) } else { self.copy_unlocked(plan, backend) }
+        if is_done { Ok(()) } else { self.copy_unlocked(steps, backend) }
     }
 
     /// A failed copy ends the program. Until then its entries stay reserved, so that no other
     /// thread computes with their contents.
-    fn copy_unlocked(&self, plan: &mut Plan, backend: &mut impl Backend) -> Result<(), Box<MapError>> {
-        backend.transfer(&plan.ops).map_err(MapError::Transfer)?;
-        let Plan { reservations, touched, .. } = plan;
+    #[inline(never)]
+    fn copy_unlocked(&self, steps: &mut Steps, backend: &mut impl Backend) -> Result<(), Box<MapError>> {
+        backend.transfer(&steps.ops).map_err(MapError::Transfer)?;
+        let Steps { reservations, touched, .. } = steps;
         let Ok(()) = self.with_view::<_, Infallible>(reservations, |view| {
             touched.clear();
             for reservation in reservations.iter() {
-                let id = view.at(reservation.start).expect("a reserved entry stays");
+                let id = view.again(reservation.entry).expect("a reserved entry stays");
                 *view.reserved_mut(id) -= 1;
                 if reservation.is_exclusive {
                     view[id].is_in_transit = false;
@@ -271,7 +280,7 @@ impl Table {
     }
 
     /// Runs `work` on the segments of `footprint`, again and again until it is not stopped.
-    #[inline]
+    #[inline(always)]
     fn with_view<R, E>(
         &self,
         footprint: &impl Footprint,
@@ -282,12 +291,7 @@ impl Table {
             let (mut only, mut several) = (self.partition.try_lock_undivided(), None);
             let guards: &mut [_] = match &mut only {
                 Some(segment) => slice::from_mut(segment),
-                None if needs_all => several.insert(self.partition.lock_all(footprint)),
-                None => {
-                    let guards = several.insert(Guards::new());
-                    self.partition.lock(footprint, guards);
-                    guards
-                }
+                None => self.partition.lock(footprint, needs_all, several.insert(Guards::new())),
             };
             match work(&mut View::new(guards, &self.reach)) {
                 Ok(result) => return Ok(result),
@@ -311,9 +315,9 @@ impl Table {
 
 /// Keeps the entries that the plan's copies need, so that the locks can be let go.
 #[cold]
-fn reserve(view: &mut View, plan: &mut Plan) {
-    plan.reservations.clear();
-    for &id in &plan.touched {
+fn reserve(view: &mut View, steps: &mut Steps) {
+    steps.reservations.clear();
+    for &id in &steps.touched {
         let entry = &mut view[id];
         let marks = std::mem::replace(&mut entry.marks, Marks::empty());
         let is_exclusive = marks.intersects(Marks::NEW | Marks::ATTACHED) || entry.is_dead();
@@ -324,25 +328,34 @@ fn reserve(view: &mut View, plan: &mut Plan) {
         } else {
             continue;
         }
-        plan.reservations.push(Reservation { start: entry.host.start, is_exclusive });
+        steps.reservations.push(Reservation { entry: Bookmark::new(id, entry), is_exclusive });
         *view.reserved_mut(id) += 1;
     }
 }
 
 /// With the copies done, removes the entries that nothing refers to.
-#[inline]
+#[inline(always)]
 fn finish(view: &mut View, touched: &[EntryId], backend: &impl Backend) {
-    let mut memory = None;
+    let mut has_dead = false;
     for &id in touched {
+        let entry = &mut view[id];
+        entry.marks = Marks::empty();
+        has_dead |= entry.is_dead();
+    }
+    if has_dead {
+        remove_dead(view, touched, &mut backend.memory());
+    }
+}
+
+#[inline(never)]
+fn remove_dead(view: &mut View, entries: &[EntryId], memory: &mut impl Memory) {
+    // Latest first, so that the next construct is given the same blocks and slots again.
+    for &id in entries.iter().rev() {
         if view[id].is_dead() {
-            view.remove(id).release(memory.get_or_insert_with(|| backend.memory()));
-        } else {
-            view[id].marks = Marks::empty();
+            view.remove(id).release(memory);
         }
     }
-    if memory.is_some() {
-        view.shrink();
-    }
+    view.shrink();
 }
 
 #[cfg(test)]

@@ -1,1 +1,28 @@
+//! The table and its rules on a device made of plain vectors: against a naive model, and under threads.
 
+mod device;
+#[cfg(feature = "model-check")]
+mod interleavings;
+#[cfg(not(feature = "model-check"))]
+mod model;
+#[cfg(not(feature = "model-check"))]
+mod properties;
+
+use crate::abi::{Claim, Maps, Modifiers, SourceString};
+use crate::support::Span;
+
+fn claim(start: usize, size: usize, modifiers: Modifiers) -> Claim {
+    Claim {
+        span: Span { start, end: start + size },
+        base: start,
+        name: SourceString::NONE,
+        modifiers,
+        is_mapped: true,
+    }
+}
+
+fn maps_of(claims: &[Claim]) -> Maps {
+    let mut maps = Maps::default();
+    maps.claims.extend(claims);
+    maps
+}

@@ -4,32 +4,19 @@ use omptarget_plugin::batch::{Op, Route};
 
 use super::entry::Marks;
 use super::error::{Overrun, Stop};
-use super::pieces::find_pieces;
-use super::plan::Plan;
+use super::pieces::{Absence, find_pieces};
+use super::plan::Steps;
 use super::view::{Found, View};
 use crate::abi::{Claim, Maps, Modifiers, Section};
 use crate::support::Span;
 
-#[inline]
-pub(super) fn update(view: &mut View, maps: &Maps, plan: &mut Plan) -> Result<(), Stop> {
-    let planned = plan_all(view, maps, plan);
-    if planned.is_err() {
-        plan.touched.drain(..).for_each(|id| view[id].marks = Marks::empty());
+#[inline(always)]
+pub(super) fn update(view: &mut View, maps: &Maps, steps: &mut Steps, absence: Absence) -> Result<(), Stop> {
+    let mut planned = maps.claims.iter().try_for_each(|claim| contiguous(view, steps, claim, absence));
+    if !maps.sections.is_empty() {
+        planned = planned.and_then(|()| all_strided(view, maps, steps, absence));
     }
-    planned
-}
-
-#[inline]
-fn plan_all(view: &mut View, maps: &Maps, plan: &mut Plan) -> Result<(), Stop> {
-    for claim in &maps.claims {
-        contiguous(view, plan, claim)?;
-    }
-    for section in &maps.sections {
-        strided(view, plan, section)?;
-    }
-    // Now that the list has stopped growing, its items can be pointed to.
-    plan.ops.extend(plan.strided.iter().map(|(route, copy)| Op::Strided { route: *route, copy }));
-    Ok(())
+    planned.inspect_err(|_| view.clear_marks(&steps.touched))
 }
 
 /// `None` for the rows that only enclose a structure's members.
@@ -42,45 +29,61 @@ fn route(claim: &Claim) -> Option<Route> {
     }
 }
 
-#[inline]
-fn contiguous(view: &mut View, plan: &mut Plan, claim: &Claim) -> Result<(), Stop> {
+#[inline(always)]
+fn contiguous(view: &mut View, steps: &mut Steps, claim: &Claim, absence: Absence) -> Result<(), Stop> {
     let Some(route) = route(claim) else { return Ok(()) };
-    find_pieces(view, plan, claim, true, |view, plan, id| plan.copy(view, id, claim.span, route))
+    find_pieces(view, steps, claim, absence, |steps, id, entry| steps.copy(id, entry, claim.span, route))
 }
 
-fn strided(view: &mut View, plan: &mut Plan, Section { claim, shape }: &Section) -> Result<(), Stop> {
+#[inline(never)]
+fn all_strided(view: &mut View, maps: &Maps, steps: &mut Steps, absence: Absence) -> Result<(), Stop> {
+    maps.sections.iter().try_for_each(|section| strided(view, steps, section, absence))?;
+    // Now that the list has stopped growing, its items can be pointed to.
+    steps.ops.extend(steps.strided.iter().map(|(route, copy)| Op::Strided { route: *route, copy }));
+    Ok(())
+}
+
+fn strided(view: &mut View, steps: &mut Steps, section: &Section, absence: Absence) -> Result<(), Stop> {
+    let Section { claim, shape } = section;
     let Some(route) = route(claim).filter(|_| !claim.span.is_empty()) else { return Ok(()) };
     match view.find(claim.span) {
-        Found::Absent(_) => contiguous(view, plan, claim),
+        Found::Absent(_) => contiguous(view, steps, claim, absence),
         Found::Within(id) if view[id].attachments.is_none() => {
-            let entry = &view[view.settled(id)?];
+            view.settled(id)?;
+            let entry = &mut view[id];
             if entry.has_own_bytes() {
                 let mut copy = shape.clone();
                 let on_device = if route == Route::Upload { &mut copy.destination } else { &mut copy.source };
                 *on_device = entry.on_device(*on_device);
-                plan.bytes = plan.bytes.saturating_add(copy.size());
-                plan.strided.push((route, copy));
-                plan.mark(view, id, Marks::COPIED);
+                steps.bytes = steps.bytes.saturating_add(copy.size());
+                steps.strided.push((route, copy));
+                steps.mark(id, entry, Marks::COPIED);
             }
             Ok(())
         }
-        // Its rows are mapped apart or it holds attached pointers, so each run goes by itself.
-        _ => {
-            let mut outcome = Ok(());
-            shape.for_each_block(0, |start, _| {
-                if outcome.is_ok() {
-                    let span = Span { start, end: start + shape.run };
-                    outcome = contiguous(view, plan, &Claim { span, ..*claim });
-                    if plan.overrun.is_none() && matches!(view.find(span), Found::Absent(_)) {
-                        let mapped = view
-                            .overlapping(claim.span)
-                            .map(|id| &view[id])
-                            .find(|entry| entry.has_own_bytes());
-                        plan.overrun = mapped.map(|entry| Overrun { claim: *claim, mapped: entry.summary() });
-                    }
-                }
-            });
-            outcome
-        }
+        _ => run_by_run(view, steps, section, absence),
     }
+}
+
+/// For a section whose rows are mapped apart, or that holds attached pointers.
+fn run_by_run(
+    view: &mut View,
+    steps: &mut Steps,
+    Section { claim, shape }: &Section,
+    absence: Absence,
+) -> Result<(), Stop> {
+    let (mut outcome, mut has_gap) = (Ok(()), false);
+    shape.for_each_block(0, |start, _| {
+        if outcome.is_ok() {
+            let span = Span { start, end: start + shape.run };
+            outcome = contiguous(view, steps, &Claim { span, ..*claim }, absence);
+            has_gap |= matches!(view.find(span), Found::Absent(_));
+        }
+    });
+    if has_gap {
+        let mapped = view.overlapping(claim.span).map(|id| &view[id]).find(|entry| entry.has_own_bytes());
+        steps.overrun =
+            steps.overrun.or(mapped.map(|entry| Overrun { claim: *claim, mapped: entry.summary() }));
+    }
+    outcome
 }

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::entry::{Attachments, Entry};
+use super::entry::{Attachments, Entry, Marks};
 use super::error::Stop;
 use super::segment::Segment;
 use crate::support::sync::Guard;
@@ -14,6 +14,27 @@ use crate::support::{Cursor, Span};
 pub(super) struct EntryId {
     segment: u32,
     slot: u32,
+}
+
+/// An entry, in a form that can find it again in a later view.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Bookmark {
+    /// Usually still right.
+    id: EntryId,
+    pub start: usize,
+}
+
+impl Bookmark {
+    #[inline]
+    pub fn new(id: EntryId, entry: &Entry) -> Self {
+        Self { id, start: entry.host.start }
+    }
+
+    /// Within the view that it was made in.
+    #[inline]
+    pub fn id(self) -> EntryId {
+        self.id
+    }
 }
 
 /// Where a new entry would go, until the view changes.
@@ -56,40 +77,39 @@ pub(super) struct View<'v, 't> {
     /// In address order. Every range that the rules ask about lies within one of them.
     segments: &'v mut [Guard<'t, Segment>],
     reach: &'v Reach,
-    /// The last hit, which members and attached pointers hit again.
-    recent: Option<(Span, EntryId)>,
 }
 
 impl<'v, 't> View<'v, 't> {
     #[inline]
     pub fn new(segments: &'v mut [Guard<'t, Segment>], reach: &'v Reach) -> Self {
-        Self { segments, reach, recent: None }
+        Self { segments, reach }
     }
 
-    #[inline]
-    fn segment_of(&self, address: usize) -> u32 {
-        self.segments.iter().skip(1).take_while(|segment| segment.bounds.start <= address).count() as u32
-    }
-
-    /// `span` is not empty.
-    #[inline]
-    pub fn find(&mut self, span: Span) -> Found {
-        if let Some((_, id)) = self.recent.filter(|(host, _)| host.covers(span)) {
-            return Found::Within(id);
+    #[inline(always)]
+    fn segment_of(&self, address: usize) -> (u32, &Segment) {
+        let mut number = self.segments.len() - 1;
+        while number > 0 && address < self.segments[number].bounds.start {
+            number -= 1;
         }
-        let segment = self.segment_of(span.start);
-        let Segment { index, entries, .. } = &*self.segments[segment as usize];
-        let at = index.seek(span.start);
-        if let Some((_, slot)) = index.before(at) {
-            let host = entries[slot as usize].host;
-            if span.end <= host.end {
-                self.recent = Some((host, EntryId { segment, slot }));
-                return Found::Within(EntryId { segment, slot });
-            } else if span.start < host.end {
-                return Found::Overlapping;
+        (number as u32, &self.segments[number])
+    }
+
+    /// An empty `span` is within the entry that holds its address, or else absent.
+    #[inline(always)]
+    pub fn find(&self, span: Span) -> Found {
+        let (segment, held) = self.segment_of(span.start);
+        let at = held.index.seek(span.start);
+        if let Some(item) = held.index.before(at) {
+            let end = held.span(item).end;
+            if span.start < end {
+                return if span.end <= end {
+                    Found::Within(EntryId { segment, slot: item.1.slot })
+                } else {
+                    Found::Overlapping
+                };
             }
         }
-        match index.after(at) {
+        match held.index.after(at) {
             Some((start, _)) if start < span.end => Found::Overlapping,
             _ => Found::Absent(Gap { segment, at }),
         }
@@ -97,27 +117,38 @@ impl<'v, 't> View<'v, 't> {
 
     /// The entry that holds this byte.
     #[inline]
-    pub fn at(&mut self, address: usize) -> Option<EntryId> {
-        match self.find(Span::new(address, 1)?) {
-            Found::Within(id) => Some(id),
-            _ => None,
+    pub fn at(&self, address: usize) -> Option<EntryId> {
+        if let Found::Within(id) = self.find(Span::at(address)) { Some(id) } else { None }
+    }
+
+    /// The entry that starts where a bookmarked one did.
+    #[inline(always)]
+    pub fn again(&self, Bookmark { id, start }: Bookmark) -> Option<EntryId> {
+        match self.segments.get(id.segment as usize).and_then(|segment| segment.entries.get(id.slot as usize))
+        {
+            Some(entry) if entry.host.start == start => Some(id),
+            _ => self.starting_at(start),
         }
+    }
+
+    #[cold]
+    fn starting_at(&self, start: usize) -> Option<EntryId> {
+        self.at(start).filter(|&id| self[id].host.start == start)
     }
 
     /// The entries that meet `span`, in order.
     pub fn overlapping(&self, span: Span) -> impl Iterator<Item = EntryId> {
-        let segment = self.segment_of(span.start);
-        let Segment { index, entries, .. } = &*self.segments[segment as usize];
-        let at = index.seek(span.start);
-        let first = index.before(at).filter(|&(_, slot)| entries[slot as usize].host.contains(span.start));
-        let rest = index.iter_after(at).take_while(move |&(start, _)| start < span.end);
-        first.into_iter().chain(rest).map(move |(_, slot)| EntryId { segment, slot })
+        let (segment, held) = self.segment_of(span.start);
+        let at = held.index.seek(span.start);
+        let first = held.index.before(at).filter(|&item| held.span(item).contains(span.start));
+        let rest = held.index.iter_after(at).take_while(move |&(start, _)| start < span.end);
+        first.into_iter().chain(rest).map(move |(_, listed)| EntryId { segment, slot: listed.slot })
     }
 
     /// The entry that a pointer points to: the one that holds the address, or else a neighbour whose
     /// extended range does (OpenMP 5.2, 5.8.6).
     #[inline]
-    pub fn pointee<E>(&mut self, address: usize) -> Result<Option<EntryId>, Stop<E>> {
+    pub fn pointee<E>(&self, address: usize) -> Result<Option<EntryId>, Stop<E>> {
         match self.at(address) {
             None if self.reach.get().contains(address) => self.extended(address),
             found => Ok(found),
@@ -125,7 +156,7 @@ impl<'v, 't> View<'v, 't> {
     }
 
     fn extended<E>(&self, address: usize) -> Result<Option<EntryId>, Stop<E>> {
-        let home = self.segment_of(address) as usize;
+        let home = self.segment_of(address).0 as usize;
         let below = (0..=home).rev().find_map(|number| self.neighbour(number, address, false));
         let above = (home..self.segments.len()).find_map(|number| self.neighbour(number, address, true));
         let from = below.map_or(0, |id| id.segment as usize);
@@ -144,8 +175,8 @@ impl<'v, 't> View<'v, 't> {
     fn neighbour(&self, segment: usize, address: usize, above: bool) -> Option<EntryId> {
         let index = &self.segments[segment].index;
         let at = index.seek(address);
-        let (_, slot) = if above { index.after(at) } else { index.before(at) }?;
-        Some(EntryId { segment: segment as u32, slot })
+        let (_, listed) = if above { index.after(at) } else { index.before(at) }?;
+        Some(EntryId { segment: segment as u32, slot: listed.slot })
     }
 
     /// The entry, unless another thread's copy hides it.
@@ -154,7 +185,7 @@ impl<'v, 't> View<'v, 't> {
         if self[id].is_in_transit { Err(Stop::Wait) } else { Ok(id) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, Gap { segment, at }: Gap, entry: Entry) -> EntryId {
         let host = entry.host;
         if !host.contains(entry.base) {
@@ -163,15 +194,25 @@ impl<'v, 't> View<'v, 't> {
         EntryId { segment, slot: self.segments[segment as usize].insert_at(at, entry) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, id: EntryId) -> Entry {
-        self.recent = None;
         self.segments[id.segment as usize].remove(id.slot)
     }
 
     #[inline]
     pub fn attachments_mut(&mut self, id: EntryId) -> &mut Attachments {
         self.segments[id.segment as usize].attachments_mut(id.slot)
+    }
+
+    /// Whether any entry is in transit or pinned. Without that, no entry need be asked.
+    #[inline]
+    pub fn has_reservations(&self) -> bool {
+        self.segments.iter().any(|segment| segment.reserved > 0)
+    }
+
+    #[cold]
+    pub fn clear_marks(&mut self, entries: &[EntryId]) {
+        entries.iter().for_each(|&id| self[id].marks = Marks::empty());
     }
 
     /// How many reservations there are in the entry's segment.
@@ -181,13 +222,14 @@ impl<'v, 't> View<'v, 't> {
 
     pub fn entries(&self) -> impl Iterator<Item = EntryId> {
         let numbered = self.segments.iter().zip(0..);
-        numbered.flat_map(|(held, segment)| held.index.iter().map(move |(_, slot)| EntryId { segment, slot }))
+        numbered.flat_map(|(held, segment)| {
+            held.index.iter().map(move |(_, listed)| EntryId { segment, slot: listed.slot })
+        })
     }
 
     /// Called last, since it spoils every `EntryId`.
     #[inline]
     pub fn shrink(&mut self) {
-        self.recent = None;
         self.segments.iter_mut().for_each(|segment| segment.shrink());
     }
 }
@@ -195,14 +237,14 @@ impl<'v, 't> View<'v, 't> {
 impl Index<EntryId> for View<'_, '_> {
     type Output = Entry;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, id: EntryId) -> &Entry {
         &self.segments[id.segment as usize].entries[id.slot as usize]
     }
 }
 
 impl IndexMut<EntryId> for View<'_, '_> {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, id: EntryId) -> &mut Entry {
         &mut self.segments[id.segment as usize].entries[id.slot as usize]
     }

@@ -3,6 +3,8 @@
 //! `BTreeMap` has no stable cursor, and would take three searches for that.
 
 const LEAF: usize = 64;
+/// The items in one cache line.
+const STRIDE: usize = 4;
 
 /// Two levels of sorted arrays.
 #[derive(Debug)]
@@ -28,14 +30,27 @@ impl<V> Default for OrderedMap<V> {
 
 impl<V: Copy> OrderedMap<V> {
     /// The place after every key that is at most `key`.
-    #[inline]
+    #[inline(always)]
     pub fn seek(&self, key: usize) -> Cursor {
-        let leaf = self.dividers.partition_point(|&divider| divider <= key);
-        let index = self.leaves.get(leaf).map_or(0, |items| items.partition_point(|item| item.0 <= key));
-        Cursor { leaf, index }
+        match &*self.leaves {
+            [] => Cursor { leaf: 0, index: 0 },
+            [only] => Cursor { leaf: 0, index: only.partition_point(|item| item.0 <= key) },
+            _ => self.seek_among_leaves(key),
+        }
     }
 
-    #[inline]
+    fn seek_among_leaves(&self, key: usize) -> Cursor {
+        let leaf = self.dividers.partition_point(|&divider| divider <= key);
+        let items = &self.leaves[leaf];
+        // The leaf is seldom in the cache. Unlike a bisection's, these loads do not wait for each other.
+        let passed = STRIDE * items.chunks_exact(STRIDE).filter(|run| run[STRIDE - 1].0 <= key).count();
+        Cursor {
+            leaf,
+            index: passed + items[passed..].iter().take(STRIDE).filter(|item| item.0 <= key).count(),
+        }
+    }
+
+    #[inline(always)]
     pub fn before(&self, at: Cursor) -> Option<(usize, V)> {
         match at.index.checked_sub(1) {
             Some(index) => Some(self.leaves[at.leaf][index]),
@@ -43,13 +58,13 @@ impl<V: Copy> OrderedMap<V> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn after(&self, at: Cursor) -> Option<(usize, V)> {
         self.leaves.get(at.leaf)?.get(at.index).or_else(|| self.leaves.get(at.leaf + 1)?.first()).copied()
     }
 
     /// The item with the greatest key that is at most `key`.
-    #[inline]
+    #[inline(always)]
     pub fn floor(&self, key: usize) -> Option<(usize, V)> {
         self.before(self.seek(key))
     }
@@ -67,7 +82,7 @@ impl<V: Copy> OrderedMap<V> {
     }
 
     /// Adds a new key at the place that `seek` gave for it.
-    #[inline]
+    #[inline(always)]
     pub fn insert_at(&mut self, at: Cursor, key: usize, value: V) {
         match self.leaves.get_mut(at.leaf) {
             Some(items) if items.len() < LEAF => items.insert(at.index, (key, value)),
@@ -111,7 +126,7 @@ impl<V: Copy> OrderedMap<V> {
         at.index.checked_sub(1).filter(|&index| self.leaves[at.leaf][index].0 == key)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, key: usize) -> Option<V> {
         let at = self.seek(key);
         let index = self.exactly_before(at, key)?;

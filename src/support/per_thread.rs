@@ -21,7 +21,7 @@ impl<T: Default> PerThread<T> {
     }
 
     /// Lends this thread's value. A call from within `work` gets a new one for its own duration.
-    #[inline]
+    #[inline(always)]
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
         let (mut kept, mut temporary);
         let value = match self.cell().map(RefCell::try_borrow_mut) {
@@ -42,7 +42,7 @@ impl<T: Default> PerThread<T> {
         Box::default()
     }
 
-    #[inline]
+    #[inline(always)]
     fn cell(&self) -> Option<&RefCell<T>> {
         let key = self.key.load(Ordering::Acquire);
         // SAFETY: the key's values are null or made by `create`, and live until their thread ends.

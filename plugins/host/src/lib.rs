@@ -9,6 +9,7 @@ mod memory;
 mod profiler;
 mod rebind;
 mod run;
+mod stream;
 
 use std::ffi::CStr;
 

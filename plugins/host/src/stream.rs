@@ -1,0 +1,52 @@
+//! Copies that are too large for the caches, and so are written around them.
+//!
+//! That saves reading each destination line first. glibc does it too, but only from a size that it
+//! derives from the whole socket's cache, which can be hundreds of megabytes.
+
+use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+use std::ptr;
+
+pub const WORTHWHILE: usize = 16 << 20;
+const LINE: usize = 64;
+
+/// # Safety
+/// Both ranges are valid. They may overlap.
+#[inline(never)]
+pub unsafe fn copy(destination: usize, source: usize, size: usize) {
+    let head = destination.wrapping_neg() % LINE;
+    let streamed =
+        if destination.abs_diff(source) < size { 0 } else { size.saturating_sub(head) / LINE * LINE };
+    let (to, from) = (destination as *mut u8, source as *const u8);
+    // SAFETY: the caller's promise. The streamed part starts on a line of the destination.
+    unsafe {
+        if streamed == 0 {
+            return ptr::copy(from, to, size);
+        }
+        for offset in (head..head + streamed).step_by(LINE) {
+            let (to, from) = (to.add(offset).cast::<__m128i>(), from.add(offset).cast::<__m128i>());
+            let line = [0, 1, 2, 3].map(|part| _mm_loadu_si128(from.add(part)));
+            line.into_iter().enumerate().for_each(|(part, bytes)| _mm_stream_si128(to.add(part), bytes));
+        }
+        _mm_sfence();
+        ptr::copy_nonoverlapping(from, to, head);
+        ptr::copy_nonoverlapping(from.add(head + streamed), to.add(head + streamed), size - head - streamed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn copies_exactly_at_any_alignment_and_overlap() {
+        for (to, from, size) in
+            [(1000, 0, 777), (1001, 3, 640), (1024, 5, 63), (1063, 0, 0), (10, 0, 900), (0, 70, 900)]
+        {
+            let mut bytes: Vec<u8> = (0..2048u32).map(|index| (index % 251) as u8).collect();
+            let mut expected = bytes.clone();
+            expected.copy_within(from..from + size, to);
+            let start = bytes.as_mut_ptr() as usize;
+            // SAFETY: both ranges lie in `bytes`.
+            unsafe { super::copy(start + to, start + from, size) };
+            assert_eq!(bytes, expected, "{size} bytes from {from} to {to}");
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! A backend whose addresses are indices, and which fails on any access outside a live block.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use omptarget_plugin::batch::{Op, Route};
+use omptarget_plugin::{Fault, FaultKind};
+
+use crate::abi::SourceString;
+use crate::mapping::{Backend, Memory, Receipt};
+use crate::observe::Origin;
+use crate::support::Span;
+
+pub const HOST_SIZE: usize = 256;
+pub const POISON: u8 = 0xee;
+
+pub struct State {
+    pub host: Vec<u8>,
+    pub blocks: BTreeMap<usize, Vec<u8>>,
+    next_address: usize,
+    /// How many more allocations succeed.
+    pub allocations_left: usize,
+}
+
+impl State {
+    pub fn device(&mut self, address: usize, size: usize) -> &mut [u8] {
+        let (start, block) = self.blocks.range_mut(..=address).next_back().expect("a live block");
+        &mut block[address - start..][..size]
+    }
+
+    fn copy(&mut self, route: Route, destination: usize, source: usize, size: usize) {
+        if route == Route::Upload {
+            let bytes = self.host[source..][..size].to_vec();
+            self.device(destination, size).copy_from_slice(&bytes);
+        } else {
+            let bytes = self.device(source, size).to_vec();
+            self.host[destination..][..size].copy_from_slice(&bytes);
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct FakeDevice {
+    state: Arc<Mutex<State>>,
+    pub copies_at_once: bool,
+    /// Called before each operation, to let other threads in.
+    pub pause: fn(),
+}
+
+impl FakeDevice {
+    pub fn new(copies_at_once: bool) -> Self {
+        let host = (0..HOST_SIZE).map(|index| index as u8).collect();
+        let state =
+            State { host, blocks: BTreeMap::new(), next_address: 1 << 32, allocations_left: usize::MAX };
+        Self { state: Arc::new(Mutex::new(state)), copies_at_once, pause: || () }
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+}
+
+impl Memory for FakeDevice {
+    fn allocate(&mut self, host: Span) -> Result<(usize, Receipt), Box<Fault>> {
+        let mut state = self.state();
+        state.allocations_left = state
+            .allocations_left
+            .checked_sub(1)
+            .ok_or_else(|| Fault::new(FaultKind::OUT_OF_MEMORY, "full"))?;
+        state.next_address += 1 << 16;
+        let address = state.next_address;
+        state.blocks.insert(address, vec![POISON; host.size()]);
+        Ok((address, Receipt { lane: 0, chunk: 0 }))
+    }
+
+    fn free(&mut self, address: usize, _: Receipt) {
+        self.state().blocks.remove(&address).expect("a live block");
+    }
+}
+
+impl Backend for FakeDevice {
+    type Memory = Self;
+
+    fn shares_host_memory(&self) -> bool {
+        false
+    }
+
+    fn copies_at_once(&self) -> bool {
+        self.copies_at_once
+    }
+
+    fn memory(&self) -> Self {
+        self.clone()
+    }
+
+    fn origin(&mut self, _: SourceString) -> Origin {
+        Origin::UNKNOWN
+    }
+
+    fn transfer(&mut self, ops: &[Op]) -> Result<(), Box<Fault>> {
+        for op in ops {
+            (self.pause)();
+            match *op {
+                Op::Copy { route, destination, source, size } => {
+                    self.state().copy(route, destination, source, size)
+                }
+                Op::Store { address, value } => {
+                    self.state().device(address, size_of::<usize>()).copy_from_slice(&value.to_ne_bytes());
+                }
+                _ => panic!("these tests make no {op:?}"),
+            }
+        }
+        Ok(())
+    }
+}

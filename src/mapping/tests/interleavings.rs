@@ -1,0 +1,131 @@
+//! The table's protocol under shuttle, which chooses the order in which threads take their steps.
+
+use std::sync::Arc;
+
+use shuttle::scheduler::{PctScheduler, RandomScheduler};
+use shuttle::{Config, Runner, thread};
+
+use super::device::FakeDevice;
+use super::{claim, maps_of};
+use crate::abi::{Claim, Modifiers};
+use crate::mapping::{Plan, Table};
+
+const SCHEDULES: usize = 500;
+const TO_FROM: Modifiers = Modifiers::TO.union(Modifiers::FROM);
+
+#[derive(Clone)]
+struct World {
+    table: Arc<Table>,
+    device: FakeDevice,
+}
+
+impl World {
+    /// Runs `kernel` on the device's copy of each claim.
+    fn region(&mut self, claims: &[Claim], kernel: impl Fn(&Claim, &mut [u8])) {
+        let (maps, mut plan) = (maps_of(claims), Plan::default());
+        self.table.enter(&maps, &mut plan, &mut self.device).unwrap();
+        for (index, claim) in claims.iter().enumerate() {
+            thread::yield_now();
+            let address = plan.translate(index, claim.span.start).unwrap();
+            kernel(claim, self.device.state().device(address, claim.span.size()));
+        }
+        self.table.end_region(&maps, &mut plan, &mut self.device).unwrap();
+    }
+
+    fn increment(&mut self, claims: &[Claim]) {
+        self.region(claims, |_, bytes| bytes[0] += 1);
+    }
+}
+
+/// Runs the threads under many schedules, with copies made under the lock and outside it. Each
+/// time, `outcome` checks the host's memory, and nothing may be left mapped.
+fn explore(threads: &'static [fn(&mut World)], outcome: fn(&[u8])) {
+    for copies_at_once in [true, false] {
+        let scenario = move || {
+            let mut device = FakeDevice::new(copies_at_once);
+            device.pause = thread::yield_now;
+            let world = World { table: Arc::new(Table::new(0)), device };
+            let spawn = |&body: &fn(&mut World)| {
+                let mut world = world.clone();
+                thread::spawn(move || body(&mut world))
+            };
+            threads
+                .iter()
+                .map(spawn)
+                .collect::<Vec<_>>()
+                .into_iter()
+                .for_each(|thread| thread.join().unwrap());
+            assert_eq!(world.table.summaries(), []);
+            assert!(world.device.state().blocks.is_empty());
+            outcome(&world.device.state().host);
+        };
+        Runner::new(RandomScheduler::new_from_seed(1, SCHEDULES), Config::new()).run(scenario);
+        Runner::new(PctScheduler::new_from_seed(1, 3, SCHEDULES), Config::new()).run(scenario);
+    }
+}
+
+#[test]
+fn no_increment_of_shared_data_is_lost() {
+    // One that came between a count and its copy would be.
+    fn increment(world: &mut World) {
+        world.increment(&[claim(16, 8, TO_FROM)]);
+        world.increment(&[claim(16, 8, TO_FROM)]);
+    }
+    explore(&[increment, increment, increment], |host| assert_eq!(host[16..18], [16 + 6, 17]));
+}
+
+#[test]
+fn opposite_orders_of_clauses_do_not_deadlock() {
+    explore(
+        &[
+            |world| world.increment(&[claim(16, 8, TO_FROM), claim(128, 8, TO_FROM)]),
+            |world| world.increment(&[claim(128, 8, TO_FROM), claim(16, 8, TO_FROM)]),
+            |world| world.table.force_cuts(claim(64, 8, TO_FROM).span),
+        ],
+        |host| assert_eq!((host[16], host[128]), (18, 130)),
+    );
+}
+
+#[test]
+fn an_update_never_meets_freed_memory() {
+    explore(
+        &[
+            |world| world.region(&[claim(16, 8, Modifiers::TO)], |_, bytes| assert_eq!(bytes[7], 23)),
+            |world| {
+                let maps = maps_of(&[claim(16, 4, Modifiers::FROM), claim(20, 4, Modifiers::TO)]);
+                world.table.update(&maps, &mut Plan::default(), &mut world.device).unwrap();
+            },
+        ],
+        |host| assert_eq!(host[16..20], [16, 17, 18, 19]),
+    );
+}
+
+#[test]
+fn cuts_come_and_go_under_running_copies() {
+    explore(
+        &[
+            |world| (0..2).for_each(|_| world.increment(&[claim(16, 64, TO_FROM)])),
+            |world| (0..2).for_each(|_| world.increment(&[claim(128, 8, TO_FROM), claim(200, 8, TO_FROM)])),
+            |world| {
+                [40, 132, 100, 20]
+                    .into_iter()
+                    .for_each(|at| world.table.force_cuts(claim(at, 2, TO_FROM).span))
+            },
+        ],
+        |host| assert_eq!((host[16], host[128], host[200]), (18, 130, 202)),
+    );
+}
+
+#[test]
+fn a_frozen_table_has_no_copy_under_way() {
+    explore(
+        &[
+            |world| world.region(&[claim(16, 8, Modifiers::TO), claim(32, 8, Modifiers::TO)], |_, _| ()),
+            |world| {
+                let _frozen = world.table.freeze();
+                assert!(world.device.state().blocks.values().all(|block| block[0] == 16 || block[0] == 32));
+            },
+        ],
+        |host| assert_eq!(host[16], 16),
+    );
+}

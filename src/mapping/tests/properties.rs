@@ -1,0 +1,201 @@
+//! Random programs leave the table, the host and the device just as they leave the model.
+
+use proptest::prelude::*;
+use proptest::test_runner::{RngSeed, TestCaseResult};
+
+use super::device::{FakeDevice, HOST_SIZE};
+use super::model::{Byte, Model};
+use super::{claim, maps_of};
+use crate::abi::{Attach, Attaching, Claim, Modifiers, Pointee};
+use crate::mapping::{MapError, Plan, Table};
+use crate::support::Span;
+
+const POINTER: usize = size_of::<usize>();
+
+#[derive(Clone, Debug)]
+enum Step {
+    /// With an attachment of the pointer at the first address to the second.
+    Enter(Vec<Claim>, Option<(usize, usize)>),
+    Exit(Vec<Claim>),
+    Update(Vec<Claim>),
+    /// A region whose kernel writes to all that it is given.
+    Region(Vec<Claim>),
+    /// An `enter` on a device with room for this many more blocks.
+    EnterWhenFull(Vec<Claim>, usize),
+    HostWrites(u8),
+    Divide(Span),
+}
+
+/// Mostly on a grid, so that items often coincide, nest and touch.
+fn claims(optional: &[(Modifiers, f64)]) -> impl Strategy<Value = Vec<Claim>> + use<> {
+    let start = prop_oneof![8 => (0..14usize).prop_map(|cell| cell * 16), 1 => 0..HOST_SIZE - 32];
+    let size = prop_oneof![2 => Just(0), 5 => Just(16), 2 => Just(8), 1 => Just(32), 1 => 1..32usize];
+    let modifier = |&(modifier, odds)| {
+        prop::bool::weighted(odds).prop_map(move |on| if on { modifier } else { Modifiers::empty() })
+    };
+    let modifiers = optional.iter().map(modifier).collect::<Vec<_>>().prop_map(Modifiers::from_iter);
+    // The base follows from the start, so that it does not matter which of two equal items comes first.
+    let based = |claim: Claim| Claim {
+        base: if claim.span.start % 48 == 32 { claim.span.start - 24 } else { claim.span.start },
+        ..claim
+    };
+    prop::collection::vec(
+        (start, size, modifiers)
+            .prop_map(move |(start, size, modifiers)| based(claim(start, size, modifiers))),
+        1..5,
+    )
+}
+
+fn step() -> impl Strategy<Value = Step> {
+    use Modifiers as M;
+    let mapping = [(M::TO, 0.6), (M::FROM, 0.6), (M::ALWAYS, 0.2), (M::HOLD, 0.1), (M::PRESENT, 0.04)];
+    let leaving = [(M::FROM, 0.6), (M::ALWAYS, 0.2), (M::HOLD, 0.25), (M::DELETE, 0.3), (M::PRESENT, 0.04)];
+    let one_way = |claims: Vec<Claim>| {
+        let way = |claim: &Claim| if claim.modifiers.contains(M::TO) { M::TO } else { M::FROM };
+        claims.iter().map(|claim| Claim { modifiers: claim.modifiers | way(claim), ..*claim }).collect()
+    };
+    let attach = prop::option::of(((0..HOST_SIZE / POINTER).prop_map(|slot| slot * POINTER), 0..HOST_SIZE));
+    prop_oneof![
+        3 => (claims(&mapping), attach).prop_map(|(claims, attach)| Step::Enter(claims, attach)),
+        4 => claims(&leaving).prop_map(Step::Exit),
+        2 => claims(&[(M::TO, 0.5), (M::PRESENT, 0.04)]).prop_map(one_way).prop_map(Step::Update),
+        3 => claims(&mapping).prop_map(Step::Region),
+        1 => (claims(&mapping), 0..3usize).prop_map(|(claims, room)| Step::EnterWhenFull(claims, room)),
+        2 => any::<u8>().prop_map(Step::HostWrites),
+        2 => (0..HOST_SIZE, 0..20usize).prop_map(|(start, size)| Step::Divide(Span { start, end: start + size })),
+    ]
+}
+
+struct Pair {
+    table: Table,
+    plan: Plan,
+    device: FakeDevice,
+    model: Model,
+    /// The value that each attached pointer was given, by its address.
+    pointers: [usize; HOST_SIZE],
+}
+
+impl Pair {
+    /// Whether it was allowed.
+    fn enter(&mut self, claims: &[Claim], attach: Option<(usize, usize)>) -> Result<bool, TestCaseError> {
+        let mut maps = maps_of(claims);
+        let attach = attach.map(|(start, value)| Attach {
+            pointer: Span { start, end: start + POINTER },
+            value,
+            pointee: Pointee::At(value),
+            when: Attaching::IfNew,
+        });
+        attach.into_iter().for_each(|attach| maps.attach(attach));
+        let (real, expected) =
+            (self.table.enter(&maps, &mut self.plan, &mut self.device), self.model.enter(claims));
+        prop_assert_eq!(real.is_ok(), expected.is_ok(), "{:?}", real);
+        let Ok(old) = expected else { return Ok(false) };
+
+        let on_device = |at: usize, address: usize| {
+            let start = self.model.mappings[at].span.start;
+            self.table.device_address(start).map(|device| device.wrapping_add(address).wrapping_sub(start))
+        };
+        for (index, claim) in claims.iter().enumerate() {
+            let expected = self.model.named(claim).first().and_then(|&at| on_device(at, claim.base));
+            prop_assert_eq!(self.plan.translate(index, claim.base), expected);
+        }
+        if let Some(Attach { pointer, value, .. }) = attach
+            && let Some(holder) = self.model.mappings.iter().position(|mapping| mapping.span.covers(pointer))
+            && let Some(pointee) = self.model.pointee(value).filter(|&pointee| pointee.max(holder) >= old)
+        {
+            self.pointers[pointer.start] = on_device(pointee, value).unwrap();
+            self.model.device[pointer.start..pointer.end].fill(Byte::Attached);
+        }
+        Ok(true)
+    }
+
+    fn region(&mut self, claims: &[Claim]) -> TestCaseResult {
+        if !self.enter(claims, None)? {
+            return Ok(());
+        }
+        self.compare()?;
+        for byte in claims.iter().flat_map(|claim| claim.span.start..claim.span.end) {
+            if let Byte::Data(value) = &mut self.model.device[byte] {
+                *value = value.wrapping_mul(3).wrapping_add(1);
+                self.device.state().device(self.table.device_address(byte).unwrap(), 1)[0] = *value;
+            }
+        }
+        self.table.force_cuts(claims[0].span);
+        self.table.end_region(&maps_of(claims), &mut self.plan, &mut self.device).unwrap();
+        self.model.exit(claims).unwrap();
+        Ok(())
+    }
+
+    fn run(&mut self, step: &Step) -> TestCaseResult {
+        let Self { table, plan, device, model, .. } = self;
+        match step {
+            Step::Enter(claims, attach) => drop(self.enter(claims, *attach)?),
+            Step::Region(claims) => self.region(claims)?,
+            Step::Exit(claims) => prop_assert_eq!(
+                table.exit(&maps_of(claims), plan, device).is_ok(),
+                model.exit(claims).is_ok()
+            ),
+            Step::Update(claims) => {
+                prop_assert_eq!(
+                    table.update(&maps_of(claims), plan, device).is_ok(),
+                    model.update(claims).is_ok()
+                );
+            }
+            Step::EnterWhenFull(claims, room) => {
+                device.state().allocations_left = *room;
+                let real = table.enter(&maps_of(claims), plan, device);
+                device.state().allocations_left = usize::MAX;
+                // A construct that runs out of memory leaves nothing behind.
+                if !matches!(real.as_ref().map_err(|error| &**error), Err(MapError::Allocation { .. })) {
+                    prop_assert_eq!(real.is_ok(), model.enter(claims).is_ok());
+                }
+            }
+            Step::HostWrites(seed) => {
+                model.host.iter_mut().for_each(|byte| *byte = byte.wrapping_mul(5).wrapping_add(*seed));
+                device.state().host.clone_from(&model.host);
+            }
+            Step::Divide(span) => table.force_cuts(*span),
+        }
+        self.compare()
+    }
+
+    fn compare(&self) -> TestCaseResult {
+        let summaries = self.table.summaries();
+        let real: Vec<_> =
+            summaries.iter().map(|entry| (entry.host, entry.counts.dynamic, entry.counts.hold)).collect();
+        let mut expected: Vec<_> =
+            self.model.mappings.iter().map(|mapping| (mapping.span, mapping.dynamic, mapping.hold)).collect();
+        expected.sort_by_key(|(span, ..)| span.start);
+        prop_assert_eq!(real, expected);
+
+        let mut state = self.device.state();
+        prop_assert_eq!(&state.host, &self.model.host);
+        prop_assert_eq!(state.blocks.len(), summaries.len());
+        for entry in summaries {
+            let expected = (entry.host.start..entry.host.end).map(|byte| match self.model.device[byte] {
+                Byte::Data(value) => value,
+                Byte::Attached => self.pointers[byte - byte % POINTER].to_ne_bytes()[byte % POINTER],
+            });
+            prop_assert_eq!(
+                state.device(entry.device, entry.host.size()).to_vec(),
+                expected.collect::<Vec<_>>()
+            );
+        }
+        for byte in (0..HOST_SIZE).step_by(7) {
+            prop_assert_eq!(self.table.is_present(byte), self.model.holder(byte).is_some());
+        }
+        Ok(())
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn random_programs_agree_with_the_model(steps in prop::collection::vec(step(), 1..40), copies_at_once: bool) {
+        let device = FakeDevice::new(copies_at_once);
+        let model = Model::new(device.state().host.clone());
+        let mut pair = Pair { table: Table::new(0), plan: Plan::default(), device, model, pointers: [0; HOST_SIZE] };
+        steps.iter().try_for_each(|step| pair.run(step))?;
+    }
+}
