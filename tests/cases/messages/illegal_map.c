@@ -10,7 +10,6 @@ int main(void) {
   static int samples[100];
   printf("%p %p %p %p\n", samples, samples + 50, samples + 40, samples + 70);
   fflush(stdout);
-  // The directive and the variable's declaration are on different lines.
 #pragma omp target enter data map(to : samples[0:50]) // earlier
 #pragma omp target enter data map(to : samples[40:30]) // later
 }

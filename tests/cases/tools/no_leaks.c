@@ -2,7 +2,7 @@
 // NEEDS: valgrind valgrind
 // BUILD: $CC -O1 -DLIB -shared -fPIC $SRC -o libk.so
 // BUILD: $CC -O1 -c $SRC -o a.o && $CC a.o -o a -ldl -pthread
-// RUN: valgrind -q --leak-check=full --keep-debuginfo=yes --num-callers=50 --error-exitcode=9 --suppressions=$TESTS/cases/tools/libomp.supp ./a
+// RUN: valgrind -q --leak-check=full --keep-debuginfo=yes --num-callers=50 --error-exitcode=9 --suppressions=$TESTS/support/libomp.supp ./a
 // RUN: LD_PRELOAD=$(cc -print-file-name=liblsan.so) ./a 2> err && [ ! -s err ] || { cat err; false; }
 // SECONDS: 120
 #include "../check.h"
