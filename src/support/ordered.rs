@@ -2,17 +2,33 @@
 //!
 //! `BTreeMap` has no stable cursor, and would take three searches for that.
 
-const LEAF: usize = 64;
+use std::iter;
+
+use slab::Slab;
+
+/// Small in tests, so that they reach every level.
+const LEAF: usize = if cfg!(test) { 8 } else { 64 };
 /// The items in one cache line.
 const STRIDE: usize = 4;
+/// The leaf with the least keys. It is never removed.
+const FIRST: usize = 0;
 
-/// Two levels of sorted arrays.
+/// A B+ tree: a chain of sorted arrays, and a map of the same kind that finds the right one.
 #[derive(Debug)]
 pub struct OrderedMap<V> {
-    /// `dividers[i]` is above every key of `leaves[i]`, and not above any of `leaves[i + 1]`.
-    dividers: Vec<usize>,
     /// Only a lone leaf may be empty.
-    leaves: Vec<Vec<(usize, V)>>,
+    leaves: Slab<Leaf<V>>,
+    /// Every leaf but the first, by its `divider`. `None` while there are no such leaves.
+    directory: Option<Box<OrderedMap<usize>>>,
+}
+
+#[derive(Debug)]
+struct Leaf<V> {
+    items: Vec<(usize, V)>,
+    /// Above every key of the leaves before, and not above any of this one.
+    divider: usize,
+    previous: Option<u32>,
+    next: Option<u32>,
 }
 
 /// A place between two keys. Any change to the map makes it stale.
@@ -24,7 +40,7 @@ pub struct Cursor {
 
 impl<V> Default for OrderedMap<V> {
     fn default() -> Self {
-        Self { dividers: Vec::new(), leaves: Vec::new() }
+        Self { leaves: Slab::new(), directory: None }
     }
 }
 
@@ -32,16 +48,16 @@ impl<V: Copy> OrderedMap<V> {
     /// The place after every key that is at most `key`.
     #[inline(always)]
     pub fn seek(&self, key: usize) -> Cursor {
-        match &*self.leaves {
-            [] => Cursor { leaf: 0, index: 0 },
-            [only] => Cursor { leaf: 0, index: only.partition_point(|item| item.0 <= key) },
-            _ => self.seek_among_leaves(key),
+        match &self.directory {
+            None => Cursor { leaf: FIRST, index: self.items(FIRST).partition_point(|item| item.0 <= key) },
+            Some(directory) => self.seek_among_leaves(directory, key),
         }
     }
 
-    fn seek_among_leaves(&self, key: usize) -> Cursor {
-        let leaf = self.dividers.partition_point(|&divider| divider <= key);
-        let items = &self.leaves[leaf];
+    #[inline(never)]
+    fn seek_among_leaves(&self, directory: &OrderedMap<usize>, key: usize) -> Cursor {
+        let leaf = directory.floor(key).map_or(FIRST, |(_, leaf)| leaf);
+        let items = self.items(leaf);
         // The leaf is seldom in the cache. Unlike a bisection's, these loads do not wait for each other.
         let passed = STRIDE * items.chunks_exact(STRIDE).filter(|run| run[STRIDE - 1].0 <= key).count();
         Cursor {
@@ -50,17 +66,25 @@ impl<V: Copy> OrderedMap<V> {
         }
     }
 
+    /// A map that has never had an item has no leaf.
+    #[inline(always)]
+    fn items(&self, leaf: usize) -> &[(usize, V)] {
+        self.leaves.get(leaf).map_or(&[], |leaf| &leaf.items)
+    }
+
     #[inline(always)]
     pub fn before(&self, at: Cursor) -> Option<(usize, V)> {
+        let leaf = self.leaves.get(at.leaf)?;
         match at.index.checked_sub(1) {
-            Some(index) => Some(self.leaves[at.leaf][index]),
-            None => self.leaves[at.leaf.checked_sub(1)?].last().copied(),
+            Some(index) => Some(leaf.items[index]),
+            None => self.items(leaf.previous? as usize).last().copied(),
         }
     }
 
     #[inline(always)]
     pub fn after(&self, at: Cursor) -> Option<(usize, V)> {
-        self.leaves.get(at.leaf)?.get(at.index).or_else(|| self.leaves.get(at.leaf + 1)?.first()).copied()
+        let leaf = self.leaves.get(at.leaf)?;
+        leaf.items.get(at.index).or_else(|| self.items(leaf.next? as usize).first()).copied()
     }
 
     /// The item with the greatest key that is at most `key`.
@@ -70,42 +94,45 @@ impl<V: Copy> OrderedMap<V> {
     }
 
     pub fn iter_after(&self, at: Cursor) -> impl Iterator<Item = (usize, V)> {
-        let rest_of_leaf = self.leaves.get(at.leaf).map_or(&[][..], |items| &items[at.index..]);
-        rest_of_leaf
-            .iter()
-            .chain(self.leaves.get(at.leaf + 1..).unwrap_or_default().iter().flatten())
-            .copied()
+        let later = iter::successors(self.leaves.get(at.leaf), |leaf| self.leaves.get(leaf.next? as usize));
+        self.items(at.leaf)[at.index..].iter().chain(later.skip(1).flat_map(|leaf| &leaf.items)).copied()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (usize, V)> {
-        self.leaves.iter().flatten().copied()
+        self.iter_after(Cursor { leaf: FIRST, index: 0 })
     }
 
     /// Adds a new key at the place that `seek` gave for it.
     #[inline(always)]
     pub fn insert_at(&mut self, at: Cursor, key: usize, value: V) {
         match self.leaves.get_mut(at.leaf) {
-            Some(items) if items.len() < LEAF => items.insert(at.index, (key, value)),
+            Some(Leaf { items, .. }) if items.len() < LEAF => items.insert(at.index, (key, value)),
             _ => self.insert_in_new_leaf(at, key, value),
         }
     }
 
     #[cold]
     fn insert_in_new_leaf(&mut self, at: Cursor, key: usize, value: V) {
-        let is_greatest = at.leaf + 1 == self.leaves.len() && at.index == LEAF;
+        let number = self.leaves.vacant_key();
         let Some(full) = self.leaves.get_mut(at.leaf) else {
-            return self.leaves.push(vec![(key, value)]);
+            self.leaves = Slab::with_capacity(1);
+            self.leaves.insert(Leaf { items: vec![(key, value)], divider: 0, previous: None, next: None });
+            return;
         };
-        let mut upper = Vec::with_capacity(LEAF);
+        let mut items = Vec::with_capacity(LEAF);
         // Keys that come in rising order leave full leaves behind them.
-        let keep = if is_greatest { LEAF } else { LEAF / 2 };
-        upper.extend(full.drain(keep..));
+        let keep = if full.next.is_none() && at.index == LEAF { LEAF } else { LEAF / 2 };
+        items.extend(full.items.drain(keep..));
         match at.index.checked_sub(keep) {
-            Some(index) => upper.insert(index, (key, value)),
-            None => full.insert(at.index, (key, value)),
+            Some(index) => items.insert(index, (key, value)),
+            None => full.items.insert(at.index, (key, value)),
         }
-        self.dividers.insert(at.leaf, upper[0].0);
-        self.leaves.insert(at.leaf + 1, upper);
+        let (divider, next) = (items[0].0, full.next.replace(number as u32));
+        self.leaves.insert(Leaf { items, divider, previous: Some(at.leaf as u32), next });
+        if let Some(next) = next {
+            self.leaves[next as usize].previous = Some(number as u32);
+        }
+        self.directory.get_or_insert_default().insert(divider, number);
     }
 
     /// Adds or replaces, and returns the value that was there.
@@ -113,7 +140,7 @@ impl<V: Copy> OrderedMap<V> {
     pub fn insert(&mut self, key: usize, value: V) -> Option<V> {
         let at = self.seek(key);
         match self.exactly_before(at, key) {
-            Some(index) => Some(std::mem::replace(&mut self.leaves[at.leaf][index].1, value)),
+            Some(index) => Some(std::mem::replace(&mut self.leaves[at.leaf].items[index].1, value)),
             None => {
                 self.insert_at(at, key, value);
                 None
@@ -123,15 +150,16 @@ impl<V: Copy> OrderedMap<V> {
 
     #[inline]
     fn exactly_before(&self, at: Cursor, key: usize) -> Option<usize> {
-        at.index.checked_sub(1).filter(|&index| self.leaves[at.leaf][index].0 == key)
+        at.index.checked_sub(1).filter(|&index| self.items(at.leaf)[index].0 == key)
     }
 
     #[inline(always)]
     pub fn remove(&mut self, key: usize) -> Option<V> {
         let at = self.seek(key);
         let index = self.exactly_before(at, key)?;
-        let (_, value) = self.leaves[at.leaf].remove(index);
-        if !self.dividers.is_empty() && self.leaves[at.leaf].len() < LEAF / 4 {
+        let items = &mut self.leaves[at.leaf].items;
+        let (_, value) = items.remove(index);
+        if self.directory.is_some() && items.len() < LEAF / 4 {
             self.join_neighbour(at.leaf);
         }
         Some(value)
@@ -139,21 +167,29 @@ impl<V: Copy> OrderedMap<V> {
 
     #[cold]
     fn join_neighbour(&mut self, leaf: usize) {
-        let lower = leaf.saturating_sub(1);
-        if self.leaves[leaf].is_empty()
-            || self.leaves[lower].len() + self.leaves[lower + 1].len() <= LEAF * 3 / 4
-        {
-            let upper = self.leaves.remove(lower + 1);
-            self.dividers.remove(lower);
-            self.leaves[lower].extend(upper);
+        let lower = self.leaves[leaf].previous.map_or(leaf, |previous| previous as usize);
+        let upper = self.leaves[lower].next.expect("there are several leaves") as usize;
+        if !self.items(leaf).is_empty() && self.items(lower).len() + self.items(upper).len() > LEAF * 3 / 4 {
+            return;
+        }
+        let Leaf { items, divider, previous, next } = self.leaves.remove(upper);
+        self.leaves[lower].items.extend(items);
+        self.leaves[lower].next = next;
+        if let Some(next) = next {
+            self.leaves[next as usize].previous = previous;
+        }
+        match &mut self.directory {
+            Some(directory) if self.leaves.len() > 1 => drop(directory.remove(divider)),
+            _ => self.directory = None,
         }
     }
 
-    /// Empties the map, keeping one leaf's memory.
+    /// Empties the map, keeping the memory of a lone leaf.
     pub fn clear(&mut self) {
-        self.dividers.clear();
-        self.leaves.truncate(1);
-        self.leaves.iter_mut().for_each(Vec::clear);
+        match self.leaves.get_mut(FIRST) {
+            Some(leaf) if self.directory.is_none() => leaf.items.clear(),
+            _ => *self = Self::default(),
+        }
     }
 }
 
