@@ -7,7 +7,7 @@ use super::map_type::{Encoding, MapType, Modifiers};
 use super::maps::{Argument, Attach, Attaching, Capture, Claim, Maps, Pointee, Private, Returned, Section};
 use super::source::SourceString;
 use super::strided::{self, Record, SectionError, Shape};
-use crate::support::Span;
+use crate::support::{Span, StackGauge};
 
 /// A compiler can tie members to their structure only up to here.
 const MAX_ITEMS: usize = 65_535;
@@ -48,6 +48,8 @@ pub enum DecodeError {
     Items(i32),
     #[error("the construct's mappers give more than {MAX_COMPONENTS} components, which is the limit")]
     Components,
+    #[error("the mapper of {} nests deeper than the stack allows; does its data point back to itself?", item(*.0))]
+    Depth(SourceString),
     #[error("{} has an impossible size: {size} bytes at {begin:#x}", item(*.name))]
     Size { name: SourceString, begin: usize, size: i64 },
     #[error("the section {} {cause}", item(*.name))]
@@ -138,10 +140,11 @@ unsafe fn read_pointer(address: usize) -> usize {
 pub struct Decoder {
     pub maps: Maps,
     phase: Phase,
+    /// Where the construct is.
+    pub directive: SourceString,
     /// The item whose mapper is running: what it passes on to the components.
     inherited: Modifiers,
-    /// A mapper cannot be stopped, so its first error waits here.
-    mapper_error: Option<Box<DecodeError>>,
+    stack: StackGauge,
 }
 
 impl Decoder {
@@ -396,14 +399,12 @@ impl Decoder {
     ) -> Result<usize, Box<DecodeError>> {
         // Mappers pass on only the map type. OpenMP 6.0 applies the modifiers to their maps too.
         self.inherited = row.modifiers - Modifiers::TO - Modifiers::FROM;
+        self.stack = StackGauge::here();
         // SAFETY: the caller's promise. The mapper calls back only with the handle that it is given.
         let base = unsafe {
             mapper(self, row.base, row.begin, row.size, map_type.0, row.name.address() as _);
             self.base_of(row)
         };
-        if let Some(error) = self.mapper_error.take() {
-            return Err(error);
-        }
         let claim = self.add_lookup(row.span(row.begin)?, base);
         // For an empty section the mapper gives nothing, yet the pointer still has to be attached.
         if row.size == 0 {
@@ -413,7 +414,7 @@ impl Decoder {
         Ok(claim)
     }
 
-    /// A running mapper's way to add one of its maps.
+    /// A running mapper's way to add one of its maps. Nothing but ending the program can stop it.
     ///
     /// # Safety
     /// The arguments are as a mapper passes them.
@@ -425,7 +426,7 @@ impl Decoder {
         size: i64,
         map_type: i64,
         name: *const c_char,
-    ) {
+    ) -> Result<(), Box<DecodeError>> {
         let map_type = MapType(map_type);
         // Mappers mark the row for a whole array as implicit, whatever the program said.
         let mut modifiers = (map_type.modifiers() - Modifiers::IMPLICIT) | self.inherited;
@@ -435,18 +436,17 @@ impl Decoder {
         }
         let encoding = map_type.encoding() - Encoding::RETURNED;
         // SAFETY: the caller's promise.
-        let added = unsafe {
+        unsafe {
             let row = Row { base, begin, size, encoding, modifiers, name: SourceString::new(name) };
             if self.component_count() >= MAX_COMPONENTS {
                 Err(Box::new(DecodeError::Components))
+            } else if self.stack.is_nearly_full() {
+                Err(Box::new(DecodeError::Depth(row.name)))
             } else if encoding.contains(Encoding::ATTACH) {
                 row.span(base).and_then(|pointer| self.add_attach(pointer, begin, Attaching::IfNew))
             } else {
                 self.add_claim(&row).map(drop)
             }
-        };
-        if let Err(error) = added {
-            self.mapper_error.get_or_insert(error);
         }
     }
 

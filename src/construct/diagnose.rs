@@ -81,7 +81,7 @@ pub(super) fn map_error(device: &OpenDevice, error: &MapError) -> Error {
 
 /// Says where a directive is, or how to find out.
 #[cold]
-pub(super) fn at_directive(directive: SourceString, text: impl fmt::Display) -> Error {
+pub fn at_directive(directive: SourceString, text: impl fmt::Display) -> Error {
     match directive.place() {
         Some(place) => Error::new(format_args!("{place}: {text}")),
         None => Error::new(format_args!("{text}\n  compile with -g to see the variable and the source line")),

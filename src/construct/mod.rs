@@ -15,6 +15,7 @@ pub mod transfer;
 mod workspace;
 
 pub use data::data;
+pub use diagnose::at_directive;
 pub use error::Error;
 pub use rectangle::Rectangle;
 pub use target::{Ran, target};

@@ -83,6 +83,7 @@ impl Workspace {
         arrays: &MapArrays,
         phase: Phase,
     ) -> Result<(), Error> {
+        self.decoder.directive = directive;
         // SAFETY: the caller's promise.
         unsafe { self.decoder.decode(arrays, phase, &|| registry::offsets_in_bytes(directive.address())) }
             .map_err(Error::new)?;

@@ -130,5 +130,8 @@ unsafe extern "C" fn __tgt_push_mapper_component(
     name: *const c_char,
 ) {
     // SAFETY: the handle is the one that the running mapper was given.
-    unsafe { (*handle).push_component(base as usize, begin as usize, size, map_type, name) }
+    unsafe {
+        let pushed = (*handle).push_component(base as usize, begin as usize, size, map_type, name);
+        or_exit(pushed.map_err(|error| construct::at_directive((*handle).directive, error)));
+    }
 }
