@@ -1,10 +1,13 @@
 //! `cargo xtask`: the project's commands.
 
+mod bench;
+
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 use xtask::command::{Run, cargo};
 use xtask::install::{Profile, install};
 use xtask::toolchain::{Clang, RELEASES, Runtime};
@@ -26,6 +29,13 @@ enum Task {
     Demo,
     /// Run every test, installing the Debian packages that they need
     Test,
+    /// Run a benchmark, installing the Debian packages that it needs
+    Bench {
+        which: Benchmark,
+        /// Each figure is the median of this many runs
+        #[arg(long, default_value = "5")]
+        rounds: NonZeroUsize,
+    },
     /// Make the headers in include/ again
     Headers {
         /// Only fail if they would change
@@ -34,10 +44,20 @@ enum Task {
     },
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Benchmark {
+    /// What each construct costs, beside LLVM's runtimes
+    Overhead,
+    /// Memory and time as a process grows old or large
+    Scale,
+}
+
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Install { prefix } => install(&prefix, Profile::Release),
         Task::Demo => demo(),
+        Task::Bench { which: Benchmark::Overhead, rounds } => bench::overhead(&install_here()?, rounds.get()),
+        Task::Bench { which: Benchmark::Scale, rounds } => bench::scale(&install_here()?, rounds.get()),
         Task::Test => {
             cargo(&["test", "--locked", "--workspace"]).run()?;
             cargo(&["test", "--locked", "--lib", "--features", "model-check", "interleavings"]).run()
@@ -49,9 +69,13 @@ fn main() -> Result<()> {
     }
 }
 
-fn demo() -> Result<()> {
+fn install_here() -> Result<PathBuf> {
     let prefix = target_dir().join("install");
-    install(&prefix, Profile::Release)?;
+    install(&prefix, Profile::Release).map(|()| prefix)
+}
+
+fn demo() -> Result<()> {
+    let prefix = install_here()?;
     let installed = RELEASES.into_iter().rev().find(|&release| Clang::is_installed(release));
     let clang = Clang::ensure(installed.unwrap_or(DEMO_RELEASE))?;
     let program = target_dir().join("saxpy");

@@ -1,0 +1,77 @@
+// What the runtime costs as a process grows old or large. Each form prints one number.
+//   scale reload LIBRARY   KiB of growth over 10,000 cycles of load, run and unload
+//   scale bytes COUNT      resident bytes for each live mapping of 64 bytes, less those 64
+//   scale time COUNT       nanoseconds to map, find and unmap one of COUNT live mappings
+// With -DLIBRARY this file is the library.
+#ifdef LIBRARY
+
+#include <omp.h>
+
+#pragma omp declare target
+int calls, table[16384];
+#pragma omp end declare target
+
+int run(int x) {
+  int result = -1;
+#pragma omp target map(from : result)
+  result = omp_is_initial_device() ? -1 : ++calls + (table[x % 16384] += x);
+  return result;
+}
+
+#else
+
+#include "bench.h"
+#include <dlfcn.h>
+#include <unistd.h>
+
+enum { SIZE = 64, WARM_UP = 100, CYCLES = 10000 };
+
+static double resident_bytes(void) {
+  long pages;
+  FILE *statm = fopen("/proc/self/statm", "r");
+  CHECK(statm && fscanf(statm, "%*d %ld", &pages) == 1);
+  fclose(statm);
+  return (double)pages * sysconf(_SC_PAGESIZE);
+}
+
+static double reload(const char *path) {
+  double before = 0;
+  for (int cycle = -WARM_UP; cycle < CYCLES; cycle++) {
+    if (cycle == 0) before = resident_bytes();
+    void *library = dlopen(path, RTLD_NOW);
+    CHECK(library);
+    CHECK(((int (*)(int))dlsym(library, "run"))(cycle + WARM_UP) == 1 + cycle + WARM_UP);
+    CHECK(dlclose(library) == 0);
+  }
+  return (resident_bytes() - before) / 1024;
+}
+
+// Each prime visits every slot once, in an order of its own that no cache can follow.
+static char *slot(char *pool, long count, long i, long prime) { return pool + i * prime % count * SIZE; }
+
+static double mappings(long count, int wants_bytes) {
+  char *pool = memset(malloc(count * SIZE), 1, count * SIZE);
+  CHECK(!omp_target_is_present(pool, 0));
+  const double before = resident_bytes(), start = now();
+  for (long i = 0; i < count; i++) {
+    char *p = slot(pool, count, i, 7919);
+#pragma omp target enter data map(to : p[:SIZE])
+  }
+  if (wants_bytes) return (resident_bytes() - before) / count - SIZE;
+  for (long i = 0; i < count; i++) CHECK(omp_target_is_present(slot(pool, count, i, 104729), 0));
+  for (long i = 0; i < count; i++) {
+    char *p = slot(pool, count, i, 15485863);
+#pragma omp target exit data map(from : p[:SIZE])
+  }
+  const double each = (now() - start) / count;
+  CHECK(!omp_target_is_present(pool, 0));
+  return each;
+}
+
+int main(int argc, char **argv) {
+  CHECK(argc == 3);
+  check_separate_memory();
+  printf("%.1f\n", !strcmp(argv[1], "reload") ? reload(argv[2]) : mappings(atol(argv[2]), !strcmp(argv[1], "bytes")));
+}
+
+#endif
