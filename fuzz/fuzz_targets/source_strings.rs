@@ -1,0 +1,13 @@
+//! The strings that name a directive's place and a map's variable.
+
+#![no_main]
+
+use omptarget_fuzz::abi::{Place, Variable};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let text = String::from_utf8_lossy(bytes);
+    assert!(Place::parse(&text).is_none_or(|place| text.contains(&place.file)));
+    if let Some(variable) = Variable::parse(&text) {
+        assert!(text.contains(&variable.0) && variable.steps().len() <= text.matches('[').count());
+    }
+});
