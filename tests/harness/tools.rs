@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use xtask::debian::ensure_program;
 use xtask::install::{Profile, install};
-use xtask::toolchain::{Clang, ensure_program};
+use xtask::recipe::Device;
+use xtask::toolchain::Clang;
 
 use crate::job::Job;
 use crate::plan::Setup;
@@ -26,7 +28,7 @@ impl Tools {
         for (job, setup) in trials {
             for release in job.case.named_releases().chain([job.release]) {
                 if let Entry::Vacant(entry) = tools.compilers.entry(release) {
-                    entry.insert(Clang::ensure(release)?);
+                    entry.insert(Clang::ensure(release, Device::Host)?);
                 }
             }
             for (program, package) in &job.case.needs {

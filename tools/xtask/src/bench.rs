@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use xtask::command::Run;
+use xtask::recipe::Device;
 use xtask::toolchain::{Clang, Runtime};
 use xtask::{root, target_dir};
 
@@ -22,7 +23,7 @@ struct Program {
 
 impl Program {
     fn build(release: u32, source: &str, flags: &[&str], runtime: Runtime) -> Result<Self> {
-        let (clang, folder) = (Clang::ensure(release)?, target_dir().join("bench"));
+        let (clang, folder) = (Clang::ensure(release, Device::Host)?, target_dir().join("bench"));
         fs::create_dir_all(&folder)?;
         let path = folder.join(format!("{source}-{release}{}", flags.concat()));
         let source = root().join(format!("benches/{source}.c"));

@@ -1,12 +1,12 @@
 //! Builds the runtime and lays it out under a prefix, which can then be moved anywhere.
 
-use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::command::{Run, cargo};
+use crate::files::place;
 use crate::{root, target_dir};
 
 /// What follows `libomptarget.so` in the sonames of LLVM's releases.
@@ -34,15 +34,6 @@ pub fn install(prefix: &Path, profile: Profile) -> Result<()> {
         place(&root().join("include").join(header), &prefix.join("include").join(header))?;
     }
     SONAME_SUFFIXES.iter().try_for_each(|suffix| forwarder(&lib, &format!("libomptarget.so{suffix}")))
-}
-
-/// Copies by renaming into place, so that programs that run from an earlier installation go on.
-fn place(from: &Path, to: &Path) -> Result<()> {
-    let unfinished = to.with_extension("new");
-    let placed = fs::create_dir_all(to.parent().context("no folder")?)
-        .and_then(|()| fs::copy(from, &unfinished))
-        .and_then(|_| fs::rename(&unfinished, to));
-    placed.with_context(|| format!("cannot install {} as {}", from.display(), to.display()))
 }
 
 /// An empty library that has one of LLVM's sonames and depends on the runtime beside it.

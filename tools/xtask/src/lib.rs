@@ -1,7 +1,11 @@
 //! What the project's commands, tests and benchmarks share: installing the runtime, and getting compilers.
 
 pub mod command;
+pub mod conda;
+pub mod debian;
+pub mod files;
 pub mod install;
+pub mod recipe;
 pub mod toolchain;
 
 use std::env;

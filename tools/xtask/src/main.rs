@@ -10,6 +10,7 @@ use anyhow::Result;
 use clap::{Parser, ValueEnum};
 use xtask::command::{Run, cargo};
 use xtask::install::{Profile, install};
+use xtask::recipe::Device;
 use xtask::toolchain::{Clang, RELEASES, Runtime};
 use xtask::{root, target_dir};
 
@@ -77,7 +78,7 @@ fn install_here() -> Result<PathBuf> {
 fn demo() -> Result<()> {
     let prefix = install_here()?;
     let installed = RELEASES.into_iter().rev().find(|&release| Clang::is_installed(release));
-    let clang = Clang::ensure(installed.unwrap_or(DEMO_RELEASE))?;
+    let clang = Clang::ensure(installed.unwrap_or(DEMO_RELEASE), Device::Host)?;
     let program = target_dir().join("saxpy");
     Command::new(clang.driver("clang"))
         .args(["-O2", "-g"])

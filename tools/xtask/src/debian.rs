@@ -1,0 +1,60 @@
+//! Debian's packages: installed, or only unpacked under the target folder.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::command::{Run, which};
+use crate::files::make_once;
+
+fn as_root(program: &str) -> Result<Command> {
+    let is_root = fs::metadata("/proc/self")?.uid() == 0;
+    let mut command = Command::new(if is_root { "env" } else { "sudo" });
+    command.args(["DEBIAN_FRONTEND=noninteractive", program]);
+    Ok(command)
+}
+
+fn update_package_lists() -> Result<()> {
+    static UPDATED: OnceLock<()> = OnceLock::new();
+    if UPDATED.get().is_none() {
+        ensure!(which("apt-get").is_some(), "a Debian package is needed, and there is no apt-get");
+        as_root("apt-get")?.args(["update", "-qq"]).run()?;
+        UPDATED.get_or_init(|| ());
+    }
+    Ok(())
+}
+
+/// Installs packages, unless `program` is there already, and returns its path. A library goes by its full path.
+pub fn ensure_program(program: &str, packages: &[&str]) -> Result<PathBuf> {
+    if which(program).is_none() {
+        eprintln!("Installing Debian packages: {}", packages.join(" "));
+        update_package_lists()?;
+        as_root("apt-get")?
+            .args(["install", "-qq", "-y", "--no-install-recommends"])
+            .args(packages)
+            .capture()?;
+    }
+    which(program).with_context(|| format!("{program} is missing even after installing {packages:?}"))
+}
+
+/// Unpacks packages, which `names` separates by spaces, into `folder`, unless that was done before.
+pub fn ensure_unpacked(folder: &Path, names: &str) -> Result<()> {
+    make_once(folder, || {
+        eprintln!("Unpacking Debian packages into {}: {names}", folder.display());
+        let downloads = folder.join("downloads");
+        fs::create_dir_all(&downloads)?;
+        let download = || {
+            let mut apt = Command::new("apt-get");
+            apt.args(["download", "-qq"]).args(names.split(' ')).current_dir(&downloads).capture()
+        };
+        download().or_else(|_| update_package_lists().and_then(|()| download()))?;
+        for package in fs::read_dir(&downloads)? {
+            Command::new("dpkg").arg("-x").arg(package?.path()).arg(folder).run()?;
+        }
+        Ok(fs::remove_dir_all(downloads)?)
+    })
+}

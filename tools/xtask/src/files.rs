@@ -1,0 +1,52 @@
+//! Making files and folders in ways that can be repeated, even while programs use them.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+/// Copies by renaming into place, so that programs that run from an earlier copy go on.
+pub fn place(from: &Path, to: &Path) -> Result<()> {
+    let unfinished = to.with_extension("new");
+    let placed = fs::create_dir_all(to.parent().context("no folder")?)
+        .and_then(|()| fs::copy(from, &unfinished))
+        .and_then(|_| fs::rename(&unfinished, to));
+    placed.with_context(|| format!("cannot install {} as {}", from.display(), to.display()))
+}
+
+/// Makes a symbolic link, unless there is one.
+pub fn link(target: impl AsRef<Path>, link: &Path) -> Result<()> {
+    if !link.is_symlink() {
+        fs::create_dir_all(link.parent().context("no folder")?)?;
+        symlink(target, link).with_context(|| format!("cannot make {}", link.display()))?;
+    }
+    Ok(())
+}
+
+/// Writes a program, unless it is there already.
+pub fn write_script(path: &Path, text: &str) -> Result<()> {
+    if fs::read_to_string(path).ok().as_deref() != Some(text) {
+        fs::write(path, text)?;
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755))?;
+    }
+    Ok(())
+}
+
+/// Fills a folder with `make`, unless an earlier call got to its end.
+pub fn make_once(folder: &Path, make: impl FnOnce() -> Result<()>) -> Result<()> {
+    let ready = folder.join("ready");
+    if !ready.exists() {
+        make()?;
+        fs::write(ready, "")?;
+    }
+    Ok(())
+}
+
+/// Makes a folder, or empties it.
+pub fn empty_folder(folder: &Path) -> Result<()> {
+    if folder.exists() {
+        fs::remove_dir_all(folder)?;
+    }
+    Ok(fs::create_dir_all(folder)?)
+}
