@@ -16,8 +16,9 @@
 #define ON_DEVICE (!omp_is_initial_device())
 
 // No release of LLVM's runtime exports this name, so no case can pass on one by accident.
-__attribute__((constructor)) static void require_our_runtime(void) {
-  CHECK(dlsym(RTLD_DEFAULT, "__tgt_get_num_devices"));
+__attribute__((constructor)) static void require_intended_runtime(void) {
+  int is_ours = dlsym(RTLD_DEFAULT, "__tgt_get_num_devices") != NULL;
+  CHECK(is_ours == !getenv("ON_STOCK"));
 }
 
 static inline void require_device_with_own_memory(void) {

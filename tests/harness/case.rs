@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use xtask::files::sorted_entries;
+use xtask::recipe::Device;
 use xtask::toolchain::RELEASES;
 
 /// The folder that `$TESTS` names.
@@ -19,6 +21,9 @@ pub struct Case {
     pub group: String,
     pub source: PathBuf,
     pub releases: Vec<u32>,
+    pub devices: Vec<Device>,
+    /// How many GPUs it uses.
+    pub gpus: usize,
     pub builds: Vec<String>,
     pub runs: Vec<String>,
     /// The limit on each of `runs`.
@@ -28,7 +33,12 @@ pub struct Case {
 }
 
 impl Case {
-    fn read(group: &str, source: &Path, compiler: &str) -> Result<Self> {
+    pub fn read(group: &str, source: &Path) -> Result<Self> {
+        let compiler = if source.extension().is_some_and(|ending| ending == "cpp") { "CXX" } else { "CC" };
+        let devices = match group {
+            "gpu" | "driver" => "cuda amdgpu",
+            _ => "host",
+        };
         let text = fs::read_to_string(source)?;
         let directives = |name: &str| -> Vec<String> {
             let value = |line: &str| {
@@ -49,6 +59,8 @@ impl Case {
             group: group.into(),
             source: source.into(),
             releases: parse_releases(&or("CLANG", DEFAULT_RELEASES)[0])?,
+            devices: or("DEVICES", devices)[0].split_whitespace().map(str::parse).collect::<Result<_>>()?,
+            gpus: or("GPUS", "1")[0].parse().context("GPUS takes a number")?,
             builds: or("BUILD", &format!("${compiler} -O1 $SRC -o a")),
             runs: or("RUN", "./a"),
             limit: Duration::from_secs(or("SECONDS", "30")[0].parse().context("SECONDS takes a number")?),
@@ -80,19 +92,10 @@ pub fn find_all() -> Result<Vec<Case>> {
     for folder in sorted_entries(&Path::new(TESTS).join("cases"))?.iter().filter(|path| path.is_dir()) {
         let group = folder.file_name().context("no name")?.to_string_lossy();
         for source in sorted_entries(folder)? {
-            let compiler = match source.extension().and_then(|ending| ending.to_str()) {
-                Some("c") => "CC",
-                Some("cpp") => "CXX",
-                _ => continue,
-            };
-            cases.push(Case::read(&group, &source, compiler).with_context(|| source.display().to_string())?);
+            if source.extension().is_some_and(|ending| ending == "c" || ending == "cpp") {
+                cases.push(Case::read(&group, &source).with_context(|| source.display().to_string())?);
+            }
         }
     }
     Ok(cases)
-}
-
-fn sorted_entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    paths.sort();
-    Ok(paths)
 }

@@ -1,73 +1,88 @@
-//! One case with one release of clang: built once, then run under each setup.
+//! One run of a built case, under one setup.
 
+use std::env;
 use std::ffi::OsString;
-use std::fs;
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::process::Command;
+use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, ensure};
+use xtask::command::Run;
+use xtask::files::empty_folder;
+use xtask::recipe::Device;
 use xtask::toolchain::Runtime;
 
-use crate::case::{COMPILERS, Case, TESTS};
-use crate::plan::Setup;
-use crate::shell::Shell;
+use crate::build::Build;
+use crate::setup::Setup;
 use crate::tools::Tools;
 
-const BUILD_LIMIT: Duration = Duration::from_secs(300);
+/// How a simulated driver says that one of its rules was broken.
+const VIOLATION: &str = "sim: violation:";
 
+#[derive(Clone)]
 pub struct Job {
-    pub case: Arc<Case>,
-    pub release: u32,
-    /// How the build went. Runs hold the lock too, because they write to the same folder.
-    built: Mutex<Option<Result<()>>>,
+    pub build: Arc<Build>,
+    /// The same case built for the host device. A simulated GPU runs these kernels in place of its own.
+    pub twin: Arc<Build>,
+    pub setup: Setup,
 }
 
 impl Job {
-    pub fn new(case: Arc<Case>, release: u32) -> Self {
-        Self { case, release, built: Mutex::new(None) }
+    pub fn name(&self) -> String {
+        let Build { case, release, device, .. } = &*self.build;
+        format!("{}::clang{release}::{device}::{}", case.name, self.setup.name())
     }
 
-    pub fn run(&self, tools: &Tools, setup: Setup) -> Result<()> {
-        let (clang, prefix) = (tools.clang(self.release), tools.prefix(setup));
-        let mut shell = Shell { folder: self.folder(), variables: self.variables(tools, setup) };
-
-        let mut built = self.built.lock().unwrap_or_else(PoisonError::into_inner);
-        built.get_or_insert_with(|| self.build(&shell)).as_ref().map_err(|why| anyhow!("build: {why:#}"))?;
-
-        let runtime =
-            if setup == Setup::Preloaded { Runtime::Preloaded(prefix) } else { Runtime::Installed(prefix) };
-        shell
-            .variables
-            .extend(clang.environment(runtime).into_iter().map(|(name, value)| (name.into(), value)));
-        self.case.runs.iter().try_for_each(|command| shell.run(command, self.case.limit))
+    /// Gets whatever it needs and `tools` lacks.
+    pub fn prepare(&self, tools: &mut Tools) -> Result<()> {
+        let Build { case, release, device, .. } = &*self.build;
+        tools.get_for_case(case, *release, *device)?;
+        tools.get_simulator(*device)?;
+        tools.get_runtime(self.setup.profile())
     }
 
-    fn build(&self, shell: &Shell) -> Result<()> {
-        if shell.folder.exists() {
-            fs::remove_dir_all(&shell.folder)?;
+    /// Returns what the commands printed.
+    pub fn run(&self, tools: &Tools) -> Result<String> {
+        let prefix = tools.prefix(self.setup.profile());
+        let built = self.build.ensure(tools, prefix)?;
+        let folder = self.build.folder().join(self.setup.name());
+        empty_folder(&folder)?;
+        Command::new("cp").arg("-a").arg(built.join(".")).arg(&folder).run()?;
+
+        let mut shell = self.build.shell(tools, prefix, folder)?;
+        shell.set(self.environment(tools)?);
+        shell.save_environment()?;
+        let case = &self.build.case;
+        let output = case.runs.iter().map(|line| shell.run(line, case.limit)).collect::<Result<String>>()?;
+        // A case that expects its program to fail would otherwise hide one.
+        ensure!(!output.contains(VIOLATION), "folder: {}\n{output}", shell.folder.display());
+        Ok(output)
+    }
+
+    /// The variables that lead a program to the runtime, and the runtime to a simulated driver.
+    fn environment(&self, tools: &Tools) -> Result<Vec<(&'static str, OsString)>> {
+        let Build { case, release, device, .. } = &*self.build;
+        let prefix = tools.prefix(self.setup.profile());
+        let runtime = match self.setup {
+            Setup::Preloaded => Runtime::Preloaded(prefix),
+            _ => Runtime::Installed(prefix),
+        };
+        let mut variables = tools.clang(*release, *device).environment(runtime);
+        let (list, features) = match device {
+            Device::Host => return Ok(variables),
+            Device::Cuda => ("SIM_GPUS", ""),
+            Device::Amdgpu => ("SIM_AGENTS", ":sramecc+:xnack-"),
+        };
+        let simulator = tools.simulator(*device);
+        for (_, path) in variables.iter_mut().filter(|(name, _)| *name == "LD_LIBRARY_PATH") {
+            *path = [simulator.as_os_str(), path].join(":".as_ref());
         }
-        fs::create_dir_all(&shell.folder)?;
-        self.case.builds.iter().try_for_each(|command| shell.run(command, BUILD_LIMIT))
-    }
-
-    fn folder(&self) -> PathBuf {
-        xtask::target_dir().join(format!("cases/{}-{}", self.case.name.replace("::", "/"), self.release))
-    }
-
-    fn variables(&self, tools: &Tools, setup: Setup) -> Vec<(String, OsString)> {
-        let mut variables = vec![
-            ("SRC".into(), self.case.source.clone().into()),
-            ("TESTS".into(), TESTS.into()),
-            ("PREFIX".into(), tools.prefix(setup).into()),
-            ("STOCK".into(), tools.clang(self.release).stock_lib().into()),
-        ];
-        for (name, driver) in COMPILERS {
-            variables.push((name.into(), tools.clang(self.release).driver(driver).into()));
-            for release in self.case.named_releases() {
-                variables.push((format!("{name}{release}"), tools.clang(release).driver(driver).into()));
-            }
-        }
-        variables
+        let gpu = format!("{}{features}", device.architecture(*release));
+        variables.extend([
+            ("SIM", simulator.into()),
+            (list, vec![gpu; case.gpus].join(",").into()),
+            ("SIM_TWINS", env::join_paths(self.twin.binaries(tools, prefix)?)?),
+            ("SIM_DOWNLOADS", if self.setup == Setup::Blocking { "blocking" } else { "deferred" }.into()),
+        ]);
+        Ok(variables)
     }
 }

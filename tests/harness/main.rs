@@ -1,43 +1,52 @@
-//! Builds the programs under `tests/cases` with several releases of clang and runs them on the runtime.
-//!
-//! `tests/README.md` describes the format of a case and the variables that steer a run.
+//! Runs the cases as trials of `cargo test`.
 
-mod case;
-mod job;
-mod plan;
-mod shell;
-mod tools;
-
+use std::env;
 use std::process::ExitCode;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use anyhow::Result;
 use libtest_mimic::{Arguments, Trial};
-
-use crate::tools::Tools;
+use offload_tests::tools::Tools;
+use offload_tests::{case, plan};
+use xtask::conda;
 
 static TOOLS: OnceLock<Tools> = OnceLock::new();
 
 fn main() -> Result<ExitCode> {
     let arguments = Arguments::from_args();
-    let (mut trials, mut selected) = (Vec::new(), Vec::new());
-    for (job, setup) in plan::plan(case::find_all()?)? {
-        let trial = Trial::test(format!("{}::clang{}::{}", job.case.name, job.release, setup.name()), {
-            let job = Arc::clone(&job);
+    let (with_conda, shows_output) = (env::var_os(conda::TEST_VARIABLE).is_some(), arguments.nocapture);
+    let (mut trials, mut tools, mut left_out) = (Vec::new(), Tools::default(), 0);
+    for job in plan::plan(case::find_all()?)? {
+        let trial = Trial::test(job.name(), {
+            let job = job.clone();
             move || {
                 let tools = TOOLS.get().expect("the tools are ready before any trial starts");
-                job.run(tools, setup).map_err(|error| format!("{error:#}").into())
+                let output = job.run(tools).map_err(|error| format!("{error:#}"))?;
+                if shows_output {
+                    print!("{output}");
+                }
+                Ok(())
             }
         });
-        if !arguments.is_filtered_out(&trial) {
-            selected.push((job, setup));
+        let is_wanted = !arguments.is_filtered_out(&trial);
+        if job.build.device.needs_conda() && !with_conda {
+            left_out += usize::from(is_wanted);
+            continue;
+        }
+        // Before any thread starts, since apt runs only one at a time.
+        if is_wanted && !arguments.list {
+            job.prepare(&mut tools)?;
         }
         trials.push(trial);
     }
-    // Before any thread starts, since apt runs only one at a time.
-    if !arguments.list {
-        let tools = Tools::prepare(&selected)?;
-        TOOLS.get_or_init(|| tools);
+    TOOLS.get_or_init(|| tools);
+    let conclusion = libtest_mimic::run(&arguments, trials);
+    if left_out > 0 {
+        eprintln!(
+            "Not selected: {left_out} trials of the CUDA plugin, whose compiler tools come from conda-forge.\n\
+             With micromamba on PATH, `cargo xtask test --conda` or {}=1 adds them.",
+            conda::TEST_VARIABLE
+        );
     }
-    Ok(libtest_mimic::run(&arguments, trials).exit_code())
+    Ok(conclusion.exit_code())
 }

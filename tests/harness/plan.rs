@@ -1,58 +1,49 @@
-//! Decides which case runs with which release, and on which form of the runtime.
+//! Decides which case runs with which release, on which kind of device, and on which form of the runtime.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use xtask::recipe::Device;
 
+use crate::build::Build;
 use crate::case::{Case, parse_releases};
 use crate::job::Job;
+use crate::setup::Setup;
 
 /// One release for each generation of the compiler's interface.
-const DEFAULT_RELEASES: &str = "14 19 22";
+const HOST_RELEASES: &str = "14 19 22";
+/// One release from before kernel and launch environments, and one with them.
+const GPU_RELEASES: &str = "16 19";
 
-/// How a program meets the runtime.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Setup {
-    Installed,
-    /// Over LLVM's runtime.
-    Preloaded,
-    /// Installed, and built with assertions.
-    Debug,
+fn wanted_releases(device: Device) -> Result<Vec<u32>> {
+    let (variable, default) = match device {
+        Device::Host => ("OMPTARGET_TEST_CLANG", HOST_RELEASES),
+        _ => ("OMPTARGET_TEST_GPU_CLANG", GPU_RELEASES),
+    };
+    parse_releases(&env::var(variable).unwrap_or_else(|_| default.into())).context(variable)
 }
 
-impl Setup {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Installed => "installed",
-            Self::Preloaded => "preloaded",
-            Self::Debug => "debug",
+/// Every job. They go setup by setup and device by device, so that few wait for a build that they share.
+pub fn plan(cases: Vec<Case>) -> Result<Vec<Job>> {
+    let cases: Vec<_> = cases.into_iter().map(Arc::new).collect();
+    let mut host_builds = BTreeMap::new();
+    let mut pairs = Vec::new();
+    for device in Device::ALL {
+        let wanted = wanted_releases(device)?;
+        for case in cases.iter().filter(|case| case.devices.contains(&device)) {
+            for &release in wanted.iter().filter(|release| case.releases.contains(release)) {
+                let new = |device| Arc::new(Build::new(Arc::clone(case), release, device));
+                let twin = host_builds.entry((&case.name, release)).or_insert_with(|| new(Device::Host));
+                let build = if device == Device::Host { Arc::clone(twin) } else { new(device) };
+                pairs.push((build, Arc::clone(twin)));
+            }
         }
     }
-
-    fn applies_to(self, job: &Job) -> bool {
-        let group = job.case.group.as_str();
-        match self {
-            Self::Installed => true,
-            Self::Preloaded => matches!(group, "mapping" | "api"),
-            Self::Debug => matches!(group, "lifecycle" | "faults") && job.release == 22,
-        }
-    }
-}
-
-/// Every trial. They go setup by setup, so that two which share a scratch folder seldom wait for each other.
-pub fn plan(cases: Vec<Case>) -> Result<Vec<(Arc<Job>, Setup)>> {
-    let wanted = env::var("OMPTARGET_TEST_CLANG").unwrap_or_else(|_| DEFAULT_RELEASES.into());
-    let wanted = parse_releases(&wanted).context("OMPTARGET_TEST_CLANG")?;
-
-    let mut jobs = Vec::new();
-    for case in cases.into_iter().map(Arc::new) {
-        let releases = case.releases.iter().filter(|release| wanted.contains(release));
-        jobs.extend(releases.map(|&release| Arc::new(Job::new(Arc::clone(&case), release))));
-    }
-    let mut trials = Vec::new();
-    for setup in [Setup::Installed, Setup::Preloaded, Setup::Debug] {
-        trials.extend(jobs.iter().filter(|job| setup.applies_to(job)).map(|job| (Arc::clone(job), setup)));
-    }
-    Ok(trials)
+    let jobs = Setup::ALL.into_iter().flat_map(|setup| {
+        let pairs = pairs.iter().filter(move |(build, _)| setup.applies_to(build));
+        pairs.cloned().map(move |(build, twin)| Job { build, twin, setup })
+    });
+    Ok(jobs.collect())
 }

@@ -1,57 +1,71 @@
-//! Gets what the selected trials need: compilers, other programs, and the runtime itself.
+//! Gets what the selected trials need: compilers, other programs, simulated drivers, and the runtime itself.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::env;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use xtask::debian::ensure_program;
 use xtask::install::{Profile, install};
 use xtask::recipe::Device;
+use xtask::simulator;
 use xtask::toolchain::Clang;
 
-use crate::job::Job;
-use crate::plan::Setup;
+use crate::case::Case;
 
 #[derive(Default)]
 pub struct Tools {
-    compilers: BTreeMap<u32, Clang>,
+    compilers: BTreeMap<(u32, Device), Clang>,
+    simulators: BTreeMap<Device, PathBuf>,
     release_prefix: Option<PathBuf>,
     debug_prefix: Option<PathBuf>,
 }
 
 impl Tools {
-    pub fn prepare(trials: &[(Arc<Job>, Setup)]) -> Result<Self> {
-        let mut tools = Self::default();
-        for (job, setup) in trials {
-            for release in job.case.named_releases().chain([job.release]) {
-                if let Entry::Vacant(entry) = tools.compilers.entry(release) {
-                    entry.insert(Clang::ensure(release, Device::Host)?);
+    /// Gets the compilers of a case and of its twin, and the programs that it runs.
+    pub fn get_for_case(&mut self, case: &Case, release: u32, device: Device) -> Result<()> {
+        for release in case.named_releases().chain([release]) {
+            for device in [Device::Host, device] {
+                if let Entry::Vacant(entry) = self.compilers.entry((release, device)) {
+                    entry.insert(Clang::ensure(release, device)?);
                 }
             }
-            for (program, package) in &job.case.needs {
-                ensure_program(program, &[package])?;
-            }
-            let (prefix, variable, profile) = match setup {
-                Setup::Debug => (&mut tools.debug_prefix, "OMPTARGET_TEST_DEBUG_PREFIX", Profile::Debug),
-                _ => (&mut tools.release_prefix, "OMPTARGET_TEST_PREFIX", Profile::Release),
-            };
-            if prefix.is_none() {
-                *prefix = Some(find_or_install(variable, profile)?);
-            }
         }
-        Ok(tools)
+        case.needs.iter().try_for_each(|(program, package)| ensure_program(program, &[package]).map(drop))
     }
 
-    pub fn clang(&self, release: u32) -> &Clang {
-        &self.compilers[&release]
+    pub fn get_simulator(&mut self, device: Device) -> Result<()> {
+        if device != Device::Host
+            && let Entry::Vacant(entry) = self.simulators.entry(device)
+        {
+            entry.insert(simulator::build(device)?);
+        }
+        Ok(())
     }
 
-    pub fn prefix(&self, setup: Setup) -> &Path {
-        let prefix = if setup == Setup::Debug { &self.debug_prefix } else { &self.release_prefix };
-        prefix.as_deref().expect("every selected setup was prepared")
+    pub fn get_runtime(&mut self, profile: Profile) -> Result<()> {
+        let (prefix, variable) = match profile {
+            Profile::Debug => (&mut self.debug_prefix, "OMPTARGET_TEST_DEBUG_PREFIX"),
+            Profile::Release => (&mut self.release_prefix, "OMPTARGET_TEST_PREFIX"),
+        };
+        if prefix.is_none() {
+            *prefix = Some(find_or_install(variable, profile)?);
+        }
+        Ok(())
+    }
+
+    pub fn clang(&self, release: u32, device: Device) -> &Clang {
+        &self.compilers[&(release, device)]
+    }
+
+    pub fn simulator(&self, gpu: Device) -> &Path {
+        &self.simulators[&gpu]
+    }
+
+    pub fn prefix(&self, profile: Profile) -> &Path {
+        let prefix = if profile == Profile::Debug { &self.debug_prefix } else { &self.release_prefix };
+        prefix.as_deref().expect("every selected job was prepared")
     }
 }
 

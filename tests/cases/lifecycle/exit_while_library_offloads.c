@@ -1,6 +1,6 @@
 // exit() keeps its status and stays silent while threads offload from a library, whether opened or linked.
 // BUILD: $CC -O1 -DLIB -shared -fPIC $SRC -o libk.so
-// BUILD: $CC -O1 $SRC -o opened -ldl -pthread && $CC -O1 $SRC -o linked -ldl -pthread -Wl,--no-as-needed $PWD/libk.so
+// BUILD: $CC -O1 $SRC -o opened -ldl -pthread && $CC -O1 $SRC -o linked -ldl -pthread -Wl,--no-as-needed ./libk.so
 // RUN: for i in $(seq 20); do ends 42 0 0 ./opened || exit; done
 // RUN: for i in $(seq 20); do ends 42 0 0 ./linked || exit; done
 #include "../check.h"

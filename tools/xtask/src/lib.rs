@@ -6,6 +6,7 @@ pub mod debian;
 pub mod files;
 pub mod install;
 pub mod recipe;
+pub mod simulator;
 pub mod toolchain;
 
 use std::env;

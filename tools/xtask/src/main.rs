@@ -12,7 +12,7 @@ use xtask::command::{Run, cargo};
 use xtask::install::{Profile, install};
 use xtask::recipe::Device;
 use xtask::toolchain::{Clang, RELEASES, Runtime};
-use xtask::{root, target_dir};
+use xtask::{conda, root, target_dir};
 
 /// The release that `demo` installs when there is none.
 const DEMO_RELEASE: u32 = 19;
@@ -28,14 +28,25 @@ enum Task {
     },
     /// Build everything and run an example on it, installing Debian's clang if there is none
     Demo,
-    /// Run every test, installing the Debian packages that they need
-    Test,
+    /// Run the tests, installing the Debian packages that they need
+    Test {
+        /// Add those that need packages from conda-forge, such as the CUDA plugin's. Needs micromamba
+        #[arg(long)]
+        conda: bool,
+    },
     /// Run a benchmark, installing the Debian packages that it needs
     Bench {
         which: Benchmark,
         /// Each figure is the median of this many runs
         #[arg(long, default_value = "5")]
         rounds: NonZeroUsize,
+    },
+    /// Get a release of clang ready to build for a kind of device, and print the path of its driver
+    Toolchain {
+        release: u32,
+        /// host, cuda or amdgpu
+        #[arg(default_value = "host")]
+        device: Device,
     },
     /// Make the headers in include/ again
     Headers {
@@ -59,15 +70,27 @@ fn main() -> Result<()> {
         Task::Demo => demo(),
         Task::Bench { which: Benchmark::Overhead, rounds } => bench::overhead(&install_here()?, rounds.get()),
         Task::Bench { which: Benchmark::Scale, rounds } => bench::scale(&install_here()?, rounds.get()),
-        Task::Test => {
-            cargo(&["test", "--locked", "--workspace"]).run()?;
-            cargo(&["test", "--locked", "--lib", "--features", "model-check", "interleavings"]).run()
+        Task::Test { conda } => test(conda),
+        Task::Toolchain { release, device } => {
+            Clang::ensure(release, device).map(|clang| println!("{}", clang.driver("clang").display()))
         }
         // A crate of its own, so that installing does not have to build cbindgen.
         Task::Headers { check } => {
             cargo(&["run", "--quiet", "--package", "headers", "--"]).args(check.then_some("--check")).run()
         }
     }
+}
+
+fn test(with_conda: bool) -> Result<()> {
+    if with_conda {
+        // Now, and not after the minutes that the other tests take.
+        conda::micromamba()?;
+    }
+    cargo(&["test", "--locked", "--workspace", "--exclude", "offload-tests"]).run()?;
+    cargo(&["test", "--locked", "--lib", "--features", "model-check", "interleavings"]).run()?;
+    // Last, because it ends by saying what it did not select.
+    let mut cases = cargo(&["test", "--locked", "--package", "offload-tests"]);
+    cases.envs(with_conda.then_some((conda::TEST_VARIABLE, "1"))).run()
 }
 
 fn install_here() -> Result<PathBuf> {

@@ -1,0 +1,105 @@
+//! One case built with one release of clang, for one kind of device.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Result, anyhow};
+use xtask::files::{empty_folder, sorted_entries};
+use xtask::recipe::{Device, cuda_kit};
+use xtask::toolchain::toolchains;
+
+use crate::case::{COMPILERS, Case, TESTS};
+use crate::shell::Shell;
+use crate::tools::Tools;
+
+const LIMIT: Duration = Duration::from_secs(300);
+
+pub struct Build {
+    pub case: Arc<Case>,
+    pub release: u32,
+    pub device: Device,
+    outcome: OnceLock<Result<()>>,
+}
+
+impl Build {
+    pub fn new(case: Arc<Case>, release: u32, device: Device) -> Self {
+        Self { case, release, device, outcome: OnceLock::new() }
+    }
+
+    /// Holds what is built, and a folder for each run.
+    pub fn folder(&self) -> PathBuf {
+        let case = self.case.name.replace("::", "/");
+        xtask::target_dir().join(format!("cases/{case}-{}-{}", self.release, self.device))
+    }
+
+    /// Builds, unless that was done before, and returns the folder with the result.
+    pub fn ensure(&self, tools: &Tools, prefix: &Path) -> Result<PathBuf> {
+        let built = self.folder().join("built");
+        let outcome = self.outcome.get_or_init(|| self.make(tools, prefix, &built));
+        outcome.as_ref().map(|()| built).map_err(|why| anyhow!("build for {}: {why:#}", self.device))
+    }
+
+    /// The programs and libraries that it makes.
+    pub fn binaries(&self, tools: &Tools, prefix: &Path) -> Result<Vec<PathBuf>> {
+        let is_elf = |path: &PathBuf| {
+            let mut magic = [0; 4];
+            File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == *b"\x7fELF"
+        };
+        Ok(sorted_entries(&self.ensure(tools, prefix)?)?.into_iter().filter(is_elf).collect())
+    }
+
+    /// A shell with the variables that every command of the case gets.
+    pub fn shell(&self, tools: &Tools, prefix: &Path, folder: PathBuf) -> Result<Shell> {
+        let clang = tools.clang(self.release, self.device);
+        let mut shell = Shell { folder, variables: Vec::new() };
+        shell.set([
+            ("SRC", OsString::from(&self.case.source)),
+            ("TESTS", TESTS.into()),
+            ("PREFIX", prefix.into()),
+            ("STOCK", clang.stock_lib().into()),
+            ("DEVICE", self.device.to_string().into()),
+            ("RELEASE", self.release.to_string().into()),
+        ]);
+        if self.case.devices == [Device::Cuda] {
+            shell.set([("CUDA", cuda_kit(&toolchains()?)?.into())]);
+        }
+        for (name, driver) in COMPILERS {
+            shell.set([(name, clang.driver(driver).into())]);
+            for release in self.case.named_releases() {
+                let driver = tools.clang(release, self.device).driver(driver);
+                shell.set([(&*format!("{name}{release}"), driver.into())]);
+            }
+        }
+        Ok(shell)
+    }
+
+    fn make(&self, tools: &Tools, prefix: &Path, built: &Path) -> Result<()> {
+        let stamp = self.folder().join("stamp");
+        if self.is_newer_than_its_inputs(tools, &stamp)? {
+            return Ok(());
+        }
+        let started = SystemTime::now();
+        empty_folder(&self.folder())?;
+        fs::create_dir(built)?;
+        let shell = self.shell(tools, prefix, built.into())?;
+        self.case.builds.iter().try_for_each(|command| shell.run(command, LIMIT).map(drop))?;
+        Ok(File::create(stamp)?.set_modified(started)?)
+    }
+
+    fn is_newer_than_its_inputs(&self, tools: &Tools, stamp: &Path) -> Result<bool> {
+        let modified = |path: &Path| fs::metadata(path).and_then(|file| file.modified());
+        let has_unknown_inputs = |line: &String| line.contains("$PREFIX") || line.contains("$TESTS");
+        let Ok(made) = modified(stamp) else { return Ok(false) };
+        if self.case.builds.iter().any(has_unknown_inputs) {
+            return Ok(false);
+        }
+        let mut inputs = sorted_entries(&Path::new(TESTS).join("cases"))?;
+        inputs.retain(|path| path.extension().is_some_and(|ending| ending == "h"));
+        inputs.extend([self.case.source.clone(), tools.clang(self.release, self.device).driver("clang")]);
+        Ok(inputs.iter().all(|input| modified(input).is_ok_and(|changed| changed < made)))
+    }
+}

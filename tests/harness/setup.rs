@@ -1,0 +1,46 @@
+//! The ways in which a program meets the runtime, and which cases get each.
+
+use xtask::install::Profile;
+use xtask::recipe::Device;
+
+use crate::build::Build;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Setup {
+    Installed,
+    /// Over LLVM's runtime.
+    Preloaded,
+    /// Installed, and built with assertions.
+    Debug,
+    /// Installed, over a CUDA driver whose downloads to pageable memory end before they return.
+    Blocking,
+}
+
+impl Setup {
+    pub const ALL: [Self; 4] = [Self::Installed, Self::Preloaded, Self::Debug, Self::Blocking];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Installed => "installed",
+            Self::Preloaded => "preloaded",
+            Self::Debug => "debug",
+            Self::Blocking => "blocking",
+        }
+    }
+
+    pub fn profile(self) -> Profile {
+        if self == Self::Debug { Profile::Debug } else { Profile::Release }
+    }
+
+    pub fn applies_to(self, build: &Build) -> bool {
+        let group = build.case.group.as_str();
+        let on_host = build.device == Device::Host;
+        match self {
+            Self::Installed => true,
+            Self::Preloaded => on_host && matches!(group, "mapping" | "api"),
+            Self::Debug if on_host => matches!(group, "lifecycle" | "faults") && build.release == 22,
+            Self::Debug => matches!(group, "lifecycle" | "faults" | "gpu") && build.release == 19,
+            Self::Blocking => build.device == Device::Cuda && matches!(group, "mapping" | "api" | "gpu"),
+        }
+    }
+}
