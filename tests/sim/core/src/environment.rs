@@ -1,0 +1,153 @@
+//! Decodes and checks what the runtime writes into an image's variables, which a twin never reads.
+
+use std::collections::BTreeMap;
+
+use crate::image::{field, words};
+use crate::memory::MEMORY;
+use crate::report::{strict_violation, violation};
+use crate::require;
+
+/// From clang 16 on, and before.
+pub const DEVICE_ENVIRONMENT: [&str; 2] = ["__omp_rtl_device_environment", "omptarget_device_environment"];
+const HEAP_POOL: &str = "__omp_rtl_device_memory_pool";
+
+/// A variable in device memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Global {
+    pub address: u64,
+    pub size: u64,
+}
+
+impl Global {
+    fn read(&self) -> Vec<u8> {
+        MEMORY.read(self.address, self.size)
+    }
+
+    fn word(&self) -> Option<u64> {
+        (self.size == 8).then(|| words(&self.read())[0])
+    }
+}
+
+pub type Globals = BTreeMap<String, Global>;
+
+/// Requires memory that a kernel on `gpu` can use.
+pub fn require_reachable(what: &str, gpu: usize, address: u64, size: u64) {
+    let block = MEMORY.require(what, address, size);
+    require!(block.gpus.contains(gpu), "{what} is out of the reach of GPU {gpu}");
+}
+
+/// Checks what the runtime has set up for an image, and describes it in lines for the trace.
+pub fn inspect(globals: &Globals, gpu: usize) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(environment) = DEVICE_ENVIRONMENT.iter().find_map(|&name| globals.get(name)) {
+        let bytes = environment.read();
+        if let (Some(count), Some(number)) = (field(&bytes, 4, 4), field(&bytes, 8, 4))
+            && number >= count
+        {
+            strict_violation(format!("the device environment says device {number} of {count}"));
+        }
+        lines.push(describe_device_environment(&bytes));
+        if let (Some(table), Some(length @ 1..)) = (field(&bytes, 24, 8), field(&bytes, 32, 8)) {
+            lines.push(call_table(globals, gpu, table, length));
+        }
+    }
+    if let Some(pool) = globals.get(HEAP_POOL)
+        && let [address, size @ (1..)] = words(&pool.read())[..]
+    {
+        // Stock frees one image's pool when it loads the next.
+        if MEMORY.find(address, size).is_none_or(|block| !block.gpus.contains(gpu)) {
+            strict_violation(format!("the heap pool of {size} bytes lies in no live allocation of its GPU"));
+        }
+        lines.push(format!("heap-pool bytes={size}"));
+    }
+    lines
+}
+
+/// Older device runtimes have a prefix of these fields.
+fn describe_device_environment(bytes: &[u8]) -> String {
+    const FIELDS: [(&str, usize, usize); 7] = [
+        ("debug", 0, 4),
+        ("devices", 4, 4),
+        ("number", 8, 4),
+        ("shared", 12, 4),
+        ("clock", 16, 8),
+        ("indirect", 32, 8),
+        ("parallelism", 40, 8),
+    ];
+    let describe = |&(name, offset, size)| Some(format!(" {name}={}", field(bytes, offset, size)?));
+    format!("device-environment{}", FIELDS.iter().filter_map(describe).collect::<String>())
+}
+
+/// Names each function by the variable that holds its device address.
+fn call_table(globals: &Globals, gpu: usize, address: u64, length: u64) -> String {
+    let size = length.saturating_mul(16);
+    require_reachable("the call table", gpu, address, size);
+    let table = words(&MEMORY.read(address, size));
+    let pairs: &[[u64; 2]] = table.as_chunks().0;
+    require!(pairs.is_sorted_by_key(|pair| pair[0]), "the call table is not sorted by host address");
+    let holders = globals.iter().filter(|(name, _)| name.starts_with("__omp_offloading_"));
+    let holders: BTreeMap<_, _> =
+        holders.filter_map(|(name, global)| Some((global.word()?, &name[..]))).collect();
+    let name = |&[_, device]: &[u64; 2]| match holders.get(&device) {
+        Some(&name) => name,
+        None => violation(format!("the call table holds {device:#x}, which is no indirect function")),
+    };
+    format!("call-table {}", pairs.iter().map(name).collect::<Vec<_>>().join(" "))
+}
+
+/// Whether this is one of the variables in which a cubin lists its constructors and destructors.
+pub fn is_array_object(name: &str) -> bool {
+    name.starts_with("__init_array_object_") || name.starts_with("__fini_array_object_")
+}
+
+/// Checks the array that NVIDIA's `init` or `fini` kernel walks, and returns its priorities.
+pub fn priorities(globals: &Globals, gpu: usize, stage: &str) -> Vec<u32> {
+    let prefix = format!("__{stage}_array_object_");
+    let objects = globals.iter().filter(|(name, _)| name.starts_with(&prefix));
+    let objects: BTreeMap<u64, u32> = objects
+        .filter_map(|(name, global)| Some((global.word()?, name.rsplit('_').next()?.parse().ok()?)))
+        .collect();
+    let bound = |end| globals.get(&format!("__{stage}_array_{end}")).and_then(Global::word);
+    let (Some(start), Some(end), 1..) = (bound("start"), bound("end"), objects.len()) else {
+        return Vec::new();
+    };
+    let size = 8 * objects.len() as u64;
+    require!(
+        end.wrapping_sub(start) == size,
+        "the {stage} array's bounds do not span {} functions",
+        objects.len()
+    );
+    require_reachable(&format!("the {stage} array"), gpu, start, size);
+    let array = words(&MEMORY.read(start, size));
+    order(objects, &array).unwrap_or_else(|why| violation(format!("the {stage} array {why}")))
+}
+
+/// Both arrays ascend: the `fini` kernel walks its own backwards.
+fn order(mut objects: BTreeMap<u64, u32>, array: &[u64]) -> Result<Vec<u32>, &'static str> {
+    let priorities: Option<Vec<u32>> = array.iter().map(|function| objects.remove(function)).collect();
+    let priorities = priorities.ok_or("does not hold each of the image's functions once")?;
+    if priorities.is_sorted() { Ok(priorities) } else { Err("is not sorted by priority") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_device_environment_shows_only_its_own_fields() {
+        let bytes = [1u32, 2, 1, 64].map(u32::to_le_bytes).concat();
+        assert_eq!(
+            describe_device_environment(&bytes),
+            "device-environment debug=1 devices=2 number=1 shared=64"
+        );
+    }
+
+    #[test]
+    fn constructors_must_be_complete_and_in_order() {
+        let objects = || BTreeMap::from([(0xa, 65535), (0xb, 101)]);
+        assert_eq!(order(objects(), &[0xb, 0xa]), Ok(vec![101, 65535]));
+        for wrong in [[0xa, 0xb], [0xb, 0xb], [0xb, 0xc]] {
+            assert!(order(objects(), &wrong).is_err());
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! What the simulated CUDA driver and the simulated HSA runtime share. See `tests/sim/README.md`.
+//!
+//! Nothing here comes from the runtime or its plugins, so that a mistake of theirs is not repeated.
+
+pub mod arena;
+pub mod calls;
+mod environment;
+pub mod ffi;
+pub mod image;
+pub mod memory;
+pub mod module;
+mod reduction;
+pub mod report;
+pub mod settings;
+pub mod strided;
+pub mod threads;
+pub mod twin;

@@ -1,0 +1,9 @@
+//! Twins: the x86_64 builds of GPU images, which stand in for their machine code.
+
+pub(crate) mod catalogue;
+mod executor;
+pub(crate) mod loader;
+pub mod service;
+pub mod wire;
+
+pub use executor::{Executor, Fault, Reach};
