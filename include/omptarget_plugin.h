@@ -19,6 +19,16 @@
 // Copies are plain memory operations on the calling thread, so short ones may run under a lock.
 #define Omptarget_IMMEDIATE_COPIES 2
 
+// Each batch and each copy is dear. The runtime puts a construct's small maps in one block, which it
+// announces with `Fresh`, and makes one batch of a whole region where it can.
+#define Omptarget_COSTLY_CALLS 4
+
+// Mapped data is best left where it is on the host, as on an APU.
+#define Omptarget_ZERO_COPY 8
+
+// The driver may stop in an exit handler that it set while the device was opened.
+#define Omptarget_STOPS_AT_EXIT 16
+
 // The most dimensions that a section can have.
 #define Omptarget_MAX_DIMENSIONS 32
 
@@ -74,6 +84,22 @@ enum Omptarget_Convention
 typedef uint32_t Omptarget_Convention;
 #endif // __cplusplus
 
+// What to do when a team's dynamic memory does not fit in the device's fast memory.
+enum Omptarget_GroupFallback
+#ifdef __cplusplus
+  : uint32_t
+#endif // __cplusplus
+ {
+  Omptarget_GroupFallback_Abort,
+  // The kernel gets a null pointer.
+  Omptarget_GroupFallback_Null,
+  // It comes from ordinary device memory.
+  Omptarget_GroupFallback_DeviceMemory,
+};
+#ifndef __cplusplus
+typedef uint32_t Omptarget_GroupFallback;
+#endif // __cplusplus
+
 // How much a logged line matters.
 enum Omptarget_LogLevel
 #ifdef __cplusplus
@@ -97,6 +123,8 @@ typedef uint32_t Omptarget_FaultKind;
 #define Omptarget_FaultKind_OUT_OF_MEMORY 1
 // The image has no such symbol.
 #define Omptarget_FaultKind_NOT_FOUND 2
+// The process has lost the device for good, by `fork` or because the driver has shut down at exit.
+#define Omptarget_FaultKind_UNAVAILABLE 3
 
 // A NUL-terminated string in place.
 typedef struct Omptarget_Text {
@@ -136,6 +164,12 @@ typedef struct Omptarget_Symbol {
   uint32_t occurrence;
   const char *name;
 } Omptarget_Symbol;
+
+// A function that device code may call through the host's pointer to it, or a slot of a vtable.
+typedef struct Omptarget_IndirectCall {
+  size_t host;
+  size_t device;
+} Omptarget_IndirectCall;
 
 // What to allocate. Freeing repeats the request.
 typedef struct Omptarget_Request {
@@ -197,6 +231,7 @@ typedef struct Omptarget_Geometry {
   uint32_t threads[3];
   // Bytes of dynamic memory for each team.
   uint32_t group_memory;
+  Omptarget_GroupFallback group_fallback;
   // Iterations of the distributed loop.
   uint64_t trip_count;
 } Omptarget_Geometry;
@@ -211,7 +246,8 @@ typedef struct Omptarget_Launch {
   struct Omptarget_Geometry geometry;
 } Omptarget_Launch;
 
-// One step of a batch. What it points to lives until the batch is done.
+// One step of a batch. What it points to lives until the batch is done. Downloads that follow each
+// other may be made in any order.
 enum Omptarget_Op_Tag
 #ifdef __cplusplus
   : uint32_t
@@ -227,6 +263,9 @@ enum Omptarget_Op_Tag
   Omptarget_Op_Fill,
   // Runs a kernel.
   Omptarget_Op_Run,
+  // Says that a block holds nothing yet, so that the writes to it before the next kernel may be
+  // joined into one that also covers the gaps. Only for a device with `COSTLY_CALLS`.
+  Omptarget_Op_Fresh,
 };
 #ifndef __cplusplus
 typedef uint32_t Omptarget_Op_Tag;
@@ -255,6 +294,11 @@ typedef struct Omptarget_Op_Omptarget_Fill_Body {
   uint8_t byte;
 } Omptarget_Op_Omptarget_Fill_Body;
 
+typedef struct Omptarget_Op_Omptarget_Fresh_Body {
+  size_t address;
+  size_t size;
+} Omptarget_Op_Omptarget_Fresh_Body;
+
 typedef struct Omptarget_Op {
   Omptarget_Op_Tag tag;
   union {
@@ -265,10 +309,20 @@ typedef struct Omptarget_Op {
     struct {
       const struct Omptarget_Launch *run;
     };
+    Omptarget_Op_Omptarget_Fresh_Body fresh;
   };
 } Omptarget_Op;
 
-// A plugin's functions. Any thread may call them, several at once. None may be null.
+// The foreign runtime's handles, for an interop object.
+typedef struct Omptarget_Handles {
+  size_t device;
+  // 0 if the foreign runtime has no such thing.
+  size_t context;
+  // 0 if none was asked for.
+  size_t queue;
+} Omptarget_Handles;
+
+// A plugin's functions. Any thread may call them, several at once. Only the optional ones may be null.
 //
 // `device` counts from 0 within the plugin. A function that returns `bool` returns true on success
 // and otherwise fills in `fault`.
@@ -306,6 +360,12 @@ typedef struct Omptarget_PluginTable {
                       struct Omptarget_Symbol symbol,
                       size_t *found,
                       struct Omptarget_Fault *fault);
+  // Readies a loaded image for its first kernel, and runs the constructors that `load_image` has not.
+  // Called once, so it must not call the dynamic loader. `calls` are sorted by host address.
+  bool (*construct_image)(void *image,
+                          const struct Omptarget_IndirectCall *calls,
+                          size_t count,
+                          struct Omptarget_Fault *fault);
   // Runs a loaded image's own destructors. Its kernels and variables stay usable.
   bool (*finalize_image)(void *image, struct Omptarget_Fault *fault);
   // Gives back everything that a staged image holds, loaded or not.
@@ -325,11 +385,32 @@ typedef struct Omptarget_PluginTable {
               struct Omptarget_Fault *fault);
   // Undoes one `pin`.
   bool (*unpin)(uint32_t device, size_t host, struct Omptarget_Fault *fault);
-  // Carries out a batch as if in order, and returns when all of it is done.
+  // Carries out a batch as if in order, and returns when all of it is done. `OUT_OF_MEMORY` means
+  // that no kernel has run, so that the batch may be submitted again.
   bool (*submit)(uint32_t device,
                  const struct Omptarget_Op *ops,
                  size_t count,
                  struct Omptarget_Fault *fault);
+  // Optional, together with `poll`. As `submit` for a batch with no downloads, but it returns once it
+  // has read the operations and their host memory.
+  bool (*begin)(uint32_t device,
+                const struct Omptarget_Op *ops,
+                size_t count,
+                void **batch,
+                struct Omptarget_Fault *fault);
+  // Asks, without waiting, whether a begun batch is done. One that is done or has failed is gone.
+  bool (*poll)(void *batch, bool *is_done, struct Omptarget_Fault *fault);
+  // Optional, together with the next two. Lends the device's handles, with a queue of the caller's own
+  // if `with_queue`.
+  bool (*lend)(uint32_t device,
+               bool with_queue,
+               struct Omptarget_Handles *handles,
+               void **loan,
+               struct Omptarget_Fault *fault);
+  // Waits for the work that the program has put on a loan's queue.
+  bool (*wait_for_loan)(void *loan, struct Omptarget_Fault *fault);
+  // Ends a loan whose queue is idle.
+  void (*end_loan)(void *loan);
 } Omptarget_PluginTable;
 
 // What the runtime offers to plugins. It lives as long as the process.
@@ -343,6 +424,10 @@ typedef struct Omptarget_Services {
 // Returns the plugin's table, which lives as long as the process. It may be called more than once
 // and must not start a driver.
 typedef const struct Omptarget_PluginTable *(*Omptarget_GetPlugin)(const struct Omptarget_Services *services);
+
+
+
+
 
 
 

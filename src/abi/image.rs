@@ -41,8 +41,16 @@ impl<'a> Image<'a> {
         // The wrapper shows the linker's release, which is only a guess at the compiler's.
         let releases = elf.section(c".comment").map(|comment| clang_releases(elf.contents(comment)));
         let releases = releases.filter(|releases| !releases.is_empty());
+        let takes_environment_in_version_2 = match (elf.machine(), &releases) {
+            // A GPU image also names the compilers of the vendor's libraries.
+            (Machine::CUDA | Machine::AMDGPU, _) => {
+                !is_wrapped || elf.symbols().any(|at| at.name.to_bytes().ends_with(b"_kernel_environment"))
+            }
+            (_, Some(all)) => all.contains(&18),
+            (_, None) => !is_wrapped,
+        };
         let compiler = Compiler {
-            takes_environment_in_version_2: releases.as_ref().map_or(!is_wrapped, |all| all.contains(&18)),
+            takes_environment_in_version_2,
             offsets_in_bytes: releases.is_some_and(|all| all.iter().all(|&release| release >= 23)),
         };
         Ok(Self { bytes, machine: elf.machine(), compiler })

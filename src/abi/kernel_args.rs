@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_void};
 
-use omptarget_plugin::batch::{Convention, Geometry};
+use omptarget_plugin::batch::{Convention, Geometry, GroupFallback};
 
 use super::decode::MapArrays;
 use super::image::Compiler;
@@ -25,10 +25,34 @@ pub struct KernelArgs {
 #[repr(C)]
 struct FullKernelArgs {
     _common: KernelArgs,
-    _flags: u64,
+    flags: u64,
     teams: [i32; 3],
     threads: [i32; 3],
     group_memory: u32,
+}
+
+impl FullKernelArgs {
+    #[inline]
+    fn ending(&self) -> Ending {
+        if self.flags & 1 == 0 { Ending::Awaited } else { Ending::MayComeLater }
+    }
+
+    #[inline]
+    fn group_fallback(&self) -> GroupFallback {
+        match self.flags >> 2 & 3 {
+            1 => GroupFallback::Null,
+            2 => GroupFallback::DeviceMemory,
+            _ => GroupFallback::Abort,
+        }
+    }
+}
+
+/// Whether a region must have ended when its call returns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Awaited,
+    /// `nowait`: the call is made in a task of its own, which libomp can keep open.
+    MayComeLater,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -62,12 +86,19 @@ pub struct KernelCall {
     pub form: CallForm,
     pub arrays: MapArrays,
     pub geometry: Geometry,
+    pub ending: Ending,
 }
 
 /// A negative count stands for "no teams construct", which is one team.
 #[inline]
-fn count(clause: i32) -> u32 {
+fn team_count(clause: i32) -> u32 {
     clause.try_into().unwrap_or(1)
+}
+
+/// A negative count stands for "no clause".
+#[inline]
+fn thread_count(clause: i32) -> u32 {
+    clause.max(0) as u32
 }
 
 impl KernelCall {
@@ -75,12 +106,12 @@ impl KernelCall {
     #[inline]
     pub fn plain(key: usize, arrays: MapArrays, teams: i32, threads: i32, trip_count: u64) -> Self {
         let geometry = Geometry {
-            teams: [count(teams), 0, 0],
-            threads: [count(threads), 0, 0],
-            group_memory: 0,
+            teams: [team_count(teams), 0, 0],
+            threads: [thread_count(threads), 0, 0],
             trip_count,
+            ..Geometry::default()
         };
-        Self { key, form: CallForm::Known(Convention::Plain), arrays, geometry }
+        Self { key, form: CallForm::Known(Convention::Plain), arrays, geometry, ending: Ending::Awaited }
     }
 
     /// # Safety
@@ -106,12 +137,13 @@ impl KernelCall {
         };
         // SAFETY: these versions have the full structure.
         let full = unsafe { &*args.cast::<FullKernelArgs>() };
-        let (teams, threads) = (full.teams.map(count), full.threads.map(count));
-        Ok(Self {
-            key,
-            form,
-            arrays,
-            geometry: Geometry { teams, threads, group_memory: full.group_memory, trip_count },
-        })
+        let geometry = Geometry {
+            teams: full.teams.map(team_count),
+            threads: full.threads.map(thread_count),
+            group_memory: full.group_memory,
+            group_fallback: full.group_fallback(),
+            trip_count,
+        };
+        Ok(Self { key, form, arrays, geometry, ending: full.ending() })
     }
 }

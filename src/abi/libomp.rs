@@ -1,7 +1,8 @@
 //! What the runtime needs from libomp, found when first needed because libomp's soname varies.
 
 use std::ffi::{c_int, c_void};
-use std::{ptr, slice};
+use std::ptr::{self, NonNull};
+use std::slice;
 
 use libloading::os::unix::{Library, RTLD_LAZY};
 use once_cell::race::OnceBox;
@@ -33,11 +34,15 @@ type Dependences = *const Dependence;
 
 struct Libomp {
     default_device: unsafe extern "C" fn() -> c_int,
+    in_parallel: unsafe extern "C" fn() -> c_int,
     thread_number: unsafe extern "C" fn(Location) -> i32,
     wait_for: unsafe extern "C" fn(Location, i32, i32, Dependences, i32, Dependences),
     start_task: unsafe extern "C" fn(Location, i32, *mut Task, i32, Dependences, i32, Dependences) -> i32,
     /// From libomp 9 on.
     new_task: Option<unsafe extern "C" fn(Location, i32, i32, usize, usize, TaskEntry, i64) -> *mut Task>,
+    /// These two from libomp 16 on.
+    has_task_team: Option<unsafe extern "C" fn(i32) -> bool>,
+    task_handle: Option<unsafe extern "C" fn(i32) -> *mut *mut c_void>,
 }
 
 impl Libomp {
@@ -60,10 +65,14 @@ impl Libomp {
             let found = unsafe {
                 Self {
                     default_device: *library.get(b"omp_get_default_device\0").ok()?,
+                    in_parallel: *library.get(b"omp_in_parallel\0").ok()?,
                     thread_number: *library.get(b"__kmpc_global_thread_num\0").ok()?,
                     wait_for: *library.get(b"__kmpc_omp_wait_deps\0").ok()?,
                     start_task: *library.get(b"__kmpc_omp_task_with_deps\0").ok()?,
                     new_task: library.get(b"__kmpc_omp_target_task_alloc\0").ok().map(|function| *function),
+                    has_task_team: library.get(b"__kmpc_omp_has_task_team\0").ok().map(|function| *function),
+                    task_handle: (library.get(b"__kmpc_omp_get_target_async_handle_ptr\0").ok())
+                        .map(|function| *function),
                 }
             };
             // The pointers are kept, so libomp must stay when the library that needed it is closed.
@@ -78,6 +87,25 @@ impl Libomp {
 pub fn default_device() -> Option<i32> {
     // SAFETY: the routine may be called at any time.
     Libomp::get().map(|libomp| unsafe { (libomp.default_device)() })
+}
+
+/// Whether the calling thread is one of a team.
+pub fn in_parallel() -> bool {
+    // SAFETY: the routine may be called at any time.
+    Libomp::get().is_some_and(|libomp| unsafe { (libomp.in_parallel)() } != 0)
+}
+
+/// Where the running task keeps a handle of ours, if libomp can run it again. While that is not null,
+/// libomp keeps the task open and passes the place to `__tgt_target_nowait_query`.
+pub fn task_handle() -> Option<NonNull<*mut c_void>> {
+    let libomp = Libomp::get()?;
+    let (has_task_team, task_handle) = libomp.has_task_team.zip(libomp.task_handle)?;
+    // SAFETY: the routines take the calling thread's number, and the place is the running task's.
+    unsafe {
+        let thread = (libomp.thread_number)(ptr::null());
+        let place = has_task_team(thread).then(|| NonNull::new(task_handle(thread))).flatten();
+        place.filter(|place| place.read().is_null())
+    }
 }
 
 /// Waits for the tasks that these dependences name.

@@ -13,7 +13,7 @@ mod strided;
 pub use decode::{Decoder, MapArrays, Phase};
 pub use descriptor::{BinaryDescriptor, Item, ItemKind, Requirements};
 pub use image::{Compiler, Image};
-pub use kernel_args::{KernelArgs, KernelCall};
+pub use kernel_args::{Ending, KernelArgs, KernelCall};
 pub use map_type::Modifiers;
 pub use maps::{Argument, Attach, Attaching, Claim, Maps, Pointee, Section};
 pub use source::{Ident, Place, SourceString, Variable};

@@ -4,7 +4,7 @@ use omptarget_plugin::Fault;
 use omptarget_plugin::batch::Op;
 
 use crate::abi::SourceString;
-use crate::device::{Allocator, OpenDevice};
+use crate::device::{Allocator, Capabilities, OpenDevice};
 use crate::mapping::Backend;
 use crate::observe::{Origin, OriginCache};
 use crate::registry;
@@ -33,12 +33,17 @@ impl Backend for OnDevice<'_> {
 
     #[inline]
     fn shares_host_memory(&self) -> bool {
-        registry::shares_memory() && self.device.device.reaches_host_memory()
+        registry::shares_memory() || self.device.device.has(Capabilities::ZERO_COPY)
     }
 
     #[inline]
     fn copies_at_once(&self) -> bool {
-        self.device.device.copies_at_once()
+        self.device.device.has(Capabilities::IMMEDIATE_COPIES)
+    }
+
+    #[inline]
+    fn packs(&self) -> bool {
+        self.device.device.has(Capabilities::COSTLY_CALLS)
     }
 
     #[inline]

@@ -3,7 +3,8 @@
 use std::ffi::{CStr, c_void};
 
 use super::{Error, select};
-use crate::device::Device;
+use crate::device::{Device, OpenDevice};
+use crate::plugin::Loan;
 use crate::support::PerThread;
 
 /// Names by number, from OpenMP's Additional Definitions.
@@ -65,14 +66,24 @@ impl Property {
 pub enum Value {
     Integer(isize),
     Text(&'static CStr),
-    /// A handle of a foreign runtime, which the device does not have.
-    Absent,
+    /// A handle of the foreign runtime, if the object has it.
+    Handle(Option<usize>),
+}
+
+/// The `interop-type` of `init`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Target,
+    TargetSync,
 }
 
 pub type Callback = unsafe extern "C" fn(object: *mut Interop, data: *mut c_void);
 
 pub struct Interop {
     device: &'static Device,
+    kind: Kind,
+    /// `None` on a device with no foreign runtime.
+    loan: Option<Loan>,
     /// To be called when the object is next synchronised.
     pub callbacks: Vec<(Callback, *mut c_void)>,
 }
@@ -85,15 +96,29 @@ static IMPLICIT: PerThread<Implicit> = PerThread::new();
 
 impl Interop {
     /// `None` for the host, which is then `omp_interop_none`.
-    pub fn new(device: i64) -> Result<Option<Box<Self>>, Error> {
-        Ok(select::for_construct(device)?
-            .map(|open| Box::new(Self { device: open.device, callbacks: Vec::new() })))
+    pub fn new(device: i64, kind: Kind) -> Result<Option<Box<Self>>, Error> {
+        let Some(&OpenDevice { device, .. }) = select::for_construct(device)? else { return Ok(None) };
+        let loan = device.plugin.lend(device.index, kind == Kind::TargetSync).map_err(|fault| {
+            Error::new(format_args!("cannot make an interop object on device {}: {fault}", device.number))
+        })?;
+        Ok(Some(Box::new(Self { device, kind, loan, callbacks: Vec::new() })))
+    }
+
+    /// Waits for the work that the program has put on the object's queue.
+    pub fn wait(&self) -> Result<(), Error> {
+        self.loan.as_ref().map_or(Ok(()), Loan::wait).map_err(|fault| {
+            Error::new(format_args!(
+                "an interop object's work failed on device {}: {fault}",
+                self.device.number
+            ))
+        })
     }
 
     /// This thread's own object for the device that `self` is for. It lives as long as the thread.
     pub fn into_implicit(self: Box<Self>) -> *mut Self {
         IMPLICIT.with(|Implicit(objects)| {
-            let existing = objects.iter().position(|object| object.device.number == self.device.number);
+            let identity = (self.device.number, self.kind);
+            let existing = objects.iter().position(|object| (object.device.number, object.kind) == identity);
             let index = existing.unwrap_or_else(|| {
                 objects.push(self);
                 objects.len() - 1
@@ -107,7 +132,7 @@ impl Interop {
     }
 
     pub fn get(&self, property: Property) -> Value {
-        let info = &self.device.info;
+        let (info, handles) = (&self.device.info, self.loan.as_ref().map(|loan| loan.handles));
         let name = |names: &[&'static CStr], number: u32| {
             Value::Text(names.get(number as usize).unwrap_or(&c"unknown"))
         };
@@ -117,9 +142,11 @@ impl Interop {
             Property::Vendor => Value::Integer(info.vendor as isize),
             Property::VendorName => name(&VENDORS, info.vendor),
             Property::DeviceNumber => Value::Integer(self.device.number.into()),
-            Property::Platform | Property::Device | Property::DeviceContext | Property::TargetSync => {
-                Value::Absent
-            }
+            Property::Platform => Value::Handle(None),
+            // CUDA's first device is 0.
+            Property::Device => Value::Handle(handles.map(|handles| handles.device)),
+            Property::DeviceContext => Value::Handle(handles.map(|all| all.context).filter(|&at| at != 0)),
+            Property::TargetSync => Value::Handle(handles.map(|all| all.queue).filter(|&at| at != 0)),
         }
     }
 }

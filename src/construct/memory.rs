@@ -4,7 +4,7 @@ use omptarget_plugin::abi::MemoryKind;
 
 use super::diagnose::{self, Bytes};
 use super::{Error, select};
-use crate::device::{OpenDevice, list};
+use crate::device::{Capabilities, OpenDevice, list};
 use crate::mapping::Fixed;
 use crate::observe::Origin;
 use crate::support::Span;
@@ -34,12 +34,11 @@ pub unsafe fn free(address: usize, device: i32) -> Result<(), Error> {
         return Ok(());
     }
     let device = select::for_routine(device)?;
-    // SAFETY: the caller's promise.
     if device.is_some_and(|device| device.pool.free_explicit(address)) {
-        Ok(())
-    } else {
-        unsafe { free_elsewhere(address, device) }
+        return Ok(());
     }
+    // SAFETY: the caller's promise.
+    unsafe { free_elsewhere(address, device) }
 }
 
 /// # Safety
@@ -88,7 +87,8 @@ pub fn is_present(host: usize, device: i32) -> Result<bool, Error> {
 
 /// Whether a kernel can use this host memory as it is.
 pub fn is_accessible(host: usize, device: i32) -> Result<bool, Error> {
-    Ok(select::by_number(device.into())?.is_none_or(|device| device.reaches_host_memory()) && host != 0)
+    Ok(select::by_number(device.into())?.is_none_or(|device| device.has(Capabilities::HOST_MEMORY_REACHABLE))
+        && host != 0)
 }
 
 fn not_the_host() -> Error {

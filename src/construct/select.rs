@@ -2,7 +2,8 @@
 
 use super::Error;
 use crate::abi::libomp;
-use crate::device::{Device, OpenDevice, list};
+use crate::device::{Capabilities, Device, OpenDevice, list};
+use crate::observe::report;
 use crate::registry;
 use crate::settings::{Offload, settings};
 use crate::support::Span;
@@ -93,13 +94,27 @@ fn no_such_device(number: i64) -> Error {
 pub(super) fn open(device: &'static Device) -> Result<&'static OpenDevice, Error> {
     let _pass = registry::gate::Pass::new();
     let number = device.number;
-    if registry::shares_memory() && !device.reaches_host_memory() {
-        return Err(Error::new(format_args!(
-            "device {number} ({}) cannot give unified_shared_memory",
+    if registry::shares_memory() && !device.has(Capabilities::HOST_MEMORY_REACHABLE) {
+        report::warn(&format!(
+            "the program requires unified_shared_memory, but device {number} ({}) reaches only pinned and \
+             managed host memory",
             device.info.name
-        )));
+        ));
     }
-    device.open().map_err(|fault| Error::new(format_args!("cannot open device {number}: {fault}")))
+    let is_first = device.if_open().is_none();
+    let opened =
+        device.open().map_err(|fault| Error::new(format_args!("cannot open device {number}: {fault}")))?;
+    if is_first && device.has(Capabilities::STOPS_AT_EXIT) {
+        // SAFETY: the handler is a function of a library that is never unloaded.
+        unsafe { libc::atexit(before_drivers_stop) };
+    }
+    Ok(opened)
+}
+
+/// Set after a driver's own exit handlers, this runs before them. Libraries unregister too late for that.
+extern "C" fn before_drivers_stop() {
+    report::note_exit();
+    registry::destruct_on(|device| device.has(Capabilities::STOPS_AT_EXIT));
 }
 
 /// Makes sure that the device's table has the `declare target` variables, before it is asked about what `uses` names.

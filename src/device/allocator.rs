@@ -8,8 +8,8 @@ use omptarget_plugin::{Fault, FaultKind};
 
 use super::list;
 use super::pool::{Freed, LANES, Lane, Pool};
-use super::size_class::{PAGE, copy_alignment};
-use crate::mapping::{Memory, Receipt};
+use super::size_class::{Layout, PAGE, copy_alignment};
+use crate::mapping::{Extent, Memory, Receipt};
 use crate::support::Span;
 use crate::support::sync::Guard;
 
@@ -59,12 +59,12 @@ impl<'p> Allocator<'p> {
             _ => pool.allocate_exactly(self.lane(lane), kind, size),
         };
         let (address, chunk) = block.or_else(|fault| self.try_harder(fault, kind, size))?;
-        Ok((address, Receipt { lane, chunk }))
+        Ok((address, Receipt { lane, extent: Extent::Whole, chunk }))
     }
 
     #[inline(never)]
     fn allocate_explicit(mut self, kind: MemoryKind, size: usize) -> Result<usize, Box<Fault>> {
-        let (address, Receipt { lane, chunk }) = self.block(kind, size)?;
+        let (address, Receipt { lane, chunk, .. }) = self.block(kind, size)?;
         self.lane(lane).hand_out(chunk, address);
         Ok(address)
     }
@@ -81,7 +81,7 @@ impl<'p> Allocator<'p> {
             return Err(fault);
         }
         self.held = None;
-        list::open().for_each(|device| device.pool.trim());
+        list::trim();
         self.pool.allocate_exactly(self.lane(self.home), kind, size)
     }
 }
@@ -135,8 +135,25 @@ impl Memory for Allocator<'_> {
         Ok((block + offset, receipt))
     }
 
+    fn allocate_pack(
+        &mut self,
+        hosts: &[Span],
+        addresses: &mut Vec<usize>,
+    ) -> Result<(Span, Receipt), Box<Fault>> {
+        let mut layout = Layout::default();
+        addresses.extend(hosts.iter().map(|&host| layout.place(host)));
+        let (start, Receipt { lane, chunk, .. }) = self.block(MemoryKind::Device, layout.size)?;
+        addresses.iter_mut().for_each(|address| *address += start);
+        let pack = self.lane(lane).add_pack(chunk, hosts.len());
+        Ok((Span { start, end: start + layout.size }, Receipt { lane, extent: Extent::Member, chunk: pack }))
+    }
+
     #[inline(always)]
-    fn free(&mut self, address: usize, Receipt { lane, chunk }: Receipt) {
+    fn free(&mut self, address: usize, Receipt { lane, extent, mut chunk }: Receipt) {
+        if extent == Extent::Member {
+            let Some(emptied) = self.lane(lane).leave_pack(chunk) else { return };
+            chunk = emptied;
+        }
         if self.pool.free(self.lane(lane), chunk, address) == Freed::Overflowed {
             self.held = None;
             self.pool.shed((lane, chunk));

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use omptarget_plugin::{Fault, FaultKind};
 use once_cell::race::OnceBox;
 
 use super::{Device, OpenDevice};
@@ -29,6 +30,22 @@ pub fn all() -> impl Iterator<Item = &'static Device> {
 
 pub fn open() -> impl Iterator<Item = &'static OpenDevice> {
     all().filter_map(Device::if_open)
+}
+
+/// Gives back all cached memory, since devices can share theirs. The caller holds no lane.
+pub fn trim() {
+    open().for_each(|device| device.pool.trim());
+}
+
+/// Makes a call, and again without the cache if it lacks memory. The caller holds no lane.
+pub fn with_room<T>(mut call: impl FnMut() -> Result<T, Box<Fault>>) -> Result<T, Box<Fault>> {
+    call().or_else(|fault| {
+        if fault.kind != FaultKind::OUT_OF_MEMORY {
+            return Err(fault);
+        }
+        trim();
+        call()
+    })
 }
 
 /// Gives numbers to the devices that have none, all in one step. Callers take turns.

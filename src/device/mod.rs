@@ -9,14 +9,14 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 pub use allocator::Allocator;
 use omptarget_plugin::Fault;
-use omptarget_plugin::abi::{DeviceInfo, HOST_MEMORY_REACHABLE, IMMEDIATE_COPIES};
+use omptarget_plugin::abi::{self, DeviceInfo};
 use omptarget_plugin::batch::Op;
 use once_cell::race::OnceBox;
 pub use pool::Pool;
-pub use size_class::copy_alignment;
+pub use size_class::Layout;
 
 use crate::mapping::Table;
-use crate::plugin::Plugin;
+use crate::plugin::{Begun, Plugin};
 
 /// A device that has a number. Nothing of it is started until it is used.
 pub struct Device {
@@ -39,14 +39,22 @@ pub struct OpenDevice {
     pub has_functions: AtomicBool,
 }
 
-impl Device {
-    pub fn reaches_host_memory(&self) -> bool {
-        self.info.capabilities & HOST_MEMORY_REACHABLE != 0
+bitflags::bitflags! {
+    /// What a plugin says of a device. The plugin interface explains each.
+    #[derive(Clone, Copy)]
+    pub struct Capabilities: u32 {
+        const HOST_MEMORY_REACHABLE = abi::HOST_MEMORY_REACHABLE;
+        const IMMEDIATE_COPIES = abi::IMMEDIATE_COPIES;
+        const COSTLY_CALLS = abi::COSTLY_CALLS;
+        const ZERO_COPY = abi::ZERO_COPY;
+        const STOPS_AT_EXIT = abi::STOPS_AT_EXIT;
     }
+}
 
+impl Device {
     #[inline]
-    pub fn copies_at_once(&self) -> bool {
-        self.info.capabilities & IMMEDIATE_COPIES != 0
+    pub fn has(&self, capability: Capabilities) -> bool {
+        Capabilities::from_bits_retain(self.info.capabilities).contains(capability)
     }
 
     #[inline]
@@ -80,6 +88,16 @@ impl Device {
         unsafe { self.plugin.submit(self.index, ops) }
     }
 
+    /// # Safety
+    /// As for `submit`. The device memory stays until the batch is done.
+    pub unsafe fn begin(&self, ops: &[Op]) -> Result<Begun, Box<Fault>> {
+        if tracing::level_enabled!(tracing::Level::TRACE) {
+            self.trace(ops);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.plugin.begin(self.index, ops) }
+    }
+
     #[cold]
     fn trace(&self, ops: &[Op]) {
         for op in ops {
@@ -98,6 +116,7 @@ impl Device {
                     tracing::trace!("device {}: fill of {size} bytes at {address:#x}", self.number)
                 }
                 Op::Run(_) => tracing::trace!("device {}: kernel", self.number),
+                Op::Fresh { .. } => {}
             }
         }
     }

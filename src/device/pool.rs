@@ -66,6 +66,13 @@ pub(super) struct Lane {
     /// For each class, the chunks that have a free block.
     open: Vec<Vec<u32>>,
     idle_small: usize,
+    packs: Slab<Pack>,
+}
+
+/// A block that several mappings share.
+struct Pack {
+    chunk: u32,
+    members: usize,
 }
 
 /// What `free` has done with a block.
@@ -276,6 +283,19 @@ impl Pool {
 }
 
 impl Lane {
+    /// Notes that a block of `chunk` has this many members, and gives the pack's number.
+    pub fn add_pack(&mut self, chunk: u32, members: usize) -> u32 {
+        self.packs.insert(Pack { chunk, members }) as u32
+    }
+
+    /// Gives the pack's chunk if that was its last member.
+    #[inline(never)]
+    pub fn leave_pack(&mut self, number: u32) -> Option<u32> {
+        let pack = &mut self.packs[number as usize];
+        pack.members -= 1;
+        (pack.members == 0).then(|| self.packs.remove(number as usize).chunk)
+    }
+
     /// Notes that the program holds this block.
     #[inline(always)]
     pub fn hand_out(&mut self, number: u32, address: usize) {

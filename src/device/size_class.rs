@@ -16,6 +16,23 @@ pub fn copy_alignment(host: Span) -> usize {
     (1 << (host.size() | PAGE).trailing_zeros()).max(LINE)
 }
 
+/// Places device copies one after another in a block, each with its `copy_alignment`.
+#[derive(Default)]
+pub struct Layout {
+    pub size: usize,
+}
+
+impl Layout {
+    /// The offset of the next copy.
+    #[inline]
+    pub fn place(&mut self, host: Span) -> usize {
+        let offset =
+            self.size.saturating_add(host.start.wrapping_sub(self.size) & (copy_alignment(host) - 1));
+        self.size = offset.saturating_add(host.size());
+        offset
+    }
+}
+
 /// Blocks of one size. Each is aligned to its size, or to a page if that is less.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SizeClass {

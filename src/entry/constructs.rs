@@ -1,13 +1,14 @@
 //! The calls that compilers make for directives.
 //!
-//! The `nowait` forms finish before they return: the compiler has already put them in a task and
-//! resolved `depend`. Some compilers pass dependence arguments after those declared here, and
-//! others garbage, so they are never read.
+//! The compiler has already put a `nowait` construct in a task and resolved `depend`, so it may finish
+//! before it returns. Some compilers pass dependence arguments after those declared here, and others
+//! garbage, so they are never read.
 
 use std::ffi::{c_char, c_int, c_void};
 
 use super::{FAILURE, SUCCESS, or_exit};
 use crate::abi::{Decoder, Ident, KernelArgs, KernelCall, MapArrays, Phase, SourceString};
+use crate::construct::queued::Pending;
 use crate::construct::{self, Error, Ran};
 
 /// # Safety
@@ -105,12 +106,11 @@ data_directives! {
     Update: __tgt_target_data_update_mapper __tgt_target_data_update_nowait_mapper;
 }
 
-/// libomp asks whether a `nowait` construct has finished, and a null handle says yes. All have.
+/// libomp asks whether a `nowait` region has finished, and a null handle says yes.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __tgt_target_nowait_query(handle: *mut *mut c_void) {
-    // SAFETY: the contract of an entry point.
-    if let Some(handle) = unsafe { handle.as_mut() } {
-        *handle = std::ptr::null_mut();
+unsafe extern "C" fn __tgt_target_nowait_query(handle: Option<&mut Option<Box<Pending>>>) {
+    if let Some(handle) = handle {
+        *handle = handle.take().and_then(|pending| or_exit(pending.resume()));
     }
 }
 

@@ -7,7 +7,7 @@ use std::{mem, ptr};
 use super::{FAILURE, SUCCESS, or_exit};
 use crate::abi::Ident;
 use crate::abi::libomp::{self, Dependence};
-use crate::construct::interop::{Callback, Interop, Property, Value};
+use crate::construct::interop::{Callback, Interop, Kind, Property, Value};
 
 /// `omp_interop_rc_t`.
 #[derive(Clone, Copy)]
@@ -43,7 +43,12 @@ struct Dependences {
 /// Lets `__tgt_target_sync`, which libomp calls at every barrier, return at once.
 static HAS_IMPLICIT: AtomicBool = AtomicBool::new(false);
 
-/// No device has work in flight for an object, so this only has its callbacks to call.
+/// From `kmp_interop_type_t`. A clause with both types arrives as `targetsync`.
+fn kind_of(kind: i32) -> Kind {
+    if kind == 1 { Kind::Target } else { Kind::TargetSync }
+}
+
+/// Waits for the object's work, then calls its callbacks.
 ///
 /// # Safety
 /// `object` is null or live.
@@ -53,6 +58,7 @@ unsafe fn synchronize(object: *mut Interop) -> c_int {
         let Some(callbacks) = object.as_mut().map(|object| mem::take(&mut object.callbacks)) else {
             return FAILURE;
         };
+        or_exit((*object).wait());
         callbacks.into_iter().for_each(|(callback, data)| callback(object, data));
     }
     SUCCESS
@@ -76,7 +82,7 @@ unsafe extern "C" fn __tgt_interop_init(
     location: *const Ident,
     thread: i32,
     object: *mut *mut Interop,
-    _kind: i32,
+    kind: i32,
     device: i32,
     count: i32,
     dependences: *const Dependence,
@@ -84,7 +90,7 @@ unsafe extern "C" fn __tgt_interop_init(
     // SAFETY: the contract of an entry point.
     unsafe {
         libomp::wait_for(location, thread, count, dependences);
-        *object = or_exit(Interop::new(device.into())).map_or(ptr::null_mut(), Box::into_raw);
+        *object = or_exit(Interop::new(device.into(), kind_of(kind))).map_or(ptr::null_mut(), Box::into_raw);
     }
 }
 
@@ -132,7 +138,7 @@ unsafe fn wait_for(location: *const Ident, context: &Context, dependences: Optio
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __tgt_interop_get(
     location: *const Ident,
-    _kind: i32,
+    kind: i32,
     device: i64,
     _preference_count: i32,
     _preferences: *const c_void,
@@ -141,7 +147,7 @@ unsafe extern "C" fn __tgt_interop_get(
 ) -> *mut Interop {
     // SAFETY: the contract of an entry point.
     unsafe { wait_for(location, context, dependences) };
-    match or_exit(Interop::new(device)) {
+    match or_exit(Interop::new(device, kind_of(kind))) {
         None => ptr::null_mut(),
         Some(object) if context.flags & IMPLICIT == 0 => Box::into_raw(object),
         Some(object) => {
@@ -219,7 +225,7 @@ fn typed<T>(
         convert(value).unwrap_or(Err(match value {
             Value::Integer(_) => Code::TypeInteger,
             Value::Text(_) => Code::TypeText,
-            Value::Absent => Code::TypePointer,
+            Value::Handle(_) => Code::TypePointer,
         }))
     });
     if let Some(code) = code {
@@ -240,8 +246,9 @@ extern "C" fn omp_get_interop_ptr(
     id: c_int,
     code: Option<&mut c_int>,
 ) -> *mut c_void {
-    typed(object, id, code, |value| matches!(value, Value::Absent).then_some(Err(Code::NoValue)))
-        .unwrap_or(ptr::null_mut())
+    let handle =
+        |value| if let Value::Handle(handle) = value { Some(handle.ok_or(Code::NoValue)) } else { None };
+    typed(object, id, code, handle).unwrap_or(0) as *mut c_void
 }
 
 #[unsafe(no_mangle)]
@@ -272,7 +279,7 @@ extern "C" fn omp_get_interop_type_desc(object: Option<&Interop>, id: c_int) -> 
     c_string(property(object, id).ok().and_then(|value| match value {
         Value::Integer(_) => Some(c"int"),
         Value::Text(_) => Some(c"const char *"),
-        Value::Absent => None,
+        Value::Handle(handle) => handle.map(|_| c"void *"),
     }))
 }
 

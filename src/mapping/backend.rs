@@ -11,13 +11,28 @@ use crate::support::Span;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Receipt {
     pub lane: u8,
+    pub extent: Extent,
     pub chunk: u32,
+}
+
+/// How much of a block an allocation is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    Whole,
+    /// It shares a pack, which is free once all its members are.
+    Member,
 }
 
 /// A device's allocator, for a run of calls. It may hold a lock until it is dropped.
 pub trait Memory {
     /// The address for a device copy of `host`.
     fn allocate(&mut self, host: Span) -> Result<(usize, Receipt), Box<Fault>>;
+    /// One block for copies of all these. Gives the block, and appends each copy's address to `addresses`.
+    fn allocate_pack(
+        &mut self,
+        hosts: &[Span],
+        addresses: &mut Vec<usize>,
+    ) -> Result<(Span, Receipt), Box<Fault>>;
     fn free(&mut self, address: usize, receipt: Receipt);
 }
 
@@ -28,6 +43,8 @@ pub trait Backend {
     fn shares_host_memory(&self) -> bool;
     /// Whether copies are plain memory operations, short ones of which can run under a lock.
     fn copies_at_once(&self) -> bool;
+    /// Whether a construct's small maps should share a block.
+    fn packs(&self) -> bool;
     fn memory(&self) -> Self::Memory;
     /// The origin of an item of the current construct.
     fn origin(&mut self, item: SourceString) -> Origin;

@@ -8,6 +8,7 @@ use omptarget_plugin::batch::{Op, Route};
 use super::backend::{Backend, Memory};
 use super::entry::{Attachment, Entry, Marks, Storage};
 use super::error::{MapError, Stop};
+use super::pack::Pack;
 use super::plan::{Entered, Resolved, Steps};
 use super::view::{Bookmark, EntryId, Found, Gap, View};
 use crate::abi::{Attach, Attaching, Claim, Maps, Modifiers, Pointee, SourceString};
@@ -24,16 +25,16 @@ pub(super) fn enter<B: Backend>(
     backend: &mut B,
 ) -> Result<(), Stop> {
     let mut entering = Entering { view, entered, steps, backend, memory: None, has_new: false };
-    let mut is_entangled = false;
+    let mut creates_first = entering.backend.packs();
     loop {
         entering.entered.resolved.clear();
         entering.entered.held.clear();
-        let prepared = if is_entangled { entering.create_joined(maps) } else { Ok(()) };
+        let prepared = if creates_first { entering.create_joined(maps) } else { Ok(()) };
         let Err(snag) = prepared.and_then(|()| entering.map_all(maps)) else { break };
         entering.undo();
         match snag {
             Snag::Stop(stop) => return Err(stop),
-            Snag::Entangled => is_entangled = true,
+            Snag::Entangled => creates_first = true,
         }
     }
     for index in 0..entering.entered.links.len() {
@@ -126,19 +127,23 @@ impl<B: Backend> Entering<'_, '_, '_, B> {
     #[inline(always)]
     fn create(&mut self, gap: Gap, claim: &Claim) -> Result<EntryId, Snag> {
         let (host, origin) = (claim.span, self.backend.origin(claim.name));
-        let mut entry = Entry { marks: Marks::NEW, ..Entry::new(host, claim.base, origin) };
+        let mut entry = Entry::new(host, claim.base, origin);
         if !stays_on_host(claim, self.backend) {
             let allocated = self.memory.get_or_insert_with(|| self.backend.memory()).allocate(host);
-            let (address, receipt) = allocated.map_err(|fault| match check_absence(claim, self.backend) {
+            entry.own(allocated.map_err(|fault| match check_absence(claim, self.backend) {
                 Ok(()) => MapError::Allocation { host, origin, fault }.into(),
                 Err(absent) => absent,
-            })?;
-            (entry.shift, entry.storage) = (address.wrapping_sub(host.start), Storage::Owned(receipt));
+            })?);
         }
-        let id = self.view.insert(gap, entry);
+        Ok(self.insert(gap, entry))
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, gap: Gap, entry: Entry) -> EntryId {
+        let id = self.view.insert(gap, Entry { marks: Marks::NEW, ..entry });
         self.steps.touched.push(id);
         self.has_new = true;
-        Ok(id)
+        id
     }
 
     #[cold]
@@ -163,28 +168,40 @@ impl<B: Backend> Entering<'_, '_, '_, B> {
         }
     }
 
-    /// Items of one directive that share bytes get one entry, made here before any of them is met.
-    #[cold]
+    /// Makes the directive's entries before any item is met, so that items which share bytes get one
+    /// entry, and small ones can share a block.
+    #[inline(never)]
     fn create_joined(&mut self, maps: &Maps) -> Result<(), Snag> {
+        let mut pack = std::mem::take(&mut self.entered.pack);
         let is_absent =
-            |claim: &Claim| needs_storage(claim) && matches!(self.view.find(claim.span), Found::Absent(_));
-        let mut absent: Vec<Claim> = maps.claims.iter().copied().filter(is_absent).collect();
-        absent.sort_by_key(|claim| claim.span.start);
-        absent.dedup_by(|next, joined| {
-            let overlaps = next.span.start < joined.span.end;
-            if overlaps {
-                joined.span = joined.span.hull(next.span);
-                joined.modifiers |= next.modifiers & Modifiers::CLOSE;
-            }
-            overlaps
-        });
-        for claim in &absent {
-            let Found::Absent(gap) = self.view.find(claim.span) else {
-                unreachable!("they are apart and absent")
-            };
-            self.create(gap, claim)?;
+            |claim: &&Claim| needs_storage(claim) && matches!(self.view.find(claim.span), Found::Absent(_));
+        pack.join(maps.claims.iter().filter(is_absent));
+        if self.backend.packs() {
+            self.create_packed(&mut pack);
         }
-        Ok(())
+        let created = pack.absent.iter().try_for_each(|claim| match self.view.find(claim.span) {
+            Found::Absent(gap) => self.create(gap, claim).map(drop),
+            _ => Ok(()),
+        });
+        self.entered.pack = pack;
+        created
+    }
+
+    /// What it finds no room for is left absent, so that the error can name a variable.
+    fn create_packed(&mut self, pack: &mut Pack) {
+        while pack.choose(|claim| !stays_on_host(claim, self.backend)) {
+            let memory = self.memory.get_or_insert_with(|| self.backend.memory());
+            let Ok((block, receipt)) = memory.allocate_pack(&pack.hosts, &mut pack.addresses) else { return };
+            self.steps.ops.push(Op::Fresh { address: block.start, size: block.size() });
+            for (claim, address) in pack.members() {
+                let Found::Absent(gap) = self.view.find(claim.span) else {
+                    unreachable!("they are apart and absent")
+                };
+                let mut entry = Entry::new(claim.span, claim.base, self.backend.origin(claim.name));
+                entry.own((address, receipt));
+                self.insert(gap, entry);
+            }
+        }
     }
 
     fn look_up_the_rest(&mut self, maps: &Maps) -> Result<(), Snag> {

@@ -121,6 +121,12 @@ impl Entry {
         }
     }
 
+    /// Gives it device memory of its own.
+    #[inline]
+    pub fn own(&mut self, (address, receipt): (usize, Receipt)) {
+        (self.shift, self.storage) = (address.wrapping_sub(self.host.start), Storage::Owned(receipt));
+    }
+
     #[inline]
     pub fn on_device(&self, host: usize) -> usize {
         host.wrapping_add(self.shift)

@@ -12,7 +12,7 @@ use super::view::{Found, View};
 use crate::abi::{Attaching, Claim, Maps, Modifiers};
 
 #[inline]
-fn copies_out(claim: &Claim) -> bool {
+pub(super) fn copies_out(claim: &Claim) -> bool {
     claim.modifiers.contains(Modifiers::FROM) && !claim.span.is_empty()
 }
 

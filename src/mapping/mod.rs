@@ -6,12 +6,14 @@
 
 #![forbid(unsafe_code)]
 
+mod ahead;
 mod backend;
 mod enter;
 mod entry;
 mod error;
 mod exit;
 mod fixed;
+mod pack;
 mod partition;
 mod pieces;
 mod plan;
@@ -22,7 +24,8 @@ mod tests;
 mod update;
 mod view;
 
-pub use backend::{Backend, Memory, Receipt};
+pub use ahead::Copies;
+pub use backend::{Backend, Extent, Memory, Receipt};
 pub use entry::{Fixed, Summary};
 pub use error::{MapError, Overrun};
 pub use plan::Plan;

@@ -5,6 +5,7 @@ use omptarget_plugin::batch::{Op, Route};
 
 use super::entry::{Attachments, Entry, Marks};
 use super::error::Overrun;
+use super::pack::Pack;
 use super::view::{Bookmark, EntryId};
 use crate::support::Span;
 
@@ -24,6 +25,11 @@ pub(super) struct Entered {
     pub held: Vec<(Bookmark, Marks)>,
     /// For each pointer to attach: its index, its entry and its pointee's.
     pub links: Vec<(usize, EntryId, Option<EntryId>)>,
+    pub pack: Pack,
+    /// The claims whose whole life was planned ahead.
+    pub foreseen: Vec<usize>,
+    /// How many of the operations planned ahead come before the kernel.
+    pub before_kernel: usize,
 }
 
 /// Where a claim turned out to be.

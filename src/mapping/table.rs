@@ -7,6 +7,7 @@
 use std::convert::Infallible;
 use std::slice;
 
+use super::ahead::{self, Copies};
 use super::backend::{Backend, Memory};
 use super::entry::{Counts, Entry, Fixed, Marks, Storage, Summary};
 use super::error::{AssociationError, MapError, Stop};
@@ -31,6 +32,8 @@ pub struct Table {
     has_progressed: Condvar,
     /// A `fork` waits for the reservations to end, so no more are made.
     is_draining: AtomicBool,
+    /// Some thread has had to wait for another's copy.
+    is_contended: AtomicBool,
 }
 
 #[derive(Default)]
@@ -86,6 +89,7 @@ impl Table {
             progress: Mutex::new(Rank::Table(device, u8::MAX), Progress::default()),
             has_progressed: Condvar::new(),
             is_draining: AtomicBool::new(false),
+            is_contended: AtomicBool::new(false),
         }
     }
 
@@ -113,6 +117,46 @@ impl Table {
     ) -> Result<(), Box<MapError>> {
         let Plan { entered, steps } = plan;
         self.change(entered, steps, backend, |view, steps, _| exit::end_region(view, maps, entered, steps))
+    }
+
+    /// As `enter` for a `target` region, but if it can it makes no copy and plans those of the region's
+    /// end too, so that all can go in one batch with the kernel. What the region creates stays hidden
+    /// from other threads until `end_ahead`, so this is not done once threads have been seen to share data.
+    pub fn enter_ahead(
+        &self,
+        maps: &Maps,
+        plan: &mut Plan,
+        backend: &mut impl Backend,
+    ) -> Result<Copies, Box<MapError>> {
+        if self.is_contended.load(Ordering::Relaxed) || self.is_draining.load(Ordering::Relaxed) {
+            return self.enter(maps, plan, backend).map(|()| Copies::Made);
+        }
+        let Plan { entered, steps } = plan;
+        let copies = self.with_view(maps, |view| {
+            steps.clear();
+            enter::enter(view, maps, entered, steps, backend)?;
+            let copies = ahead::plan(view, maps, entered, steps);
+            reserve(view, steps);
+            Ok(copies)
+        })?;
+        if copies == Copies::Made {
+            self.copy_unlocked(steps, backend)?;
+        }
+        Ok(copies)
+    }
+
+    /// Ends a region whose copies were `Planned`, and have been made.
+    pub fn end_ahead(
+        &self,
+        maps: &Maps,
+        plan: &mut Plan,
+        backend: &mut impl Backend,
+    ) -> Result<(), Box<MapError>> {
+        if !plan.steps.reservations.is_empty() {
+            self.end_reservations(&mut plan.steps, backend);
+        }
+        plan.entered.foreseen.iter().for_each(|&claim| plan.entered.resolved[claim] = None);
+        if plan.entered.held.is_empty() { Ok(()) } else { self.end_region(maps, plan, backend) }
     }
 
     /// Releases, copies out and unmaps.
@@ -255,6 +299,11 @@ impl Table {
     #[inline(never)]
     fn copy_unlocked(&self, steps: &mut Steps, backend: &mut impl Backend) -> Result<(), Box<MapError>> {
         backend.transfer(&steps.ops).map_err(MapError::Transfer)?;
+        self.end_reservations(steps, backend);
+        Ok(())
+    }
+
+    fn end_reservations(&self, steps: &mut Steps, backend: &impl Backend) {
         let Steps { reservations, touched, .. } = steps;
         let Ok(()) = self.with_view::<_, Infallible>(reservations, |view| {
             touched.clear();
@@ -276,7 +325,6 @@ impl Table {
         if progress.waiters > 0 {
             self.has_progressed.notify_all();
         }
-        Ok(())
     }
 
     /// Runs `work` on the segments of `footprint`, again and again until it is not stopped.
@@ -306,6 +354,7 @@ impl Table {
     #[cold]
     fn wait_for_progress<G>(&self, segments: G) {
         let mut progress = self.progress.lock();
+        self.is_contended.store(true, Ordering::Relaxed);
         drop(segments);
         let seen = progress.steps;
         progress.waiters += 1;

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::os::fd::FromRawFd;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicI32, AtomicU32, Ordering};
 use std::time::Duration;
 use std::{process, thread};
 
@@ -14,6 +14,12 @@ use crate::support::sync::{Mutex, Rank};
 
 /// After this many different warnings, more would only bury the program's own output.
 const MAX_WARNINGS: usize = 200;
+
+/// How long a failing thread waits for another to end the process.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// The thread that is running exit handlers after which a driver may be gone, or 0.
+static EXITING: AtomicI32 = AtomicI32::new(0);
 
 pub(super) type Warnings = BTreeSet<String>;
 pub(super) static WARNINGS: Mutex<Warnings> = Mutex::new(Rank::Warnings, BTreeSet::new());
@@ -52,6 +58,20 @@ pub fn warn(text: &str) {
     warning(text, text);
 }
 
+fn thread_id() -> libc::pid_t {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::syscall(libc::SYS_gettid) as libc::pid_t }
+}
+
+/// From now on, other threads' errors give way to this one's `exit`.
+pub fn note_exit() {
+    EXITING.store(thread_id(), Ordering::Release);
+}
+
+fn is_another_thread_exiting() -> bool {
+    ![0, thread_id()].contains(&EXITING.load(Ordering::Acquire))
+}
+
 /// Says why the program cannot go on, and ends it with status 1.
 ///
 /// Exit handlers do not run: they could offload, or wait for threads that wait for this one.
@@ -59,9 +79,13 @@ pub fn warn(text: &str) {
 pub fn fatal(text: impl Display) -> ! {
     // The process is named so that a child forked just now does not wait for its parent's thread.
     static REPORTING: AtomicU32 = AtomicU32::new(0);
+    if is_another_thread_exiting() {
+        // The driver has gone from under this thread, which is about to end with the process.
+        thread::sleep(PATIENCE);
+    }
     if REPORTING.swap(process::id(), Ordering::AcqRel) == process::id() {
         // One message is enough. The limit is for a first thread that is stuck on a stream of ours.
-        thread::sleep(Duration::from_secs(10));
+        thread::sleep(PATIENCE);
     } else {
         line(format_args!("omptarget: error: {text}"));
         // SAFETY: nothing uses a stream after this.

@@ -8,7 +8,8 @@ use std::{ptr, slice};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use omptarget_plugin::Fault;
 use omptarget_plugin::abi::{
-    DeviceInfo, ENTRY_POINT, GetPlugin, LogLevel, PluginTable, Request, Services, Symbol, SymbolKind,
+    DeviceInfo, ENTRY_POINT, GetPlugin, IndirectCall, LogLevel, PluginTable, Request, Services, Symbol,
+    SymbolKind,
 };
 use omptarget_plugin::batch::Op;
 use omptarget_plugin::elf::Machine;
@@ -43,7 +44,7 @@ unsafe extern "C" fn log(level: LogLevel, text: *const u8, length: usize) {
 pub struct Plugin {
     pub name: String,
     pub path: PathBuf,
-    table: &'static PluginTable,
+    pub(super) table: &'static PluginTable,
     started: OnceBox<Result<u32, Box<Fault>>>,
 }
 
@@ -53,10 +54,11 @@ macro_rules! function {
         $plugin.table.$name.expect("checked on opening")
     };
 }
+pub(super) use function;
 
 /// Makes a call that reports through a fault.
 #[inline]
-fn checked(call: impl FnOnce(*mut Fault) -> bool) -> Result<(), Box<Fault>> {
+pub(super) fn checked(call: impl FnOnce(*mut Fault) -> bool) -> Result<(), Box<Fault>> {
     #[cold]
     fn boxed(fault: &Fault) -> Box<Fault> {
         Box::new(fault.clone())
@@ -87,7 +89,13 @@ impl Plugin {
             ($($name:ident)*) => { $(table.$name.ok_or(OpenError::Missing(stringify!($name)))?;)* };
         }
         require!(start describe check_image open_device allocate free pin unpin submit);
-        require!(stage_image load_image find_symbol finalize_image unload_image);
+        require!(stage_image load_image find_symbol construct_image finalize_image unload_image);
+        if table.begin.is_some() {
+            require!(poll);
+        }
+        if table.lend.is_some() {
+            require!(wait_for_loan end_loan);
+        }
         Ok(Self { name: name.into(), path: path.into(), table, started: OnceBox::new() })
     }
 
@@ -208,6 +216,14 @@ impl StagedImage {
             function!(self.plugin, find_symbol)(self.handle, symbol, &mut found, fault)
         })?;
         Ok(found)
+    }
+
+    pub fn construct(&self, calls: &[IndirectCall]) -> Result<(), Box<Fault>> {
+        assert_no_lock_held();
+        // SAFETY: the handle is live until `self` is dropped, and the table lives through the call.
+        checked(|fault| unsafe {
+            function!(self.plugin, construct_image)(self.handle, calls.as_ptr(), calls.len(), fault)
+        })
     }
 
     pub fn finalize(&self) -> Result<(), Box<Fault>> {

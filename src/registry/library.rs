@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use omptarget_plugin::Fault;
+use omptarget_plugin::abi::IndirectCall;
 use omptarget_plugin::batch::{Convention, Geometry, Launch, Op};
+use omptarget_plugin::{Fault, FaultKind};
 
 use crate::abi::{Compiler, Image, Item, ItemKind, Requirements};
-use crate::device::{Device, OpenDevice};
+use crate::device::{Device, OpenDevice, list};
 use crate::mapping::Fixed;
 use crate::plugin::StagedImage;
 use crate::support::sync::assert_no_lock_held;
@@ -88,6 +90,7 @@ pub(super) struct Loaded {
     pub items: Arc<[Item]>,
     /// For each item, its kernel handle or device address. `None` if the image lacks it.
     pub addresses: Vec<Option<usize>>,
+    pub is_destructed: AtomicBool,
 }
 
 /// How an item appears in the mapping table, if it does.
@@ -106,17 +109,37 @@ impl Loaded {
         self.items.iter().zip(&self.addresses).filter_map(|(item, address)| Some((item, (*address)?)))
     }
 
-    /// Runs the constructors that compilers up to clang 17 list as entries. Later images run their own.
+    /// Compilers up to clang 17 list constructors as entries. Later images have their own.
     pub fn construct(&self) -> Result<(), Box<Fault>> {
+        let calls = self.indirect_calls();
+        list::with_room(|| self.image.construct(&calls))?;
         self.found()
             .filter(|(item, _)| item.kind == ItemKind::Constructor)
             .try_for_each(|(_, kernel)| self.run(kernel))
     }
 
+    /// Does nothing the second time, or on a device that the process has lost.
     pub fn destruct(&self) -> Result<(), Box<Fault>> {
+        if self.is_destructed.swap(true, Ordering::AcqRel) {
+            return Ok(());
+        }
         let mut destructors = self.found().rev().filter(|(item, _)| item.kind == ItemKind::Destructor);
-        destructors.try_for_each(|(_, kernel)| self.run(kernel))?;
-        self.image.finalize()
+        match destructors.try_for_each(|(_, kernel)| self.run(kernel)).and_then(|()| self.image.finalize()) {
+            Err(fault) if fault.kind == FaultKind::UNAVAILABLE => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    fn indirect_calls(&self) -> Vec<IndirectCall> {
+        let slots = |(item, device): (&Item, usize)| {
+            let host = item.host.start;
+            let offsets = (0..item.host.size()).step_by(size_of::<usize>());
+            offsets.map(move |offset| IndirectCall { host: host + offset, device: device + offset })
+        };
+        let indirect = self.found().filter(|(item, _)| item.kind == ItemKind::Indirect);
+        let mut calls: Vec<_> = indirect.flat_map(slots).collect();
+        calls.sort_unstable();
+        calls
     }
 
     fn run(&self, kernel: usize) -> Result<(), Box<Fault>> {

@@ -12,7 +12,7 @@ use super::gate::Pass;
 use super::library::{Load, Loaded, Thread, table_kind};
 use super::{CONSTRUCTED, REGISTRY, explain_images, generation, shares_memory};
 use crate::abi::{Compiler, Item, ItemKind, Variable};
-use crate::device::OpenDevice;
+use crate::device::{OpenDevice, list};
 use crate::mapping::Fixed;
 use crate::observe::{Origin, Source};
 use crate::plugin::StagedImage;
@@ -155,7 +155,7 @@ fn resolve(
     compiler: Compiler,
     items: Arc<[Item]>,
 ) -> Result<Loaded, Box<Fault>> {
-    image.load()?;
+    list::with_room(|| image.load())?;
     let address_of = |item: &Item| {
         let kind = if table_kind(item).is_some() { SymbolKind::Variable } else { SymbolKind::Kernel };
         match image.find(kind, &item.name, item.occurrence) {
@@ -170,7 +170,7 @@ fn resolve(
         }
     };
     let addresses = items.iter().map(address_of).collect::<Result<_, _>>()?;
-    Ok(Loaded { device, image: image.clone(), compiler, items, addresses })
+    Ok(Loaded { device, image: image.clone(), compiler, items, addresses, is_destructed: false.into() })
 }
 
 fn read_pointer(device: &OpenDevice, source: usize) -> Result<usize, Box<Fault>> {

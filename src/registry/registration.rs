@@ -10,6 +10,7 @@ use super::gate::Pass;
 use super::library::{Library, Load, Tenure};
 use super::{CONSTRUCTED, REGISTRY, listing};
 use crate::abi::{BinaryDescriptor, ItemKind, Requirements};
+use crate::device::{Device, list};
 use crate::observe::report;
 use crate::support::loader;
 
@@ -139,6 +140,17 @@ fn remove(descriptor: usize) {
         destruct(&library.name, &library.loads);
     }
     // Dropping it unloads the images, or leaves that to a thread that is still loading one.
+}
+
+/// Runs every library's destructors on the chosen devices, ahead of its unregistration.
+pub fn destruct_on(is_chosen: impl Fn(&Device) -> bool) {
+    let _pass = Pass::new();
+    let loads_of = |library: &Library| (library.name.clone(), library.loads.clone());
+    let libraries: Vec<_> = REGISTRY.lock().libraries.iter().map(loads_of).collect();
+    for (name, mut loads) in libraries.into_iter().rev() {
+        loads.retain(|&number, _| list::get(number.into()).is_some_and(&is_chosen));
+        destruct(&name, &loads);
+    }
 }
 
 fn destruct(name: &str, loads: &BTreeMap<u8, Load>) {

@@ -24,6 +24,7 @@ static bool fails(const char *call, Omptarget_Fault *fault) {
   X(stage_image, (uint32_t device, const uint8_t *image, size_t size, void **staged), (device, image, size, staged)) \
   X(load_image, (void *image), (image)) \
   X(find_symbol, (void *image, Omptarget_Symbol symbol, size_t *found), (image, symbol, found)) \
+  X(construct_image, (void *image, const Omptarget_IndirectCall *calls, size_t count), (image, calls, count)) \
   X(finalize_image, (void *image), (image)) \
   X(allocate, (uint32_t device, Omptarget_Request request, size_t *address), (device, request, address)) \
   X(pin, (uint32_t device, size_t host, size_t size, size_t *address), (device, host, size, address)) \

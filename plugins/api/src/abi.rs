@@ -62,6 +62,13 @@ pub struct Request {
 pub const HOST_MEMORY_REACHABLE: u32 = 1;
 /// Copies are plain memory operations on the calling thread, so short ones may run under a lock.
 pub const IMMEDIATE_COPIES: u32 = 2;
+/// Each batch and each copy is dear. The runtime puts a construct's small maps in one block, which it
+/// announces with `Fresh`, and makes one batch of a whole region where it can.
+pub const COSTLY_CALLS: u32 = 4;
+/// Mapped data is best left where it is on the host, as on an APU.
+pub const ZERO_COPY: u32 = 8;
+/// The driver may stop in an exit handler that it set while the device was opened.
+pub const STOPS_AT_EXIT: u32 = 16;
 
 /// What a device is.
 #[repr(C)]
@@ -102,7 +109,26 @@ pub struct Symbol {
     pub name: *const c_char,
 }
 
-/// A plugin's functions. Any thread may call them, several at once. None may be null.
+/// A function that device code may call through the host's pointer to it, or a slot of a vtable.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct IndirectCall {
+    pub host: usize,
+    pub device: usize,
+}
+
+/// The foreign runtime's handles, for an interop object.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Handles {
+    pub device: usize,
+    /// 0 if the foreign runtime has no such thing.
+    pub context: usize,
+    /// 0 if none was asked for.
+    pub queue: usize,
+}
+
+/// A plugin's functions. Any thread may call them, several at once. Only the optional ones may be null.
 ///
 /// `device` counts from 0 within the plugin. A function that returns `bool` returns true on success
 /// and otherwise fills in `fault`.
@@ -149,6 +175,16 @@ pub struct PluginTable {
             fault: *mut Fault,
         ) -> bool,
     >,
+    /// Readies a loaded image for its first kernel, and runs the constructors that `load_image` has not.
+    /// Called once, so it must not call the dynamic loader. `calls` are sorted by host address.
+    pub construct_image: Option<
+        unsafe extern "C" fn(
+            image: *mut c_void,
+            calls: *const IndirectCall,
+            count: usize,
+            fault: *mut Fault,
+        ) -> bool,
+    >,
     /// Runs a loaded image's own destructors. Its kernels and variables stay usable.
     pub finalize_image: Option<unsafe extern "C" fn(image: *mut c_void, fault: *mut Fault) -> bool>,
     /// Gives back everything that a staged image holds, loaded or not.
@@ -173,7 +209,38 @@ pub struct PluginTable {
     /// Undoes one `pin`.
     pub unpin: Option<unsafe extern "C" fn(device: u32, host: usize, fault: *mut Fault) -> bool>,
 
-    /// Carries out a batch as if in order, and returns when all of it is done.
+    /// Carries out a batch as if in order, and returns when all of it is done. `OUT_OF_MEMORY` means
+    /// that no kernel has run, so that the batch may be submitted again.
     pub submit:
         Option<unsafe extern "C" fn(device: u32, ops: *const Op, count: usize, fault: *mut Fault) -> bool>,
+
+    /// Optional, together with `poll`. As `submit` for a batch with no downloads, but it returns once it
+    /// has read the operations and their host memory.
+    pub begin: Option<
+        unsafe extern "C" fn(
+            device: u32,
+            ops: *const Op,
+            count: usize,
+            batch: *mut *mut c_void,
+            fault: *mut Fault,
+        ) -> bool,
+    >,
+    /// Asks, without waiting, whether a begun batch is done. One that is done or has failed is gone.
+    pub poll: Option<unsafe extern "C" fn(batch: *mut c_void, is_done: *mut bool, fault: *mut Fault) -> bool>,
+
+    /// Optional, together with the next two. Lends the device's handles, with a queue of the caller's own
+    /// if `with_queue`.
+    pub lend: Option<
+        unsafe extern "C" fn(
+            device: u32,
+            with_queue: bool,
+            handles: *mut Handles,
+            loan: *mut *mut c_void,
+            fault: *mut Fault,
+        ) -> bool,
+    >,
+    /// Waits for the work that the program has put on a loan's queue.
+    pub wait_for_loan: Option<unsafe extern "C" fn(loan: *mut c_void, fault: *mut Fault) -> bool>,
+    /// Ends a loan whose queue is idle.
+    pub end_loan: Option<unsafe extern "C" fn(loan: *mut c_void)>,
 }

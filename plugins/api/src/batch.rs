@@ -26,6 +26,18 @@ pub enum Convention {
     EnvironmentLast,
 }
 
+/// What to do when a team's dynamic memory does not fit in the device's fast memory.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum GroupFallback {
+    #[default]
+    Abort,
+    /// The kernel gets a null pointer.
+    Null,
+    /// It comes from ordinary device memory.
+    DeviceMemory,
+}
+
 /// What a construct's clauses say about its size. Zero leaves the choice to the plugin.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,6 +46,7 @@ pub struct Geometry {
     pub threads: [u32; 3],
     /// Bytes of dynamic memory for each team.
     pub group_memory: u32,
+    pub group_fallback: GroupFallback,
     /// Iterations of the distributed loop.
     pub trip_count: u64,
 }
@@ -50,7 +63,8 @@ pub struct Launch {
     pub geometry: Geometry,
 }
 
-/// One step of a batch. What it points to lives until the batch is done.
+/// One step of a batch. What it points to lives until the batch is done. Downloads that follow each
+/// other may be made in any order.
 #[repr(C, u32)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
@@ -64,4 +78,7 @@ pub enum Op {
     Fill { address: usize, size: usize, byte: u8 },
     /// Runs a kernel.
     Run(*const Launch),
+    /// Says that a block holds nothing yet, so that the writes to it before the next kernel may be
+    /// joined into one that also covers the gaps. Only for a device with `COSTLY_CALLS`.
+    Fresh { address: usize, size: usize },
 }

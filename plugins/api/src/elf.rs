@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Range;
 
 use goblin::container::{Container, Ctx};
-use goblin::elf::section_header::{SHT_DYNSYM, SHT_NOBITS};
+use goblin::elf::section_header::{SHT_DYNSYM, SHT_NOBITS, SHT_SYMTAB};
 use goblin::elf::sym::sym64::SIZEOF_SYM;
 pub use goblin::elf::{Header, ProgramHeader, SectionHeader, Sym};
 use goblin::elf::{Symtab, header};
@@ -30,6 +30,8 @@ pub struct Machine(pub u16);
 
 impl Machine {
     pub const X86_64: Self = Self(header::EM_X86_64);
+    pub const CUDA: Self = Self(header::EM_CUDA);
+    pub const AMDGPU: Self = Self(header::EM_AMDGPU);
 }
 
 impl fmt::Display for Machine {
@@ -54,8 +56,8 @@ pub struct Elf<'a> {
     pub sections: Vec<SectionHeader>,
 }
 
-/// An entry of the dynamic symbol table.
-pub struct DynamicSymbol<'a> {
+/// An entry of a symbol table.
+pub struct NamedSymbol<'a> {
     pub name: &'a CStr,
     pub symbol: Sym,
     /// Where the entry is in the file.
@@ -119,13 +121,28 @@ impl<'a> Elf<'a> {
     }
 
     /// The dynamic symbols that have a readable name.
-    pub fn dynamic_symbols(&self) -> impl Iterator<Item = DynamicSymbol<'a>> {
-        self.sections.iter().filter(|section| section.sh_type == SHT_DYNSYM).flat_map(move |section| {
+    pub fn dynamic_symbols(&self) -> impl Iterator<Item = NamedSymbol<'a>> {
+        self.symbols_in(&[SHT_DYNSYM])
+    }
+
+    /// The symbols of both tables, so some come twice.
+    pub fn symbols(&self) -> impl Iterator<Item = NamedSymbol<'a>> {
+        self.symbols_in(&[SHT_DYNSYM, SHT_SYMTAB])
+    }
+
+    /// What a variable holds before the image is loaded, unless it takes no room in the file.
+    pub fn initial_value(&self, symbol: &Sym) -> Option<&'a [u8]> {
+        let section = self.sections.get(symbol.st_shndx)?;
+        self.contents(section).get(file_range(symbol.st_value.checked_sub(section.sh_addr)?, symbol.st_size)?)
+    }
+
+    fn symbols_in(&self, tables: &'static [u32]) -> impl Iterator<Item = NamedSymbol<'a>> {
+        self.sections.iter().filter(|section| tables.contains(&section.sh_type)).flat_map(move |section| {
             let bytes = self.contents(section);
             let table = Symtab::parse(bytes, 0, bytes.len() / SIZEOF_SYM, self.context).unwrap_or_default();
             table.iter().enumerate().filter_map(move |(index, symbol)| {
                 let name = self.string(section.sh_link as usize, symbol.st_name)?;
-                Some(DynamicSymbol { name, symbol, offset: section.sh_offset as usize + index * SIZEOF_SYM })
+                Some(NamedSymbol { name, symbol, offset: section.sh_offset as usize + index * SIZEOF_SYM })
             })
         })
     }

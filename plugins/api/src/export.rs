@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_void};
 use std::slice;
 
 use crate::Fault;
-use crate::abi::{ABI_VERSION, DeviceInfo, PluginTable, Request, Symbol, SymbolKind};
+use crate::abi::{ABI_VERSION, DeviceInfo, Handles, IndirectCall, PluginTable, Request, Symbol, SymbolKind};
 use crate::batch::Op;
 use crate::elf::Machine;
 
@@ -29,6 +29,7 @@ pub trait Plugin {
         name: &CStr,
         occurrence: u32,
     ) -> Result<usize, Box<Fault>>;
+    fn construct_image(image: &Self::Image, calls: &[IndirectCall]) -> Result<(), Box<Fault>>;
     fn finalize_image(image: &Self::Image) -> Result<(), Box<Fault>>;
 
     fn allocate(device: u32, request: Request) -> Result<usize, Box<Fault>>;
@@ -43,15 +44,35 @@ pub trait Plugin {
     unsafe fn submit(device: u32, ops: &[Op]) -> Result<(), Box<Fault>>;
 }
 
-/// Exports a [`Plugin`] from a `cdylib`.
+/// The optional functions, for a device whose work goes on behind the host's back.
+pub trait QueuedPlugin: Plugin {
+    type Batch: Send;
+    /// Dropping it ends it.
+    type Loan: Send;
+
+    /// # Safety
+    /// As for `submit`. The device memory stays until the batch is done.
+    unsafe fn begin(device: u32, ops: &[Op]) -> Result<Self::Batch, Box<Fault>>;
+    fn poll(batch: &mut Self::Batch) -> Result<bool, Box<Fault>>;
+    fn lend(device: u32, with_queue: bool) -> Result<(Handles, Self::Loan), Box<Fault>>;
+    fn wait_for_loan(loan: &Self::Loan) -> Result<(), Box<Fault>>;
+}
+
+/// Exports a [`Plugin`] from a `cdylib`, or with `queued` before its name a [`QueuedPlugin`].
 #[macro_export]
 macro_rules! export_plugin {
+    (queued $plugin:ty) => {
+        $crate::export_plugin!(@table $crate::queued_table_for::<$plugin>());
+    };
     ($plugin:ty) => {
+        $crate::export_plugin!(@table $crate::table_for::<$plugin>());
+    };
+    (@table $table:expr) => {
         #[unsafe(no_mangle)]
         extern "C" fn omptarget_plugin(
             services: &'static $crate::abi::Services,
         ) -> &'static $crate::abi::PluginTable {
-            static TABLE: $crate::abi::PluginTable = $crate::table_for::<$plugin>();
+            static TABLE: $crate::abi::PluginTable = $table;
             $crate::log::connect(services);
             &TABLE
         }
@@ -72,6 +93,7 @@ pub const fn table_for<P: Plugin>() -> PluginTable {
         stage_image: Some(stage_image::<P>),
         load_image: Some(load_image::<P>),
         find_symbol: Some(find_symbol::<P>),
+        construct_image: Some(construct_image::<P>),
         finalize_image: Some(finalize_image::<P>),
         unload_image: Some(unload_image::<P>),
         allocate: Some(allocate::<P>),
@@ -79,7 +101,28 @@ pub const fn table_for<P: Plugin>() -> PluginTable {
         pin: Some(pin::<P>),
         unpin: Some(unpin::<P>),
         submit: Some(submit::<P>),
+        begin: None,
+        poll: None,
+        lend: None,
+        wait_for_loan: None,
+        end_loan: None,
     }
+}
+
+#[doc(hidden)]
+pub const fn queued_table_for<P: QueuedPlugin>() -> PluginTable {
+    PluginTable {
+        begin: Some(begin::<P>),
+        poll: Some(poll::<P>),
+        lend: Some(lend::<P>),
+        wait_for_loan: Some(wait_for_loan::<P>),
+        end_loan: Some(end_loan::<P>),
+        ..table_for::<P>()
+    }
+}
+
+fn into_handle<T>(value: T) -> *mut c_void {
+    Box::into_raw(Box::new(value)).cast()
 }
 
 /// # Safety
@@ -140,7 +183,7 @@ unsafe extern "C" fn stage_image<P: Plugin>(
     // SAFETY: the runtime keeps the image alive during the call, and passes room for both results.
     unsafe {
         let result = P::stage_image(device, slice::from_raw_parts(image, size));
-        answer(result.map(|image| Box::into_raw(Box::new(image)).cast()), staged, fault)
+        answer(result.map(into_handle), staged, fault)
     }
 }
 
@@ -160,6 +203,16 @@ unsafe extern "C" fn find_symbol<P: Plugin>(
         let name = CStr::from_ptr(symbol.name);
         answer(P::find_symbol(&*image.cast(), symbol.kind, name, symbol.occurrence), found, fault)
     }
+}
+
+unsafe extern "C" fn construct_image<P: Plugin>(
+    image: *mut c_void,
+    calls: *const IndirectCall,
+    count: usize,
+    fault: *mut Fault,
+) -> bool {
+    // SAFETY: `image` came from `stage_image` and is not yet unloaded; there are that many calls.
+    unsafe { status(P::construct_image(&*image.cast(), slice::from_raw_parts(calls, count)), fault) }
 }
 
 unsafe extern "C" fn finalize_image<P: Plugin>(image: *mut c_void, fault: *mut Fault) -> bool {
@@ -206,4 +259,57 @@ unsafe extern "C" fn unpin<P: Plugin>(device: u32, host: usize, fault: *mut Faul
 unsafe extern "C" fn submit<P: Plugin>(device: u32, ops: *const Op, count: usize, fault: *mut Fault) -> bool {
     // SAFETY: the table's contract is the trait's.
     unsafe { status(P::submit(device, slice::from_raw_parts(ops, count)), fault) }
+}
+
+unsafe extern "C" fn begin<P: QueuedPlugin>(
+    device: u32,
+    ops: *const Op,
+    count: usize,
+    batch: *mut *mut c_void,
+    fault: *mut Fault,
+) -> bool {
+    // SAFETY: the table's contract is the trait's.
+    unsafe { answer(P::begin(device, slice::from_raw_parts(ops, count)).map(into_handle), batch, fault) }
+}
+
+unsafe extern "C" fn poll<P: QueuedPlugin>(
+    batch: *mut c_void,
+    is_done: *mut bool,
+    fault: *mut Fault,
+) -> bool {
+    // SAFETY: `batch` came from `begin`, one thread has it at a time, and it is not used once it is gone.
+    unsafe {
+        let polled = P::poll(&mut *batch.cast());
+        if !matches!(polled, Ok(false)) {
+            drop(Box::from_raw(batch.cast::<P::Batch>()));
+        }
+        answer(polled, is_done, fault)
+    }
+}
+
+unsafe extern "C" fn lend<P: QueuedPlugin>(
+    device: u32,
+    with_queue: bool,
+    handles: *mut Handles,
+    loan: *mut *mut c_void,
+    fault: *mut Fault,
+) -> bool {
+    // SAFETY: the runtime passes room for all three results.
+    unsafe {
+        let lent = P::lend(device, with_queue).map(|(lent, kept)| {
+            handles.write(lent);
+            into_handle(kept)
+        });
+        answer(lent, loan, fault)
+    }
+}
+
+unsafe extern "C" fn wait_for_loan<P: QueuedPlugin>(loan: *mut c_void, fault: *mut Fault) -> bool {
+    // SAFETY: `loan` came from `lend` and has not ended.
+    unsafe { status(P::wait_for_loan(&*loan.cast()), fault) }
+}
+
+unsafe extern "C" fn end_loan<P: QueuedPlugin>(loan: *mut c_void) {
+    // SAFETY: `loan` came from `lend`, and this is its last use.
+    drop(unsafe { Box::from_raw(loan.cast::<P::Loan>()) });
 }

@@ -16,6 +16,8 @@ impl FaultKind {
     pub const OUT_OF_MEMORY: FaultKind = FaultKind(1);
     /// The image has no such symbol.
     pub const NOT_FOUND: FaultKind = FaultKind(2);
+    /// The process has lost the device for good, by `fork` or because the driver has shut down at exit.
+    pub const UNAVAILABLE: FaultKind = FaultKind(3);
 }
 
 /// Why a call failed. The plugin fills in every field.

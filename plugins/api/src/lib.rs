@@ -14,7 +14,7 @@ mod strided;
 mod text;
 pub mod variables;
 
-pub use export::{Plugin, table_for};
+pub use export::{Plugin, QueuedPlugin, queued_table_for, table_for};
 pub use fault::{Fault, FaultKind};
 pub use strided::{Dimension, MAX_DIMENSIONS, StridedCopy};
 pub use text::Text;

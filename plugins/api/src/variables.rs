@@ -69,6 +69,21 @@ impl Format for Level {
     }
 }
 
+/// A yes or a no.
+pub struct Switch;
+
+impl Format for Switch {
+    type Value = bool;
+
+    fn parse(&self, text: &str) -> Option<bool> {
+        Level.parse(text).map(|level| level != 0)
+    }
+
+    fn expectation(&self) -> String {
+        "on or off".into()
+    }
+}
+
 /// A number of bytes, with an optional binary unit.
 pub struct Size;
 

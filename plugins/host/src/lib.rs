@@ -13,7 +13,9 @@ mod stream;
 
 use std::ffi::CStr;
 
-use omptarget_plugin::abi::{DeviceInfo, HOST_MEMORY_REACHABLE, IMMEDIATE_COPIES, Request, SymbolKind};
+use omptarget_plugin::abi::{
+    DeviceInfo, HOST_MEMORY_REACHABLE, IMMEDIATE_COPIES, IndirectCall, Request, SymbolKind,
+};
 use omptarget_plugin::batch::Op;
 use omptarget_plugin::elf::Machine;
 use omptarget_plugin::variables::{self, Count};
@@ -73,6 +75,11 @@ impl Plugin for Host {
 
     fn find_symbol(image: &Image, _: SymbolKind, name: &CStr, occurrence: u32) -> Result<usize, Box<Fault>> {
         image.find(name, occurrence)
+    }
+
+    // The loader has run the constructors.
+    fn construct_image(_: &Image, _: &[IndirectCall]) -> Result<(), Box<Fault>> {
+        Ok(())
     }
 
     fn finalize_image(image: &Image) -> Result<(), Box<Fault>> {

@@ -1,6 +1,6 @@
 //! Edits the dynamic symbols in a device's copy of an image, before the loader sees it.
 
-use omptarget_plugin::elf::{DynamicSymbol, Elf};
+use omptarget_plugin::elf::{Elf, NamedSymbol};
 
 use crate::{destructors, identity};
 
@@ -26,7 +26,7 @@ fn replacement(name: &[u8], device: u32) -> Option<usize> {
 
 /// Edits `copy`, which starts with the bytes of `elf`.
 pub fn rebind(elf: &Elf, copy: &mut [u8], device: u32) {
-    for DynamicSymbol { name, symbol, offset } in elf.dynamic_symbols() {
+    for NamedSymbol { name, symbol, offset } in elf.dynamic_symbols() {
         let record = &mut copy[offset..];
         if symbol.st_shndx != UNDEFINED {
             // As with -Bsymbolic, which some compilers leave out: else the loader would prefer

@@ -26,6 +26,7 @@ pub unsafe fn run(op: &Op) {
             Op::Store { address, value } => (address as *mut usize).write_unaligned(value),
             Op::Fill { address, size, byte } => ptr::write_bytes(address as *mut u8, byte, size),
             Op::Run(launch) => run_kernel(&*launch),
+            Op::Fresh { .. } => {}
         }
     }
 }

@@ -7,7 +7,7 @@ use omptarget_plugin::batch::{Op, Route};
 use omptarget_plugin::{Fault, FaultKind};
 
 use crate::abi::SourceString;
-use crate::mapping::{Backend, Memory, Receipt};
+use crate::mapping::{Backend, Extent, Memory, Receipt};
 use crate::observe::Origin;
 use crate::support::Span;
 
@@ -43,6 +43,7 @@ impl State {
 pub struct FakeDevice {
     state: Arc<Mutex<State>>,
     pub copies_at_once: bool,
+    pub packs: bool,
     /// Called before each operation, to let other threads in.
     pub pause: fn(),
 }
@@ -52,7 +53,7 @@ impl FakeDevice {
         let host = (0..HOST_SIZE).map(|index| index as u8).collect();
         let state =
             State { host, blocks: BTreeMap::new(), next_address: 1 << 32, allocations_left: usize::MAX };
-        Self { state: Arc::new(Mutex::new(state)), copies_at_once, pause: || () }
+        Self { state: Arc::new(Mutex::new(state)), copies_at_once, packs: false, pause: || () }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -70,7 +71,20 @@ impl Memory for FakeDevice {
         state.next_address += 1 << 16;
         let address = state.next_address;
         state.blocks.insert(address, vec![POISON; host.size()]);
-        Ok((address, Receipt { lane: 0, chunk: 0 }))
+        Ok((address, Receipt { lane: 0, extent: Extent::Whole, chunk: 0 }))
+    }
+
+    /// The members stay apart, so that an access between them still fails.
+    fn allocate_pack(
+        &mut self,
+        hosts: &[Span],
+        addresses: &mut Vec<usize>,
+    ) -> Result<(Span, Receipt), Box<Fault>> {
+        if self.state().allocations_left < hosts.len() {
+            return Err(Fault::new(FaultKind::OUT_OF_MEMORY, "full"));
+        }
+        addresses.extend(hosts.iter().map(|&host| self.allocate(host).unwrap().0));
+        Ok((Span::at(addresses[0]), Receipt { lane: 0, extent: Extent::Member, chunk: 0 }))
     }
 
     fn free(&mut self, address: usize, _: Receipt) {
@@ -87,6 +101,10 @@ impl Backend for FakeDevice {
 
     fn copies_at_once(&self) -> bool {
         self.copies_at_once
+    }
+
+    fn packs(&self) -> bool {
+        self.packs
     }
 
     fn memory(&self) -> Self {
@@ -107,6 +125,7 @@ impl Backend for FakeDevice {
                 Op::Store { address, value } => {
                     self.state().device(address, size_of::<usize>()).copy_from_slice(&value.to_ne_bytes());
                 }
+                Op::Fresh { .. } => assert!(self.packs),
                 _ => panic!("these tests make no {op:?}"),
             }
         }

@@ -8,7 +8,7 @@ use shuttle::{Config, Runner, thread};
 use super::device::FakeDevice;
 use super::{claim, maps_of};
 use crate::abi::{Claim, Modifiers};
-use crate::mapping::{Plan, Table};
+use crate::mapping::{Backend, Copies, Plan, Table};
 
 const SCHEDULES: usize = 500;
 const TO_FROM: Modifiers = Modifiers::TO.union(Modifiers::FROM);
@@ -30,6 +30,23 @@ impl World {
             kernel(claim, self.device.state().device(address, claim.span.size()));
         }
         self.table.end_region(&maps, &mut plan, &mut self.device).unwrap();
+    }
+
+    /// As `increment` of one claim, with the copies planned ahead if the table allows it.
+    fn increment_ahead(&mut self, claim: Claim) {
+        let (maps, mut plan) = (maps_of(&[claim]), Plan::default());
+        let copies = self.table.enter_ahead(&maps, &mut plan, &mut self.device).unwrap();
+        if copies == Copies::Planned {
+            self.device.transfer(plan.around_kernel().0).unwrap();
+        }
+        thread::yield_now();
+        self.device.state().device(plan.translate(0, claim.span.start).unwrap(), 1)[0] += 1;
+        if copies == Copies::Planned {
+            self.device.transfer(plan.around_kernel().1).unwrap();
+            self.table.end_ahead(&maps, &mut plan, &mut self.device).unwrap();
+        } else {
+            self.table.end_region(&maps, &mut plan, &mut self.device).unwrap();
+        }
     }
 
     fn increment(&mut self, claims: &[Claim]) {
@@ -72,6 +89,16 @@ fn no_increment_of_shared_data_is_lost() {
         world.increment(&[claim(16, 8, TO_FROM)]);
     }
     explore(&[increment, increment, increment], |host| assert_eq!(host[16..18], [16 + 6, 17]));
+}
+
+#[test]
+fn no_increment_is_lost_when_copies_are_planned_ahead() {
+    fn ahead(world: &mut World) {
+        (0..2).for_each(|_| world.increment_ahead(claim(16, 8, TO_FROM)));
+    }
+    explore(&[ahead, ahead, |world| world.increment(&[claim(16, 8, TO_FROM)])], |host| {
+        assert_eq!(host[16], 21)
+    });
 }
 
 #[test]

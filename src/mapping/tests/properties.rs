@@ -7,7 +7,7 @@ use super::device::{FakeDevice, HOST_SIZE};
 use super::model::{Byte, Model};
 use super::{claim, maps_of};
 use crate::abi::{Attach, Attaching, Claim, Modifiers, Pointee};
-use crate::mapping::{MapError, Plan, Table};
+use crate::mapping::{Backend, Copies, MapError, Plan, Table};
 use crate::support::Span;
 
 const POINTER: usize = size_of::<usize>();
@@ -20,6 +20,8 @@ enum Step {
     Update(Vec<Claim>),
     /// A region whose kernel writes to all that it is given.
     Region(Vec<Claim>),
+    /// The same, with its copies planned ahead.
+    WholeRegion(Vec<Claim>),
     /// An `enter` on a device with room for this many more blocks.
     EnterWhenFull(Vec<Claim>, usize),
     HostWrites(u8),
@@ -60,6 +62,7 @@ fn step() -> impl Strategy<Value = Step> {
         4 => claims(&leaving).prop_map(Step::Exit),
         2 => claims(&[(M::TO, 0.5), (M::PRESENT, 0.04)]).prop_map(one_way).prop_map(Step::Update),
         3 => claims(&mapping).prop_map(Step::Region),
+        3 => claims(&mapping).prop_map(Step::WholeRegion),
         1 => (claims(&mapping), 0..3usize).prop_map(|(claims, room)| Step::EnterWhenFull(claims, room)),
         2 => any::<u8>().prop_map(Step::HostWrites),
         2 => (0..HOST_SIZE, 0..20usize).prop_map(|(start, size)| Step::Divide(Span { start, end: start + size })),
@@ -114,16 +117,37 @@ impl Pair {
             return Ok(());
         }
         self.compare()?;
-        for byte in claims.iter().flat_map(|claim| claim.span.start..claim.span.end) {
-            if let Byte::Data(value) = &mut self.model.device[byte] {
-                *value = value.wrapping_mul(3).wrapping_add(1);
-                self.device.state().device(self.table.device_address(byte).unwrap(), 1)[0] = *value;
-            }
-        }
-        self.table.force_cuts(claims[0].span);
+        self.run_kernel(claims);
         self.table.end_region(&maps_of(claims), &mut self.plan, &mut self.device).unwrap();
         self.model.exit(claims).unwrap();
         Ok(())
+    }
+
+    fn whole_region(&mut self, claims: &[Claim]) -> TestCaseResult {
+        let maps = maps_of(claims);
+        let real = self.table.enter_ahead(&maps, &mut self.plan, &mut self.device);
+        prop_assert_eq!(real.is_ok(), self.model.enter(claims).is_ok(), "{:?}", real);
+        if let Ok(copies) = real {
+            prop_assert_eq!(copies, Copies::Planned);
+            self.device.transfer(self.plan.around_kernel().0).unwrap();
+            self.run_kernel(claims);
+            self.device.transfer(self.plan.around_kernel().1).unwrap();
+            self.table.end_ahead(&maps, &mut self.plan, &mut self.device).unwrap();
+            self.model.exit(claims).unwrap();
+        }
+        Ok(())
+    }
+
+    fn run_kernel(&mut self, claims: &[Claim]) {
+        for (index, claim) in claims.iter().enumerate() {
+            for byte in claim.span.start..claim.span.end {
+                if let Byte::Data(value) = &mut self.model.device[byte] {
+                    *value = value.wrapping_mul(3).wrapping_add(1);
+                    self.device.state().device(self.plan.translate(index, byte).unwrap(), 1)[0] = *value;
+                }
+            }
+        }
+        self.table.force_cuts(claims[0].span);
     }
 
     fn run(&mut self, step: &Step) -> TestCaseResult {
@@ -131,6 +155,7 @@ impl Pair {
         match step {
             Step::Enter(claims, attach) => drop(self.enter(claims, *attach)?),
             Step::Region(claims) => self.region(claims)?,
+            Step::WholeRegion(claims) => self.whole_region(claims)?,
             Step::Exit(claims) => prop_assert_eq!(
                 table.exit(&maps_of(claims), plan, device).is_ok(),
                 model.exit(claims).is_ok()
@@ -192,8 +217,9 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
     #[test]
-    fn random_programs_agree_with_the_model(steps in prop::collection::vec(step(), 1..40), copies_at_once: bool) {
-        let device = FakeDevice::new(copies_at_once);
+    fn random_programs_agree_with_the_model(steps in prop::collection::vec(step(), 1..40), copies_at_once: bool, packs: bool) {
+        let mut device = FakeDevice::new(copies_at_once);
+        device.packs = packs;
         let model = Model::new(device.state().host.clone());
         let mut pair = Pair { table: Table::new(0), plan: Plan::default(), device, model, pointers: [0; HOST_SIZE] };
         steps.iter().try_for_each(|step| pair.run(step))?;

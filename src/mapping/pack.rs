@@ -1,0 +1,64 @@
+//! Groups a construct's absent items: those that share bytes into one entry, and small ones into one block.
+
+use crate::abi::{Claim, Modifiers};
+use crate::support::Span;
+
+/// Above this, a copy of its own costs little more than the bytes do.
+const LARGEST_MEMBER: usize = 32 << 10;
+/// Bounds what one long-lived member can keep from being freed. Small in tests, so that they fill several.
+const LARGEST_PACK: usize = if cfg!(test) { 40 + 2 * PADDING } else { 512 << 10 };
+/// What a member is reckoned to need for its alignment.
+const PADDING: usize = 64;
+
+/// Reusable, so that packing allocates nothing once its vectors have grown.
+#[derive(Debug, Default)]
+pub(super) struct Pack {
+    /// In address order, and apart.
+    pub absent: Vec<Claim>,
+    /// How many of `absent` have been considered.
+    seen: usize,
+    /// The current members, as indices into `absent`, as host ranges and as device addresses.
+    members: Vec<usize>,
+    pub hosts: Vec<Span>,
+    pub addresses: Vec<usize>,
+}
+
+impl Pack {
+    /// Starts over with these claims.
+    pub fn join<'c>(&mut self, absent: impl Iterator<Item = &'c Claim>) {
+        self.seen = 0;
+        self.absent.clear();
+        self.absent.extend(absent);
+        self.absent.sort_by_key(|claim| claim.span.start);
+        self.absent.dedup_by(|next, joined| {
+            let overlaps = next.span.start < joined.span.end;
+            if overlaps {
+                joined.span = joined.span.hull(next.span);
+                joined.modifiers |= next.modifiers & Modifiers::CLOSE;
+            }
+            overlaps
+        });
+    }
+
+    /// Chooses the members of the next pack. False if there are not even two.
+    pub fn choose(&mut self, needs_memory: impl Fn(&Claim) -> bool) -> bool {
+        self.members.clear();
+        self.hosts.clear();
+        self.addresses.clear();
+        let mut size = 0;
+        while let Some(claim) = self.absent.get(self.seen).filter(|_| size < LARGEST_PACK) {
+            if claim.span.size() <= LARGEST_MEMBER && needs_memory(claim) {
+                size += claim.span.size() + PADDING;
+                self.members.push(self.seen);
+                self.hosts.push(claim.span);
+            }
+            self.seen += 1;
+        }
+        self.members.len() > 1
+    }
+
+    /// Each member, with its device address.
+    pub fn members(&self) -> impl Iterator<Item = (&Claim, usize)> {
+        self.members.iter().map(|&index| &self.absent[index]).zip(self.addresses.iter().copied())
+    }
+}
