@@ -104,6 +104,11 @@ impl<'a> Elf<'a> {
         Machine(self.header.e_machine)
     }
 
+    /// The revision of the vendor's ABI, which says how to read the flags.
+    pub fn abi_version(&self) -> u8 {
+        self.header.e_ident[header::EI_ABIVERSION]
+    }
+
     /// The bytes of a section, or none if it takes no room in the file.
     pub fn contents(&self, section: &SectionHeader) -> &'a [u8] {
         file_range(section.sh_offset, section.sh_size)

@@ -12,6 +12,8 @@ use crate::{root, target_dir};
 /// What follows `libomptarget.so` in the sonames of LLVM's releases.
 pub const SONAME_SUFFIXES: [&str; 9] =
     [".15", ".16", ".17", ".18.1", ".19.1", ".20.1", ".21.1", ".22.1", ".23.1"];
+/// Each plugin's package, and the name that it is installed under.
+const PLUGINS: [(&str, &str); 3] = [("host", std::env::consts::ARCH), ("cuda", "cuda"), ("amdgpu", "amdgpu")];
 const HEADERS: [&str; 2] = ["omptarget.h", "omptarget_plugin.h"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,13 +25,15 @@ pub enum Profile {
 
 pub fn install(prefix: &Path, profile: Profile) -> Result<()> {
     let (name, folder) = if profile == Profile::Release { ("release", "release") } else { ("dev", "debug") };
-    cargo(&["build", "--locked", "--profile", name, "--package", "omptarget", "--package", "omptarget-host"])
-        .run()?;
+    let packages = PLUGINS.map(|(package, _)| format!("--package=omptarget-{package}"));
+    cargo(&["build", "--locked", "--profile", name, "--package=omptarget"]).args(packages).run()?;
 
     let (built, lib) = (target_dir().join(folder), prefix.join("lib"));
     place(&built.join("libomptarget.so"), &lib.join("libomptarget.so"))?;
-    let plugin = format!("omptarget/libomptarget.rtl.{}.so", std::env::consts::ARCH);
-    place(&built.join("libomptarget_host.so"), &lib.join(plugin))?;
+    for (package, name) in PLUGINS {
+        let plugin = lib.join(format!("omptarget/libomptarget.rtl.{name}.so"));
+        place(&built.join(format!("libomptarget_{package}.so")), &plugin)?;
+    }
     for header in HEADERS {
         place(&root().join("include").join(header), &prefix.join("include").join(header))?;
     }

@@ -1,0 +1,15 @@
+//! The plugin for AMD GPUs, over the HSA runtime.
+
+mod agent;
+mod architecture;
+mod context;
+mod executable;
+mod health;
+mod pools;
+mod ring;
+mod runtime;
+mod settings;
+mod signals;
+mod stream;
+
+omptarget_gpu::export_gpu!(agent::Agent);

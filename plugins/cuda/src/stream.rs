@@ -1,0 +1,253 @@
+//! A CUDA stream.
+
+use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+use cudarc::driver::sys::CUmemorytype::{CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_HOST};
+use cudarc::driver::sys::{CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUevent_flags, CUresult, CUstream_flags};
+use omptarget_gpu::vendor::{Context, Direction, Expected, Place, Queue, Shape};
+use omptarget_gpu::{Block, Result};
+use omptarget_plugin::log;
+
+use crate::context::CudaContext;
+use crate::driver::{Handle, Status, call, get};
+
+/// A kernel must opt in to more shared memory than this.
+const USUAL_GROUP_MEMORY: u32 = 48 << 10;
+/// `CU_DEVICE_ATTRIBUTE_MAX_PITCH` of every GPU so far.
+const MAX_PITCH: usize = i32::MAX as usize;
+/// The keys of `cuLaunchKernel`'s `extra`.
+const BUFFER_POINTER: usize = 1;
+const BUFFER_SIZE: usize = 2;
+const END: usize = 0;
+
+pub struct Function {
+    handle: Handle,
+    static_group_memory: u32,
+    has_opted_in: AtomicBool,
+}
+
+impl Function {
+    pub fn new(handle: Handle, static_group_memory: u32) -> Self {
+        Self { handle, static_group_memory, has_opted_in: AtomicBool::new(false) }
+    }
+}
+
+pub struct Stream {
+    context: &'static CudaContext,
+    pub handle: Handle,
+    /// What a long wait sleeps on.
+    event: Option<Handle>,
+    /// The contexts to which it has tried to get direct access.
+    peers: Vec<Handle>,
+}
+
+impl Stream {
+    pub fn new(context: &'static CudaContext) -> Result<Self> {
+        // SAFETY: the context is current.
+        let handle =
+            unsafe { get!(context.driver, cuStreamCreate(CUstream_flags::CU_STREAM_NON_BLOCKING as u32))? };
+        Ok(Self { context, handle, event: None, peers: Vec::new() })
+    }
+
+    /// Without direct access the driver copies through the host, so failing costs only speed.
+    fn reach(&mut self, peer: &CudaContext) {
+        let CudaContext { driver, device, .. } = *self.context;
+        self.peers.push(peer.handle);
+        // SAFETY: both devices and both contexts are the driver's own.
+        let enabled = unsafe {
+            get!(driver, cuDeviceCanAccessPeer(device, peer.device)).and_then(|can| {
+                if can == 0 { Ok(()) } else { call!(driver, cuCtxEnablePeerAccess(peer.handle, 0)) }
+            })
+        };
+        if let Err(fault) = enabled {
+            log::debug(&format!("peer access: {fault}"));
+        }
+    }
+}
+
+/// Fills in the fields that the 2D and 3D descriptors share.
+macro_rules! describe_copy {
+    ($kind:ident, $way:expr, $block:expr, { $($rest:tt)* }) => {
+        $kind {
+            srcMemoryType: if $way == Direction::Upload { CU_MEMORYTYPE_HOST } else { CU_MEMORYTYPE_DEVICE },
+            srcHost: $block.source as _,
+            srcDevice: $block.source as _,
+            srcArray: ptr::null_mut(),
+            srcPitch: $block.rows.source_stride,
+            srcXInBytes: 0,
+            srcY: 0,
+            dstMemoryType: if $way == Direction::Download { CU_MEMORYTYPE_HOST } else { CU_MEMORYTYPE_DEVICE },
+            dstHost: $block.destination as _,
+            dstDevice: $block.destination as _,
+            dstArray: ptr::null_mut(),
+            dstPitch: $block.rows.destination_stride,
+            dstXInBytes: 0,
+            dstY: 0,
+            WidthInBytes: $block.run,
+            Height: $block.rows.count,
+            $($rest)*
+        }
+    };
+}
+
+impl Queue<CudaContext> for Stream {
+    unsafe fn copy(&mut self, way: Direction, destination: usize, source: usize, size: usize) -> Result<()> {
+        let driver = self.context.driver;
+        // SAFETY: the caller's promise.
+        unsafe {
+            match way {
+                Direction::Upload => {
+                    call!(driver, cuMemcpyHtoDAsync_v2(destination, source, size, self.handle))
+                }
+                Direction::Download => {
+                    call!(driver, cuMemcpyDtoHAsync_v2(destination, source, size, self.handle))
+                }
+                Direction::Within => {
+                    call!(driver, cuMemcpyDtoDAsync_v2(destination, source, size, self.handle))
+                }
+            }
+        }
+    }
+
+    unsafe fn copy_pageable(
+        &mut self,
+        way: Direction,
+        destination: usize,
+        source: usize,
+        size: usize,
+    ) -> Result<bool> {
+        // SAFETY: the caller's promise. The driver stages pageable memory itself.
+        unsafe { self.copy(way, destination, source, size) }.map(|()| true)
+    }
+
+    unsafe fn copy_from_peer(
+        &mut self,
+        destination: Place,
+        peer: &CudaContext,
+        source: Place,
+        size: usize,
+    ) -> Result<bool> {
+        if !self.peers.contains(&peer.handle) {
+            self.reach(peer);
+        }
+        let (to, from) = (self.context.handle, peer.handle);
+        // SAFETY: the caller's promise.
+        unsafe {
+            call!(
+                self.context.driver,
+                cuMemcpyPeerAsync(destination.address, to, source.address, from, size, self.handle)
+            )?
+        };
+        Ok(true)
+    }
+
+    /// Planes are counted in rows, so they must be a whole number of them apart.
+    fn takes(&Block { run, rows, planes, .. }: &Block) -> bool {
+        let fits = |row: usize, plane: usize| {
+            (run..=MAX_PITCH).contains(&row)
+                && (planes.count == 1 || (plane.is_multiple_of(row) && plane / row >= rows.count))
+        };
+        fits(rows.source_stride, planes.source_stride)
+            && fits(rows.destination_stride, planes.destination_stride)
+    }
+
+    unsafe fn copy_block(&mut self, way: Direction, block: &Block) -> Result<()> {
+        let (driver, Block { rows, planes, .. }) = (self.context.driver, block);
+        if planes.count == 1 {
+            // SAFETY: the caller's promise.
+            return unsafe {
+                call!(driver, cuMemcpy2DAsync_v2(&describe_copy!(CUDA_MEMCPY2D, way, block, {}), self.handle))
+            };
+        }
+        let copy = describe_copy!(CUDA_MEMCPY3D, way, block, {
+            srcHeight: planes.source_stride / rows.source_stride,
+            srcZ: 0,
+            srcLOD: 0,
+            dstHeight: planes.destination_stride / rows.destination_stride,
+            dstZ: 0,
+            dstLOD: 0,
+            Depth: planes.count,
+            reserved0: ptr::null_mut(),
+            reserved1: ptr::null_mut(),
+        });
+        // SAFETY: the caller's promise.
+        unsafe { call!(driver, cuMemcpy3DAsync_v2(&copy, self.handle)) }
+    }
+
+    unsafe fn fill(&mut self, address: usize, size: usize, byte: u8) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.context.driver, cuMemsetD8Async(address, byte, size, self.handle)) }
+    }
+
+    unsafe fn launch(&mut self, function: &Function, shape: &Shape, arguments: &[usize]) -> Result<()> {
+        let driver = self.context.driver;
+        let Shape { teams: [x, y, z], threads: [width, height, depth], dynamic_group_memory } = *shape;
+        if function.static_group_memory + dynamic_group_memory > USUAL_GROUP_MEMORY
+            && !function.has_opted_in.load(Ordering::Acquire)
+        {
+            // All that there is, so that launches of different sizes cannot undo each other's setting.
+            let most = (self.context.limits().group_memory - function.static_group_memory) as i32;
+            // SAFETY: the function is the driver's own.
+            unsafe {
+                call!(
+                    driver,
+                    cuFuncSetAttribute(
+                        function.handle,
+                        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                        most
+                    )
+                )?
+            };
+            function.has_opted_in.store(true, Ordering::Release);
+        }
+        let size = size_of_val(arguments);
+        let extra = [BUFFER_POINTER, arguments.as_ptr() as usize, BUFFER_SIZE, &raw const size as usize, END];
+        let extra = if arguments.is_empty() { ptr::null() } else { extra.as_ptr() };
+        // SAFETY: the caller's promise. The driver copies the arguments before it returns.
+        unsafe {
+            call!(
+                driver,
+                cuLaunchKernel(
+                    function.handle,
+                    x,
+                    y,
+                    z,
+                    width,
+                    height,
+                    depth,
+                    dynamic_group_memory,
+                    self.handle,
+                    ptr::null(),
+                    extra
+                )
+            )
+        }
+    }
+
+    /// Waiting for a stream spins, unless the program has told the context otherwise. An event can sleep.
+    fn wait(&mut self, expected: Expected) -> Result<()> {
+        let driver = self.context.driver;
+        let flags =
+            CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32 | CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
+        // SAFETY: the stream and the event are the driver's own.
+        unsafe {
+            if expected == Expected::Short {
+                return call!(driver, cuStreamSynchronize(self.handle));
+            }
+            let event = self.event.map_or_else(|| get!(driver, cuEventCreate(flags)), Ok)?;
+            self.event = Some(event);
+            call!(driver, cuEventRecord(event, self.handle))?;
+            call!(driver, cuEventSynchronize(event))
+        }
+    }
+
+    fn poll(&mut self) -> Result<bool> {
+        // SAFETY: the stream is the driver's own.
+        match unsafe { (self.context.driver.cuStreamQuery)(self.handle) } {
+            status if status == CUresult::CUDA_ERROR_NOT_READY as Status => Ok(false),
+            status => self.context.driver.check("cuStreamQuery", status).map(|()| true),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! A GPU's memory: alignment beyond the driver's, and which allocation an address is in.
+
+use std::collections::BTreeMap;
+use std::sync::{PoisonError, RwLock};
+
+use omptarget_plugin::abi::{MemoryKind, Request};
+use omptarget_plugin::{FaultKind, log};
+
+use crate::Result;
+use crate::vendor::{ALIGNMENT, Context};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Allocation {
+    /// What the driver gave.
+    pub base: usize,
+    pub end: usize,
+    pub kind: MemoryKind,
+}
+
+/// By the address that was handed out.
+#[derive(Default)]
+pub struct Allocations(RwLock<BTreeMap<usize, Allocation>>);
+
+impl Allocations {
+    pub fn allocate(
+        &self,
+        context: &impl Context,
+        Request { kind, size, alignment }: Request,
+    ) -> Result<usize> {
+        // Large blocks come aligned, and padding one could cost a whole large page.
+        let mut base = context.allocate(kind, size)?;
+        if !base.is_multiple_of(alignment) {
+            // SAFETY: nobody has seen it.
+            unsafe { context.free(kind, base)? };
+            base = context.allocate(kind, size + alignment.max(ALIGNMENT))?;
+        }
+        let address = base.next_multiple_of(alignment);
+        let allocation = Allocation { base, end: address + size, kind };
+        self.0.write().unwrap_or_else(PoisonError::into_inner).insert(address, allocation);
+        Ok(address)
+    }
+
+    /// # Safety
+    /// `address` came from `allocate`, and is no longer used.
+    pub unsafe fn free(&self, context: &impl Context, address: usize) {
+        let removed = self.0.write().unwrap_or_else(PoisonError::into_inner).remove(&address);
+        if let Some(Allocation { base, kind, .. }) = removed {
+            // SAFETY: the caller's promise.
+            warn_if_failed("free memory", unsafe { context.free(kind, base) });
+        }
+    }
+
+    /// The allocation that holds all of these bytes. A copy may not run from one into the next.
+    pub fn holding(&self, start: usize, end: usize) -> Option<Allocation> {
+        let all = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        all.range(..=start).next_back().map(|(_, &allocation)| allocation).filter(|found| end <= found.end)
+    }
+}
+
+/// For giving something back, which has no way to report failure. A driver that has gone has taken all back.
+pub fn warn_if_failed(what: &str, outcome: Result<()>) {
+    if let Some(fault) = outcome.err().filter(|fault| fault.kind != FaultKind::UNAVAILABLE) {
+        log::warning(&format!("a GPU could not {what}: {fault}"));
+    }
+}

@@ -1,0 +1,137 @@
+//! The structures through which the host talks to the OpenMP runtime that is linked into an image.
+
+use std::ffi::CStr;
+
+use omptarget_plugin::batch::GroupFallback;
+
+/// How a kernel uses its threads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    /// It has no OpenMP runtime, and takes its clauses as they are.
+    #[default]
+    Bare,
+    /// One thread of a team runs it, and a warp is set aside for that.
+    Generic,
+    /// Written as `Generic`, and made by the optimiser to run on all threads.
+    GenericAsSpmd,
+    Spmd,
+    /// As `Spmd` with the loop gone: it needs a thread for every iteration.
+    NoLoop,
+}
+
+impl Mode {
+    pub fn from_byte(byte: u8) -> Option<Self> {
+        Some(match byte {
+            0 => Self::Bare,
+            1 => Self::Generic,
+            2 => Self::Spmd,
+            3 => Self::GenericAsSpmd,
+            6 => Self::NoLoop,
+            _ => return None,
+        })
+    }
+}
+
+/// What the compiler says about a kernel. 0 means unset.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct KernelEnvironment {
+    pub mode: Mode,
+    pub min_threads: u32,
+    pub max_threads: u32,
+    /// Bytes that a team contributes to a reduction.
+    pub reduction_size: u32,
+    /// For how many teams there must be room. `None` for all that are launched, as from clang 23 on.
+    pub reduction_length: Option<u32>,
+}
+
+impl KernelEnvironment {
+    /// `None` if no known compiler writes such a thing.
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        let field =
+            |offset: usize| Some(i32::from_le_bytes(*bytes.get(offset..)?.first_chunk()?).max(0) as u32);
+        let reduction_length = match bytes.len() {
+            48 => Some(field(24)?),
+            40 => None,
+            _ => return None,
+        };
+        Some(Self {
+            mode: Mode::from_byte(bytes[2])?,
+            min_threads: field(4)?,
+            max_threads: field(8)?,
+            reduction_size: field(20)?,
+            reduction_length,
+        })
+    }
+
+    pub fn reduction_bytes(&self, teams: usize) -> usize {
+        (self.reduction_size as usize)
+            .saturating_mul(self.reduction_length.map_or(teams, |length| length as usize))
+    }
+}
+
+/// Its name from clang 16 on, and before.
+pub const DEVICE_ENVIRONMENT: [&CStr; 2] = [c"__omp_rtl_device_environment", c"omptarget_device_environment"];
+
+/// Written once for each image. Older images have a prefix of it.
+#[repr(C)]
+pub struct DeviceEnvironment {
+    pub debug_bits: u32,
+    pub device_count: u32,
+    pub device_number: u32,
+    pub group_memory: u32,
+    pub clock: u64,
+    pub indirect_calls: usize,
+    pub indirect_call_count: usize,
+    pub parallelism: u64,
+}
+
+/// What one launch is given, in device memory. Its counters start at zero.
+pub struct LaunchEnvironment {
+    pub reduction_buffer: usize,
+    pub group_memory: u32,
+    /// How the dynamic group memory is supplied, if not in the usual way, and from where.
+    pub fallback: Option<(GroupFallback, usize)>,
+}
+
+impl LaunchEnvironment {
+    /// The layout of clang 18 to 22.
+    pub fn leading(&self) -> [usize; 2] {
+        [0, self.reduction_buffer]
+    }
+
+    /// The layout from clang 23 on.
+    pub fn trailing(&self) -> [usize; 4] {
+        let (kind, memory) = self.fallback.map_or((0, 0), |(kind, memory)| (kind as usize, memory));
+        [self.reduction_buffer, memory, (self.group_memory as usize) << 32, kind]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn bytes(size: usize) -> Vec<u8> {
+        let fields = [2 << 16, 1, 256, -1, -1, 8, 1024].map(i32::to_le_bytes);
+        fields.into_iter().flatten().chain([0xff; 32]).take(size).collect()
+    }
+
+    #[test]
+    fn the_size_of_a_kernel_environment_decides_the_length_of_its_reduction_buffer() {
+        let (old, new) =
+            (KernelEnvironment::parse(&bytes(48)).unwrap(), KernelEnvironment::parse(&bytes(40)).unwrap());
+        assert_eq!((old.mode, old.min_threads, old.max_threads), (Mode::Spmd, 1, 256));
+        assert_eq!((old.reduction_bytes(7), new.reduction_bytes(7)), (8 * 1024, 8 * 7));
+        assert_eq!(KernelEnvironment::parse(&bytes(56)), None);
+    }
+
+    #[test]
+    fn the_trailing_launch_environment_has_each_field_at_its_offset() {
+        let fallback = Some((GroupFallback::DeviceMemory, 0x2000));
+        let words = LaunchEnvironment { reduction_buffer: 0x1000, group_memory: 77, fallback }.trailing();
+        let bytes = words.map(usize::to_le_bytes).concat();
+        assert_eq!(
+            (bytes[1], bytes[9], &bytes[16..20], bytes[20], bytes[24]),
+            (0x10, 0x20, &[0; 4][..], 77, 2)
+        );
+    }
+}

@@ -1,0 +1,220 @@
+//! A GPU's copy of an image. What it needs is decided by the symbols that it has, not by a release number.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString};
+use std::ptr;
+use std::sync::{Arc, Mutex};
+
+use omptarget_plugin::abi::{IndirectCall, MemoryKind};
+use omptarget_plugin::batch::{Convention, Geometry, Launch, Op, Route};
+use omptarget_plugin::elf::Elf;
+use omptarget_plugin::{Fault, FaultKind};
+use once_cell::race::OnceBox;
+
+use crate::Result;
+use crate::device::{Buffer, lock};
+use crate::environment::{DEVICE_ENVIRONMENT, DeviceEnvironment, KernelEnvironment, Mode};
+use crate::kernel::{Kernel, Module};
+use crate::lane::{Lanes, Peers};
+use crate::settings::settings;
+use crate::vendor::Context;
+
+/// The client of LLVM's GPU libc, in 19 and from 20 on.
+const RPC_CLIENTS: [&CStr; 2] = [c"__llvm_libc_rpc_client", c"__llvm_rpc_client"];
+const HEAP: &CStr = c"__omp_rtl_device_memory_pool";
+const HEAP_TRACKER: &CStr = c"__omp_rtl_device_memory_pool_tracker";
+/// Count, total, least and greatest of the allocations so far.
+const FRESH_TRACKER: [u64; 4] = [0, 0, u32::MAX as u64, 0];
+/// The longest variable whose initial value is ever read.
+const LONGEST_VALUE: u64 = 256;
+
+struct Definition {
+    size: usize,
+    value: Vec<u8>,
+}
+
+pub struct Image<C: Context> {
+    lanes: &'static Lanes<C>,
+    peers: Peers<C>,
+    bytes: Arc<[u8]>,
+    symbols: BTreeMap<CString, Definition>,
+    /// The runtime holds their addresses.
+    kernels: Mutex<BTreeMap<CString, Box<Kernel<C>>>>,
+    /// What its globals point to.
+    buffers: Mutex<Vec<Buffer<C>>>,
+    module: OnceBox<Arc<Module<C>>>,
+}
+
+fn not_found() -> Box<Fault> {
+    Fault::new(FaultKind::NOT_FOUND, "the image has no such symbol")
+}
+
+fn c_name(parts: &[&[u8]]) -> CString {
+    CString::new(parts.concat()).expect("the parts have no NUL")
+}
+
+impl<C: Context> Image<C> {
+    pub fn stage(lanes: &'static Lanes<C>, peers: Peers<C>, bytes: &[u8]) -> Result<Self> {
+        let elf = Elf::parse(bytes).map_err(Fault::other)?;
+        let defined = elf.symbols().filter(|found| found.symbol.st_shndx != 0).map(|found| {
+            let value = elf.initial_value(&found.symbol).filter(|_| found.symbol.st_size <= LONGEST_VALUE);
+            let definition =
+                Definition { size: found.symbol.st_size as usize, value: value.unwrap_or_default().into() };
+            (found.name.to_owned(), definition)
+        });
+        let symbols: BTreeMap<_, _> = defined.collect();
+        if let Some(client) = RPC_CLIENTS.iter().find(|&&client| symbols.contains_key(client)) {
+            return Err(Fault::other(format_args!(
+                "the image has {client:?}, so it needs the RPC server of LLVM's GPU libc, which this runtime \
+                 lacks; link it without that libc"
+            )));
+        }
+        let (kernels, buffers) = Default::default();
+        Ok(Self { lanes, peers, bytes: bytes.into(), symbols, kernels, buffers, module: OnceBox::new() })
+    }
+
+    /// Racing threads each load it, and the losers unload theirs.
+    pub fn load(&self) -> Result<()> {
+        let load = || {
+            let (device, elf) = (&self.lanes.device, Elf::parse(&self.bytes).map_err(Fault::other)?);
+            let handle = device.enter()?.load(&self.bytes, &elf)?;
+            Ok(Box::new(Arc::new(Module { device, handle, _image: self.bytes.clone() })))
+        };
+        self.module.get_or_try_init(load).map(drop)
+    }
+
+    fn module(&self) -> Result<&Arc<Module<C>>> {
+        self.module.get().ok_or_else(|| Fault::other("the image is not loaded"))
+    }
+
+    pub fn variable(&self, name: &CStr) -> Result<usize> {
+        self.symbols.get(name).ok_or_else(not_found)?;
+        self.lanes.device.enter()?.variable(&self.module()?.handle, name)
+    }
+
+    /// The address of a `Kernel`, found with no driver call.
+    pub fn kernel(&self, name: &CStr) -> Result<usize> {
+        self.symbols.get(name).ok_or_else(not_found)?;
+        let kernel = Box::new(Kernel::new(self.module()?.clone(), name, self.kernel_environment(name)?));
+        Ok(ptr::from_ref::<Kernel<C>>(lock(&self.kernels).entry(name.into()).or_insert(kernel)) as usize)
+    }
+
+    /// Up to clang 17 there is only the mode, and a bare kernel may have nothing.
+    fn kernel_environment(&self, kernel: &CStr) -> Result<KernelEnvironment> {
+        let value =
+            |suffix: &[u8]| self.symbols.get(&c_name(&[kernel.to_bytes(), suffix])).map(|found| &found.value);
+        let environment = match (value(b"_kernel_environment"), value(b"_exec_mode")) {
+            (Some(bytes), _) => KernelEnvironment::parse(bytes),
+            (None, bytes) => {
+                let mode = Mode::from_byte(bytes.and_then(|bytes| bytes.first().copied()).unwrap_or(0));
+                mode.map(|mode| KernelEnvironment { mode, ..Default::default() })
+            }
+        };
+        environment.ok_or_else(|| {
+            Fault::other(format_args!("the environment of {kernel:?} is newer than this runtime"))
+        })
+    }
+
+    pub fn construct(&self, calls: &[IndirectCall], device_count: usize) -> Result<()> {
+        let limits = self.lanes.device.context.limits();
+        let environment = DeviceEnvironment {
+            debug_bits: settings().debug_bits,
+            device_count: device_count as u32,
+            device_number: self.lanes.device.number,
+            group_memory: settings().group_memory,
+            clock: limits.clock,
+            indirect_calls: self.keep_copy(calls)?,
+            indirect_call_count: calls.len(),
+            parallelism: limits.parallelism,
+        };
+        DEVICE_ENVIRONMENT.iter().try_for_each(|name| self.set(name, &environment))?;
+        if limits.heap > 0 && self.symbols.contains_key(HEAP) {
+            let heap = self.keep(limits.heap).map_err(|fault| {
+                let size = limits.heap;
+                Fault::new(
+                    fault.kind,
+                    format_args!("no heap of {size} bytes (LIBOMPTARGET_HEAP_SIZE): {fault}"),
+                )
+            })?;
+            self.set(HEAP, &[heap, limits.heap])?;
+            self.set(HEAP_TRACKER, &FRESH_TRACKER)?;
+        }
+        self.run_array(C::INIT, b"__init_array_")
+    }
+
+    pub fn finalize(&self) -> Result<()> {
+        self.run_array(C::FINI, b"__fini_array_")
+    }
+
+    /// Runs constructors or destructors. NVIDIA's linker makes no array of them, so the compiler leaves a
+    /// variable for each, whose name ends in its priority.
+    fn run_array(&self, kernel: &CStr, array: &[u8]) -> Result<()> {
+        if !self.symbols.contains_key(kernel) {
+            return Ok(());
+        }
+        let prefix = [array, b"object_"].concat();
+        let mut objects: Vec<_> =
+            self.symbols.keys().filter(|name| name.to_bytes().starts_with(&prefix)).collect();
+        objects.sort_by_key(|name| name.to_str().ok()?.rsplit('_').next()?.parse::<u32>().ok());
+        if !objects.is_empty() {
+            let functions =
+                objects.into_iter().map(|name| self.pointer_in(name)).collect::<Result<Vec<_>>>()?;
+            let start = self.keep_copy(&functions)?;
+            self.set(&c_name(&[array, b"start"]), &start)?;
+            self.set(&c_name(&[array, b"end"]), &(start + size_of_val(&functions[..])))?;
+        }
+        let geometry = Geometry { teams: [1; 3], threads: [1; 3], ..Geometry::default() };
+        let (kernel, convention) = (self.kernel(kernel)?, Convention::Plain);
+        let launch = Launch { kernel, arguments: [].as_ptr(), argument_count: 0, convention, geometry };
+        // SAFETY: these kernels take no arguments.
+        unsafe { self.lanes.submit(&[Op::Run(&launch)], self.peers) }
+    }
+
+    fn pointer_in(&self, name: &CStr) -> Result<usize> {
+        let mut value = 0usize;
+        let (destination, source) = (&raw mut value as usize, self.variable(name)?);
+        let copy = Op::Copy { route: Route::Download, destination, source, size: size_of::<usize>() };
+        // SAFETY: the variable is a pointer.
+        unsafe { self.lanes.submit(&[copy], self.peers) }.map(|()| value)
+    }
+
+    /// Writes as much of `value` as the variable has room for, if the image has it.
+    fn set<T>(&self, name: &CStr, value: &T) -> Result<()> {
+        let Some(definition) = self.symbols.get(name) else { return Ok(()) };
+        match self.variable(name) {
+            // The device runtime has been optimised to the point of not reading it.
+            Err(fault) if fault.kind == FaultKind::NOT_FOUND => Ok(()),
+            // SAFETY: both sides have that many bytes.
+            found => unsafe {
+                self.upload(found?, ptr::from_ref(value).cast(), definition.size.min(size_of::<T>()))
+            },
+        }
+    }
+
+    /// # Safety
+    /// Both ranges are valid.
+    unsafe fn upload(&self, destination: usize, source: *const u8, size: usize) -> Result<()> {
+        let copy = Op::Copy { route: Route::Upload, destination, source: source as usize, size };
+        // SAFETY: the caller's promise.
+        unsafe { self.lanes.submit(&[copy], self.peers) }
+    }
+
+    /// Device memory that lasts as long as the image.
+    fn keep(&self, size: usize) -> Result<usize> {
+        self.lanes.device.enter()?;
+        let buffer = Buffer::new(&self.lanes.device, MemoryKind::Device, size)?;
+        let address = buffer.address;
+        lock(&self.buffers).push(buffer);
+        Ok(address)
+    }
+
+    /// 0 for no items.
+    fn keep_copy<T>(&self, items: &[T]) -> Result<usize> {
+        if items.is_empty() {
+            return Ok(0);
+        }
+        let address = self.keep(size_of_val(items))?;
+        // SAFETY: both sides have that many bytes.
+        unsafe { self.upload(address, items.as_ptr().cast(), size_of_val(items)) }.map(|()| address)
+    }
+}

@@ -1,0 +1,99 @@
+//! A loaded module, and a kernel of it.
+
+use std::ffi::{CStr, CString};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::time::Duration;
+
+use once_cell::race::OnceBox;
+
+use crate::Result;
+use crate::allocations::warn_if_failed;
+use crate::device::Device;
+use crate::environment::KernelEnvironment;
+use crate::vendor::{Context, Expected, Needs};
+
+/// Waking from sleep costs tens of microseconds, which is nothing beside a kernel this long.
+const LONG_RUN: Duration = Duration::from_millis(20);
+/// One long run may only mean that the machine was busy.
+const LONG_RUNS_TO_SLEEP: u8 = 2;
+/// Leaves room in a fault's text for the driver's words.
+const LONGEST_LABEL: usize = 200;
+
+/// Dropping it unloads it.
+pub struct Module<C: Context> {
+    pub device: &'static Device<C>,
+    pub handle: C::Module,
+    /// A driver may go on reading the image.
+    pub _image: Arc<[u8]>,
+}
+
+impl<C: Context> Drop for Module<C> {
+    fn drop(&mut self) {
+        // SAFETY: each kernel holds the module, and the runtime has withdrawn its variables.
+        warn_if_failed(
+            "unload an image",
+            self.device.enter().and_then(|context| unsafe { context.unload(&self.handle) }),
+        );
+    }
+}
+
+pub struct Kernel<C: Context> {
+    module: Arc<Module<C>>,
+    name: CString,
+    /// Its name and line, for messages.
+    pub label: Arc<str>,
+    pub environment: KernelEnvironment,
+    function: OnceBox<(C::Function, Needs)>,
+    /// How many of its latest runs were long.
+    long_runs: AtomicU8,
+}
+
+impl<C: Context> Kernel<C> {
+    pub fn new(module: Arc<Module<C>>, name: &CStr, environment: KernelEnvironment) -> Self {
+        let (label, long_runs) = (label(&name.to_string_lossy()).into(), LONG_RUNS_TO_SLEEP.into());
+        Self { module, name: name.into(), label, environment, function: OnceBox::new(), long_runs }
+    }
+
+    /// Looked up at its first launch, because a program may have thousands that it never runs.
+    pub fn function(&self) -> Result<&(C::Function, Needs)> {
+        let Module { device, handle, .. } = &*self.module;
+        self.function.get_or_try_init(|| device.context.function(handle, &self.name).map(Box::new))
+    }
+
+    pub fn expected(&self) -> Expected {
+        if self.long_runs.load(Ordering::Relaxed) < LONG_RUNS_TO_SLEEP {
+            Expected::Short
+        } else {
+            Expected::Long
+        }
+    }
+
+    pub fn note_run(&self, took: Duration) {
+        let before = self.long_runs.load(Ordering::Relaxed);
+        let now = if took < LONG_RUN { 0 } else { LONG_RUNS_TO_SLEEP.min(before + 1) };
+        if now != before {
+            self.long_runs.store(now, Ordering::Relaxed);
+        }
+    }
+}
+
+/// A region's kernel is named after its line, which is so known even without `-g`.
+fn label(name: &str) -> String {
+    let line = name.rsplit_once("_l").and_then(|(_, rest)| rest.split('_').next()?.parse::<u32>().ok());
+    let mut label: String = name.chars().take(LONGEST_LABEL).collect();
+    label.extend(line.map(|line| format!(" (line {line})")));
+    label
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_label_gives_the_line_where_the_name_has_one() {
+        assert_eq!(
+            super::label("__omp_offloading_1_2_a_list_l12_1"),
+            "__omp_offloading_1_2_a_list_l12_1 (line 12)"
+        );
+        assert_eq!(super::label("my_loop"), "my_loop");
+    }
+}

@@ -1,0 +1,218 @@
+//! Runs batches. Each has a queue to itself and ends before the runtime shows its results to another, so
+//! no events are needed between queues.
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+use std::{mem, ptr, slice};
+
+use omptarget_plugin::batch::{Launch, Op, Route};
+
+use crate::device::{Device, lock};
+use crate::kernel::Kernel;
+use crate::launch::Launcher;
+use crate::transfers::{Transfers, pieces};
+use crate::vendor::{Context, Direction, Queue};
+use crate::{Block, Result};
+
+/// A GPU with its idle lanes. It has as many as batches have ever run on it at once.
+pub struct Lanes<C: Context> {
+    pub device: Device<C>,
+    idle: Mutex<Vec<Box<Lane<C>>>>,
+}
+
+struct Lane<C: Context> {
+    transfers: Transfers<C>,
+    launcher: Launcher<C>,
+    /// The labels of the kernels that it has launched.
+    launched: Vec<Arc<str>>,
+}
+
+/// Finds another GPU by the plugin's number for it.
+pub type Peers<C> = fn(u32) -> Result<&'static Lanes<C>>;
+
+/// A lane at work. Dropping it makes sure that the work is over.
+pub struct Batch<C: Context> {
+    lanes: &'static Lanes<C>,
+    lane: Option<Box<Lane<C>>>,
+}
+
+impl<C: Context> Lanes<C> {
+    pub fn new(device: Device<C>) -> Self {
+        Self { device, idle: Mutex::default() }
+    }
+
+    fn batch(&'static self) -> Result<Batch<C>> {
+        self.device.enter()?;
+        let idle = lock(&self.idle).pop();
+        let lane = match idle {
+            Some(lane) => lane,
+            None => {
+                let transfers = Transfers::new(&self.device).map_err(|fault| self.device.blame(fault))?;
+                Box::new(Lane { transfers, launcher: Launcher::new(), launched: Vec::new() })
+            }
+        };
+        Ok(Batch { lanes: self, lane: Some(lane) })
+    }
+
+    /// # Safety
+    /// Every address in `ops` is valid for what the operation does with it.
+    pub unsafe fn submit(&'static self, ops: &[Op], peers: Peers<C>) -> Result<()> {
+        if ops.iter().all(|op| matches!(op, Op::Fresh { .. })) {
+            return Ok(());
+        }
+        let started = Instant::now();
+        self.batch()?.with(|lane| {
+            lane.transfers.must_stage = false;
+            // SAFETY: the caller's promise.
+            let kernel = unsafe { lane.queue_all(ops, peers)? };
+            lane.transfers.settle()?;
+            kernel.inspect(|kernel| kernel.note_run(started.elapsed()));
+            Ok(())
+        })
+    }
+
+    /// # Safety
+    /// As for `submit`. The device memory stays until the batch is done.
+    pub unsafe fn begin(&'static self, ops: &[Op], peers: Peers<C>) -> Result<Batch<C>> {
+        let mut batch = self.batch()?;
+        batch.with(|lane| {
+            lane.transfers.must_stage = true;
+            // SAFETY: the caller's promise.
+            unsafe { lane.queue_all(ops, peers)? };
+            lane.transfers.flush_uploads()
+        })?;
+        Ok(batch)
+    }
+}
+
+impl<C: Context> Batch<C> {
+    fn with<T>(&mut self, work: impl FnOnce(&mut Lane<C>) -> Result<T>) -> Result<T> {
+        work(self.lane.as_mut().expect("it is there until the drop"))
+            .map_err(|fault| self.lanes.device.blame(fault))
+    }
+
+    pub fn poll(&mut self) -> Result<bool> {
+        self.lanes.device.enter()?;
+        self.with(|lane| {
+            let is_done = lane.transfers.queue.poll()?;
+            if is_done {
+                lane.transfers.note_idle();
+            }
+            Ok(is_done)
+        })
+    }
+}
+
+impl<C: Context> Drop for Batch<C> {
+    fn drop(&mut self) {
+        let Some(mut lane) = self.lane.take() else { return };
+        if crate::driver::check_not_forked().and_then(|()| lane.transfers.abandon()).is_err() {
+            // The GPU may still use its memory, and its kernels explain the failures that follow.
+            return mem::forget(lane);
+        }
+        lane.launched.drain(..).for_each(|kernel| self.lanes.device.note_end(&kernel));
+        lane.launcher.shrink();
+        lock(&self.lanes.idle).push(lane);
+    }
+}
+
+impl<C: Context> Lane<C> {
+    /// Gives the last kernel.
+    ///
+    /// # Safety
+    /// Every address in `ops` is valid until the queue is idle.
+    unsafe fn queue_all<'o>(&mut self, ops: &'o [Op], peers: Peers<C>) -> Result<Option<&'o Kernel<C>>> {
+        let fresh_size = |op: &Op| if let Op::Fresh { size, .. } = *op { size } else { 0 };
+        self.transfers.packed =
+            ops.iter().map(fresh_size).filter(|&size| size <= crate::staging::PIECE).sum();
+        let (mut kernel, mut has_downloads) = (None, false);
+        for op in ops {
+            let is_download = matches!(
+                op,
+                Op::Copy { route: Route::Download, .. } | Op::Strided { route: Route::Download, .. }
+            );
+            if mem::replace(&mut has_downloads, is_download) && !is_download {
+                self.transfers.settle()?;
+            }
+            // SAFETY: the caller's promise.
+            unsafe {
+                match *op {
+                    Op::Copy { route, destination, source, size } => {
+                        self.copy(route, Block::contiguous(destination, source, size), peers)?
+                    }
+                    Op::Strided { route, copy } => {
+                        Block::try_for_each_in(&*copy, |block| self.copy(route, block, peers))?
+                    }
+                    Op::Store { address, value } => self.transfers.write(address, &value)?,
+                    Op::Fill { address, size, byte } => self.transfers.fill(address, size, byte)?,
+                    Op::Fresh { address, size } => self.transfers.note_fresh(address..address + size)?,
+                    Op::Run(launch) => kernel = Some(self.launch(&*launch)?),
+                }
+            }
+        }
+        Ok(kernel)
+    }
+
+    /// # Safety
+    /// `launch` holds a kernel of a loaded image and the arguments that it expects.
+    unsafe fn launch<'o>(&mut self, launch: &'o Launch) -> Result<&'o Kernel<C>> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let kernel = &*(launch.kernel as *const Kernel<C>);
+            self.transfers.device.note_launch(&kernel.label);
+            self.launched.push(kernel.label.clone());
+            let arguments =
+                (launch.convention, slice::from_raw_parts(launch.arguments, launch.argument_count));
+            self.launcher.launch(&mut self.transfers, kernel, arguments, &launch.geometry)?;
+            self.transfers.busy = Some(kernel.expected());
+            Ok(kernel)
+        }
+    }
+
+    /// # Safety
+    /// Both sides are valid until the queue is idle.
+    unsafe fn copy(&mut self, route: Route, block: Block, peers: Peers<C>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let way = match route {
+                _ if block.run == 0 => return Ok(()),
+                Route::Upload => Direction::Upload,
+                Route::Download => Direction::Download,
+                Route::Peer(index) => match peers(index)? {
+                    peer if ptr::eq(&peer.device, self.transfers.device) => Direction::Within,
+                    peer => return self.copy_from(peer, block, peers),
+                },
+            };
+            self.transfers.copy_block(way, block)
+        }
+    }
+
+    /// # Safety
+    /// As for `copy`.
+    unsafe fn copy_from(&mut self, peer: &'static Lanes<C>, block: Block, peers: Peers<C>) -> Result<()> {
+        let Block { destination, source, run, .. } = block;
+        // SAFETY: the caller's promise. The buffer holds the longest piece, and each is read at once.
+        unsafe {
+            if block.row_count() > 1 {
+                return block.halves().into_iter().try_for_each(|half| self.copy_from(peer, half, peers));
+            }
+            if self.transfers.copy_from(destination, &peer.device, source, run)? {
+                return Ok(());
+            }
+            let mut buffer = Vec::new();
+            for (done, size) in pieces(run) {
+                buffer.resize(size, 0u8);
+                let fetch = Op::Copy {
+                    route: Route::Download,
+                    destination: buffer.as_mut_ptr() as usize,
+                    source: source + done,
+                    size,
+                };
+                peer.submit(&[fetch], peers)?;
+                self.transfers.device.enter()?;
+                self.transfers.write(destination + done, &buffer[..])?;
+            }
+        }
+        Ok(())
+    }
+}

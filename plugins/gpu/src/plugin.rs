@@ -1,0 +1,192 @@
+//! The plugin interface, over a vendor's GPUs.
+
+use std::ffi::CStr;
+use std::marker::PhantomData;
+
+use omptarget_plugin::abi::{
+    COSTLY_CALLS, DeviceInfo, Handles, IndirectCall, Request, STOPS_AT_EXIT, SymbolKind,
+};
+use omptarget_plugin::batch::Op;
+use omptarget_plugin::elf::{Elf, Machine};
+use omptarget_plugin::{Fault, Plugin, QueuedPlugin};
+use once_cell::race::OnceBox;
+
+use crate::allocations::warn_if_failed;
+use crate::device::Device;
+use crate::image::Image;
+use crate::lane::{Batch, Lanes};
+use crate::vendor::{Context, Gpu};
+use crate::{Result, driver};
+
+/// Where a plugin keeps its GPUs. A generic type cannot have a `static`, so the vendor's crate does.
+pub struct Gpus<G: Gpu>(OnceBox<Vec<Slot<G>>>);
+
+struct Slot<G: Gpu> {
+    gpu: G,
+    open: OnceBox<Lanes<G::Context>>,
+}
+
+impl<G: Gpu> Gpus<G> {
+    pub const fn none_yet() -> Self {
+        Self(OnceBox::new())
+    }
+}
+
+/// Gives the place of a vendor's GPUs.
+pub trait Home: Gpu {
+    fn gpus() -> &'static Gpus<Self>;
+}
+
+/// Exports the plugin for a [`Gpu`].
+#[macro_export]
+macro_rules! export_gpu {
+    ($gpu:ty) => {
+        impl $crate::Home for $gpu {
+            fn gpus() -> &'static $crate::Gpus<Self> {
+                static GPUS: $crate::Gpus<$gpu> = $crate::Gpus::none_yet();
+                &GPUS
+            }
+        }
+        omptarget_plugin::export_plugin!(queued $crate::GpuPlugin<$gpu>);
+    };
+}
+
+pub struct GpuPlugin<G>(PhantomData<G>);
+
+/// A driver's queue that the program has been lent, or 0.
+pub struct Loan<C: Context> {
+    device: &'static Device<C>,
+    queue: usize,
+}
+
+impl<C: Context> Drop for Loan<C> {
+    fn drop(&mut self) {
+        if self.queue != 0 {
+            // SAFETY: the loan was the queue's only owner.
+            let destroyed =
+                self.device.enter().and_then(|context| unsafe { context.destroy_lent(self.queue) });
+            warn_if_failed("destroy a queue", destroyed);
+        }
+    }
+}
+
+impl<G: Home> GpuPlugin<G> {
+    fn slots() -> &'static [Slot<G>] {
+        G::gpus().0.get().expect("the runtime has started the plugin")
+    }
+
+    fn lanes(device: u32) -> Result<&'static Lanes<G::Context>> {
+        Self::slots()[device as usize].open.get().ok_or_else(|| Fault::other("the GPU is not open"))
+    }
+
+    fn device(device: u32) -> Result<&'static Device<G::Context>> {
+        Self::lanes(device).map(|lanes| &lanes.device)
+    }
+}
+
+impl<G: Home> Plugin for GpuPlugin<G> {
+    type Image = Image<G::Context>;
+
+    const MACHINE: Machine = G::MACHINE;
+    const IS_ACCELERATOR: bool = true;
+
+    fn start() -> Result<u32> {
+        driver::check_not_forked()?;
+        let slots = G::gpus().0.get_or_try_init(|| {
+            driver::watch_for_fork();
+            match G::discover()? {
+                none if none.is_empty() => Err(Fault::other("the driver finds no GPU")),
+                gpus => {
+                    Ok(Box::new(gpus.into_iter().map(|gpu| Slot { gpu, open: OnceBox::new() }).collect()))
+                }
+            }
+        })?;
+        Ok(slots.len() as u32)
+    }
+
+    fn describe(device: u32) -> DeviceInfo {
+        let info = Self::slots()[device as usize].gpu.describe();
+        DeviceInfo { capabilities: info.capabilities | COSTLY_CALLS | STOPS_AT_EXIT, ..info }
+    }
+
+    fn check_image(device: u32, image: &[u8]) -> Result<()> {
+        Self::slots()[device as usize].gpu.check(&Elf::parse(image).map_err(Fault::other)?)
+    }
+
+    fn open_device(device: u32, number: i32) -> Result<()> {
+        driver::check_not_forked()?;
+        let Slot { gpu, open } = &Self::slots()[device as usize];
+        open.get_or_try_init(|| Ok(Box::new(Lanes::new(Device::new(gpu.open()?, number as u32))))).map(drop)
+    }
+
+    fn stage_image(device: u32, image: &[u8]) -> Result<Self::Image> {
+        Image::stage(Self::lanes(device)?, Self::lanes, image)
+    }
+
+    fn load_image(image: &Self::Image) -> Result<()> {
+        image.load()
+    }
+
+    fn find_symbol(image: &Self::Image, kind: SymbolKind, name: &CStr, _: u32) -> Result<usize> {
+        driver::check_not_forked()?;
+        match kind {
+            SymbolKind::Kernel => image.kernel(name),
+            SymbolKind::Variable => image.variable(name),
+        }
+    }
+
+    fn construct_image(image: &Self::Image, calls: &[IndirectCall]) -> Result<()> {
+        image.construct(calls, Self::slots().len())
+    }
+
+    fn finalize_image(image: &Self::Image) -> Result<()> {
+        driver::check_not_forked()?;
+        image.finalize()
+    }
+
+    fn allocate(device: u32, request: Request) -> Result<usize> {
+        Self::device(device)?.allocate(request)
+    }
+
+    unsafe fn free(device: u32, _: Request, address: usize) {
+        // SAFETY: the caller's promise.
+        warn_if_failed("free memory", Self::device(device).map(|device| unsafe { device.free(address) }));
+    }
+
+    fn pin(device: u32, host: usize, size: usize) -> Result<usize> {
+        Self::device(device)?.enter()?.pin(host, size)
+    }
+
+    fn unpin(device: u32, host: usize) -> Result<()> {
+        Self::device(device)?.enter()?.unpin(host)
+    }
+
+    unsafe fn submit(device: u32, ops: &[Op]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::lanes(device)?.submit(ops, Self::lanes) }
+    }
+}
+
+impl<G: Home> QueuedPlugin for GpuPlugin<G> {
+    type Batch = Batch<G::Context>;
+    type Loan = Loan<G::Context>;
+
+    unsafe fn begin(device: u32, ops: &[Op]) -> Result<Self::Batch> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::lanes(device)?.begin(ops, Self::lanes) }
+    }
+
+    fn poll(batch: &mut Self::Batch) -> Result<bool> {
+        batch.poll()
+    }
+
+    fn lend(device: u32, with_queue: bool) -> Result<(Handles, Self::Loan)> {
+        let device = Self::device(device)?;
+        let handles = device.enter()?.lend(with_queue)?;
+        Ok((handles, Loan { device, queue: handles.queue }))
+    }
+
+    fn wait_for_loan(&Loan { device, queue }: &Self::Loan) -> Result<()> {
+        if queue == 0 { Ok(()) } else { device.enter()?.wait_for_lent(queue) }
+    }
+}

@@ -1,0 +1,339 @@
+//! Turns a batch's copies into few driver calls.
+//!
+//! Short uploads collect in windows until something else must follow them. Short downloads are listed,
+//! joined where they lie close together, and handed to their destinations once the queue is idle.
+
+use std::ops::Range;
+use std::{mem, ptr};
+
+use omptarget_plugin::abi::MemoryKind;
+
+use crate::device::Device;
+use crate::staging::{PIECE, Staging, Window};
+use crate::vendor::{Context, Direction, Expected, Place, Queue};
+use crate::{Block, Result};
+
+/// Downloading this much in vain is cheaper than another call.
+const GAP: usize = 4096;
+const WORD: usize = size_of::<u32>();
+
+/// Each unsafe function needs its addresses to stay valid until `settle` has returned.
+pub struct Transfers<C: Context> {
+    pub device: &'static Device<C>,
+    pub queue: C::Queue,
+    staging: Staging<C>,
+    /// Blocks that hold nothing yet, so that their gaps may be written too.
+    fresh: Vec<Window>,
+    /// The latest upload elsewhere. It has no gaps, and meets none of `fresh`.
+    latest: Option<Window>,
+    /// Short downloads that are not yet queued.
+    wanted: Vec<Block>,
+    /// From staging memory to the host, once the queue is idle.
+    arrivals: Vec<Block>,
+    /// How long the queue's work will take. `None` if it is idle.
+    pub busy: Option<Expected>,
+    /// The program's memory must be read before a call returns.
+    pub must_stage: bool,
+    /// The bytes of the batch's packs.
+    pub packed: usize,
+}
+
+impl<C: Context> Transfers<C> {
+    pub fn new(device: &'static Device<C>) -> Result<Self> {
+        Ok(Self {
+            device,
+            queue: device.context.queue()?,
+            staging: Staging::new(),
+            fresh: Vec::new(),
+            latest: None,
+            wanted: Vec::new(),
+            arrivals: Vec::new(),
+            busy: None,
+            must_stage: false,
+            packed: 0,
+        })
+    }
+
+    /// The queue, for work that follows every upload so far.
+    pub fn after_uploads(&mut self) -> Result<&mut C::Queue> {
+        self.flush_uploads()?;
+        self.busy.get_or_insert(Expected::Short);
+        Ok(&mut self.queue)
+    }
+
+    pub fn flush_uploads(&mut self) -> Result<()> {
+        let mut fresh = mem::take(&mut self.fresh);
+        let flushed = fresh.drain(..).chain(self.latest.take()).try_for_each(|window| self.flush(window));
+        self.fresh = fresh;
+        flushed
+    }
+
+    fn flush(&mut self, window: Window) -> Result<()> {
+        let Some(written) = window.written.clone() else { return Ok(()) };
+        self.busy.get_or_insert(Expected::Short);
+        // SAFETY: the promise made for each write; the staging memory stays until the queue is idle.
+        unsafe {
+            self.queue.copy(Direction::Upload, written.start, window.staged(written.start), written.len())
+        }
+    }
+
+    /// Queues all that is pending, and waits for it.
+    pub fn settle(&mut self) -> Result<()> {
+        self.flush_uploads()?;
+        self.flush_downloads()?;
+        self.drain()
+    }
+
+    /// Waits for what is queued. No window is open.
+    fn drain(&mut self) -> Result<()> {
+        if let Some(expected) = self.busy {
+            self.queue.wait(expected)?;
+        }
+        self.note_idle();
+        Ok(())
+    }
+
+    pub fn note_idle(&mut self) {
+        self.busy = None;
+        // SAFETY: the promise made for each download, which has now reached the staging memory.
+        self.arrivals.drain(..).for_each(|arrival| unsafe { arrival.copy_on_host() });
+        self.staging.reset();
+    }
+
+    /// After a failure: drops what is pending, and waits until no queued work uses anybody's memory.
+    pub fn abandon(&mut self) -> Result<()> {
+        self.fresh.clear();
+        self.latest = None;
+        self.wanted.clear();
+        self.arrivals.clear();
+        self.drain()
+    }
+
+    /// `size` is at most a piece. Any window may have been closed afterwards.
+    fn stage(&mut self, size: usize) -> Result<usize> {
+        if let Some(staged) = self.staging.take(size) {
+            return Ok(staged);
+        }
+        self.flush_uploads()?;
+        self.drain()?;
+        self.staging.reserve(self.device, self.packed)?;
+        Ok(self.staging.take(size).expect("an empty buffer holds a piece"))
+    }
+
+    pub fn note_fresh(&mut self, block: Range<usize>) -> Result<()> {
+        self.close_windows_on(&block)?;
+        if block.len() <= PIECE {
+            let staged = self.stage(block.len())?;
+            self.fresh.push(Window::new(block, staged));
+        }
+        Ok(())
+    }
+
+    fn close_windows_on(&mut self, range: &Range<usize>) -> Result<()> {
+        let is_met = self.fresh.iter().chain(&self.latest).any(|window| window.meets(range));
+        if is_met { self.flush_uploads() } else { Ok(()) }
+    }
+
+    /// # Safety
+    /// The device range is valid.
+    pub unsafe fn write<T: ?Sized>(&mut self, destination: usize, value: &T) -> Result<()> {
+        // SAFETY: the caller's promise, and a staged upload reads its source at once.
+        unsafe {
+            self.upload_staged(destination, ptr::from_ref(value).cast::<u8>() as usize, size_of_val(value))
+        }
+    }
+
+    /// # Safety
+    /// See the type.
+    pub unsafe fn upload(&mut self, destination: usize, source: usize, size: usize) -> Result<()> {
+        let range = destination..destination + size;
+        let is_short = size < self.device.context.limits().staged_copy;
+        // SAFETY: the caller's promise.
+        unsafe {
+            if !(is_short || self.must_stage || self.fresh.iter().any(|window| window.covers(&range))) {
+                self.close_windows_on(&range)?;
+                if self.copy_directly(Direction::Upload, destination, source, size)? {
+                    return Ok(());
+                }
+            }
+            self.upload_staged(destination, source, size)
+        }
+    }
+
+    /// # Safety
+    /// See the type.
+    unsafe fn upload_staged(&mut self, destination: usize, source: usize, size: usize) -> Result<()> {
+        for (done, size) in pieces(size) {
+            let staged = self.place_for(destination + done..destination + done + size)?;
+            // SAFETY: the caller's promise, and the place has that many bytes.
+            unsafe { ptr::copy_nonoverlapping((source + done) as *const u8, staged as *mut u8, size) };
+        }
+        Ok(())
+    }
+
+    /// Where to put the bytes for a range of at most a piece.
+    fn place_for(&mut self, range: Range<usize>) -> Result<usize> {
+        if let Some(window) =
+            self.fresh.iter_mut().chain(&mut self.latest).find(|window| window.covers(&range))
+        {
+            return Ok(window.write(range));
+        }
+        self.close_windows_on(&range)?;
+        if let Some(mut window) = self.latest.take() {
+            if window.device.end == range.start
+                && self.device.allocations.holding(window.device.start, range.end).is_some()
+                && self.staging.extend(window.staged(range.start), range.len())
+            {
+                window.device.end = range.end;
+                return Ok(self.latest.insert(window).write(range));
+            }
+            self.flush(window)?;
+        }
+        let staged = self.stage(range.len())?;
+        Ok(self.latest.insert(Window::new(range.clone(), staged)).write(range))
+    }
+
+    /// False, with nothing done, if the driver cannot reach the host's side.
+    ///
+    /// # Safety
+    /// See the type.
+    unsafe fn copy_directly(
+        &mut self,
+        way: Direction,
+        destination: usize,
+        source: usize,
+        size: usize,
+    ) -> Result<bool> {
+        let host = if way == Direction::Upload { source } else { destination };
+        let holder = self.device.allocations.holding(host, host + size);
+        self.busy.get_or_insert(Expected::Short);
+        // SAFETY: the caller's promise.
+        unsafe {
+            match holder.map(|allocation| allocation.kind) {
+                Some(MemoryKind::Pinned | MemoryKind::Managed) => {
+                    self.queue.copy(way, destination, source, size).map(|()| true)
+                }
+                _ => self.queue.copy_pageable(way, destination, source, size),
+            }
+        }
+    }
+
+    /// # Safety
+    /// See the type. Only downloads follow until `settle`.
+    pub unsafe fn download(&mut self, destination: usize, source: usize, size: usize) -> Result<()> {
+        self.flush_uploads()?;
+        let is_short = size < self.device.context.limits().staged_copy;
+        // SAFETY: the caller's promise.
+        if is_short || !unsafe { self.copy_directly(Direction::Download, destination, source, size)? } {
+            self.wanted.extend(
+                pieces(size).map(|(done, size)| Block::contiguous(destination + done, source + done, size)),
+            );
+        }
+        Ok(())
+    }
+
+    fn flush_downloads(&mut self) -> Result<()> {
+        let mut wanted = mem::take(&mut self.wanted);
+        wanted.sort_unstable_by_key(|download| download.source);
+        let mut rest = &wanted[..];
+        while !rest.is_empty() {
+            let (count, range) = self.neighbours(rest);
+            let staged = self.stage(range.len())?;
+            // SAFETY: the promise made for each download; what lies between them is of the same allocation.
+            unsafe { self.after_uploads()?.copy(Direction::Download, staged, range.start, range.len())? };
+            let arrival =
+                |download: &Block| Block { source: staged + (download.source - range.start), ..*download };
+            self.arrivals.extend(rest[..count].iter().map(arrival));
+            rest = &rest[count..];
+        }
+        wanted.clear();
+        self.wanted = wanted;
+        Ok(())
+    }
+
+    /// How many of these downloads, from the first on, one copy can serve, and its range.
+    fn neighbours(&self, sorted: &[Block]) -> (usize, Range<usize>) {
+        let mut range = sorted[0].source..sorted[0].source + sorted[0].run;
+        let allocation =
+            (sorted.len() > 1).then(|| self.device.allocations.holding(range.start, range.end)).flatten();
+        let limit = allocation.map_or(range.end, |allocation| allocation.end.min(range.start + PIECE));
+        let joins = |next: &&Block| {
+            let joins = next.source <= range.end + GAP && next.source + next.run <= limit;
+            range.end = if joins { range.end.max(next.source + next.run) } else { range.end };
+            joins
+        };
+        (1 + sorted[1..].iter().take_while(joins).count(), range)
+    }
+
+    /// Any part of a section that the driver cannot take in one call is halved until it can.
+    ///
+    /// # Safety
+    /// As for `upload` and `download`.
+    pub unsafe fn copy_block(&mut self, way: Direction, block: Block) -> Result<()> {
+        let Block { destination, source, run, .. } = block;
+        let (is_dense_enough, [inward, outward]) =
+            (block.dense_size() <= PIECE && run < PIECE / 16, block.through(0));
+        // SAFETY: the caller's promise; staging memory stays until the queue is idle.
+        unsafe {
+            match way {
+                Direction::Upload if block.row_count() == 1 => self.upload(destination, source, run),
+                Direction::Download if block.row_count() == 1 => self.download(destination, source, run),
+                Direction::Within if block.row_count() == 1 => {
+                    self.after_uploads()?.copy(way, destination, source, run)
+                }
+                Direction::Within if C::Queue::takes(&block) => self.after_uploads()?.copy_block(way, &block),
+                Direction::Upload if is_dense_enough && C::Queue::takes(&outward) => {
+                    let [gather, send] = block.through(self.stage(block.dense_size())?);
+                    gather.copy_on_host();
+                    self.after_uploads()?.copy_block(way, &send)
+                }
+                Direction::Download if is_dense_enough && C::Queue::takes(&inward) => {
+                    let [fetch, scatter] = block.through(self.stage(block.dense_size())?);
+                    self.arrivals.push(scatter);
+                    self.after_uploads()?.copy_block(way, &fetch)
+                }
+                _ => block.halves().into_iter().try_for_each(|half| self.copy_block(way, half)),
+            }
+        }
+    }
+
+    /// False, with nothing done, if the two GPUs cannot reach each other.
+    ///
+    /// # Safety
+    /// See the type.
+    pub unsafe fn copy_from(
+        &mut self,
+        destination: usize,
+        peer: &Device<C>,
+        source: usize,
+        size: usize,
+    ) -> Result<bool> {
+        let place = |device: &Device<C>, address: usize| {
+            let holder = device.allocations.holding(address, address + size);
+            Place { address, allocation: holder.map(|allocation| allocation.base) }
+        };
+        let (destination, source) = (place(self.device, destination), place(peer, source));
+        // SAFETY: the caller's promise.
+        unsafe { self.after_uploads()?.copy_from_peer(destination, &peer.context, source, size) }
+    }
+
+    /// # Safety
+    /// See the type.
+    pub unsafe fn fill(&mut self, address: usize, size: usize, byte: u8) -> Result<()> {
+        let head = size.min(address.next_multiple_of(WORD) - address);
+        let words = (size - head) / WORD * WORD;
+        // SAFETY: the caller's promise.
+        unsafe {
+            if words > 0 {
+                self.after_uploads()?.fill(address + head, words, byte)?;
+            }
+            self.write(address, &[byte; WORD][..head])?;
+            self.write(address + head + words, &[byte; WORD][..size - head - words])
+        }
+    }
+}
+
+/// The offset and size of each piece of a copy.
+pub fn pieces(size: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..size).step_by(PIECE).map(move |done| (done, PIECE.min(size - done)))
+}
