@@ -30,12 +30,6 @@ impl Global {
 
 pub type Globals = BTreeMap<String, Global>;
 
-/// Requires memory that a kernel on `gpu` can use.
-pub fn require_reachable(what: &str, gpu: usize, address: u64, size: u64) {
-    let block = MEMORY.require(what, address, size);
-    require!(block.gpus.contains(gpu), "{what} is out of the reach of GPU {gpu}");
-}
-
 /// Checks what the runtime has set up for an image, and describes it in lines for the trace.
 pub fn inspect(globals: &Globals, gpu: usize) -> Vec<String> {
     let mut lines = Vec::new();
@@ -81,7 +75,7 @@ fn describe_device_environment(bytes: &[u8]) -> String {
 /// Names each function by the variable that holds its device address.
 fn call_table(globals: &Globals, gpu: usize, address: u64, length: u64) -> String {
     let size = length.saturating_mul(16);
-    require_reachable("the call table", gpu, address, size);
+    MEMORY.require_reachable("the call table", gpu, address, size);
     let table = words(&MEMORY.read(address, size));
     let pairs: &[[u64; 2]] = table.as_chunks().0;
     require!(pairs.is_sorted_by_key(|pair| pair[0]), "the call table is not sorted by host address");
@@ -117,7 +111,7 @@ pub fn priorities(globals: &Globals, gpu: usize, stage: &str) -> Vec<u32> {
         "the {stage} array's bounds do not span {} functions",
         objects.len()
     );
-    require_reachable(&format!("the {stage} array"), gpu, start, size);
+    MEMORY.require_reachable(&format!("the {stage} array"), gpu, start, size);
     let array = words(&MEMORY.read(start, size));
     order(objects, &array).unwrap_or_else(|why| violation(format!("the {stage} array {why}")))
 }

@@ -69,6 +69,12 @@ impl Gpus {
     }
 }
 
+impl FromIterator<usize> for Gpus {
+    fn from_iter<I: IntoIterator<Item = usize>>(gpus: I) -> Self {
+        gpus.into_iter().fold(Self::NONE, Self::with)
+    }
+}
+
 pub struct Request {
     pub kind: Kind,
     pub size: u64,
@@ -205,13 +211,13 @@ impl Memory {
         }
     }
 
-    /// Lets `gpu` touch the block that begins at `start`.
-    pub fn grant(&self, start: u64, gpu: usize) {
+    /// Lets just `gpus` touch the block that begins at `start`.
+    pub fn share(&self, start: u64, gpus: Gpus) {
         let mut table = self.table.lock().unwrap();
         let Some(block) = table.blocks.get_mut(&start) else { return };
-        block.gpus = block.gpus.with(gpu);
-        let block = *block;
-        table.announce(&block, Gpus::NONE.with(gpu), block.kind.access());
+        let before = mem::replace(block, Block { gpus, ..*block });
+        table.announce(&before, before.gpus, Access::None);
+        table.announce(&before, gpus, before.kind.access());
     }
 
     /// The live block that holds all of these bytes.
@@ -224,6 +230,13 @@ impl Memory {
         self.find(address, size).unwrap_or_else(|| {
             violation(format!("{what}, {size} bytes at {address:#x}, lies in no live allocation"))
         })
+    }
+
+    /// The same, where `gpu` must also have access.
+    pub fn require_reachable(&self, what: &str, gpu: usize, address: u64, size: u64) -> Block {
+        let block = self.require(what, address, size);
+        crate::require!(block.gpus.contains(gpu), "GPU {gpu} has no access to {what}");
+        block
     }
 
     pub fn blocks(&self, wanted: impl Fn(&Block) -> bool) -> Vec<Block> {

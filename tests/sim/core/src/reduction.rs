@@ -4,7 +4,6 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use crate::environment::require_reachable;
 use crate::image::{field, words};
 use crate::memory::MEMORY;
 use crate::require;
@@ -33,14 +32,14 @@ pub struct Reduction<'a> {
 impl<'a> Reduction<'a> {
     pub fn begin(kernel: &'a str, gpu: usize, environment: u64, size: u64) -> Self {
         let what = format!("the launch environment of {kernel}");
-        require_reachable(&what, gpu, environment, LAUNCH_ENVIRONMENT_BYTES);
+        MEMORY.require_reachable(&what, gpu, environment, LAUNCH_ENVIRONMENT_BYTES);
         if SETTINGS.sabotage == Sabotage::LaunchEnvironment {
             MEMORY.fill(environment, 1, 1);
         }
         let fields = words(&MEMORY.read(environment, LAUNCH_ENVIRONMENT_BYTES));
         let (counters, buffer) = (fields[0], fields[1]);
         require!(counters == 0, "{what} has counters that are not zero: {counters:#x}");
-        require_reachable(&format!("the reduction buffer of {kernel}"), gpu, buffer, size);
+        MEMORY.require_reachable(&format!("the reduction buffer of {kernel}"), gpu, buffer, size);
         require!((environment | buffer).is_multiple_of(8), "{what} or its reduction buffer is misaligned");
 
         let reduction = Self {

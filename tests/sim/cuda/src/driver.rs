@@ -3,9 +3,12 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, Mutex, OnceLock};
 
+pub use sim_core::handles::Handle;
+use sim_core::handles::Handles;
+use sim_core::lane::Mark;
 use sim_core::memory::{Gpus, MEMORY};
 use sim_core::module::Module;
 use sim_core::report::{strict_violation, violation};
@@ -16,10 +19,7 @@ use sim_core::twin::{Executor, Reach};
 use crate::cubin::Signature;
 use crate::properties::Architecture;
 use crate::status::{Result, Status};
-use crate::stream::{Mark, Role, Stream};
-
-/// Any of CUDA's opaque pointers.
-pub type Handle = u64;
+use crate::stream::{Role, Stream};
 
 const FIRST_CONTEXT: Handle = 0xC0_0000;
 /// The null stream and `CU_STREAM_LEGACY`.
@@ -30,40 +30,6 @@ thread_local! {
 }
 
 pub static DRIVER: OnceLock<Driver> = OnceLock::new();
-
-/// Live objects of one kind. No handle is given out twice, so a stale one is always noticed.
-pub struct Handles<T> {
-    kind: &'static str,
-    live: Mutex<BTreeMap<Handle, Arc<T>>>,
-}
-
-impl<T> Handles<T> {
-    fn new(kind: &'static str) -> Self {
-        Self { kind, live: Mutex::default() }
-    }
-
-    pub fn add(&self, object: impl Into<Arc<T>>) -> Handle {
-        static NEXT: AtomicU64 = AtomicU64::new(0x1000_0000);
-        let handle = NEXT.fetch_add(16, Ordering::Relaxed);
-        self.live.lock().unwrap().insert(handle, object.into());
-        handle
-    }
-
-    pub fn get(&self, handle: Handle) -> Arc<T> {
-        let object = self.live.lock().unwrap().get(&handle).cloned();
-        object.unwrap_or_else(|| violation(format!("{handle:#x} is no live {}", self.kind)))
-    }
-
-    pub fn remove(&self, handle: Handle) -> Arc<T> {
-        let object = self.get(handle);
-        self.live.lock().unwrap().remove(&handle);
-        object
-    }
-
-    pub fn remove_all(&self, doomed: impl Fn(&T) -> bool) {
-        self.live.lock().unwrap().retain(|_, object| !doomed(object));
-    }
-}
 
 pub struct Event {
     pub gpu: usize,
@@ -133,13 +99,19 @@ impl Gpu {
     pub fn create_stream(&self, role: Role) -> Arc<Stream> {
         let stream = Stream::new(self.index, role);
         let mut streams = self.streams.lock().unwrap();
-        streams.retain(|stream| Arc::strong_count(stream) > 1);
+        streams.retain(|stream| Arc::strong_count(stream) > 1 || !stream.lane.mark().is_reached());
         streams.push(stream.clone());
         stream
     }
 
     fn marks(&self, wanted: impl Fn(Role) -> bool) -> Vec<Mark> {
-        self.streams.lock().unwrap().iter().filter(|stream| wanted(stream.role)).map(Stream::mark).collect()
+        self.streams
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|stream| wanted(stream.role))
+            .map(|stream| stream.lane.mark())
+            .collect()
     }
 
     /// Makes `stream` wait for those with which it takes turns.
@@ -151,7 +123,7 @@ impl Gpu {
         };
         earlier.retain(|mark| !mark.is_reached());
         if !earlier.is_empty() {
-            stream.push(move |_| earlier.iter().for_each(Mark::wait));
+            stream.lane.push(move |_| earlier.iter().for_each(Mark::wait));
         }
     }
 
@@ -162,7 +134,7 @@ impl Gpu {
         job: impl FnOnce(&mut Jitter) -> Result + Send + 'static,
     ) {
         self.take_turn(stream);
-        stream.push(move |jitter| {
+        stream.lane.push(move |jitter| {
             jitter.pause();
             if let Err(status) = self.health().and_then(|()| job(jitter)) {
                 self.sticky_error.get_or_init(|| status);

@@ -100,7 +100,7 @@ pub unsafe fn copy(driver: &'static Driver, to: End, from: End, shape: Shape, ti
     });
 
     if blocks(timing, target, source, SETTINGS.downloads) {
-        stream.mark().wait();
+        stream.lane.mark().wait();
         gpu.health()?;
     }
     Ok(())

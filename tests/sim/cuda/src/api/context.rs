@@ -117,7 +117,7 @@ extern "C" fn cuCtxEnablePeerAccess(peer: Handle, flags: u32) -> Status {
         }
         context.peers = context.peers.with(gpu);
         for block in MEMORY.blocks(|block| block.kind == Kind::Device && block.owner == Some(peer.index)) {
-            MEMORY.grant(block.start, gpu);
+            MEMORY.share(block.start, context.peers.with(peer.index));
         }
         Ok(())
     })

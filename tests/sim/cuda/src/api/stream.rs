@@ -3,13 +3,14 @@
 use std::sync::Mutex;
 
 use sim_core::ffi::Out;
+use sim_core::lane::Mark;
 use sim_core::require;
 use sim_core::settings::{SETTINGS, Sabotage};
 
 use super::{call, valid};
 use crate::driver::{Driver, Event, Gpu, Handle};
 use crate::status::{Result, Status};
-use crate::stream::{Mark, Role};
+use crate::stream::Role;
 
 const STREAM_NON_BLOCKING: u32 = 1;
 const EVENT_FLAGS: u32 = 0x7;
@@ -21,7 +22,7 @@ fn end_of_stream(driver: &Driver, stream: Handle) -> Point<'_> {
     let stream = driver.stream(stream);
     let gpu = &driver.gpus[stream.gpu];
     gpu.take_turn(&stream);
-    (gpu, Some(stream.mark()))
+    (gpu, Some(stream.lane.mark()))
 }
 
 fn last_record(driver: &Driver, event: Handle) -> Point<'_> {
@@ -74,7 +75,7 @@ extern "C" fn cuStreamSynchronize(stream: Handle) -> Status {
 extern "C" fn cuStreamQuery(stream: Handle) -> Status {
     call("cuStreamQuery", |driver| {
         let stream = driver.stream(stream);
-        query((&driver.gpus[stream.gpu], Some(stream.mark())))
+        query((&driver.gpus[stream.gpu], Some(stream.lane.mark())))
     })
 }
 
@@ -84,7 +85,7 @@ extern "C" fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32) -> St
         valid(flags == 0)?;
         let stream = driver.stream(stream);
         if let (_, Some(mark)) = last_record(driver, event) {
-            stream.push(move |_| mark.wait());
+            stream.lane.push(move |_| mark.wait());
         }
         driver.gpus[stream.gpu].health()
     })
