@@ -14,6 +14,7 @@ ends() {
 quiet() { ends 0 0 0 "$@"; }
 warns() { ends 0 0 1 "$@"; }
 fatal() { ends 1 1 0 "$@"; }
+silent() { quiet "$@" && ! grep . out err; }
 
 # says PATTERN...: each extended regular expression is found in `err`, in any letter case.
 says() {
@@ -28,3 +29,6 @@ place() { echo "${SRC##*/}:$(grep -n "// $1\$" "$SRC" | cut -d: -f1)\\b"; }
 
 # embedded: prints the lines of the case that start with `//| `, which hold a script.
 embedded() { sed -n 's,^//| ,,p' "$SRC"; }
+
+# by_gpu CUDA AMDGPU: prints the word for this kind of device, and nothing for the host.
+by_gpu() { case $DEVICE in cuda) echo "$1" ;; amdgpu) echo "$2" ;; esac; }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use xtask::files::{empty_folder, sorted_entries};
 use xtask::recipe::{Device, cuda_kit};
 use xtask::toolchain::toolchains;
@@ -97,8 +97,12 @@ impl Build {
         if self.case.builds.iter().any(has_unknown_inputs) {
             return Ok(false);
         }
-        let mut inputs = sorted_entries(&Path::new(TESTS).join("cases"))?;
-        inputs.retain(|path| path.extension().is_some_and(|ending| ending == "h"));
+        let cases = Path::new(TESTS).join("cases");
+        let group = self.case.source.parent().context("no folder")?;
+        let mut inputs = [sorted_entries(&cases)?, sorted_entries(group)?].concat();
+        inputs.retain(|path| {
+            path.extension().is_some_and(|ending| ending == "h") || path.ends_with("expect.sh")
+        });
         inputs.extend([self.case.source.clone(), tools.clang(self.release, self.device).driver("clang")]);
         Ok(inputs.iter().all(|input| modified(input).is_ok_and(|changed| changed < made)))
     }

@@ -26,7 +26,9 @@ pub struct Case {
     pub gpus: usize,
     pub builds: Vec<String>,
     pub runs: Vec<String>,
-    /// The limit on each of `runs`.
+    /// Further runs, which make sense only on a simulated GPU.
+    pub simulated: Vec<String>,
+    /// The limit on each run.
     pub limit: Duration,
     /// Programs, each with the Debian package that has it.
     pub needs: Vec<(String, String)>,
@@ -36,7 +38,8 @@ impl Case {
     pub fn read(group: &str, source: &Path) -> Result<Self> {
         let compiler = if source.extension().is_some_and(|ending| ending == "cpp") { "CXX" } else { "CC" };
         let devices = match group {
-            "gpu" | "driver" => "cuda amdgpu",
+            "mapping" | "api" => "host cuda amdgpu",
+            "gpu" => "cuda amdgpu",
             _ => "host",
         };
         let text = fs::read_to_string(source)?;
@@ -54,6 +57,7 @@ impl Case {
             let (program, package) = need.split_once(' ').context("NEEDS takes a program and a package")?;
             Ok((program.into(), package.trim().into()))
         };
+        let simulated = directives("SIMULATED");
         Ok(Self {
             name: format!("{group}::{}", source.file_stem().context("no name")?.display()),
             group: group.into(),
@@ -62,7 +66,8 @@ impl Case {
             devices: or("DEVICES", devices)[0].split_whitespace().map(str::parse).collect::<Result<_>>()?,
             gpus: or("GPUS", "1")[0].parse().context("GPUS takes a number")?,
             builds: or("BUILD", &format!("${compiler} -O1 $SRC -o a")),
-            runs: or("RUN", "./a"),
+            runs: if simulated.is_empty() { or("RUN", "./a") } else { directives("RUN") },
+            simulated,
             limit: Duration::from_secs(or("SECONDS", "30")[0].parse().context("SECONDS takes a number")?),
             needs: directives("NEEDS").iter().map(need).collect::<Result<_>>()?,
         })
@@ -71,7 +76,7 @@ impl Case {
     /// The releases that its commands name outright, as in `$CC14`.
     pub fn named_releases(&self) -> impl Iterator<Item = u32> {
         RELEASES.into_iter().filter(|release| {
-            let mut commands = self.builds.iter().chain(&self.runs);
+            let mut commands = self.builds.iter().chain(&self.runs).chain(&self.simulated);
             commands.any(|line| COMPILERS.iter().any(|(name, _)| line.contains(&format!("{name}{release}"))))
         })
     }

@@ -2,12 +2,10 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use xtask::command::Run;
-use xtask::files::empty_folder;
+use xtask::files::{copy_folder, empty_folder};
 use xtask::recipe::Device;
 use xtask::toolchain::Runtime;
 
@@ -29,7 +27,7 @@ pub struct Job {
 impl Job {
     pub fn name(&self) -> String {
         let Build { case, release, device, .. } = &*self.build;
-        format!("{}::clang{release}::{device}::{}", case.name, self.setup.name())
+        format!("{}::clang{release}::{}::{device}", case.name, self.setup.name())
     }
 
     /// Gets whatever it needs and `tools` lacks.
@@ -46,13 +44,19 @@ impl Job {
         let built = self.build.ensure(tools, prefix)?;
         let folder = self.build.folder().join(self.setup.name());
         empty_folder(&folder)?;
-        Command::new("cp").arg("-a").arg(built.join(".")).arg(&folder).run()?;
+        copy_folder(&built, &folder)?;
 
         let mut shell = self.build.shell(tools, prefix, folder)?;
         shell.set(self.environment(tools)?);
         shell.save_environment()?;
         let case = &self.build.case;
-        let output = case.runs.iter().map(|line| shell.run(line, case.limit)).collect::<Result<String>>()?;
+        let simulated = case.simulated.iter().filter(|_| self.build.device != Device::Host);
+        let output = case
+            .runs
+            .iter()
+            .chain(simulated)
+            .map(|line| shell.run(line, case.limit))
+            .collect::<Result<String>>()?;
         // A case that expects its program to fail would otherwise hide one.
         ensure!(!output.contains(VIOLATION), "folder: {}\n{output}", shell.folder.display());
         Ok(output)

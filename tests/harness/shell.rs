@@ -15,7 +15,7 @@ use anyhow::{Context, Result, bail};
 /// Inherited variables that start like this would change what a case tests.
 const CLEARED: [&str; 8] =
     ["LIBOMPTARGET_", "OMP_", "OMPX_", "KMP_", "SIM_", "OFFLOAD_ARCH", "LD_PRELOAD", "LD_LIBRARY_PATH"];
-const PRELUDE: &str = r#". "$TESTS/cases/expect.sh""#;
+const PRELUDE: &str = r#". "$TESTS/cases/expect.sh"; . "$TESTS/cases/simulator.sh""#;
 const SHOWN_LINES: usize = 60;
 
 pub struct Shell {

@@ -1,4 +1,6 @@
 // Every thread of a parallel region on a device gets that device's number.
+// GPUS: 2
+// BUILD: $CC -O2 $SRC -o a
 #include "../check.h"
 
 int main(void) {

@@ -1,4 +1,5 @@
 // There are four host devices, or as many as LIBOMPTARGET_HOST_DEVICES says, and each runs regions.
+// DEVICES: host
 // RUN: quiet ./a 4
 // RUN: for n in 1 2 9; do LIBOMPTARGET_HOST_DEVICES=$n quiet ./a $n || exit; done
 // RUN: LIBOMPTARGET_HOST_DEVICES=0 OMP_TARGET_OFFLOAD=DEFAULT quiet ./a 0

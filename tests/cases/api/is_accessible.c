@@ -1,6 +1,8 @@
 // Host memory is accessible from the host, and from a device under unified shared memory.
 // CLANG: 19 22
+// DEVICES: host amdgpu
 // BUILD: $CC -O1 $SRC -o a $PREFIX/lib/libomptarget.so
+// RUN: SIM_AGENTS=gfx90a:sramecc+:xnack+ ./a
 #pragma omp requires unified_shared_memory
 
 #include "../check.h"

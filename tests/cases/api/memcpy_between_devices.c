@@ -1,5 +1,6 @@
 // omp_target_memcpy honours both offsets between two devices and within one.
 // CLANG: 13 14 15 16 19 22
+// GPUS: 2
 #include "../check.h"
 
 int main(void) {

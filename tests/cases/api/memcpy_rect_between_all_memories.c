@@ -1,5 +1,6 @@
 // omp_target_memcpy_rect moves exactly its block between any two of the host and two devices.
 // CLANG: 13 14 15 16 19 22
+// GPUS: 2
 #include "../check.h"
 #include <string.h>
 

@@ -1,4 +1,5 @@
 // A double or foreign omp_target_free gets a warning, harms no other block, and the program goes on.
+// DEVICES: host cuda amdgpu
 // RUN: for kind in double stack heap interior other_device; do warns ./a $kind && says omp_target_free || exit; done
 #include "../check.h"
 #include <string.h>

@@ -1,4 +1,5 @@
 // A map too large to allocate ends the program (error exit or abort) with a message that names memory or allocation, not with a crash.
+// DEVICES: host cuda amdgpu
 // RUN: ./a > out 2> err; s=$?; echo "status $s: $(grep -m1 . err)"; [ "$(cat out)" = ready ] && ((s > 0 && s < 128 || s == 134)) && grep -qiE 'allocat|memory' err
 #include "../check.h"
 

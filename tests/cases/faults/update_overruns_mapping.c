@@ -1,4 +1,5 @@
 // An update that reaches beyond its mapping gets a warning, and only the mapped part is copied.
+// DEVICES: host cuda amdgpu
 // BUILD: $CC -O1 -g $SRC -o a
 // RUN: warns ./a && says cells "$(place here)"
 #include "../check.h"

@@ -1,4 +1,5 @@
 // A kernel with 300 arguments, passed by value and mapped, receives each in its own place.
+// DEVICES: host cuda amdgpu
 #include "../check.h"
 
 #define TEN(f, p) f(p##0) f(p##1) f(p##2) f(p##3) f(p##4) f(p##5) f(p##6) f(p##7) f(p##8) f(p##9)

@@ -1,4 +1,5 @@
 // Thousands of nowait regions and data constructs, ordered only by depend clauses, run in order within each chain.
+// DEVICES: host cuda amdgpu
 // SECONDS: 10
 #include "../check.h"
 

@@ -1,4 +1,6 @@
 // A soft pause keeps mapped data, as does a hard pause of another device, and a device works again after either.
+// DEVICES: host cuda amdgpu
+// GPUS: 2
 #include "../check.h"
 
 int main(void) {

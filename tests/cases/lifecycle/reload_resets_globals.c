@@ -1,4 +1,5 @@
 // Each time a library is closed and opened again, its device globals are back at their initial values.
+// DEVICES: host cuda amdgpu
 // BUILD: $CC -O1 -DLIB -shared -fPIC $SRC -o libk.so
 // BUILD: $CC -O1 $SRC -o a -ldl
 #include "../check.h"

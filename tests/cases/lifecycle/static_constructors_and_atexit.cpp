@@ -1,4 +1,5 @@
 // Target regions work in static constructors, atexit handlers and static destructors, on data that stays mapped throughout.
+// DEVICES: host cuda amdgpu
 // RUN: out=$(./a) && [ "$out" = "constructor 1 main 2 atexit 3 destructor 4 early-atexit 5 " ]
 #include "../check.h"
 

@@ -1,4 +1,5 @@
 // Regions work in thread-local and key destructors, which run after those of anything that the runtime made later.
+// DEVICES: host cuda amdgpu
 // BUILD: $CXX -O1 $SRC -o a -pthread
 // RUN: ./a | tee out && [ "$(cat out)" = "body local key body local " ]
 #include "../check.h"

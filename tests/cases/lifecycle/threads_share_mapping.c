@@ -1,4 +1,5 @@
 // Threads that map and unmap the same array at once always find its contents on the device, and leave it unmapped.
+// DEVICES: host cuda amdgpu
 // BUILD: $CC -O1 $SRC -o a -pthread
 // SECONDS: 10
 #include "../check.h"

@@ -1,4 +1,5 @@
 // Loading, running and unloading one library does not disturb threads that are offloading from another.
+// DEVICES: host cuda amdgpu
 // BUILD: $CC -O1 -DLIB -DNAME=steady -shared -fPIC $SRC -o libsteady.so
 // BUILD: $CC -O1 -DLIB -DNAME=passing -shared -fPIC $SRC -o libpassing.so
 // BUILD: $CC -O1 $SRC -o a -ldl -pthread

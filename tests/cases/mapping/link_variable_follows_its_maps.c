@@ -1,5 +1,6 @@
 // A declare target link variable is present only while it is mapped, and device functions reach each new copy.
 // CLANG: 13 14 15 16 19 22
+// GPUS: 2
 #include "../check.h"
 
 int table[4] = {1, 2, 3, 4};

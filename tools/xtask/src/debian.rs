@@ -41,17 +41,21 @@ pub fn ensure_program(program: &str, packages: &[&str]) -> Result<PathBuf> {
     which(program).with_context(|| format!("{program} is missing even after installing {packages:?}"))
 }
 
-/// Unpacks packages, which `names` separates by spaces, into `folder`, unless that was done before.
+/// Puts the files of packages, which `names` separates by spaces, into `folder`.
+pub fn download(folder: &Path, names: &str) -> Result<()> {
+    fs::create_dir_all(folder)?;
+    let attempt = || {
+        Command::new("apt-get").args(["download", "-qq"]).args(names.split(' ')).current_dir(folder).capture()
+    };
+    attempt().or_else(|_| update_package_lists().and_then(|()| attempt())).map(drop)
+}
+
+/// Unpacks packages into `folder`, unless that was done before.
 pub fn ensure_unpacked(folder: &Path, names: &str) -> Result<()> {
     make_once(folder, || {
         eprintln!("Unpacking Debian packages into {}: {names}", folder.display());
         let downloads = folder.join("downloads");
-        fs::create_dir_all(&downloads)?;
-        let download = || {
-            let mut apt = Command::new("apt-get");
-            apt.args(["download", "-qq"]).args(names.split(' ')).current_dir(&downloads).capture()
-        };
-        download().or_else(|_| update_package_lists().and_then(|()| download()))?;
+        download(&downloads, names)?;
         for package in fs::read_dir(&downloads)? {
             Command::new("dpkg").arg("-x").arg(package?.path()).arg(folder).run()?;
         }

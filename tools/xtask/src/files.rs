@@ -3,8 +3,11 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
+
+use crate::command::Run;
 
 /// Copies by renaming into place, so that programs that run from an earlier copy go on.
 pub fn place(from: &Path, to: &Path) -> Result<()> {
@@ -49,6 +52,12 @@ pub fn empty_folder(folder: &Path) -> Result<()> {
         fs::remove_dir_all(folder)?;
     }
     Ok(fs::create_dir_all(folder)?)
+}
+
+/// Copies what a folder holds, keeping links as links.
+pub fn copy_folder(from: &Path, to: &Path) -> Result<()> {
+    fs::create_dir_all(to)?;
+    Command::new("cp").arg("--archive").arg(from.join(".")).arg(to).run()
 }
 
 pub fn sorted_entries(folder: &Path) -> Result<Vec<PathBuf>> {

@@ -41,6 +41,12 @@ enum Task {
         #[arg(long, default_value = "5")]
         rounds: NonZeroUsize,
     },
+    /// Make a folder that checks and times the runtime on a machine with an sm_90 GPU. Needs micromamba
+    GpuKit {
+        /// Make it for the simulated driver, and run it there
+        #[arg(long)]
+        simulate: bool,
+    },
     /// Get a release of clang ready to build for a kind of device, and print the path of its driver
     Toolchain {
         release: u32,
@@ -71,6 +77,11 @@ fn main() -> Result<()> {
         Task::Bench { which: Benchmark::Overhead, rounds } => bench::overhead(&install_here()?, rounds.get()),
         Task::Bench { which: Benchmark::Scale, rounds } => bench::scale(&install_here()?, rounds.get()),
         Task::Test { conda } => test(conda),
+        Task::GpuKit { simulate } => {
+            cargo(&["run", "--locked", "--quiet", "--package", "offload-tests", "--"])
+                .args(simulate.then_some("--simulate"))
+                .run()
+        }
         Task::Toolchain { release, device } => {
             Clang::ensure(release, device).map(|clang| println!("{}", clang.driver("clang").display()))
         }

@@ -1,0 +1,80 @@
+// Calls the CUDA driver without linking it.
+#ifndef CUDA_DRIVER_H
+#define CUDA_DRIVER_H
+
+#include "gpu.h"
+#include <cuda.h>
+#include <elf.h>
+
+static inline void *driver_function(const char *name) {
+  static void *driver;
+  if (!driver) driver = dlopen("libcuda.so.1", RTLD_NOW);
+  void *function = driver ? dlsym(driver, name) : NULL;
+  if (!function) fprintf(stderr, "%s\n", dlerror()), _Exit(3);
+  return function;
+}
+
+// The second step lets cuda.h replace a name with its versioned one.
+#define CU(function, ...) CU_VERSIONED(function, __VA_ARGS__)
+#define CU_VERSIONED(function, ...) ((__typeof__(&function))driver_function(#function))(__VA_ARGS__)
+#define CU_OK(...) CHECK(CU(__VA_ARGS__) == CUDA_SUCCESS)
+
+// Starts the driver, and makes the first GPU's primary context current.
+static inline CUcontext enter_first_gpu(void) {
+  CUdevice device;
+  CUcontext context;
+  CU_OK(cuInit, 0);
+  CU_OK(cuDeviceGet, &device, 0);
+  CU_OK(cuDevicePrimaryCtxRetain, &context, device);
+  CU_OK(cuCtxSetCurrent, context);
+  return context;
+}
+
+// A copy of this program's cubin for one architecture, with the rest of the file after it.
+static inline void *own_cubin(int sm) {
+  FILE *file = fopen("/proc/self/exe", "rb");
+  CHECK(file && fseek(file, 0, SEEK_END) == 0);
+  size_t size = ftell(file);
+  char *bytes = malloc(size);
+  rewind(file);
+  CHECK(fread(bytes, 1, size, file) == size && fclose(file) == 0);
+  for (size_t at = 8; at + sizeof(Elf64_Ehdr) <= size; at += 8) {
+    const Elf64_Ehdr *header = (void *)(bytes + at);
+    if (!memcmp(header->e_ident, ELFMAG, SELFMAG) && header->e_machine == EM_CUDA && (header->e_flags & 0xff) == sm)
+      return memmove(bytes, header, size - at);
+  }
+  CHECK(!"the program holds such a cubin");
+  return NULL;
+}
+
+// Loads a cubin, and tells its device runtime that there is one GPU.
+static inline CUmodule load_module(const void *cubin) {
+  CUmodule module;
+  CUdeviceptr environment;
+  const uint32_t debug_and_count[] = {0, 1};
+  CU_OK(cuModuleLoadDataEx, &module, cubin, 0, NULL, NULL);
+  CU_OK(cuModuleGetGlobal, &environment, NULL, module, "__omp_rtl_device_environment");
+  CU_OK(cuMemcpyHtoD, environment, debug_and_count, sizeof debug_and_count);
+  CU_OK(cuStreamSynchronize, NULL);
+  return module;
+}
+
+// The kernel of the one target region in a function of this program, as clang 19 lists it.
+static inline CUfunction own_kernel(CUmodule module, const char *function) {
+  extern const struct Entry {
+    void *address;
+    const char *name;
+    size_t size;
+    int32_t flags, data;
+  } __start_omp_offloading_entries[], __stop_omp_offloading_entries[];
+  CUfunction kernel = NULL;
+  for (const struct Entry *entry = __start_omp_offloading_entries; entry < __stop_omp_offloading_entries; entry++)
+    if (strstr(entry->name, function)) CU_OK(cuModuleGetFunction, &kernel, module, entry->name);
+  CHECK(kernel);
+  return kernel;
+}
+
+// What stands for the launch environment of a kernel that needs none.
+#define NO_ENVIRONMENT UINT64_MAX
+
+#endif

@@ -1,0 +1,30 @@
+// While a nowait kernel runs, the thread that met it goes on, and so does the helper thread that launched it.
+// The kernel ends only when one of them says so; a runtime that waits for it hangs.
+// CLANG: 16 19
+// RUN: quiet ./a
+// RUN: LIBOMP_NUM_HIDDEN_HELPER_THREADS=2 quiet ./a helper
+// SECONDS: 15
+#include "gpu.h"
+
+enum { STARTED, RELEASED };
+
+int main(int argc, char **argv) {
+  volatile int *flags = pinned(2 * sizeof *flags);
+  int result = 0;
+#pragma omp target nowait is_device_ptr(flags) map(from : result)
+  {
+    flags[STARTED] = 1;
+    while (!flags[RELEASED]) {}
+    result = ON_DEVICE;
+  }
+  while (!flags[STARTED]) usleep(100);
+  if (argc == 1) {
+    flags[RELEASED] = 1;
+  } else {
+    // Of libomp's two helper threads one only sleeps, so this host region needs the other.
+#pragma omp target nowait device(omp_get_initial_device()) is_device_ptr(flags)
+    flags[RELEASED] = 1;
+  }
+#pragma omp taskwait
+  CHECK(result == 1);
+}

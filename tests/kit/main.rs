@@ -1,0 +1,102 @@
+//! Makes a folder that checks and times the runtime on a machine with an sm_90 GPU and nothing but its driver.
+
+mod stock;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use offload_tests::build::Build;
+use offload_tests::case::{self, Case, TESTS};
+use offload_tests::shell::quote;
+use offload_tests::tools::Tools;
+use xtask::command::Run;
+use xtask::files::{copy_folder, empty_folder, place};
+use xtask::install::Profile;
+use xtask::recipe::Device;
+use xtask::{simulator, target_dir};
+
+/// Those of Debian's that can build for sm_90 with a device runtime of their own.
+const RELEASES: [u32; 2] = [16, 19];
+const LIMIT_MIB: u64 = 40;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Hardware,
+    /// With twins, and run at once.
+    Simulator,
+}
+
+struct Kit {
+    folder: PathBuf,
+    purpose: Purpose,
+    tools: Tools,
+}
+
+impl Kit {
+    /// Adds a case's programs and its source, and the file `case.sh`, which tells `run` about them.
+    fn add(&mut self, case: &Arc<Case>, release: u32, name: &str) -> Result<()> {
+        self.tools.get_for_case(case, release, Device::Cuda)?;
+        let (folder, prefix) = (self.folder.join(name), self.tools.prefix(Profile::Release));
+        let build = |device| Build::new(Arc::clone(case), release, device).ensure(&self.tools, prefix);
+        copy_folder(&build(Device::Cuda)?, &folder)?;
+        if self.purpose == Purpose::Simulator {
+            copy_folder(&build(Device::Host)?, &folder.join("twins"))?;
+        }
+        let source = case.source.file_name().context("no name")?;
+        place(&case.source, &folder.join(source))?;
+        let runs: Vec<_> = case.runs.iter().map(quote).collect();
+        let (source, gpus, seconds, runs) = (quote(source), case.gpus, case.limit.as_secs(), runs.join(" "));
+        let description =
+            format!("RELEASE={release} SRC={source} gpus={gpus} seconds={seconds} runs=({runs})\n");
+        Ok(fs::write(folder.join("case.sh"), description)?)
+    }
+
+    fn fill(&mut self) -> Result<()> {
+        let tests = Path::new(TESTS);
+        self.tools.get_runtime(Profile::Release)?;
+        for case in case::find_all()?.into_iter().map(Arc::new) {
+            if case.devices.contains(&Device::Cuda) && !case.runs.is_empty() {
+                for release in RELEASES.into_iter().filter(|release| case.releases.contains(release)) {
+                    self.add(&case, release, &format!("cases/{}-{release}", case.name.replace("::", ".")))?;
+                }
+            }
+        }
+        self.add(&Arc::new(Case::read("kit", &tests.join("kit/timings.c"))?), stock::RELEASE, "timings")?;
+
+        copy_folder(&self.tools.prefix(Profile::Release).join("lib"), &self.folder.join("prefix/lib"))?;
+        for release in RELEASES {
+            let libomp = self.tools.clang(release, Device::Cuda).stock_lib().join("libomp.so");
+            place(&libomp, &self.folder.join(format!("libomp/{release}/libomp.so.5")))?;
+        }
+        stock::add(self.tools.clang(stock::RELEASE, Device::Cuda), &self.folder)?;
+        place(&tests.join("cases/expect.sh"), &self.folder.join("expect.sh"))?;
+        place(&tests.join("kit/run"), &self.folder.join("run"))
+    }
+}
+
+fn main() -> Result<()> {
+    let (purpose, name) = match env::args().nth(1).as_deref() {
+        Some("--simulate") => (Purpose::Simulator, "gpu-kit-simulated"),
+        _ => (Purpose::Hardware, "gpu-kit"),
+    };
+    let folder = target_dir().join(name);
+    empty_folder(&folder)?;
+    Kit { folder: folder.clone(), purpose, tools: Tools::default() }.fill()?;
+
+    if purpose == Purpose::Simulator {
+        eprintln!("Running the kit on the simulator. Its times say nothing about a GPU.");
+        let driver = simulator::build(Device::Cuda)?;
+        return Command::new(folder.join("run"))
+            .env("LD_LIBRARY_PATH", driver)
+            .env("SIM_GPUS", "sm_90")
+            .run();
+    }
+    let usage = Command::new("du").args(["--summarize", "--apparent-size", "-m"]).arg(&folder).capture()?;
+    let size: u64 = usage.split_whitespace().next().context("du said nothing")?.parse()?;
+    ensure!(size < LIMIT_MIB, "the kit takes {size} MiB, and must stay under {LIMIT_MIB}");
+    println!("Copy {} ({size} MiB) to the GPU's machine, and start `run` in it.", folder.display());
+    Ok(())
+}
