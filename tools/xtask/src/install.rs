@@ -26,10 +26,13 @@ pub enum Profile {
 pub fn install(prefix: &Path, profile: Profile) -> Result<()> {
     let (name, folder) = if profile == Profile::Release { ("release", "release") } else { ("dev", "debug") };
     let packages = PLUGINS.map(|(package, _)| format!("--package=omptarget-{package}"));
-    cargo(&["build", "--locked", "--profile", name, "--package=omptarget"]).args(packages).run()?;
+    cargo(&["build", "--locked", "--profile", name, "--package=omptarget", "--package=omptarget-cli"])
+        .args(packages)
+        .run()?;
 
     let (built, lib) = (target_dir().join(folder), prefix.join("lib"));
     place(&built.join("libomptarget.so"), &lib.join("libomptarget.so"))?;
+    place(&built.join("omptarget"), &prefix.join("bin/omptarget"))?;
     for (package, name) in PLUGINS {
         let plugin = lib.join(format!("omptarget/libomptarget.rtl.{name}.so"));
         place(&built.join(format!("libomptarget_{package}.so")), &plugin)?;
