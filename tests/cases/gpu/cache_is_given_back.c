@@ -1,8 +1,8 @@
 // Large blocks are reused without the driver, and given back when memory runs out. What cannot fit is an error.
 // CLANG: 19
 // BUILD: $CC -O1 -g $SRC -o a
-// SIMULATED: SIM_MEMORY=$((100 << 20)) record ./a && called 0 "$(by_gpu 'cuMem(Alloc|Free)(_v2)?' 'hsa_amd_memory_pool_(allocate|free)')" reuse
-// SIMULATED: SIM_MEMORY=$((70 << 20)) fatal ./a && says 'out of memory' '\b83886080 bytes' "$(place here)"
+// SIMULATED: LIBOMPTARGET_HEAP_SIZE=1M SIM_MEMORY=$((100 << 20)) record ./a && called 0 "$(by_gpu 'cuMem(Alloc|Free)(_v2)?' 'hsa_amd_memory_pool_(allocate|free)')" reuse
+// SIMULATED: LIBOMPTARGET_HEAP_SIZE=1M SIM_MEMORY=$((70 << 20)) fatal ./a && says 'out of memory' '\b83886080 bytes' "$(place here)"
 #include "gpu.h"
 
 static void use(char *data, size_t mebibytes) {

@@ -1,9 +1,10 @@
 // The GPU gets the same images, environments, grids and parameters as from LLVM's runtime of the same release.
+// On AMD, LLVM leaves LIBOMPTARGET_SHARED_MEMORY_SIZE out of the implicit arguments, so it is no guide there.
 // CLANG: 16 19
 // BUILD: $CXX -O2 -fopenmp-version=51 $SRC -o a
 // GPUS: 2
 // SIMULATED: same_as_stock ./a
-// SIMULATED: OMP_DEFAULT_DEVICE=1 LIBOMPTARGET_DEVICE_RTL_DEBUG=1 LIBOMPTARGET_SHARED_MEMORY_SIZE=256 same_as_stock ./a
+// SIMULATED: OMP_DEFAULT_DEVICE=1 LIBOMPTARGET_DEVICE_RTL_DEBUG=1 LIBOMPTARGET_SHARED_MEMORY_SIZE=$(by_gpu 256 0) same_as_stock ./a
 #include "gpu.h"
 
 // LLVM 16 sizes the grid of a short loop differently from its successors, which omptarget follows.

@@ -1,7 +1,8 @@
 // Sections of one to four dimensions move exactly their elements, and a large one takes a few driver calls.
+// HSA's strided copy wants multiples of 4 bytes, so the count for odd sizes holds only on CUDA.
 // BUILD: $CC -O1 $SRC -o a
 // RUN: quiet ./a
-// SIMULATED: record ./a && at_most 40 update && at_most 40 face
+// SIMULATED: record ./a && at_most 40 update && { [ $DEVICE != cuda ] || at_most 40 face; }
 #include "gpu.h"
 
 enum { RANK = 4, BYTES = 6 * 7 * 40 * 129 };

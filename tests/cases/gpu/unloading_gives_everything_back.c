@@ -1,7 +1,8 @@
 // Closing a library unloads its module and frees its variables, so it can be reloaded far beyond the GPU's memory.
 // BUILD: $CC -O1 -DLIB -shared -fPIC $SRC -o libk.so
 // BUILD: $CC -O1 $SRC -o a -ldl
-// SIMULATED: SIM_MEMORY=$((64 << 20)) record ./a && called 20 "$(by_gpu 'cuModuleLoadData(Ex)?' hsa_executable_freeze)" cycles
+// SIMULATED: LIBOMPTARGET_HEAP_SIZE=8M SIM_MEMORY=$((64 << 20)) record ./a
+// SIMULATED: called 20 "$(by_gpu 'cuModuleLoadData(Ex)?' hsa_executable_freeze)" cycles
 // SIMULATED: called 20 "$(by_gpu cuModuleUnload hsa_executable_destroy)" cycles
 #include "gpu.h"
 

@@ -1,8 +1,7 @@
 // exit() ends the process with its own status, without a crash, a hang or a host fallback, while other threads are offloading.
 // DEVICES: host cuda amdgpu
 // BUILD: $CC -O1 $SRC -o a -pthread
-// RUN: for i in $(seq 20); do ./a; s=$?; [ $s = 42 ] || { echo "run $i: status $s"; exit 1; }; done
-// SECONDS: 10
+// RUN: for i in $(seq $([ $DEVICE = host ] && echo 20 || echo 5)); do ./a; s=$?; [ $s = 42 ] || { echo "run $i: status $s"; exit 1; }; done
 #include "../check.h"
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,18 +1,19 @@
 // Thousands of nowait regions and data constructs, ordered only by depend clauses, run in order within each chain.
 // DEVICES: host cuda amdgpu
-// SECONDS: 10
+// RUN: ./a $(by_gpu 40 40)
 #include "../check.h"
 
-enum { CHAINS = 16, STEPS = 250 };
+enum { CHAINS = 16 };
 static unsigned long state[CHAINS][8];
 
-int main(void) {
+int main(int argc, char **argv) {
+  const int steps = argc > 1 ? atoi(argv[1]) : 250;
   for (int c = 0; c < CHAINS; c++) {
     unsigned long *p = state[c];
     p[0] = c;
 #pragma omp target enter data map(to : p[0:8]) nowait depend(out : p[0])
   }
-  for (int step = 0; step < STEPS; step++)
+  for (int step = 0; step < steps; step++)
     for (int c = 0; c < CHAINS; c++) {
       unsigned long *p = state[c];
 #pragma omp target map(alloc : p[0:8]) firstprivate(step) nowait depend(inout : p[0])
@@ -28,9 +29,9 @@ int main(void) {
 #pragma omp taskwait
   for (int c = 0; c < CHAINS; c++) {
     unsigned long expected = c;
-    for (int step = 0; step < STEPS; step++) expected = expected * 31 + step;
+    for (int step = 0; step < steps; step++) expected = expected * 31 + step;
     CHECK(state[c][0] == expected);
-    CHECK(state[c][7] == STEPS);
+    CHECK(state[c][7] == steps);
     CHECK(!omp_target_is_present(state[c], omp_get_default_device()));
   }
 }

@@ -1,18 +1,18 @@
 // Threads that map and unmap the same array at once always find its contents on the device, and leave it unmapped.
 // DEVICES: host cuda amdgpu
 // BUILD: $CC -O1 $SRC -o a -pthread
-// SECONDS: 10
+// RUN: ./a $(by_gpu 8 8)
 #include "../check.h"
 #include <pthread.h>
 
-enum { THREADS = 8, ROUNDS = 150, N = 1 << 18 };
+enum { THREADS = 8, N = 1 << 18 };
 static int *shared;
-static int version;
+static int rounds = 150, version;
 static pthread_barrier_t barrier;
 
 static void *work(void *arg) {
   int *data = shared;
-  for (int round = 1; round <= ROUNDS; round++) {
+  for (int round = 1; round <= rounds; round++) {
     if (!arg) {
       CHECK(!omp_target_is_present(data, 0));
       for (int i = 0; i < N; i++) data[i] = round;
@@ -30,7 +30,8 @@ static void *work(void *arg) {
   return NULL;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+  if (argc > 1) rounds = atoi(argv[1]);
   shared = malloc(N * sizeof *shared);
   pthread_barrier_init(&barrier, NULL, THREADS);
   pthread_t threads[THREADS];

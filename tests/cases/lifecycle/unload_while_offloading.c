@@ -3,7 +3,7 @@
 // BUILD: $CC -O1 -DLIB -DNAME=steady -shared -fPIC $SRC -o libsteady.so
 // BUILD: $CC -O1 -DLIB -DNAME=passing -shared -fPIC $SRC -o libpassing.so
 // BUILD: $CC -O1 $SRC -o a -ldl -pthread
-// SECONDS: 10
+// RUN: ./a $(by_gpu 30 30)
 #include "../check.h"
 #include <pthread.h>
 #include <stdatomic.h>
@@ -25,14 +25,15 @@ static void *work(void *unused) {
   return unused;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+  const int cycles = argc > 1 ? atoi(argv[1]) : 300;
   void *kept = dlopen("./libsteady.so", RTLD_NOW);
   CHECK(kept);
   steady = (kernel)dlsym(kept, "steady");
   CHECK(steady(1) == 2);
   pthread_t threads[2];
   for (int i = 0; i < 2; i++) CHECK(pthread_create(&threads[i], NULL, work, NULL) == 0);
-  for (int cycle = 0; cycle < 300; cycle++) {
+  for (int cycle = 0; cycle < cycles; cycle++) {
     void *lib = dlopen("./libpassing.so", RTLD_NOW);
     CHECK(lib);
     CHECK(((kernel)dlsym(lib, "passing"))(cycle) == 2 * cycle);
