@@ -6,6 +6,8 @@
 
 /// cbindgen:ignore
 mod constructs;
+/// cbindgen:ignore
+mod device_runtime;
 mod devices;
 /// cbindgen:ignore
 mod interop;

@@ -6,16 +6,17 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::{ptr, slice};
 
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
+use omptarget_plugin::abi::IndirectCall;
 use omptarget_plugin::elf::Elf;
 use omptarget_plugin::{Fault, FaultKind, entries, log};
 use once_cell::race::OnceBox;
 
 use crate::profiler::LastingCode;
-use crate::{call, destructors, rebind};
+use crate::{call, destructors, flang, indirect, rebind};
 
 const ENTRY_SECTIONS: [&CStr; 3] =
     [c"llvm_offload_entries", c"omp_offloading_entries", c".omp_offloading.entries"];
@@ -25,7 +26,10 @@ pub struct Image {
     loaded: OnceBox<Loaded>,
     /// Stays open, because debuggers read the image through its name.
     file: File,
+    device: u32,
     serial: u64,
+    offers_calls: AtomicBool,
+    flang: Option<flang::Kernels>,
     /// Addresses relative to wherever the image is loaded.
     extent: Range<usize>,
     entry_table: Range<usize>,
@@ -67,7 +71,8 @@ impl Image {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let elf = check(image)?;
         let mut copy = image.to_vec();
-        rebind::rebind(&elf, &mut copy, device);
+        let flang = flang::Kernels::of(&elf);
+        rebind::rebind(&elf, &mut copy, device, flang.as_ref());
 
         let loadable = || elf.segments.iter().filter(|segment| segment.p_type == libc::PT_LOAD);
         let is_loaded = |table: &Range<usize>| {
@@ -81,7 +86,10 @@ impl Image {
             loaded: OnceBox::new(),
             file: memory_file(&copy)
                 .map_err(|error| Fault::other(format_args!("no memory file: {error}")))?,
+            device,
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
+            offers_calls: AtomicBool::new(false),
+            flang,
             extent: 0..loadable().map(|segment| segment.vm_range().end).max().unwrap_or(0),
             entry_table: entry_table.filter(is_loaded).unwrap_or_default(),
             lasting_code: LastingCode::prepare(&elf, image),
@@ -106,6 +114,7 @@ impl Image {
     }
 
     fn open(&self) -> Result<Loaded, Box<Fault>> {
+        self.flang.as_ref().map_or(Ok(()), flang::Kernels::prepare)?;
         let path =
             self.path().map_err(|error| Fault::other(format_args!("/proc is needed to load it: {error}")))?;
         // SAFETY: running the image's initialisers is what the program registered it for.
@@ -144,7 +153,17 @@ impl Image {
         // An address outside the image would be the host's copy, or a dependency's.
         let is_own = |address: &usize| loaded.addresses.contains(address);
         let found = listed.filter(is_own).or_else(|| exported().filter(is_own));
-        found.ok_or_else(|| Fault::new(FaultKind::NOT_FOUND, "the image has no such symbol"))
+        let address =
+            found.ok_or_else(|| Fault::new(FaultKind::NOT_FOUND, "the image has no such symbol"))?;
+        Ok(self.flang.as_ref().map_or(address, |kernels| kernels.handle(name, address)))
+    }
+
+    /// Lets every image on the device call these through the host's pointers, while this one is loaded.
+    pub fn offer(&self, calls: &[IndirectCall]) {
+        if !calls.is_empty() {
+            self.offers_calls.store(true, Ordering::Relaxed);
+            indirect::add(self.device, self.serial, calls);
+        }
     }
 
     pub fn run_destructors(&self) {
@@ -158,6 +177,9 @@ impl Drop for Image {
     fn drop(&mut self) {
         // None may be left to run after its code is gone.
         self.run_destructors();
+        if *self.offers_calls.get_mut() {
+            indirect::remove(self.device, self.serial);
+        }
     }
 }
 

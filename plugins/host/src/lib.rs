@@ -3,9 +3,12 @@
 
 mod call;
 mod destructors;
+mod flang;
 mod identity;
 mod image;
+mod indirect;
 mod memory;
+mod per_device;
 mod profiler;
 mod rebind;
 mod run;
@@ -38,7 +41,7 @@ impl Plugin for Host {
     const IS_ACCELERATOR: bool = false;
 
     fn start() -> Result<u32, Box<Fault>> {
-        let counts = Count(0..=identity::MAX_DEVICES as u32);
+        let counts = Count(0..=per_device::MAX_DEVICES as u32);
         match variables::read("LIBOMPTARGET_HOST_DEVICES", &counts, log::warning) {
             Some(0) => Err(Fault::other("LIBOMPTARGET_HOST_DEVICES is 0")),
             count => Ok(count.unwrap_or(DEFAULT_DEVICES)),
@@ -78,7 +81,8 @@ impl Plugin for Host {
     }
 
     // The loader has run the constructors.
-    fn construct_image(_: &Image, _: &[IndirectCall]) -> Result<(), Box<Fault>> {
+    fn construct_image(image: &Image, calls: &[IndirectCall]) -> Result<(), Box<Fault>> {
+        image.offer(calls);
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use omptarget_plugin::elf::{Elf, NamedSymbol};
 
-use crate::{destructors, identity};
+use crate::{destructors, flang, identity, indirect};
 
 // Fields of an Elf64_Sym, and their values.
 const VISIBILITY: usize = 5;
@@ -14,18 +14,20 @@ const PROTECTED: u8 = 3;
 const UNDEFINED: usize = 0;
 const ABSOLUTE: u16 = 0xfff1;
 
-/// The address of what `device` offers in place of an import.
-fn replacement(name: &[u8], device: u32) -> Option<usize> {
+/// What `device` offers in place of an import.
+fn replacement(name: &[u8], device: u32, flang: Option<&flang::Kernels>) -> Option<*const ()> {
     Some(match name {
-        b"omp_get_device_num" => identity::get_device_num(device) as *const () as usize,
-        b"omp_is_initial_device" => identity::is_initial_device as *const () as usize,
-        b"__cxa_atexit" => destructors::register as *const () as usize,
-        _ => return None,
+        // The names with an underscore are Fortran's.
+        b"omp_get_device_num" | b"omp_get_device_num_" => identity::get_device_num(device),
+        b"omp_is_initial_device" | b"omp_is_initial_device_" => identity::is_initial_device as _,
+        b"__cxa_atexit" => destructors::register as _,
+        b"__llvm_omp_indirect_call_lookup" => indirect::lookup(device),
+        _ => return flang.and(flang::replacement(name)),
     })
 }
 
 /// Edits `copy`, which starts with the bytes of `elf`.
-pub fn rebind(elf: &Elf, copy: &mut [u8], device: u32) {
+pub fn rebind(elf: &Elf, copy: &mut [u8], device: u32, flang: Option<&flang::Kernels>) {
     for NamedSymbol { name, symbol, offset } in elf.dynamic_symbols() {
         let record = &mut copy[offset..];
         if symbol.st_shndx != UNDEFINED {
@@ -34,11 +36,11 @@ pub fn rebind(elf: &Elf, copy: &mut [u8], device: u32) {
             if symbol.st_other & VISIBILITY_BITS == 0 {
                 record[VISIBILITY] |= PROTECTED;
             }
-        } else if let Some(address) = replacement(name.to_bytes(), device) {
+        } else if let Some(address) = replacement(name.to_bytes(), device, flang) {
             // The loader takes a hidden, absolute symbol at its word and searches for nothing.
             record[VISIBILITY] = symbol.st_other & !VISIBILITY_BITS | HIDDEN;
             record[SECTION..VALUE].copy_from_slice(&ABSOLUTE.to_ne_bytes());
-            record[VALUE..VALUE + size_of::<usize>()].copy_from_slice(&address.to_ne_bytes());
+            record[VALUE..VALUE + size_of::<usize>()].copy_from_slice(&address.addr().to_ne_bytes());
         }
     }
 }

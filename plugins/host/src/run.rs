@@ -6,7 +6,7 @@ use omptarget_plugin::StridedCopy;
 use omptarget_plugin::batch::{Convention, Launch, Op};
 
 use crate::call::call;
-use crate::stream;
+use crate::{flang, stream};
 
 /// Clang 23's kernels with up to this many arguments are called without allocating.
 const INLINE_ARGUMENTS: usize = 64;
@@ -75,8 +75,11 @@ unsafe fn copy_strided(section: &StridedCopy) {
 /// `launch` holds a kernel of a loaded image and the arguments that it expects.
 #[inline]
 unsafe fn run_kernel(launch: &Launch) {
-    // SAFETY: the caller's promise. The kernel makes its own teams and threads through libomp.
+    // SAFETY: the caller's promise. Clang's kernels make their own teams and threads through libomp.
     unsafe {
+        if flang::owns(launch.kernel) {
+            return run_in_teams(launch);
+        }
         match launch.convention {
             Convention::Plain | Convention::EnvironmentFirst => {
                 call(launch.kernel, launch.arguments, launch.argument_count);
@@ -89,6 +92,24 @@ unsafe fn run_kernel(launch: &Launch) {
             }
         }
     }
+}
+
+/// # Safety
+/// As for `run_kernel`, and the kernel is flang's.
+#[inline(never)]
+unsafe fn run_in_teams(launch: &Launch) {
+    // SAFETY: the caller's promise.
+    let arguments = unsafe { slice::from_raw_parts(launch.arguments, launch.argument_count) };
+    let convention = launch.convention;
+    // SAFETY: the caller's promise. Such a kernel is made to be called once for each team.
+    flang::launch(launch, |kernel| unsafe {
+        match convention {
+            Convention::Plain | Convention::EnvironmentFirst => {
+                call(kernel, arguments.as_ptr(), arguments.len())
+            }
+            Convention::EnvironmentLast => call_with_pointers(kernel, arguments),
+        }
+    });
 }
 
 /// # Safety

@@ -1,0 +1,133 @@
+//! The threads come from the process's libomp, which also serves flang's barriers, tasks and locks.
+
+use std::ffi::{c_char, c_int, c_void};
+use std::mem::ManuallyDrop;
+
+use libloading::os::unix::{Library, RTLD_LAZY};
+use omptarget_plugin::Fault;
+use once_cell::race::OnceBox;
+
+/// libomp's `ident_t`.
+#[repr(C)]
+pub struct Ident {
+    reserved: [i32; 4],
+    source: *const c_char,
+}
+
+pub type Location = *const Ident;
+/// The storage of a `critical` construct's lock.
+pub type LockName = *mut c_void;
+type Microtask = extern "C" fn(&i32, &i32, &&(dyn Fn() + Sync));
+
+const FROM_A_COMPILER: i32 = 2;
+const NOWHERE: Location =
+    &Ident { reserved: [0, FROM_A_COMPILER, 0, 0], source: c";unknown;unknown;0;0;;".as_ptr() };
+
+macro_rules! routines {
+    ($($name:ident: $signature:ty,)*) => {
+        pub struct Libomp {
+            $(pub $name: $signature,)*
+        }
+
+        impl Libomp {
+            /// The error is the name that `library` lacks.
+            fn find_in(library: &Library) -> Result<Self, &'static str> {
+                // SAFETY: the fields have the types that libomp gives these functions.
+                Ok(unsafe {
+                    Self { $($name: *library.get(stringify!($name).as_bytes()).or(Err(stringify!($name)))?,)* }
+                })
+            }
+        }
+    };
+}
+
+routines! {
+    __kmpc_global_thread_num: unsafe extern "C" fn(Location) -> i32,
+    __kmpc_push_num_threads: unsafe extern "C" fn(Location, i32, i32),
+    __kmpc_fork_call: unsafe extern "C" fn(Location, i32, Microtask, ...),
+    __kmpc_serialized_parallel: unsafe extern "C" fn(Location, i32),
+    __kmpc_end_serialized_parallel: unsafe extern "C" fn(Location, i32),
+    __kmpc_barrier: unsafe extern "C" fn(Location, i32),
+    __kmpc_critical: unsafe extern "C" fn(Location, i32, LockName),
+    __kmpc_end_critical: unsafe extern "C" fn(Location, i32, LockName),
+    __kmpc_reduce: unsafe extern "C" fn(Location, i32, i32, usize, usize, usize, LockName) -> i32,
+    __kmpc_reduce_nowait: unsafe extern "C" fn(Location, i32, i32, usize, usize, usize, LockName) -> i32,
+    __kmpc_end_reduce: unsafe extern "C" fn(Location, i32, LockName),
+    __kmpc_end_reduce_nowait: unsafe extern "C" fn(Location, i32, LockName),
+    omp_get_active_level: extern "C" fn() -> c_int,
+    omp_get_ancestor_thread_num: extern "C" fn(c_int) -> c_int,
+    omp_get_cancellation: extern "C" fn() -> c_int,
+    omp_get_level: extern "C" fn() -> c_int,
+    omp_get_max_active_levels: extern "C" fn() -> c_int,
+    omp_get_max_teams: extern "C" fn() -> c_int,
+    omp_get_max_threads: extern "C" fn() -> c_int,
+    omp_get_num_teams: extern "C" fn() -> c_int,
+    omp_get_num_threads: extern "C" fn() -> c_int,
+    omp_get_team_num: extern "C" fn() -> c_int,
+    omp_get_team_size: extern "C" fn(c_int) -> c_int,
+    omp_get_teams_thread_limit: extern "C" fn() -> c_int,
+    omp_get_thread_limit: extern "C" fn() -> c_int,
+    omp_get_thread_num: extern "C" fn() -> c_int,
+    omp_set_max_active_levels: extern "C" fn(c_int),
+    omp_set_num_threads: extern "C" fn(c_int),
+}
+
+static FOUND: OnceBox<Libomp> = OnceBox::new();
+
+/// Finds libomp. No handle is closed, so that it stays loaded.
+pub fn connect() -> Result<(), Box<Fault>> {
+    let find = || {
+        // SAFETY: dlsym takes this handle, and makes what it finds a dependency of the plugin.
+        let global = ManuallyDrop::new(unsafe { Library::from_raw(libc::RTLD_DEFAULT) });
+        Libomp::find_in(&global).or_else(|missing| {
+            // SAFETY: RTLD_NOLOAD runs no code.
+            let open = |name| unsafe { Library::open(Some(name), RTLD_LAZY | libc::RTLD_NOLOAD) }.ok();
+            let private = ["libomp.so.5", "libomp.so"].into_iter().find_map(open).ok_or(missing)?;
+            Libomp::find_in(&ManuallyDrop::new(private))
+        })
+    };
+    FOUND.get_or_try_init(|| find().map(Box::new)).map(drop).map_err(|missing| {
+        Fault::other(format_args!("Fortran regions need libomp 13 or later, and {missing} is not loaded"))
+    })
+}
+
+#[inline]
+pub fn libomp() -> &'static Libomp {
+    FOUND.get().expect("libomp is found before an image of flang's is loaded")
+}
+
+impl Libomp {
+    /// libomp's number for the calling thread, among all of the process's.
+    pub fn thread(&self) -> i32 {
+        // SAFETY: any thread may ask.
+        unsafe { (self.__kmpc_global_thread_num)(NOWHERE) }
+    }
+
+    /// Runs `body` on each thread of a new team of at most `threads`.
+    pub fn parallel(&self, threads: i32, body: &(dyn Fn() + Sync)) {
+        extern "C" fn enter(_: &i32, _: &i32, body: &&(dyn Fn() + Sync)) {
+            body();
+        }
+        // SAFETY: `enter` takes the one argument, which outlives the region.
+        unsafe {
+            (self.__kmpc_push_num_threads)(NOWHERE, self.thread(), threads);
+            (self.__kmpc_fork_call)(NOWHERE, 1, enter, &raw const body);
+        }
+    }
+
+    /// Runs `body` in a team of one. Its barriers wait for nobody, and the settings that it makes end with it.
+    pub fn alone(&self, body: impl FnOnce()) {
+        let thread = self.thread();
+        // SAFETY: the calls are a pair, on one thread.
+        unsafe { (self.__kmpc_serialized_parallel)(NOWHERE, thread) };
+        body();
+        // SAFETY: as above.
+        unsafe { (self.__kmpc_end_serialized_parallel)(NOWHERE, thread) };
+    }
+
+    /// Waits for the calling thread's team, and for its tasks.
+    pub fn barrier(&self) {
+        // SAFETY: any thread may wait.
+        unsafe { (self.__kmpc_barrier)(NOWHERE, self.thread()) }
+    }
+}

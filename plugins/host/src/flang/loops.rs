@@ -1,0 +1,135 @@
+//! Shares out the iterations of a loop, whose body flang has made a function of the iteration's number.
+//!
+//! flang 22 passes one more argument, a promise that no thread gets two iterations. Nothing relies on it.
+
+use std::ops::Range;
+
+use super::libomp::{Location, libomp};
+use super::team;
+
+/// One of several parts of a static schedule.
+#[derive(Clone, Copy)]
+pub struct Share {
+    index: u64,
+    parts: u64,
+    /// Zero gives each part one block, which suits a CPU's caches.
+    chunk: u64,
+}
+
+impl Share {
+    pub fn of_thread(chunk: u64) -> Self {
+        let omp = libomp();
+        Self { index: (omp.omp_get_thread_num)() as u64, parts: (omp.omp_get_num_threads)() as u64, chunk }
+    }
+
+    fn of_team(chunk: u64) -> Self {
+        Self { index: team::number() as u64, parts: team::count() as u64, chunk }
+    }
+
+    /// The pieces of `all` that fall to this part.
+    pub fn of(self, all: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+        let Self { index, parts, chunk } = self;
+        let count = all.end - all.start;
+        let (first, length, step) = if chunk == 0 {
+            let (each, left_over) = (count / parts, count % parts);
+            (index * each + index.min(left_over), each + u64::from(index < left_over), u64::MAX)
+        } else {
+            (index.saturating_mul(chunk), chunk, parts.saturating_mul(chunk))
+        };
+        std::iter::successors(Some(first), move |offset| offset.checked_add(step))
+            .take_while(move |&offset| offset < count)
+            .map(move |offset| all.start + offset..all.start + offset + length.min(count - offset))
+    }
+}
+
+/// The type in which a loop counts.
+pub trait Counter: Into<u64> {
+    fn narrow(iteration: u64) -> Self;
+}
+
+impl Counter for u32 {
+    fn narrow(iteration: u64) -> Self {
+        iteration as Self
+    }
+}
+
+impl Counter for u64 {
+    fn narrow(iteration: u64) -> Self {
+        iteration
+    }
+}
+
+type Body<T> = unsafe extern "C" fn(T, usize);
+
+/// # Safety
+/// As for every function below: `body` takes `context` with any of the loop's iterations.
+unsafe fn run<T: Counter>(body: Body<T>, context: usize, pieces: impl Iterator<Item = Range<u64>>) {
+    // SAFETY: the caller's promise.
+    pieces.flatten().for_each(|iteration| unsafe { body(T::narrow(iteration), context) });
+}
+
+/// `do`
+pub unsafe extern "C" fn among_threads<T: Counter>(
+    _: Location,
+    body: Body<T>,
+    context: usize,
+    count: T,
+    _threads: T,
+    chunk: T,
+) {
+    // SAFETY: the caller's promise.
+    unsafe { run(body, context, Share::of_thread(chunk.into()).of(0..count.into())) }
+}
+
+/// `distribute`
+pub unsafe extern "C" fn among_teams<T: Counter>(
+    _: Location,
+    body: Body<T>,
+    context: usize,
+    count: T,
+    chunk: T,
+) {
+    // SAFETY: the caller's promise.
+    unsafe { run(body, context, Share::of_team(chunk.into()).of(0..count.into())) }
+}
+
+/// `distribute parallel do`
+pub unsafe extern "C" fn among_both<T: Counter>(
+    _: Location,
+    body: Body<T>,
+    context: usize,
+    count: T,
+    _threads: T,
+    team_chunk: T,
+    thread_chunk: T,
+) {
+    let (team, thread) = (Share::of_team(team_chunk.into()), Share::of_thread(thread_chunk.into()));
+    // SAFETY: the caller's promise.
+    unsafe { run(body, context, team.of(0..count.into()).flat_map(|piece| thread.of(piece))) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Share;
+
+    fn owners(count: u64, parts: u64, chunk: u64) -> Vec<u64> {
+        let start = u64::MAX - count;
+        let mut taken: Vec<_> = (0..parts)
+            .flat_map(|index| {
+                Share { index, parts, chunk }.of(start..u64::MAX).flatten().map(move |i| (i, index))
+            })
+            .collect();
+        taken.sort_unstable();
+        assert!(taken.iter().map(|&(iteration, _)| iteration).eq(start..u64::MAX));
+        taken.into_iter().map(|(_, owner)| owner).collect()
+    }
+
+    #[test]
+    fn each_iteration_has_the_owner_that_a_static_schedule_gives_it() {
+        assert_eq!(owners(8, 3, 0), [0, 0, 0, 1, 1, 1, 2, 2]);
+        assert_eq!(owners(2, 5, 0), [0, 1]);
+        assert_eq!(owners(0, 2, 0), []);
+        assert_eq!(owners(9, 3, 2), [0, 0, 1, 1, 2, 2, 0, 0, 1]);
+        assert_eq!(owners(3, 4, u64::MAX), [0, 0, 0]);
+    }
+}
