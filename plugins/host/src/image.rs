@@ -71,7 +71,7 @@ impl Image {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let elf = check(image)?;
         let mut copy = image.to_vec();
-        let flang = flang::Kernels::of(&elf);
+        let flang = flang::kernels(&elf);
         rebind::rebind(&elf, &mut copy, device, flang.as_ref());
 
         let loadable = || elf.segments.iter().filter(|segment| segment.p_type == libc::PT_LOAD);
@@ -114,7 +114,9 @@ impl Image {
     }
 
     fn open(&self) -> Result<Loaded, Box<Fault>> {
-        self.flang.as_ref().map_or(Ok(()), flang::Kernels::prepare)?;
+        if self.flang.is_some() {
+            flang::connect()?;
+        }
         let path =
             self.path().map_err(|error| Fault::other(format_args!("/proc is needed to load it: {error}")))?;
         // SAFETY: running the image's initialisers is what the program registered it for.

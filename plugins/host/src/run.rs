@@ -77,7 +77,7 @@ unsafe fn copy_strided(section: &StridedCopy) {
 unsafe fn run_kernel(launch: &Launch) {
     // SAFETY: the caller's promise. Clang's kernels make their own teams and threads through libomp.
     unsafe {
-        if flang::owns(launch.kernel) {
+        if flang::Kernel::is_handle(launch.kernel) {
             return run_in_teams(launch);
         }
         match launch.convention {
@@ -99,10 +99,15 @@ unsafe fn run_kernel(launch: &Launch) {
 #[inline(never)]
 unsafe fn run_in_teams(launch: &Launch) {
     // SAFETY: the caller's promise.
-    let arguments = unsafe { slice::from_raw_parts(launch.arguments, launch.argument_count) };
+    let (kernel, arguments) = unsafe {
+        (
+            flang::Kernel::from_handle(launch.kernel),
+            slice::from_raw_parts(launch.arguments, launch.argument_count),
+        )
+    };
     let convention = launch.convention;
     // SAFETY: the caller's promise. Such a kernel is made to be called once for each team.
-    flang::launch(launch, |kernel| unsafe {
+    kernel.run(&launch.geometry, |kernel| unsafe {
         match convention {
             Convention::Plain | Convention::EnvironmentFirst => {
                 call(kernel, arguments.as_ptr(), arguments.len())

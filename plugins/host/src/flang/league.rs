@@ -15,11 +15,13 @@ fn stated(count: impl TryInto<i32>) -> Option<i32> {
     Some(count.try_into().unwrap_or(i32::MAX)).filter(|&count| count > 0)
 }
 
-pub fn run(style: Style, geometry: &Geometry, kernel: &(dyn Fn() + Sync)) {
+pub fn run(style: Style, max_threads: i32, geometry: &Geometry, kernel: &(dyn Fn() + Sync)) {
     let omp = libomp();
+    // flang leaves the `thread_limit` of a `teams` construct out of the launch.
+    let other_limits = [max_threads, (omp.omp_get_teams_thread_limit)()].into_iter().filter_map(stated);
     let wishes = Wishes {
         teams: stated(geometry.teams[0]).or_else(|| stated((omp.omp_get_max_teams)())),
-        thread_limit: stated(geometry.threads[0]).or_else(|| stated((omp.omp_get_teams_thread_limit)())),
+        thread_limit: stated(geometry.threads[0]).or_else(|| other_limits.min()),
         iterations: stated(geometry.trip_count),
     };
     let shape = Shape::choose(style, wishes, (omp.omp_get_max_threads)());

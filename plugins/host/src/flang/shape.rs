@@ -30,7 +30,7 @@ impl Shape {
     /// Keeps at most `available` threads busy, however many teams there are.
     pub fn choose(style: Style, wishes: Wishes, available: i32) -> Self {
         let room_for = |each: i32| (available / each).max(1);
-        let limit = wishes.thread_limit.map(|limit| limit.min(available));
+        let limit = wishes.thread_limit.filter(|&limit| limit < available);
         let most_at_once = match (style, limit) {
             (Style::OneParallelRegion, Some(limit)) => room_for(limit),
             _ => available,

@@ -1,0 +1,75 @@
+//! flang's kernels, which are told from clang's by the environment record that each has in the image.
+
+use std::collections::BTreeMap;
+use std::ffi::CStr;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use omptarget_plugin::batch::Geometry;
+use omptarget_plugin::elf::Elf;
+
+use super::league;
+use super::shape::Style;
+
+/// Marks a handle that points to a [`Kernel`] and not to code. No address of a program has this bit.
+const TAG: usize = 1 << 63;
+
+// Fields of a kernel environment, and the bit of its mode for code that one thread runs.
+const MODE: usize = 2;
+const MAX_THREADS: usize = 8;
+const GENERIC_MODE: u8 = 1;
+
+pub struct Kernel {
+    /// Known once the image is loaded.
+    address: AtomicUsize,
+    style: Style,
+    /// A constant `thread_limit`, or else flang's default. Zero if it is not a constant.
+    max_threads: i32,
+}
+
+pub struct Kernels(BTreeMap<Vec<u8>, Kernel>);
+
+impl Kernels {
+    pub(super) fn of(elf: &Elf) -> Self {
+        let kernels = elf.dynamic_symbols().filter_map(|environment| {
+            let name = environment.name.to_bytes().strip_suffix(b"_kernel_environment")?;
+            Some((name.to_vec(), Kernel::read(elf.initial_value(&environment.symbol)?)?))
+        });
+        Self(kernels.collect())
+    }
+
+    /// The handle for the symbol at `address`. Unless it is one of these kernels, it is that address.
+    pub fn handle(&self, name: &CStr, address: usize) -> usize {
+        let Some(kernel) = self.0.get(name.to_bytes()) else { return address };
+        kernel.address.store(address, Ordering::Relaxed);
+        &raw const *kernel as usize | TAG
+    }
+}
+
+impl Kernel {
+    fn read(environment: &[u8]) -> Option<Self> {
+        let is_generic = environment.get(MODE)? & GENERIC_MODE != 0;
+        Some(Self {
+            address: AtomicUsize::new(0),
+            style: if is_generic { Style::General } else { Style::OneParallelRegion },
+            max_threads: i32::from_ne_bytes(*environment.get(MAX_THREADS..)?.first_chunk()?),
+        })
+    }
+
+    #[inline(always)]
+    pub fn is_handle(handle: usize) -> bool {
+        handle & TAG != 0
+    }
+
+    /// # Safety
+    /// [`Self::is_handle`] holds for it, and its image stays loaded.
+    pub unsafe fn from_handle<'a>(handle: usize) -> &'a Self {
+        // SAFETY: the caller's promise.
+        unsafe { &*((handle & !TAG) as *const Self) }
+    }
+
+    /// Calls `call` with the address of the code, once for each team.
+    pub fn run(&self, geometry: &Geometry, call: impl Fn(usize) + Sync) {
+        let address = self.address.load(Ordering::Relaxed);
+        league::run(self.style, self.max_threads, geometry, &|| call(address));
+    }
+}
