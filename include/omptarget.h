@@ -34,7 +34,7 @@ int __tgt_get_num_devices(void);
 // Prints a device's properties on standard output. Returns 1 if there is such a device, else 0.
 int __tgt_print_device_info(int64_t device);
 
-// Any flags but 0 print each construct and its maps from now on, as `LIBOMPTARGET_DEBUG=2` does.
+// Replaces the value of `LIBOMPTARGET_INFO`.
 void __tgt_set_info_flag(uint32_t flags);
 
 // Allocates the device's own memory.
@@ -74,6 +74,10 @@ void __tgt_rtl_init(void);
 
 // Has nothing to do: the runtime stays usable until the process ends.
 void __tgt_rtl_deinit(void);
+
+extern int _Unwind_Backtrace(int (*visit)(void*, size_t*), size_t *found);
+
+extern size_t _Unwind_GetIP(void *frame);
 
 #ifdef __cplusplus
 }  // extern "C"

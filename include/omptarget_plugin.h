@@ -100,6 +100,26 @@ enum Omptarget_GroupFallback
 typedef uint32_t Omptarget_GroupFallback;
 #endif // __cplusplus
 
+// How a GPU kernel uses its threads.
+enum Omptarget_Mode
+#ifdef __cplusplus
+  : uint32_t
+#endif // __cplusplus
+ {
+  // It has no OpenMP runtime, and takes its clauses as they are.
+  Omptarget_Mode_Bare,
+  // One thread of a team runs it, and a warp is set aside for that.
+  Omptarget_Mode_Generic,
+  // Written as `Generic`, and made by the optimiser to run on all threads.
+  Omptarget_Mode_GenericAsSpmd,
+  Omptarget_Mode_Spmd,
+  // As `Spmd` with the loop gone: it needs a thread for every iteration.
+  Omptarget_Mode_NoLoop,
+};
+#ifndef __cplusplus
+typedef uint32_t Omptarget_Mode;
+#endif // __cplusplus
+
 // How much a logged line matters.
 enum Omptarget_LogLevel
 #ifdef __cplusplus
@@ -322,6 +342,13 @@ typedef struct Omptarget_Handles {
   size_t queue;
 } Omptarget_Handles;
 
+// What a launch gets.
+typedef struct Omptarget_Granted {
+  uint32_t teams[3];
+  uint32_t threads[3];
+  Omptarget_Mode mode;
+} Omptarget_Granted;
+
 // A plugin's functions. Any thread may call them, several at once. Only the optional ones may be null.
 //
 // `device` counts from 0 within the plugin. A function that returns `bool` returns true on success
@@ -411,6 +438,10 @@ typedef struct Omptarget_PluginTable {
   bool (*wait_for_loan)(void *loan, struct Omptarget_Fault *fault);
   // Ends a loan whose queue is idle.
   void (*end_loan)(void *loan);
+  // Optional. Says what a launch would get, for reports. `granted` starts as one team of one thread.
+  void (*describe_launch)(uint32_t device,
+                          const struct Omptarget_Launch *launch,
+                          struct Omptarget_Granted *granted);
 } Omptarget_PluginTable;
 
 // What the runtime offers to plugins. It lives as long as the process.

@@ -1,12 +1,15 @@
 //! The environment variables that the runtime reads.
 
 use std::env;
-use std::path::PathBuf;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{self, PathBuf};
 
-use omptarget_plugin::variables::{Choice, Format, Level, Size, read};
+use omptarget_plugin::variables::{Choice, Format, Level, Size, Switch, read};
 use once_cell::race::OnceBox;
 
-use crate::observe::report;
+use crate::observe::info::Topics;
+use crate::observe::{Reports, report};
 
 const DEFAULT_CACHE_LIMIT: usize = 256 << 20;
 
@@ -25,10 +28,18 @@ pub struct Settings {
     pub cache_limit: usize,
     /// The largest block that it keeps.
     pub cache_threshold: usize,
+    pub info: Topics,
+    pub reports: Reports,
 }
 
 fn variable<F: Format>(name: &str, format: F) -> Option<F::Value> {
     read(name, &format, report::warn)
+}
+
+/// Absolute, since the program may change its directory.
+fn file(name: &str) -> Option<PathBuf> {
+    let text = env::var_os(name)?;
+    path::absolute(OsStr::from_bytes(text.as_bytes().trim_ascii())).ok()
 }
 
 /// Read at first use, so that an interpreter can still set them after loading a library.
@@ -57,6 +68,12 @@ impl Settings {
             cache_threshold: variable("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", Size)
                 .unwrap_or(usize::MAX)
                 .min(cache_limit),
+            info: Topics::from_bits_truncate(variable("LIBOMPTARGET_INFO", Level).unwrap_or(0)),
+            reports: Reports {
+                profile: file("LIBOMPTARGET_PROFILE"),
+                summary: variable("LIBOMPTARGET_SUMMARY", Switch).unwrap_or(false),
+                summary_json: file("LIBOMPTARGET_SUMMARY_JSON"),
+            },
         }
     }
 }

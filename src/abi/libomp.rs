@@ -35,12 +35,14 @@ type Dependences = *const Dependence;
 struct Libomp {
     default_device: unsafe extern "C" fn() -> c_int,
     in_parallel: unsafe extern "C" fn() -> c_int,
+    wall_time: unsafe extern "C" fn() -> f64,
     thread_number: unsafe extern "C" fn(Location) -> i32,
     wait_for: unsafe extern "C" fn(Location, i32, i32, Dependences, i32, Dependences),
     start_task: unsafe extern "C" fn(Location, i32, *mut Task, i32, Dependences, i32, Dependences) -> i32,
     /// From libomp 9 on.
     new_task: Option<unsafe extern "C" fn(Location, i32, i32, usize, usize, TaskEntry, i64) -> *mut Task>,
-    /// These two from libomp 16 on.
+    /// These three from libomp 16 on.
+    connect_tool: Option<unsafe extern "C" fn(*const c_void)>,
     has_task_team: Option<unsafe extern "C" fn(i32) -> bool>,
     task_handle: Option<unsafe extern "C" fn(i32) -> *mut *mut c_void>,
 }
@@ -66,6 +68,8 @@ impl Libomp {
                 Self {
                     default_device: *library.get(b"omp_get_default_device\0").ok()?,
                     in_parallel: *library.get(b"omp_in_parallel\0").ok()?,
+                    wall_time: *library.get(b"omp_get_wtime\0").ok()?,
+                    connect_tool: library.get(b"ompt_libomp_connect\0").ok().map(|function| *function),
                     thread_number: *library.get(b"__kmpc_global_thread_num\0").ok()?,
                     wait_for: *library.get(b"__kmpc_omp_wait_deps\0").ok()?,
                     start_task: *library.get(b"__kmpc_omp_task_with_deps\0").ok()?,
@@ -93,6 +97,23 @@ pub fn default_device() -> Option<i32> {
 pub fn in_parallel() -> bool {
     // SAFETY: the routine may be called at any time.
     Libomp::get().is_some_and(|libomp| unsafe { (libomp.in_parallel)() } != 0)
+}
+
+/// `omp_get_wtime`, or 0 in a process without libomp.
+pub fn wall_time() -> f64 {
+    // SAFETY: the routine may be called at any time.
+    Libomp::get().map_or(0.0, |libomp| unsafe { (libomp.wall_time)() })
+}
+
+/// Asks libomp to pass on the active OMPT tool, if there is one.
+///
+/// # Safety
+/// `connection` is an `ompt_start_tool_result_t` that lasts.
+pub unsafe fn connect_tool(connection: *const c_void) {
+    if let Some(connect) = Libomp::get().and_then(|libomp| libomp.connect_tool) {
+        // SAFETY: the caller's promise.
+        unsafe { connect(connection) }
+    }
 }
 
 /// Where the running task keeps a handle of ours, if libomp can run it again. While that is not null,

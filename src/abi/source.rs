@@ -52,13 +52,21 @@ impl SourceString {
     pub fn variable(self) -> Option<Variable> {
         Variable::parse(&self.read()?)
     }
+
+    /// Where a map's variable is declared.
+    pub fn declaration(self) -> Option<Place> {
+        let text = self.read()?;
+        let ((both, line, column), Variable(name)) = (fields(&text)?, Variable::parse(&text)?);
+        let (first, second) = both.split_once(';')?;
+        Some(Place { file: if first == name { second } else { first }.into(), line, column })
+    }
 }
 
 /// Splits `;first;second;line;column;;`. A file name may hold semicolons, so `second` is what is left.
-fn fields(text: &str) -> Option<(&str, u32)> {
-    let (rest, _column) = text.strip_prefix(';')?.strip_suffix(";;")?.rsplit_once(';')?;
+fn fields(text: &str) -> Option<(&str, u32, u32)> {
+    let (rest, column) = text.strip_prefix(';')?.strip_suffix(";;")?.rsplit_once(';')?;
     let (both, line) = rest.rsplit_once(';')?;
-    Some((both, line.parse().ok()?))
+    Some((both, line.parse().ok()?, column.parse().unwrap_or(0)))
 }
 
 /// Where a directive is.
@@ -66,13 +74,14 @@ fn fields(text: &str) -> Option<(&str, u32)> {
 pub struct Place {
     pub file: String,
     pub line: u32,
+    pub column: u32,
 }
 
 impl Place {
     pub fn parse(text: &str) -> Option<Self> {
-        let (both, line) = fields(text)?;
+        let (both, line, column) = fields(text)?;
         let (file, _function) = both.rsplit_once(';')?;
-        (file != "unknown").then(|| Self { file: file.into(), line })
+        (file != "unknown").then(|| Self { file: file.into(), line, column })
     }
 }
 
@@ -88,7 +97,7 @@ pub struct Variable(pub String);
 
 impl Variable {
     pub fn parse(text: &str) -> Option<Self> {
-        let (both, _line) = fields(text)?;
+        let (both, ..) = fields(text)?;
         let (first, second) = both.split_once(';')?;
         // flang puts the file first.
         let is_fortran_file = |name: &str| {

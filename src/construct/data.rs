@@ -1,9 +1,10 @@
 //! `target data`, `target enter data`, `target exit data` and `target update`.
 
-use super::backend::OnDevice;
+use super::region::Region;
 use super::workspace::Workspace;
-use super::{Error, diagnose, select};
-use crate::abi::{MapArrays, Phase, SourceString};
+use super::{Error, diagnose, select, watched};
+use crate::abi::{Ending, MapArrays, Phase, SourceString};
+use crate::observe;
 
 /// # Safety
 /// `arrays` are as a compiler passes them for this phase, and the program's clauses name valid memory.
@@ -13,21 +14,26 @@ pub unsafe fn data(
     device: i64,
     arrays: &MapArrays,
     phase: Phase,
+    ending: Ending,
 ) -> Result<(), Error> {
     let on_device = |device| {
         Workspace::with(|workspace| {
             // SAFETY: the caller's promise.
             unsafe { workspace.read_maps(device, directive, arrays, phase)? };
-            let Workspace { decoder, plan, origins, .. } = workspace;
             // SAFETY: the caller's promise.
-            let backend = &mut unsafe { OnDevice::new(device, directive, origins) };
-            match phase {
-                Phase::Enter | Phase::Region => device.table.enter(&decoder.maps, plan, backend),
-                Phase::Exit => device.table.exit(&decoder.maps, plan, backend),
-                Phase::Update => device.table.update(&decoder.maps, plan, backend),
+            let region = unsafe { Region::new(device, directive) };
+            if observe::is_on() {
+                // SAFETY: they have just been decoded.
+                unsafe { watched::data(workspace, region, phase, ending, arrays)? };
+            } else {
+                region.apply(workspace, |table, maps, plan, backend| match phase {
+                    Phase::Enter | Phase::Region => table.enter(maps, plan, backend),
+                    Phase::Exit => table.exit(maps, plan, backend),
+                    Phase::Update => table.update(maps, plan, backend),
+                })?;
             }
-            .map_err(|error| diagnose::map_error(device, &error))?;
 
+            let Workspace { decoder, plan, .. } = workspace;
             if phase == Phase::Enter {
                 // SAFETY: these are the arrays just decoded.
                 unsafe {

@@ -9,6 +9,7 @@ use crate::abi::{Claim, SourceString, Variable};
 use crate::device::OpenDevice;
 use crate::mapping::{Fixed, MapError, Overrun, Summary};
 use crate::observe::report;
+use crate::support::RoundSize;
 
 /// A number of bytes, exactly and in round figures.
 pub(super) struct Bytes(pub usize);
@@ -16,13 +17,7 @@ pub(super) struct Bytes(pub usize);
 impl fmt::Display for Bytes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} bytes", self.0)?;
-        match self.0.checked_ilog(1024).and_then(|power| power.checked_sub(1)) {
-            Some(unit) => {
-                let name = ["KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][unit as usize];
-                write!(f, " ({:.1} {name})", self.0 as f64 / 1024f64.powi(unit as i32 + 1))
-            }
-            None => Ok(()),
-        }
+        if self.0 < 1024 { Ok(()) } else { write!(f, " ({})", RoundSize(self.0 as u64)) }
     }
 }
 

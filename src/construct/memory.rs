@@ -1,12 +1,14 @@
 //! The device memory routines that move no data.
 
+use omptarget_plugin::Fault;
 use omptarget_plugin::abi::MemoryKind;
 
 use super::diagnose::{self, Bytes};
-use super::{Error, select};
+use super::{Error, select, work};
 use crate::device::{Capabilities, OpenDevice, list};
 use crate::mapping::Fixed;
-use crate::observe::Origin;
+use crate::observe::event::{Action, Routine, Work};
+use crate::observe::{self, Origin, occupancy};
 use crate::support::Span;
 
 /// Zero bytes give a null pointer.
@@ -15,7 +17,11 @@ pub fn allocate(size: usize, device: i32, kind: MemoryKind) -> Result<usize, Err
     match select::for_routine(device)? {
         _ if size == 0 => Ok(0),
         Some(device) => {
-            let block = device.pool.allocate_explicit(kind, size);
+            let block = if observe::is_on() {
+                allocate_watched(device, kind, size)
+            } else {
+                device.pool.allocate_explicit(kind, size)
+            };
             block.map_err(|fault| diagnose::allocation(device, size, "", &fault))
         }
         // SAFETY: malloc has no preconditions.
@@ -23,6 +29,41 @@ pub fn allocate(size: usize, device: i32, kind: MemoryKind) -> Result<usize, Err
             0 => Err(Error::new(format_args!("the host is out of memory: cannot allocate {}", Bytes(size)))),
             block => Ok(block),
         },
+    }
+}
+
+#[inline(never)]
+fn allocate_watched(device: &OpenDevice, kind: MemoryKind, size: usize) -> Result<usize, Box<Fault>> {
+    let allocate =
+        |work: &mut Work| device.pool.allocate_explicit(kind, size).inspect(|&block| work.address = block);
+    work::routine(device.device, Routine::Allocate, |watch| {
+        watch.perform(unnamed(Action::Allocate, 0, 0, size), allocate)
+    })
+    .inspect(|&block| occupancy::remember_block(block, device.device.number, size))
+}
+
+/// False, with nothing done, unless the listeners know the block.
+#[inline(never)]
+fn free_watched(address: usize) -> bool {
+    let known = occupancy::forget_block(address)
+        .and_then(|(device, size)| Some((list::get(device.into())?.if_open()?, size)));
+    known.is_some_and(|(device, size)| {
+        let free = |_: &mut Work| device.pool.free_explicit(address).then_some(()).ok_or(());
+        work::routine(device.device, Routine::Free, |watch| {
+            watch.perform(unnamed(Action::Free, 0, address, size), free)
+        })
+        .is_ok()
+    })
+}
+
+fn unnamed(action: Action, host: usize, address: usize, bytes: usize) -> Work {
+    Work { action, variable: Origin::UNKNOWN, other: host, address, bytes }
+}
+
+/// Tells of a change to the table that a routine has made.
+fn tell(device: &OpenDevice, routine: Routine, work: Work) {
+    if observe::is_on() {
+        work::routine(device.device, routine, |watch| watch.note(work));
     }
 }
 
@@ -34,7 +75,9 @@ pub unsafe fn free(address: usize, device: i32) -> Result<(), Error> {
         return Ok(());
     }
     let device = select::for_routine(device)?;
-    if device.is_some_and(|device| device.pool.free_explicit(address)) {
+    if observe::is_on() && free_watched(address)
+        || device.is_some_and(|device| device.pool.free_explicit(address))
+    {
         return Ok(());
     }
     // SAFETY: the caller's promise.
@@ -99,17 +142,23 @@ pub fn associate(host: usize, block: usize, size: usize, offset: usize, device: 
     let device = with_table(device, host)?.ok_or_else(not_the_host)?;
     let range = |start: usize| Span::new(start, size).filter(|span| !span.is_empty());
     match (range(host), block.checked_add(offset).and_then(range)) {
-        (Some(span), Some(on_device)) if host != 0 && block != 0 => device
-            .table
-            .add_fixed(span, on_device.start, Fixed::Associated, Origin::UNKNOWN)
-            .map_err(Error::new),
+        (Some(span), Some(on_device)) if host != 0 && block != 0 => {
+            device
+                .table
+                .add_fixed(span, on_device.start, Fixed::Associated, Origin::UNKNOWN)
+                .map_err(Error::new)?;
+            tell(device, Routine::Associate, unnamed(Action::Associate, host, on_device.start, size));
+            Ok(())
+        }
         _ => Err(Error::new("a pointer is null, or the size is zero or impossible")),
     }
 }
 
 pub fn disassociate(host: usize, device: i32) -> Result<(), Error> {
     let device = with_table(device, host)?.ok_or_else(not_the_host)?;
-    device.table.remove_fixed(host, Fixed::Associated, |_| true).map_err(Error::new)
+    let gone = device.table.remove_fixed(host, Fixed::Associated, |_| true).map_err(Error::new)?;
+    tell(device, Routine::Disassociate, unnamed(Action::Disassociate, host, gone.address, gone.host.size()));
+    Ok(())
 }
 
 /// Locks host memory in place, and gives the device's address for it.

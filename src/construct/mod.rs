@@ -5,6 +5,7 @@ mod data;
 mod diagnose;
 mod error;
 pub mod interop;
+pub mod listening;
 pub mod memory;
 pub mod process;
 pub mod queued;
@@ -14,6 +15,8 @@ pub mod report;
 pub mod select;
 mod target;
 pub mod transfer;
+mod watched;
+mod work;
 mod workspace;
 
 pub use data::data;

@@ -3,16 +3,17 @@
 use std::any::Any;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{Error, select};
+use super::{Error, listening, select};
 use crate::device::{Allocator, OpenDevice, list};
 use crate::observe::{self, debug, report};
 use crate::registry::{self, gate};
 use crate::support::{PerThread, loader};
 use crate::{plugin, settings};
 
+static STARTED: AtomicBool = AtomicBool::new(false);
+
 /// Done when the first library registers. It starts no plugin.
 pub fn start() {
-    static STARTED: AtomicBool = AtomicBool::new(false);
     if STARTED.swap(true, Ordering::AcqRel) {
         return;
     }
@@ -21,13 +22,29 @@ pub fn start() {
     plugin::remember_location();
     loader::publish_self();
     // SAFETY: the handlers are functions of a library that is never unloaded.
-    unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork_in_parent), Some(after_fork_in_child)) };
+    unsafe {
+        libc::pthread_atfork(Some(before_fork), Some(after_fork_in_parent), Some(after_fork_in_child));
+        libc::atexit(before_libomp_ends);
+    }
+}
+
+/// The last library to unregister does the same, whichever comes first.
+extern "C" fn before_libomp_ends() {
+    observe::ompt::finalize();
+}
+
+/// A process that only had the runtime preloaded, such as a shell, reports nothing.
+pub extern "C" fn finish() {
+    if STARTED.load(Ordering::Acquire) {
+        listening::finish();
+    }
 }
 
 /// Every lock, taken in the order of rank. Both processes unlock their own copies.
 struct Frozen {
     gate: gate::Closed,
     _locks: Vec<Box<dyn Any>>,
+    listeners: observe::Frozen,
 }
 
 static FROZEN: PerThread<Option<Frozen>> = PerThread::new();
@@ -38,8 +55,8 @@ extern "C" fn before_fork() {
     let devices: Vec<_> = list::open().collect();
     locks.extend(devices.iter().map(|device| Box::new(device.table.freeze()) as _));
     locks.extend(devices.iter().map(|device| Box::new(device.pool.freeze()) as _));
-    locks.push(Box::new(observe::freeze()));
-    FROZEN.with(|frozen| *frozen = Some(Frozen { gate, _locks: locks }));
+    let listeners = observe::freeze();
+    FROZEN.with(|frozen| *frozen = Some(Frozen { gate, _locks: locks, listeners }));
 }
 
 extern "C" fn after_fork_in_parent() {
@@ -49,6 +66,7 @@ extern "C" fn after_fork_in_parent() {
 extern "C" fn after_fork_in_child() {
     if let Some(mut frozen) = FROZEN.with(Option::take) {
         frozen.gate.forget_passes();
+        frozen.listeners.start_afresh();
     }
 }
 

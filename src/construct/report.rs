@@ -2,31 +2,30 @@
 
 use super::diagnose::Bytes;
 use super::{Error, select};
+use crate::abi::SourceString;
 use crate::device::list;
+use crate::observe::info::{self, Topics};
 use crate::observe::report;
 
-/// Every open device's table, on standard error.
-pub fn mapping_tables() {
-    for open in list::open() {
-        let summaries = open.table.summaries();
-        report::line(format_args!(
-            "omptarget: device {} has {} mappings",
-            open.device.number,
-            summaries.len()
-        ));
-        for summary in summaries {
-            let source = summary.origin.source();
-            let count =
-                if summary.fixed.is_some() { "infinite".into() } else { summary.counts.dynamic.to_string() };
-            report::line(format_args!(
-                "omptarget:   {} at {:#x}, count {count}, hold {}{}{}",
-                summary.host,
-                summary.device,
-                summary.counts.hold,
-                source.variable.map(|variable| format!(", {variable}")).unwrap_or_default(),
-                source.place.map(|place| format!(", from {place}")).unwrap_or_default(),
-            ));
-        }
+/// The position that LLVM gives for a table that no directive has led to.
+pub const NO_DIRECTIVE: &str = "libomptarget:0:0";
+
+/// Every device's table.
+pub fn mapping_tables(position: &str) -> impl Iterator<Item = String> {
+    list::all().map(move |device| {
+        info::table(
+            device.number,
+            position,
+            &device.if_open().map(|open| open.table.mappings()).unwrap_or_default(),
+        )
+    })
+}
+
+/// Prints the tables, if `LIBOMPTARGET_INFO` asks for them.
+pub(super) fn tables_after(directive: Option<SourceString>) {
+    if Topics::TABLES.is_wanted() {
+        let position = directive.map_or(NO_DIRECTIVE.into(), |directive| info::position(directive.place()));
+        mapping_tables(&position).for_each(report::line);
     }
 }
 

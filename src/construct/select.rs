@@ -1,6 +1,6 @@
 //! What a device number means.
 
-use super::Error;
+use super::{Error, listening};
 use crate::abi::libomp;
 use crate::device::{Capabilities, Device, OpenDevice, list};
 use crate::observe::report;
@@ -27,7 +27,7 @@ pub(super) fn for_construct(clause: i64) -> Result<Option<&'static OpenDevice>, 
 
 #[cold]
 fn first_use(number: i64, is_default: bool) -> Result<Option<&'static OpenDevice>, Error> {
-    if registry::device_count() == 0 && number != INVALID.into() {
+    if registry::device_count() == 0 && number != i64::from(INVALID) {
         if settings().offload != Offload::Mandatory {
             tracing::debug!("no devices, so the host takes the construct{}", why_no_devices());
             return Ok(None);
@@ -76,7 +76,7 @@ fn why_no_devices() -> String {
 fn no_such_device(number: i64) -> Error {
     let is_mandatory = settings().offload == Offload::Mandatory;
     let error = match registry::device_count() {
-        _ if number == INVALID.into() => Error::new("the device number is omp_invalid_device"),
+        _ if number == i64::from(INVALID) => Error::new("the device number is omp_invalid_device"),
         0 if is_mandatory => Error::new(format_args!(
             "there is no device, and OMP_TARGET_OFFLOAD is MANDATORY{}",
             why_no_devices()
@@ -87,7 +87,7 @@ fn no_such_device(number: i64) -> Error {
             count - 1
         )),
     };
-    error.fatal_if(is_mandatory || number == INVALID.into())
+    error.fatal_if(is_mandatory || number == i64::from(INVALID))
 }
 
 #[cold]
@@ -101,6 +101,7 @@ pub(super) fn open(device: &'static Device) -> Result<&'static OpenDevice, Error
             device.info.name
         ));
     }
+    listening::start();
     let is_first = device.if_open().is_none();
     let opened =
         device.open().map_err(|fault| Error::new(format_args!("cannot open device {number}: {fault}")))?;

@@ -4,9 +4,10 @@ use omptarget_plugin::batch::Op;
 
 use super::region::Region;
 use super::workspace::Workspace;
-use super::{Error, diagnose, queued, select};
+use super::{Error, diagnose, queued, select, watched};
 use crate::abi::{KernelCall, Phase, SourceString};
 use crate::device::{Capabilities, OpenDevice};
+use crate::observe;
 
 /// Where a region runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +45,10 @@ unsafe fn run(
         workspace.read_maps(device, directive, &call.arrays, Phase::Region)?;
         Region::new(device, directive)
     };
+    if observe::is_on() {
+        // SAFETY: they have just been decoded.
+        return unsafe { watched::target(workspace, region, kernel, call) };
+    }
     if device.device.has(Capabilities::COSTLY_CALLS) {
         return queued::run(workspace, region, (kernel, usage), call);
     }

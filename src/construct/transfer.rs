@@ -5,8 +5,10 @@ use std::ptr;
 use omptarget_plugin::batch::{Op, Route};
 use omptarget_plugin::{Fault, StridedCopy};
 
-use super::{Error, select};
+use super::{Error, select, work};
 use crate::device::{Device, OpenDevice};
+use crate::observe::event::Routine;
+use crate::observe::{self, Origin};
 use crate::support::Span;
 
 /// Between devices of two plugins, data passes through the host in pieces of this size.
@@ -49,7 +51,17 @@ pub fn checked_address(pointer: usize, offset: usize, size: usize) -> Result<usi
 unsafe fn submit(device: &Device, op: Op) -> Result<(), Error> {
     let failed = |fault: Box<Fault>| Error::new(format_args!("device {} failed: {fault}", device.number));
     // SAFETY: the caller's promise.
-    unsafe { device.submit(&[op]) }.map_err(failed)
+    unsafe { if observe::is_on() { submit_watched(device, op) } else { device.submit(&[op]) } }
+        .map_err(failed)
+}
+
+/// # Safety
+/// As for `submit`.
+#[inline(never)]
+unsafe fn submit_watched(device: &Device, op: Op) -> Result<(), Box<Fault>> {
+    let routine = if matches!(op, Op::Fill { .. }) { Routine::Fill } else { Routine::Copy };
+    // SAFETY: the caller's promise.
+    work::routine(device, routine, |watch| unsafe { work::submit(watch, device, &[op], |_| Origin::UNKNOWN) })
 }
 
 impl Ends {

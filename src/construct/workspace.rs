@@ -1,13 +1,13 @@
 //! What a thread reuses from one construct to the next, so that it allocates and shares nothing.
 
 use omptarget_plugin::batch::Op;
-use tracing::Level;
 
 use super::{Error, select};
 use crate::abi::{Decoder, MapArrays, Phase, SourceString};
 use crate::device::OpenDevice;
 use crate::mapping::Plan;
-use crate::observe::OriginCache;
+use crate::observe::event::Change;
+use crate::observe::{OriginCache, Session};
 use crate::registry::{self, Kernel};
 use crate::support::{Memo, PerThread};
 
@@ -22,10 +22,19 @@ pub(super) struct Workspace {
     /// For each private copy, its device address minus its host address.
     pub private_shifts: Vec<usize>,
     pub ops: Vec<Op>,
+    /// Made when somebody first listens.
+    pub notebook: Option<Box<Notebook>>,
     /// The registry's generation that the two caches belong to.
     generation: u64,
     pub origins: OriginCache,
     kernels: Memo<Kernel>,
+}
+
+/// What a thread reuses for watched constructs.
+#[derive(Default)]
+pub(super) struct Notebook {
+    pub session: Session,
+    pub changes: Vec<Change>,
 }
 
 /// Whether a thread has launched a kernel before.
@@ -94,29 +103,7 @@ impl Workspace {
         // SAFETY: the caller's promise.
         unsafe { self.decoder.decode(arrays, phase, &|| registry::offsets_in_bytes(directive.address())) }
             .map_err(Error::new)?;
-        if tracing::level_enabled!(Level::DEBUG) {
-            self.log(device, directive, phase);
-        }
         let maps = &self.decoder.maps;
         select::prepare_table(device, &|variable| maps.meets(variable))
-    }
-
-    #[cold]
-    fn log(&self, device: &OpenDevice, directive: SourceString, phase: Phase) {
-        let what = match phase {
-            Phase::Region => "target",
-            Phase::Enter => "enter data",
-            Phase::Exit => "exit data",
-            Phase::Update => "update",
-        };
-        let (number, maps) = (device.device.number, &self.decoder.maps);
-        let place = directive.place().map(|place| format!(" at {place}")).unwrap_or_default();
-        tracing::debug!("device {number}: {what}{place}");
-        for claim in maps.all_claims().filter(|claim| claim.is_mapped) {
-            let name = claim.name.variable().map(|variable| format!(" {variable}")).unwrap_or_default();
-            let modifiers: Vec<_> =
-                claim.modifiers.iter_names().map(|(name, _)| name.to_lowercase()).collect();
-            tracing::trace!("device {number}: map({}){name} {}", modifiers.join(","), claim.span);
-        }
     }
 }

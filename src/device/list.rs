@@ -1,5 +1,6 @@
 //! The device numbers. They are only ever appended, so reading them takes no lock.
 
+use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use omptarget_plugin::{Fault, FaultKind};
@@ -64,7 +65,9 @@ pub fn append(devices: &[(&'static Plugin, u32)]) {
         };
         let info = plugin.describe(index);
         tracing::debug!("device {number}: {} ({})", info.name, info.uid);
-        DEVICES[count].get_or_init(|| Box::new(Device { number, plugin, index, info, open: OnceBox::new() }));
+        DEVICES[count].get_or_init(|| {
+            Box::new(Device { number, plugin, index, info, announcement: Once::new(), open: OnceBox::new() })
+        });
         count += 1;
     }
     COUNT.store(count, Ordering::Release);

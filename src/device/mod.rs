@@ -5,6 +5,7 @@ pub mod list;
 mod pool;
 mod size_class;
 
+use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 pub use allocator::Allocator;
@@ -16,6 +17,7 @@ pub use pool::Pool;
 pub use size_class::Layout;
 
 use crate::mapping::Table;
+use crate::observe::{self, event::DeviceEvent};
 use crate::plugin::{Begun, Plugin};
 
 /// A device that has a number. Nothing of it is started until it is used.
@@ -25,6 +27,7 @@ pub struct Device {
     /// The plugin's own number for it.
     pub index: u32,
     pub info: DeviceInfo,
+    announcement: Once,
     open: OnceBox<OpenDevice>,
 }
 
@@ -66,7 +69,14 @@ impl Device {
     pub fn open(&'static self) -> Result<&'static OpenDevice, Box<Fault>> {
         self.open.get_or_try_init(|| {
             self.plugin.open_device(self.index, self.number.into())?;
-            tracing::debug!("device {}: opened", self.number);
+            // Racers wait here, so that a tool hears of the device before any work on it.
+            self.announcement.call_once(|| {
+                tracing::debug!("device {}: opened", self.number);
+                observe::tell_of_device(
+                    self.number,
+                    DeviceEvent::Opened { name: &self.info.name.to_string() },
+                );
+            });
             Ok(Box::new(OpenDevice {
                 device: self,
                 table: Table::new(self.number),
@@ -81,9 +91,6 @@ impl Device {
     /// The device is open, and every address in `ops` is valid for what the operation does with it.
     #[inline(always)]
     pub unsafe fn submit(&self, ops: &[Op]) -> Result<(), Box<Fault>> {
-        if tracing::level_enabled!(tracing::Level::TRACE) {
-            self.trace(ops);
-        }
         // SAFETY: the caller's promise.
         unsafe { self.plugin.submit(self.index, ops) }
     }
@@ -91,34 +98,8 @@ impl Device {
     /// # Safety
     /// As for `submit`. The device memory stays until the batch is done.
     pub unsafe fn begin(&self, ops: &[Op]) -> Result<Begun, Box<Fault>> {
-        if tracing::level_enabled!(tracing::Level::TRACE) {
-            self.trace(ops);
-        }
         // SAFETY: the caller's promise.
         unsafe { self.plugin.begin(self.index, ops) }
-    }
-
-    #[cold]
-    fn trace(&self, ops: &[Op]) {
-        for op in ops {
-            match op {
-                Op::Copy { route, destination, source, size } => {
-                    tracing::trace!(
-                        "device {}: {route:?} of {size} bytes, {source:#x} to {destination:#x}",
-                        self.number
-                    );
-                }
-                Op::Strided { route, .. } => tracing::trace!("device {}: strided {route:?}", self.number),
-                Op::Store { address, value } => {
-                    tracing::trace!("device {}: pointer at {address:#x} set to {value:#x}", self.number)
-                }
-                Op::Fill { address, size, .. } => {
-                    tracing::trace!("device {}: fill of {size} bytes at {address:#x}", self.number)
-                }
-                Op::Run(_) => tracing::trace!("device {}: kernel", self.number),
-                Op::Fresh { .. } => {}
-            }
-        }
     }
 }
 

@@ -7,7 +7,7 @@
 use std::ffi::{c_char, c_int, c_void};
 
 use super::{FAILURE, SUCCESS, or_exit};
-use crate::abi::{Decoder, Ident, KernelArgs, KernelCall, MapArrays, Phase, SourceString};
+use crate::abi::{Decoder, Ending, Ident, KernelArgs, KernelCall, MapArrays, Phase, SourceString};
 use crate::construct::queued::Pending;
 use crate::construct::{self, Error, Ran};
 
@@ -25,9 +25,15 @@ pub(super) unsafe fn launch(location: *const Ident, device: i64, call: &KernelCa
 /// # Safety
 /// The contract of an entry point.
 #[inline(never)]
-pub(super) unsafe fn data(location: *const Ident, device: i64, arrays: &MapArrays, phase: Phase) {
+pub(super) unsafe fn data(
+    location: *const Ident,
+    device: i64,
+    arrays: &MapArrays,
+    phase: Phase,
+    ending: Ending,
+) {
     // SAFETY: the caller's promise.
-    or_exit(unsafe { construct::data(SourceString::of(location), device, arrays, phase) });
+    or_exit(unsafe { construct::data(SourceString::of(location), device, arrays, phase, ending) });
 }
 
 /// # Safety
@@ -80,7 +86,7 @@ unsafe extern "C" fn __tgt_target_kernel_nowait(
 }
 
 macro_rules! data_directives {
-    ($($phase:ident: $($name:ident)*;)*) => {$($(
+    ($($phase:ident: $($name:ident $ending:ident),*;)*) => {$($(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name(
             location: *const Ident,
@@ -95,15 +101,15 @@ macro_rules! data_directives {
         ) {
             let arrays = MapArrays { count, bases, begins, sizes, types, names, mappers };
             // SAFETY: the contract of an entry point.
-            unsafe { data(location, device, &arrays, Phase::$phase) }
+            unsafe { data(location, device, &arrays, Phase::$phase, Ending::$ending) }
         }
     )*)*};
 }
 
 data_directives! {
-    Enter: __tgt_target_data_begin_mapper __tgt_target_data_begin_nowait_mapper;
-    Exit: __tgt_target_data_end_mapper __tgt_target_data_end_nowait_mapper;
-    Update: __tgt_target_data_update_mapper __tgt_target_data_update_nowait_mapper;
+    Enter: __tgt_target_data_begin_mapper Awaited, __tgt_target_data_begin_nowait_mapper MayComeLater;
+    Exit: __tgt_target_data_end_mapper Awaited, __tgt_target_data_end_nowait_mapper MayComeLater;
+    Update: __tgt_target_data_update_mapper Awaited, __tgt_target_data_update_nowait_mapper MayComeLater;
 }
 
 /// libomp asks whether a `nowait` region has finished, and a null handle says yes.

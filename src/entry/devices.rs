@@ -5,9 +5,9 @@ use std::ptr;
 
 use super::{or_warn, status};
 use crate::construct::process::{self, Pause};
-use crate::construct::{Error, report, select};
+use crate::construct::{Error, listening, report, select};
 use crate::device::list;
-use crate::observe;
+use crate::observe::info::Topics;
 use crate::registry::device_count;
 
 const HOST_UID: &CStr = c"HOST";
@@ -67,23 +67,26 @@ extern "C" fn omp_get_gprivate_limit(device: c_int, _access_group: c_int) -> usi
 #[unsafe(no_mangle)]
 pub extern "C" fn __tgt_print_device_info(device: i64) -> c_int {
     let description = or_warn("__tgt_print_device_info", report::device_description(device)).flatten();
-    let Some(text) = description.and_then(|text| CString::new(text).ok()) else { return 0 };
-    // Through the program's own stream, so that its output stays in order.
-    // SAFETY: the format takes one C string.
-    unsafe { libc::printf(c"%s".as_ptr(), text.as_ptr()) };
-    1
+    description.map(print).is_some().into()
 }
 
-/// Prints every device's mappings on standard error.
+/// Through the program's own stream, so that its output stays in order.
+fn print(text: String) {
+    // SAFETY: the format takes one C string.
+    unsafe { libc::printf(c"%s".as_ptr(), CString::new(text).unwrap_or_default().as_ptr()) };
+}
+
+/// Prints every device's mappings on standard output.
 #[unsafe(no_mangle)]
 extern "C" fn ompx_dump_mapping_tables() {
-    report::mapping_tables();
+    device_count();
+    report::mapping_tables(report::NO_DIRECTIVE).for_each(|table| print(table + "\n"));
 }
 
-/// Any flags but 0 print each construct and its maps from now on, as `LIBOMPTARGET_DEBUG=2` does.
+/// Replaces the value of `LIBOMPTARGET_INFO`.
 #[unsafe(no_mangle)]
 pub extern "C" fn __tgt_set_info_flag(flags: u32) {
-    observe::debug::set_info(flags != 0);
+    listening::set_info(Topics::from_bits_truncate(flags));
 }
 
 /// libomp passes `omp_pause_resource` and `omp_pause_resource_all` on to this name.

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int, c_void};
 use std::{mem, ptr};
 
 use super::constructs::{data, launch};
-use crate::abi::{Ident, KernelCall, MapArrays, Phase};
+use crate::abi::{Ending, Ident, KernelCall, MapArrays, Phase};
 use crate::support::PerThread;
 
 /// What the thread has announced for its next launch.
@@ -96,7 +96,7 @@ macro_rules! data_directives {
         ) {
             let arrays = MapArrays { count, bases, begins, sizes, types, names: ptr::null(), mappers: ptr::null() };
             // SAFETY: the contract of an entry point.
-            unsafe { data(ptr::null(), device, &arrays, Phase::$phase) }
+            unsafe { data(ptr::null(), device, &arrays, Phase::$phase, Ending::Awaited) }
         }
     )*)*};
 }

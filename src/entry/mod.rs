@@ -21,9 +21,10 @@ mod transfers;
 mod unsupported;
 
 use std::ffi::c_int;
+use std::fmt::Display;
 
 use crate::construct::Error;
-use crate::observe::report;
+use crate::observe::{self, report};
 
 const SUCCESS: c_int = 0;
 const FAILURE: c_int = -1;
@@ -31,7 +32,14 @@ const FAILURE: c_int = -1;
 /// For a construct, which has no way to report failure.
 #[inline]
 fn or_exit<T>(result: Result<T, Error>) -> T {
-    result.unwrap_or_else(|error| report::fatal(error))
+    result.unwrap_or_else(|error| fail(error))
+}
+
+/// The profile and the summary still tell what led up to it.
+#[cold]
+fn fail(error: impl Display) -> ! {
+    observe::finish();
+    report::fatal(error)
 }
 
 /// For a routine: says what went wrong, and leaves the program to deal with the result.
@@ -49,7 +57,7 @@ fn status(routine: &str, result: Result<(), Error>) -> c_int {
 fn complain(routine: &str, error: &Error) {
     let text = format!("{routine}: {error}");
     if error.is_fatal() {
-        report::fatal(text);
+        fail(text);
     }
     // A loop that probes for a size, say, gets one warning and not one for each number.
     let words: Vec<_> =

@@ -57,3 +57,8 @@ extern "C" fn ompt_libomptarget_connect(_result: *mut c_void) {}
 /// Has nothing to do: no device makes remote procedure calls, so `callback` is never due.
 #[unsafe(no_mangle)]
 extern "C" fn __tgt_register_rpc_callback(_callback: *const c_void) {}
+
+/// Runs after the destructors of every library that depends on the runtime, so after their last constructs.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_THE_VERY_END: extern "C" fn() = process::finish;

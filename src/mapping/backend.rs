@@ -5,6 +5,7 @@ use omptarget_plugin::batch::Op;
 
 use crate::abi::SourceString;
 use crate::observe::Origin;
+use crate::observe::event::{Change, Fate};
 use crate::support::Span;
 
 /// What an allocator wants to see again when its block is freed.
@@ -39,6 +40,9 @@ pub trait Memory {
 pub trait Backend {
     type Memory: Memory;
 
+    /// Whether `note` is called.
+    const IS_WATCHED: bool = false;
+
     /// Whether mapped data stays where it is on the host, as under `unified_shared_memory`.
     fn shares_host_memory(&self) -> bool;
     /// Whether copies are plain memory operations, short ones of which can run under a lock.
@@ -48,6 +52,8 @@ pub trait Backend {
     fn memory(&self) -> Self::Memory;
     /// The origin of an item of the current construct.
     fn origin(&mut self, item: SourceString) -> Origin;
+    /// Hears, under the table's lock and before the copies, what becomes of an entry.
+    fn note(&mut self, _change: impl FnOnce() -> Change, _fate: Fate) {}
     /// Makes these copies, and returns when they are done.
     fn transfer(&mut self, ops: &[Op]) -> Result<(), Box<Fault>>;
 }

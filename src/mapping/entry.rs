@@ -163,8 +163,7 @@ impl Entry {
 
     pub fn summary(&self) -> Summary {
         let fixed = if let Storage::Fixed(fixed) = self.storage { Some(fixed) } else { None };
-        let device = self.on_device(self.host.start);
-        Summary { host: self.host, device, counts: self.counts, fixed, origin: self.origin }
+        Summary { host: self.host, fixed, origin: self.origin }
     }
 }
 
@@ -172,8 +171,6 @@ impl Entry {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Summary {
     pub host: Span,
-    pub device: usize,
-    pub counts: Counts,
     pub fixed: Option<Fixed>,
     pub origin: Origin,
 }

@@ -4,9 +4,10 @@ use super::entry::{Entry, Fixed, Storage};
 use super::error::{AssociationError, Stop};
 use super::view::{Found, View};
 use crate::observe::Origin;
+use crate::observe::event::Mapping;
 use crate::support::Span;
 
-type Outcome = Result<(), Stop<AssociationError>>;
+type Outcome<T = ()> = Result<T, Stop<AssociationError>>;
 
 /// Making the same association again is no error (OpenMP 5.2, 18.8.9).
 pub(super) fn add(view: &mut View, host: Span, device: usize, kind: Fixed, origin: Origin) -> Outcome {
@@ -25,7 +26,12 @@ pub(super) fn add(view: &mut View, host: Span, device: usize, kind: Fixed, origi
 }
 
 /// Removes the entry that starts at `host`, if it is of this kind and `is_ours` by its device address.
-pub(super) fn remove(view: &mut View, host: usize, kind: Fixed, is_ours: impl Fn(usize) -> bool) -> Outcome {
+pub(super) fn remove(
+    view: &mut View,
+    host: usize,
+    kind: Fixed,
+    is_ours: impl Fn(usize) -> bool,
+) -> Outcome<Mapping> {
     let is_match = |entry: &Entry| {
         entry.host.start == host && entry.storage == Storage::Fixed(kind) && is_ours(entry.on_device(host))
     };
@@ -38,9 +44,6 @@ pub(super) fn remove(view: &mut View, host: usize, kind: Fixed, is_ours: impl Fn
         entry if entry.counts.hold > 0 && kind == Fixed::Associated => {
             Err(Stop::Refuse(AssociationError::Held))
         }
-        _ => {
-            view.remove(id);
-            Ok(())
-        }
+        _ => Ok(view.remove(id).mapping()),
     }
 }

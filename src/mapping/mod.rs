@@ -8,6 +8,7 @@
 
 mod ahead;
 mod backend;
+mod changes;
 mod enter;
 mod entry;
 mod error;

@@ -9,7 +9,8 @@ use std::slice;
 
 use super::ahead::{self, Copies};
 use super::backend::{Backend, Memory};
-use super::entry::{Counts, Entry, Fixed, Marks, Storage, Summary};
+use super::changes::{note_released, note_touched};
+use super::entry::{Counts, Entry, Fixed, Marks, Storage};
 use super::error::{AssociationError, MapError, Stop};
 use super::partition::{Footprint, Guards, Partition};
 use super::pieces::Absence;
@@ -18,6 +19,7 @@ use super::view::{Bookmark, EntryId, Reach, View};
 use super::{enter, exit, fixed, update};
 use crate::abi::{Maps, Pointee};
 use crate::observe::Origin;
+use crate::observe::event::{Fate, Mapping};
 use crate::support::Span;
 use crate::support::sync::atomic::{AtomicBool, Ordering};
 use crate::support::sync::{Condvar, Guard, Mutex, Rank};
@@ -104,6 +106,7 @@ impl Table {
         let Plan { entered, steps } = plan;
         self.change(maps, steps, backend, |view, steps, backend| {
             enter::enter(view, maps, entered, steps, backend)
+                .map(|()| note_touched(view, steps, Fate::Raised, backend))
         })
     }
 
@@ -116,7 +119,12 @@ impl Table {
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
         let Plan { entered, steps } = plan;
-        self.change(entered, steps, backend, |view, steps, _| exit::end_region(view, maps, entered, steps))
+        self.change(entered, steps, backend, |view, steps, backend| {
+            exit::end_region(view, maps, entered, steps)?;
+            note_released(view, entered, backend);
+            note_touched(view, steps, Fate::Lowered, backend);
+            Ok(())
+        })
     }
 
     /// As `enter` for a `target` region, but if it can it makes no copy and plans those of the region's
@@ -169,6 +177,7 @@ impl Table {
     ) -> Result<(), Box<MapError>> {
         self.change(maps, &mut plan.steps, backend, |view, steps, backend| {
             exit::exit(view, maps, steps, absence(backend))
+                .map(|()| note_touched(view, steps, Fate::Lowered, backend))
         })
     }
 
@@ -181,6 +190,7 @@ impl Table {
     ) -> Result<(), Box<MapError>> {
         self.change(maps, &mut plan.steps, backend, |view, steps, backend| {
             update::update(view, maps, steps, absence(backend))
+                .map(|()| note_touched(view, steps, Fate::Unchanged, backend))
         })
     }
 
@@ -228,15 +238,15 @@ impl Table {
         host: usize,
         kind: Fixed,
         is_ours: impl Fn(usize) -> bool,
-    ) -> Result<(), AssociationError> {
+    ) -> Result<Mapping, AssociationError> {
         self.with_view(&Span::at(host), |view| fixed::remove(view, host, kind, &is_ours))
     }
 
     /// Every mapping, in address order.
-    pub fn summaries(&self) -> Vec<Summary> {
+    pub fn mappings(&self) -> Vec<Mapping> {
         let mut guards = self.partition.lock_in_use();
         let view = View::new(&mut guards, &self.reach);
-        view.entries().map(|id| view[id].summary()).collect()
+        view.entries().map(|id| view[id].mapping()).collect()
     }
 
     /// Drops every mapping that a construct has made, without copying.

@@ -4,42 +4,52 @@
 //! and after `fork`, where the runtime must work. This subscriber has neither.
 
 use std::fmt::{self, Write};
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use tracing::field::{Field, Visit};
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Metadata, Subscriber, span};
 
+use super::event::{self, Action, Construct, Work};
+use super::listeners::Listeners;
 use super::report;
 
 /// Level 1 shows libraries, plugins, devices and constructs; 2 adds each map and copy.
 static LEVEL: AtomicU32 = AtomicU32::new(0);
-/// The program has asked for everything, through `__tgt_set_info_flag`.
-static INFO: AtomicBool = AtomicBool::new(false);
 
 pub fn set_level(level: u32) {
     LEVEL.store(level, Ordering::Relaxed);
-    apply();
-}
-
-pub fn set_info(is_on: bool) {
-    INFO.store(is_on, Ordering::Relaxed);
-    apply();
-}
-
-fn filter() -> LevelFilter {
-    match LEVEL.load(Ordering::Relaxed) {
-        _ if INFO.load(Ordering::Relaxed) => LevelFilter::TRACE,
-        0 => LevelFilter::OFF,
-        1 => LevelFilter::DEBUG,
-        _ => LevelFilter::TRACE,
+    if level > 0 && tracing::subscriber::set_global_default(Printer).is_ok() {
+        Listeners::DEBUG.switch(true);
     }
 }
 
-fn apply() {
-    // Installing fails only if it has been done before.
-    if filter() != LevelFilter::current() && tracing::subscriber::set_global_default(Printer).is_err() {
-        tracing::callsite::rebuild_interest_cache();
+fn filter() -> LevelFilter {
+    if LEVEL.load(Ordering::Relaxed) > 1 { LevelFilter::TRACE } else { LevelFilter::DEBUG }
+}
+
+pub(super) fn hear(construct: &Construct, event: event::Event) {
+    let device = construct.device;
+    match event {
+        event::Event::Begin(_) => {
+            let place = construct.site.source().place.map(|place| format!(" at {place}"));
+            tracing::debug!("device {device}: {}{}", construct.kind.name(), place.unwrap_or_default());
+        }
+        event::Event::Mapped(items) => {
+            for (claim, _) in items {
+                let name = claim.name.variable().map(|variable| format!(" {variable}")).unwrap_or_default();
+                let modifiers: Vec<_> =
+                    claim.modifiers.iter_names().map(|(name, _)| name.to_lowercase()).collect();
+                tracing::trace!("device {device}: map({}){name} {}", modifiers.join(","), claim.span);
+            }
+        }
+        event::Event::Started(Work { action: Action::Kernel { .. }, .. }) => {
+            tracing::trace!("device {device}: kernel {}", construct.kernel.name())
+        }
+        event::Event::Finished(Work { action, other, address, bytes, .. }) if *bytes > 0 => {
+            tracing::trace!("device {device}: {action:?} of {bytes} bytes at {address:#x}, for {other:#x}")
+        }
+        _ => {}
     }
 }
 

@@ -1,19 +1,23 @@
-//! Everything that the runtime tells the user.
+//! Everything that the runtime tells the user: messages, and the listeners to its stream of events.
 
+mod clock;
 pub mod debug;
+mod digest;
+pub mod event;
+pub mod info;
+mod ledger;
+mod listeners;
+pub mod occupancy;
+pub mod ompt;
 mod origin;
+mod output;
+mod profile;
 pub mod report;
+mod reports;
+mod session;
+mod summary;
 
-pub use origin::{Origin, OriginCache, Source};
-
-use crate::support::sync::Guard;
-
-/// This module's locks, held across a `fork`.
-pub struct Frozen {
-    _origins: Guard<'static, origin::Origins>,
-    _warnings: Guard<'static, report::Warnings>,
-}
-
-pub fn freeze() -> Frozen {
-    Frozen { _origins: origin::ORIGINS.lock(), _warnings: report::WARNINGS.lock() }
-}
+pub use listeners::is_on;
+pub use origin::{Origin, OriginCache};
+pub use reports::{Frozen, Reports, finish, freeze, tell_of_device};
+pub use session::{Session, Watch};

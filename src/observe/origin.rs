@@ -1,6 +1,7 @@
 //! Where a mapping was made. The text is copied, since a mapping can outlive the library that made it.
 
 use std::collections::BTreeMap;
+use std::ffi::CStr;
 
 use crate::abi::{Place, SourceString, Variable};
 use crate::support::Memo;
@@ -11,6 +12,7 @@ use crate::support::sync::{Mutex, Rank};
 pub struct Source {
     pub place: Option<Place>,
     pub variable: Option<Variable>,
+    pub declaration: Option<Place>,
 }
 
 /// The number of a [`Source`]. Equal ones share it, so reloading a library adds none.
@@ -36,6 +38,20 @@ impl Origin {
         })
     }
 
+    /// Of a kernel or a `declare target` variable.
+    pub fn named(name: &CStr) -> Self {
+        Self::of(Source { variable: Some(Variable(name.to_string_lossy().into())), ..Source::default() })
+    }
+
+    #[inline]
+    pub(super) fn number(self) -> usize {
+        self.0 as usize
+    }
+
+    pub(super) fn name(self) -> String {
+        self.source().variable.map_or_else(|| "unknown".into(), |variable| variable.0)
+    }
+
     pub fn source(self) -> Source {
         self.0.checked_sub(1).map(|index| ORIGINS.lock().sources[index as usize].clone()).unwrap_or_default()
     }
@@ -53,7 +69,11 @@ impl OriginCache {
 
     #[cold]
     fn learn(&mut self, directive: SourceString, item: SourceString) -> Origin {
-        let origin = Origin::of(Source { place: directive.place(), variable: item.variable() });
+        let origin = Origin::of(Source {
+            place: directive.place(),
+            variable: item.variable(),
+            declaration: item.declaration(),
+        });
         self.0.insert((directive.address(), item.address()), origin);
         origin
     }

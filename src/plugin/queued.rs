@@ -5,7 +5,7 @@ use std::ptr;
 
 use omptarget_plugin::Fault;
 use omptarget_plugin::abi::Handles;
-use omptarget_plugin::batch::Op;
+use omptarget_plugin::batch::{Granted, Launch, Op};
 
 use super::loaded::{Plugin, checked, function};
 
@@ -36,6 +36,15 @@ impl Plugin {
             function!(self, begin)(device, ops.as_ptr(), ops.len(), &mut handle, fault)
         })?;
         Ok(Begun { plugin: self, handle })
+    }
+
+    /// # Safety
+    /// The launch's kernel is of a loaded image.
+    pub unsafe fn describe_launch(&self, device: u32, launch: &Launch) -> Granted {
+        let mut granted = Granted::ONE;
+        // SAFETY: the caller's promise.
+        self.table.describe_launch.inspect(|describe| unsafe { describe(device, launch, &mut granted) });
+        granted
     }
 
     /// `None` if the plugin has nothing to lend.

@@ -11,10 +11,11 @@ use tracing::debug;
 use super::gate::Pass;
 use super::library::{Load, Loaded, Thread, table_kind};
 use super::{CONSTRUCTED, REGISTRY, explain_images, generation, shares_memory};
-use crate::abi::{Compiler, Item, ItemKind, Variable};
+use crate::abi::{Compiler, Item, ItemKind};
 use crate::device::{OpenDevice, list};
 use crate::mapping::Fixed;
-use crate::observe::{Origin, Source};
+use crate::observe::event::DeviceEvent;
+use crate::observe::{self, Origin};
 use crate::plugin::StagedImage;
 use crate::support::Span;
 
@@ -37,6 +38,7 @@ pub enum LoadError {
 pub struct Kernel {
     pub handle: usize,
     pub compiler: Compiler,
+    pub name: Origin,
 }
 
 #[cold]
@@ -49,7 +51,7 @@ pub fn find_kernel(device: &'static OpenDevice, key: usize) -> Result<Kernel, Lo
     debug!("device {device}: kernel {key:#x} is {name}");
     let handle =
         loaded.addresses[index].ok_or_else(|| LoadError::MissingKernel { name: name.into(), device })?;
-    Ok(Kernel { handle, compiler: loaded.compiler })
+    Ok(Kernel { handle, compiler: loaded.compiler, name: Origin::named(&loaded.items[index].name) })
 }
 
 /// Puts every library's variables in the device's table. A library that cannot be loaded is an
@@ -120,7 +122,14 @@ fn load(open: &'static OpenDevice, id: u64) -> Result<Arc<Loaded>, LoadError> {
             (Some(Load::Staged(..)), Some(Ok(loaded))) => {
                 provide(loaded);
                 library.loads.insert(device.number, Load::Constructing(loaded.clone(), me));
+                let image = library.image_for(device).map(|image| image.bytes.as_ptr_range());
+                let image =
+                    image.map_or(Span::at(0), |at| Span { start: at.start as usize, end: at.end as usize });
                 drop(registry);
+                observe::tell_of_device(
+                    device.number,
+                    DeviceEvent::Loaded { library: id, file: &name, image },
+                );
                 return construct(id, loaded).map_err(failed)?.ok_or(LoadError::Unregistered);
             }
         };
@@ -189,13 +198,7 @@ fn read_pointer(device: &OpenDevice, source: usize) -> Result<usize, Box<Fault>>
 fn provide(loaded: &Loaded) {
     for (item, address) in loaded.found() {
         let Some(kind) = table_kind(item) else { continue };
-        let variable = Some(Variable(item.name.to_string_lossy().into()));
-        if let Err(why) = loaded.device.table.add_fixed(
-            item.host,
-            address,
-            kind,
-            Origin::of(Source { place: None, variable }),
-        ) {
+        if let Err(why) = loaded.device.table.add_fixed(item.host, address, kind, Origin::named(&item.name)) {
             // The dynamic loader has given two libraries one host variable. The first keeps it.
             debug!("device {}: {:?} is left out of the table: {why}", loaded.device.device.number, item.name);
         }

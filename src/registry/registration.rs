@@ -11,7 +11,8 @@ use super::library::{Library, Load, Tenure};
 use super::{CONSTRUCTED, REGISTRY, listing};
 use crate::abi::{BinaryDescriptor, ItemKind, Requirements};
 use crate::device::{Device, list};
-use crate::observe::report;
+use crate::observe::event::DeviceEvent;
+use crate::observe::{self, report};
 use crate::support::loader;
 
 /// Reads and checks. No plugin or device is started until it is used.
@@ -115,9 +116,13 @@ fn retire(id: u64) {
     };
     library.tenure = Tenure::Retired;
     let (name, loads) = (library.name.clone(), library.loads.clone());
+    let is_last = registry.libraries.iter().all(|library| library.tenure == Tenure::Retired);
     drop(registry);
     debug!("unregistering {name} for exit");
     destruct(&name, &loads);
+    if is_last {
+        observe::ompt::finalize();
+    }
 }
 
 fn remove(descriptor: usize) {
@@ -138,6 +143,9 @@ fn remove(descriptor: usize) {
     debug!("unregistering {}", library.name);
     if library.tenure != Tenure::Retired {
         destruct(&library.name, &library.loads);
+    }
+    for &device in library.loads.keys() {
+        observe::tell_of_device(device, DeviceEvent::Unloaded { library: library.id });
     }
     // Dropping it unloads the images, or leaves that to a thread that is still loading one.
 }

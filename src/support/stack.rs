@@ -1,5 +1,6 @@
-//! Notices a recursion that is about to overflow the stack.
+//! Questions about the stack: whether it is about to overflow, and who has called the runtime.
 
+use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 use std::ptr;
 
@@ -48,4 +49,37 @@ impl StackGauge {
         self.mark = stack_end().filter(|&end| end < stack_pointer()).map_or(0, |end| end + MARGIN);
         stack_pointer() < self.mark
     }
+}
+
+unsafe extern "C" {
+    /// The linker's names for the start of this library, and for the end of its code.
+    static __ehdr_start: u8;
+    static etext: u8;
+
+    fn _Unwind_Backtrace(
+        visit: unsafe extern "C" fn(*mut c_void, *mut usize) -> c_int,
+        found: *mut usize,
+    ) -> c_int;
+    fn _Unwind_GetIP(frame: *mut c_void) -> usize;
+}
+
+/// Where the call into the runtime will return to, or 0. It takes about a microsecond.
+pub fn outside_caller() -> usize {
+    unsafe extern "C" fn visit(frame: *mut c_void, found: *mut usize) -> c_int {
+        const GO_ON: c_int = 0;
+        const STOP: c_int = 4;
+        // SAFETY: the unwinder passes its frame, and the place that it was given.
+        unsafe {
+            let address = _Unwind_GetIP(frame);
+            if (&raw const __ehdr_start as usize..&raw const etext as usize).contains(&address) {
+                return GO_ON;
+            }
+            *found = address;
+        }
+        STOP
+    }
+    let mut found = 0;
+    // SAFETY: `found` lives through the call.
+    unsafe { _Unwind_Backtrace(visit, &mut found) };
+    found
 }

@@ -21,6 +21,12 @@ pub enum Rank {
     /// A device, then its segments, then its progress.
     Table(u8, u8),
     PoolLane(u8, u8),
+    Pages,
+    Page,
+    Profile,
+    Blocks,
+    ToolDevices,
+    Traces,
     Origins,
     Warnings,
 }

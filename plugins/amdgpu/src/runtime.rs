@@ -29,7 +29,10 @@ impl Deref for Runtime {
 /// Calls an HSA function, and turns its status into a result. The caller vouches for the arguments.
 macro_rules! call {
     ($hsa:expr, $name:ident($($argument:expr),* $(,)?)) => {
-        $hsa.check(stringify!($name), $hsa.$name($($argument),*))
+        match $hsa.$name {
+            Ok(function) => $hsa.check(stringify!($name), function($($argument),*)),
+            Err(_) => Err($crate::runtime::missing(stringify!($name))),
+        }
     };
 }
 
@@ -60,6 +63,11 @@ pub unsafe extern "C" fn collect<T>(item: T, items: *mut c_void) -> hsa_status_t
     HSA_STATUS_SUCCESS
 }
 
+#[cold]
+pub fn missing(function: &str) -> Box<Fault> {
+    Fault::other(format_args!("the HSA runtime lacks {function}"))
+}
+
 /// A string that HSA has written into a buffer.
 pub fn text(buffer: &[u8]) -> String {
     String::from_utf8_lossy(buffer.split(|&byte| byte == 0).next().unwrap_or_default()).trim().into()
@@ -69,7 +77,14 @@ impl Runtime {
     pub fn start() -> Result<&'static Self> {
         let library = driver::find("hsa_init", &["libhsa-runtime64.so.1", "libhsa-runtime64.so"])?;
         // SAFETY: the library is an HSA runtime.
-        let functions = unsafe { Hsa::from_library(library) }.map_err(driver::incomplete)?;
+        let functions = unsafe { Hsa::from_library(library) }.map_err(Fault::other)?;
+        // These are called with no way to fail. An interposed runtime may lack the others until they are needed.
+        macro_rules! require {
+            ($($name:ident)*) => { $(functions.$name.as_ref().map_err(|_| missing(stringify!($name)))?;)* };
+        }
+        require!(hsa_init hsa_status_string hsa_code_object_reader_destroy hsa_signal_destroy);
+        require!(hsa_signal_load_scacquire hsa_signal_store_screlease hsa_signal_wait_scacquire);
+        require!(hsa_queue_add_write_index_relaxed hsa_queue_load_read_index_scacquire);
         // SAFETY: it counts its callers.
         match unsafe { functions.hsa_init() } {
             HSA_STATUS_SUCCESS => {}

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_void};
 
-use crate::batch::Op;
+use crate::batch::{Granted, Launch, Op};
 use crate::{Fault, Text};
 
 /// The revision of this interface. Later revisions only add to the ends of structures and enums,
@@ -243,4 +243,8 @@ pub struct PluginTable {
     pub wait_for_loan: Option<unsafe extern "C" fn(loan: *mut c_void, fault: *mut Fault) -> bool>,
     /// Ends a loan whose queue is idle.
     pub end_loan: Option<unsafe extern "C" fn(loan: *mut c_void)>,
+
+    /// Optional. Says what a launch would get, for reports. `granted` starts as one team of one thread.
+    pub describe_launch:
+        Option<unsafe extern "C" fn(device: u32, launch: *const Launch, granted: *mut Granted)>,
 }

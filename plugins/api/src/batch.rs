@@ -51,6 +51,36 @@ pub struct Geometry {
     pub trip_count: u64,
 }
 
+/// How a GPU kernel uses its threads.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    /// It has no OpenMP runtime, and takes its clauses as they are.
+    #[default]
+    Bare,
+    /// One thread of a team runs it, and a warp is set aside for that.
+    Generic,
+    /// Written as `Generic`, and made by the optimiser to run on all threads.
+    GenericAsSpmd,
+    Spmd,
+    /// As `Spmd` with the loop gone: it needs a thread for every iteration.
+    NoLoop,
+}
+
+/// What a launch gets.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Granted {
+    pub teams: [u32; 3],
+    pub threads: [u32; 3],
+    pub mode: Mode,
+}
+
+impl Granted {
+    /// cbindgen:ignore
+    pub const ONE: Self = Self { teams: [1; 3], threads: [1; 3], mode: Mode::Generic };
+}
+
 /// One run of a kernel.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]

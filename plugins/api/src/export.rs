@@ -5,7 +5,7 @@ use std::slice;
 
 use crate::Fault;
 use crate::abi::{ABI_VERSION, DeviceInfo, Handles, IndirectCall, PluginTable, Request, Symbol, SymbolKind};
-use crate::batch::Op;
+use crate::batch::{Granted, Launch, Op};
 use crate::elf::Machine;
 
 /// A plugin. Each function has the contract of the [`PluginTable`] field of its name.
@@ -56,6 +56,9 @@ pub trait QueuedPlugin: Plugin {
     fn poll(batch: &mut Self::Batch) -> Result<bool, Box<Fault>>;
     fn lend(device: u32, with_queue: bool) -> Result<(Handles, Self::Loan), Box<Fault>>;
     fn wait_for_loan(loan: &Self::Loan) -> Result<(), Box<Fault>>;
+    /// # Safety
+    /// The launch's kernel is of a loaded image.
+    unsafe fn describe_launch(device: u32, launch: &Launch) -> Option<Granted>;
 }
 
 /// Exports a [`Plugin`] from a `cdylib`, or with `queued` before its name a [`QueuedPlugin`].
@@ -106,6 +109,7 @@ pub const fn table_for<P: Plugin>() -> PluginTable {
         lend: None,
         wait_for_loan: None,
         end_loan: None,
+        describe_launch: None,
     }
 }
 
@@ -117,6 +121,7 @@ pub const fn queued_table_for<P: QueuedPlugin>() -> PluginTable {
         lend: Some(lend::<P>),
         wait_for_loan: Some(wait_for_loan::<P>),
         end_loan: Some(end_loan::<P>),
+        describe_launch: Some(describe_launch::<P>),
         ..table_for::<P>()
     }
 }
@@ -312,4 +317,13 @@ unsafe extern "C" fn wait_for_loan<P: QueuedPlugin>(loan: *mut c_void, fault: *m
 unsafe extern "C" fn end_loan<P: QueuedPlugin>(loan: *mut c_void) {
     // SAFETY: `loan` came from `lend`, and this is its last use.
     drop(unsafe { Box::from_raw(loan.cast::<P::Loan>()) });
+}
+
+unsafe extern "C" fn describe_launch<P: QueuedPlugin>(
+    device: u32,
+    launch: *const Launch,
+    granted: *mut Granted,
+) {
+    // SAFETY: the runtime passes a launch that it is about to submit, and a result that it has filled in.
+    unsafe { *granted = P::describe_launch(device, &*launch).unwrap_or(*granted) }
 }

@@ -88,7 +88,8 @@ impl Context for CudaContext {
         // SAFETY: the driver checks the range.
         unsafe {
             call!(self.driver, cuMemHostRegister_v2(host, size, flags))?;
-            get!(self.driver, cuMemHostGetDevicePointer_v2(host, 0)).inspect_err(|_| drop(self.unpin(host)))
+            // With unified addressing it is the host's on all but a few systems.
+            Ok(get!(self.driver, cuMemHostGetDevicePointer_v2(host, 0)).unwrap_or(host))
         }
     }
 

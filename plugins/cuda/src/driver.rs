@@ -10,6 +10,9 @@ use omptarget_plugin::{Fault, FaultKind};
 /// A `CUresult`, which as a Rust enum could not hold the codes of a newer driver.
 pub type Status = u32;
 
+/// What stands in for a function that the driver lacks gives this.
+const MISSING: Status = Status::MAX;
+
 macro_rules! functions {
     ($($name:ident($($parameter:ty),*);)*) => {
         #[expect(non_snake_case, reason = "the driver's own names")]
@@ -20,10 +23,14 @@ macro_rules! functions {
         impl Driver {
             fn load() -> Result<Self> {
                 let library = driver::find("cuInit", &["libcuda.so.1", "libcuda.so"])?;
-                Ok(Self {$(
+                Ok(Self {$($name: {
+                    // An interposed driver may have only what its users need.
+                    extern "C" fn missing($(_: $parameter),*) -> Status {
+                        MISSING
+                    }
                     // SAFETY: the driver's function of this name has this type, and is never unloaded.
-                    $name: *unsafe { library.get(stringify!($name).as_bytes()) }.map_err(driver::incomplete)?,
-                )*})
+                    unsafe { library.get(stringify!($name).as_bytes()) }.map_or(missing as _, |found| *found)
+                },)*})
             }
         }
     };
@@ -123,6 +130,7 @@ impl Driver {
                 let text = "the CUDA driver has shut down, because the process is exiting (CUDA_ERROR_DEINITIALIZED)";
                 return Fault::new(FaultKind::UNAVAILABLE, text);
             }
+            MISSING => return Fault::other(format_args!("the driver lacks {function}")),
             _ => FaultKind::OTHER,
         };
         let words = |ask: unsafe extern "C" fn(Status, *mut *const c_char) -> Status| {

@@ -29,10 +29,6 @@ pub fn find(probe: &str, files: &[&str]) -> Result<libloading::Library> {
     Err(Fault::other(format_args!("there is no driver: {}", first_error.unwrap_or_default())))
 }
 
-pub fn incomplete(error: libloading::Error) -> Box<Fault> {
-    Fault::other(format_args!("the driver lacks a function: {error}"))
-}
-
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
 
 /// To be called before a driver starts.

@@ -2,34 +2,18 @@
 
 use std::ffi::CStr;
 
-use omptarget_plugin::batch::GroupFallback;
+use omptarget_plugin::batch::{GroupFallback, Mode};
 
-/// How a kernel uses its threads.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Mode {
-    /// It has no OpenMP runtime, and takes its clauses as they are.
-    #[default]
-    Bare,
-    /// One thread of a team runs it, and a warp is set aside for that.
-    Generic,
-    /// Written as `Generic`, and made by the optimiser to run on all threads.
-    GenericAsSpmd,
-    Spmd,
-    /// As `Spmd` with the loop gone: it needs a thread for every iteration.
-    NoLoop,
-}
-
-impl Mode {
-    pub fn from_byte(byte: u8) -> Option<Self> {
-        Some(match byte {
-            0 => Self::Bare,
-            1 => Self::Generic,
-            2 => Self::Spmd,
-            3 => Self::GenericAsSpmd,
-            6 => Self::NoLoop,
-            _ => return None,
-        })
-    }
+/// From the byte that an image has for it.
+pub fn mode(byte: u8) -> Option<Mode> {
+    Some(match byte {
+        0 => Mode::Bare,
+        1 => Mode::Generic,
+        2 => Mode::Spmd,
+        3 => Mode::GenericAsSpmd,
+        6 => Mode::NoLoop,
+        _ => return None,
+    })
 }
 
 /// What the compiler says about a kernel. 0 means unset.
@@ -55,7 +39,7 @@ impl KernelEnvironment {
             _ => return None,
         };
         Some(Self {
-            mode: Mode::from_byte(bytes[2])?,
+            mode: mode(bytes[2])?,
             min_threads: field(4)?,
             max_threads: field(8)?,
             reduction_size: field(20)?,

@@ -1,8 +1,8 @@
 //! How many teams and threads a launch gets. The rules are LLVM 19's and 22's, which programs are tuned to.
 
-use omptarget_plugin::batch::Geometry;
+use omptarget_plugin::batch::{Geometry, Mode};
 
-use crate::environment::{KernelEnvironment, Mode};
+use crate::environment::KernelEnvironment;
 use crate::settings::Settings;
 use crate::vendor::Limits;
 

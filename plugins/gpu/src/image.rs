@@ -13,7 +13,7 @@ use once_cell::race::OnceBox;
 
 use crate::Result;
 use crate::device::{Buffer, lock};
-use crate::environment::{DEVICE_ENVIRONMENT, DeviceEnvironment, KernelEnvironment, Mode};
+use crate::environment::{self, DEVICE_ENVIRONMENT, DeviceEnvironment, KernelEnvironment};
 use crate::kernel::{Kernel, Module};
 use crate::lane::{Lanes, Peers};
 use crate::settings::settings;
@@ -106,7 +106,7 @@ impl<C: Context> Image<C> {
         let environment = match (value(b"_kernel_environment"), value(b"_exec_mode")) {
             (Some(bytes), _) => KernelEnvironment::parse(bytes),
             (None, bytes) => {
-                let mode = Mode::from_byte(bytes.and_then(|bytes| bytes.first().copied()).unwrap_or(0));
+                let mode = environment::mode(bytes.and_then(|bytes| bytes.first().copied()).unwrap_or(0));
                 mode.map(|mode| KernelEnvironment { mode, ..Default::default() })
             }
         };

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::Duration;
 
+use omptarget_plugin::batch::{Geometry, Granted};
 use once_cell::race::OnceBox;
 
-use crate::Result;
 use crate::allocations::warn_if_failed;
 use crate::device::Device;
 use crate::environment::KernelEnvironment;
+use crate::settings::settings;
 use crate::vendor::{Context, Expected, Needs};
+use crate::{Result, geometry};
 
 /// Waking from sleep costs tens of microseconds, which is nothing beside a kernel this long.
 const LONG_RUN: Duration = Duration::from_millis(20);
@@ -59,6 +61,12 @@ impl<C: Context> Kernel<C> {
     pub fn function(&self) -> Result<&(C::Function, Needs)> {
         let Module { device, handle, .. } = &*self.module;
         self.function.get_or_try_init(|| device.context.function(handle, &self.name).map(Box::new))
+    }
+
+    pub fn grant(&self, asked: &Geometry) -> Result<Granted> {
+        let (cap, limits) = (self.function()?.1.max_threads, self.module.device.context.limits());
+        let (teams, threads) = geometry::choose(asked, &self.environment, cap, limits, settings());
+        Ok(Granted { teams, threads, mode: self.environment.mode })
     }
 
     pub fn expected(&self) -> Expected {

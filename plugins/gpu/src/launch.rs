@@ -2,15 +2,15 @@
 
 use omptarget_plugin::Fault;
 use omptarget_plugin::abi::MemoryKind;
-use omptarget_plugin::batch::{Convention, Geometry, GroupFallback};
+use omptarget_plugin::batch::{Convention, Geometry, Granted, GroupFallback};
 
+use crate::Result;
 use crate::device::Buffer;
 use crate::environment::LaunchEnvironment;
 use crate::kernel::Kernel;
 use crate::settings::settings;
 use crate::transfers::Transfers;
 use crate::vendor::{ALIGNMENT, Context, Queue, Shape};
-use crate::{Result, geometry};
 
 /// What a kernel is given in place of a launch environment that it will not read.
 const NO_ENVIRONMENT: usize = usize::MAX;
@@ -45,8 +45,7 @@ impl<C: Context> Launcher<C> {
     ) -> Result<()> {
         let (function, needs) = kernel.function()?;
         let limits = transfers.device.context.limits();
-        let (teams, threads) =
-            geometry::choose(asked, &kernel.environment, needs.max_threads, limits, settings());
+        let Granted { teams, threads, .. } = kernel.grant(asked)?;
 
         let wanted = asked.group_memory.max(settings().group_memory);
         let room = limits.group_memory.saturating_sub(needs.static_group_memory);

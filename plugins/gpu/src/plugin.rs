@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use omptarget_plugin::abi::{
     COSTLY_CALLS, DeviceInfo, Handles, IndirectCall, Request, STOPS_AT_EXIT, SymbolKind,
 };
-use omptarget_plugin::batch::Op;
+use omptarget_plugin::batch::{Granted, Launch, Op};
 use omptarget_plugin::elf::{Elf, Machine};
 use omptarget_plugin::{Fault, Plugin, QueuedPlugin};
 use once_cell::race::OnceBox;
@@ -14,6 +14,7 @@ use once_cell::race::OnceBox;
 use crate::allocations::warn_if_failed;
 use crate::device::Device;
 use crate::image::Image;
+use crate::kernel::Kernel;
 use crate::lane::{Batch, Lanes};
 use crate::vendor::{Context, Gpu};
 use crate::{Result, driver};
@@ -184,6 +185,13 @@ impl<G: Home> QueuedPlugin for GpuPlugin<G> {
         let device = Self::device(device)?;
         let handles = device.enter()?.lend(with_queue)?;
         Ok((handles, Loan { device, queue: handles.queue }))
+    }
+
+    // A failure comes again, and is reported, when the kernel is launched.
+    unsafe fn describe_launch(device: u32, launch: &Launch) -> Option<Granted> {
+        Self::device(device).and_then(Device::enter).ok()?;
+        // SAFETY: the caller's promise.
+        unsafe { &*(launch.kernel as *const Kernel<G::Context>) }.grant(&launch.geometry).ok()
     }
 
     fn wait_for_loan(&Loan { device, queue }: &Self::Loan) -> Result<()> {

@@ -72,7 +72,7 @@ fn explore(threads: &'static [fn(&mut World)], outcome: fn(&[u8])) {
                 .collect::<Vec<_>>()
                 .into_iter()
                 .for_each(|thread| thread.join().unwrap());
-            assert_eq!(world.table.summaries(), []);
+            assert!(world.table.mappings().is_empty());
             assert!(world.device.state().blocks.is_empty());
             outcome(&world.device.state().host);
         };

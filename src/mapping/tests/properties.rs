@@ -185,9 +185,8 @@ impl Pair {
     }
 
     fn compare(&self) -> TestCaseResult {
-        let summaries = self.table.summaries();
-        let real: Vec<_> =
-            summaries.iter().map(|entry| (entry.host, entry.counts.dynamic, entry.counts.hold)).collect();
+        let mappings = self.table.mappings();
+        let real: Vec<_> = mappings.iter().map(|entry| (entry.host, entry.dynamic, entry.hold)).collect();
         let mut expected: Vec<_> =
             self.model.mappings.iter().map(|mapping| (mapping.span, mapping.dynamic, mapping.hold)).collect();
         expected.sort_by_key(|(span, ..)| span.start);
@@ -195,14 +194,14 @@ impl Pair {
 
         let mut state = self.device.state();
         prop_assert_eq!(&state.host, &self.model.host);
-        prop_assert_eq!(state.blocks.len(), summaries.len());
-        for entry in summaries {
+        prop_assert_eq!(state.blocks.len(), mappings.len());
+        for entry in mappings {
             let expected = (entry.host.start..entry.host.end).map(|byte| match self.model.device[byte] {
                 Byte::Data(value) => value,
                 Byte::Attached => self.pointers[byte - byte % POINTER].to_ne_bytes()[byte % POINTER],
             });
             prop_assert_eq!(
-                state.device(entry.device, entry.host.size()).to_vec(),
+                state.device(entry.address, entry.host.size()).to_vec(),
                 expected.collect::<Vec<_>>()
             );
         }

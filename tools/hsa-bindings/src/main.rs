@@ -21,7 +21,6 @@ fn main() -> Result<()> {
         .header(environment.join("include/hsa/hsa_ext_amd.h").to_string_lossy())
         .rust_target(bindgen::RustTarget::stable(85, 0).map_err(|error| anyhow!("{error}"))?)
         .dynamic_library_name("Hsa")
-        .dynamic_link_require_all(true)
         .generate_comments(false)
         .layout_tests(false)
         .prepend_enum_name(false)

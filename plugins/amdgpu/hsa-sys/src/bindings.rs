@@ -453,181 +453,270 @@ pub type hsa_amd_system_event_callback_t = ::std::option::Option<
 >;
 pub struct Hsa {
     __library: ::libloading::Library,
-    pub hsa_status_string: unsafe extern "C" fn(
-        status: hsa_status_t,
-        status_string: *mut *const ::std::os::raw::c_char,
-    ) -> hsa_status_t,
-    pub hsa_init: unsafe extern "C" fn() -> hsa_status_t,
-    pub hsa_system_get_info: unsafe extern "C" fn(
-        attribute: hsa_system_info_t,
-        value: *mut ::std::os::raw::c_void,
-    ) -> hsa_status_t,
-    pub hsa_agent_get_info: unsafe extern "C" fn(
-        agent: hsa_agent_t,
-        attribute: hsa_agent_info_t,
-        value: *mut ::std::os::raw::c_void,
-    ) -> hsa_status_t,
-    pub hsa_iterate_agents: unsafe extern "C" fn(
-        callback: ::std::option::Option<
-            unsafe extern "C" fn(agent: hsa_agent_t, data: *mut ::std::os::raw::c_void) -> hsa_status_t,
-        >,
-        data: *mut ::std::os::raw::c_void,
-    ) -> hsa_status_t,
-    pub hsa_signal_create: unsafe extern "C" fn(
-        initial_value: hsa_signal_value_t,
-        num_consumers: u32,
-        consumers: *const hsa_agent_t,
-        signal: *mut hsa_signal_t,
-    ) -> hsa_status_t,
-    pub hsa_signal_destroy: unsafe extern "C" fn(signal: hsa_signal_t) -> hsa_status_t,
-    pub hsa_signal_load_scacquire: unsafe extern "C" fn(signal: hsa_signal_t) -> hsa_signal_value_t,
-    pub hsa_signal_store_screlease: unsafe extern "C" fn(signal: hsa_signal_t, value: hsa_signal_value_t),
-    pub hsa_signal_wait_scacquire: unsafe extern "C" fn(
-        signal: hsa_signal_t,
-        condition: hsa_signal_condition_t,
-        compare_value: hsa_signal_value_t,
-        timeout_hint: u64,
-        wait_state_hint: hsa_wait_state_t,
-    ) -> hsa_signal_value_t,
-    pub hsa_queue_create: unsafe extern "C" fn(
-        agent: hsa_agent_t,
-        size: u32,
-        type_: hsa_queue_type32_t,
-        callback: ::std::option::Option<
-            unsafe extern "C" fn(
-                status: hsa_status_t,
-                source: *mut hsa_queue_t,
-                data: *mut ::std::os::raw::c_void,
-            ),
-        >,
-        data: *mut ::std::os::raw::c_void,
-        private_segment_size: u32,
-        group_segment_size: u32,
-        queue: *mut *mut hsa_queue_t,
-    ) -> hsa_status_t,
-    pub hsa_queue_destroy: unsafe extern "C" fn(queue: *mut hsa_queue_t) -> hsa_status_t,
-    pub hsa_queue_load_read_index_scacquire: unsafe extern "C" fn(queue: *const hsa_queue_t) -> u64,
-    pub hsa_queue_add_write_index_relaxed: unsafe extern "C" fn(queue: *const hsa_queue_t, value: u64) -> u64,
-    pub hsa_agent_iterate_isas: unsafe extern "C" fn(
-        agent: hsa_agent_t,
-        callback: ::std::option::Option<
-            unsafe extern "C" fn(isa: hsa_isa_t, data: *mut ::std::os::raw::c_void) -> hsa_status_t,
-        >,
-        data: *mut ::std::os::raw::c_void,
-    ) -> hsa_status_t,
-    pub hsa_isa_get_info_alt: unsafe extern "C" fn(
-        isa: hsa_isa_t,
-        attribute: hsa_isa_info_t,
-        value: *mut ::std::os::raw::c_void,
-    ) -> hsa_status_t,
-    pub hsa_code_object_reader_create_from_memory: unsafe extern "C" fn(
-        code_object: *const ::std::os::raw::c_void,
-        size: usize,
-        code_object_reader: *mut hsa_code_object_reader_t,
-    ) -> hsa_status_t,
-    pub hsa_code_object_reader_destroy:
+    pub hsa_status_string: Result<
+        unsafe extern "C" fn(
+            status: hsa_status_t,
+            status_string: *mut *const ::std::os::raw::c_char,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_init: Result<unsafe extern "C" fn() -> hsa_status_t, ::libloading::Error>,
+    pub hsa_system_get_info: Result<
+        unsafe extern "C" fn(
+            attribute: hsa_system_info_t,
+            value: *mut ::std::os::raw::c_void,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_agent_get_info: Result<
+        unsafe extern "C" fn(
+            agent: hsa_agent_t,
+            attribute: hsa_agent_info_t,
+            value: *mut ::std::os::raw::c_void,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_iterate_agents: Result<
+        unsafe extern "C" fn(
+            callback: ::std::option::Option<
+                unsafe extern "C" fn(agent: hsa_agent_t, data: *mut ::std::os::raw::c_void) -> hsa_status_t,
+            >,
+            data: *mut ::std::os::raw::c_void,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_signal_create: Result<
+        unsafe extern "C" fn(
+            initial_value: hsa_signal_value_t,
+            num_consumers: u32,
+            consumers: *const hsa_agent_t,
+            signal: *mut hsa_signal_t,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_signal_destroy:
+        Result<unsafe extern "C" fn(signal: hsa_signal_t) -> hsa_status_t, ::libloading::Error>,
+    pub hsa_signal_load_scacquire:
+        Result<unsafe extern "C" fn(signal: hsa_signal_t) -> hsa_signal_value_t, ::libloading::Error>,
+    pub hsa_signal_store_screlease:
+        Result<unsafe extern "C" fn(signal: hsa_signal_t, value: hsa_signal_value_t), ::libloading::Error>,
+    pub hsa_signal_wait_scacquire: Result<
+        unsafe extern "C" fn(
+            signal: hsa_signal_t,
+            condition: hsa_signal_condition_t,
+            compare_value: hsa_signal_value_t,
+            timeout_hint: u64,
+            wait_state_hint: hsa_wait_state_t,
+        ) -> hsa_signal_value_t,
+        ::libloading::Error,
+    >,
+    pub hsa_queue_create: Result<
+        unsafe extern "C" fn(
+            agent: hsa_agent_t,
+            size: u32,
+            type_: hsa_queue_type32_t,
+            callback: ::std::option::Option<
+                unsafe extern "C" fn(
+                    status: hsa_status_t,
+                    source: *mut hsa_queue_t,
+                    data: *mut ::std::os::raw::c_void,
+                ),
+            >,
+            data: *mut ::std::os::raw::c_void,
+            private_segment_size: u32,
+            group_segment_size: u32,
+            queue: *mut *mut hsa_queue_t,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_queue_destroy:
+        Result<unsafe extern "C" fn(queue: *mut hsa_queue_t) -> hsa_status_t, ::libloading::Error>,
+    pub hsa_queue_load_read_index_scacquire:
+        Result<unsafe extern "C" fn(queue: *const hsa_queue_t) -> u64, ::libloading::Error>,
+    pub hsa_queue_add_write_index_relaxed:
+        Result<unsafe extern "C" fn(queue: *const hsa_queue_t, value: u64) -> u64, ::libloading::Error>,
+    pub hsa_agent_iterate_isas: Result<
+        unsafe extern "C" fn(
+            agent: hsa_agent_t,
+            callback: ::std::option::Option<
+                unsafe extern "C" fn(isa: hsa_isa_t, data: *mut ::std::os::raw::c_void) -> hsa_status_t,
+            >,
+            data: *mut ::std::os::raw::c_void,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_isa_get_info_alt: Result<
+        unsafe extern "C" fn(
+            isa: hsa_isa_t,
+            attribute: hsa_isa_info_t,
+            value: *mut ::std::os::raw::c_void,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_code_object_reader_create_from_memory: Result<
+        unsafe extern "C" fn(
+            code_object: *const ::std::os::raw::c_void,
+            size: usize,
+            code_object_reader: *mut hsa_code_object_reader_t,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_code_object_reader_destroy: Result<
         unsafe extern "C" fn(code_object_reader: hsa_code_object_reader_t) -> hsa_status_t,
-    pub hsa_executable_create_alt: unsafe extern "C" fn(
-        profile: hsa_profile_t,
-        default_float_rounding_mode: hsa_default_float_rounding_mode_t,
-        options: *const ::std::os::raw::c_char,
-        executable: *mut hsa_executable_t,
-    ) -> hsa_status_t,
-    pub hsa_executable_destroy: unsafe extern "C" fn(executable: hsa_executable_t) -> hsa_status_t,
-    pub hsa_executable_load_agent_code_object: unsafe extern "C" fn(
-        executable: hsa_executable_t,
-        agent: hsa_agent_t,
-        code_object_reader: hsa_code_object_reader_t,
-        options: *const ::std::os::raw::c_char,
-        loaded_code_object: *mut hsa_loaded_code_object_t,
-    ) -> hsa_status_t,
-    pub hsa_executable_freeze: unsafe extern "C" fn(
-        executable: hsa_executable_t,
-        options: *const ::std::os::raw::c_char,
-    ) -> hsa_status_t,
-    pub hsa_executable_validate:
+        ::libloading::Error,
+    >,
+    pub hsa_executable_create_alt: Result<
+        unsafe extern "C" fn(
+            profile: hsa_profile_t,
+            default_float_rounding_mode: hsa_default_float_rounding_mode_t,
+            options: *const ::std::os::raw::c_char,
+            executable: *mut hsa_executable_t,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_executable_destroy:
+        Result<unsafe extern "C" fn(executable: hsa_executable_t) -> hsa_status_t, ::libloading::Error>,
+    pub hsa_executable_load_agent_code_object: Result<
+        unsafe extern "C" fn(
+            executable: hsa_executable_t,
+            agent: hsa_agent_t,
+            code_object_reader: hsa_code_object_reader_t,
+            options: *const ::std::os::raw::c_char,
+            loaded_code_object: *mut hsa_loaded_code_object_t,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_executable_freeze: Result<
+        unsafe extern "C" fn(
+            executable: hsa_executable_t,
+            options: *const ::std::os::raw::c_char,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_executable_validate: Result<
         unsafe extern "C" fn(executable: hsa_executable_t, result: *mut u32) -> hsa_status_t,
-    pub hsa_executable_get_symbol_by_name: unsafe extern "C" fn(
-        executable: hsa_executable_t,
-        symbol_name: *const ::std::os::raw::c_char,
-        agent: *const hsa_agent_t,
-        symbol: *mut hsa_executable_symbol_t,
-    ) -> hsa_status_t,
-    pub hsa_executable_symbol_get_info: unsafe extern "C" fn(
-        executable_symbol: hsa_executable_symbol_t,
-        attribute: hsa_executable_symbol_info_t,
-        value: *mut ::std::os::raw::c_void,
-    ) -> hsa_status_t,
-    pub hsa_amd_memory_pool_get_info: unsafe extern "C" fn(
-        memory_pool: hsa_amd_memory_pool_t,
-        attribute: hsa_amd_memory_pool_info_t,
-        value: *mut ::std::os::raw::c_void,
-    ) -> hsa_status_t,
-    pub hsa_amd_agent_iterate_memory_pools: unsafe extern "C" fn(
-        agent: hsa_agent_t,
-        callback: ::std::option::Option<
-            unsafe extern "C" fn(
-                memory_pool: hsa_amd_memory_pool_t,
-                data: *mut ::std::os::raw::c_void,
-            ) -> hsa_status_t,
-        >,
-        data: *mut ::std::os::raw::c_void,
-    ) -> hsa_status_t,
-    pub hsa_amd_memory_pool_allocate: unsafe extern "C" fn(
-        memory_pool: hsa_amd_memory_pool_t,
-        size: usize,
-        flags: u32,
-        ptr: *mut *mut ::std::os::raw::c_void,
-    ) -> hsa_status_t,
-    pub hsa_amd_memory_pool_free: unsafe extern "C" fn(ptr: *mut ::std::os::raw::c_void) -> hsa_status_t,
-    pub hsa_amd_memory_async_copy: unsafe extern "C" fn(
-        dst: *mut ::std::os::raw::c_void,
-        dst_agent: hsa_agent_t,
-        src: *const ::std::os::raw::c_void,
-        src_agent: hsa_agent_t,
-        size: usize,
-        num_dep_signals: u32,
-        dep_signals: *const hsa_signal_t,
-        completion_signal: hsa_signal_t,
-    ) -> hsa_status_t,
-    pub hsa_amd_memory_async_copy_rect: unsafe extern "C" fn(
-        dst: *const hsa_pitched_ptr_t,
-        dst_offset: *const hsa_dim3_t,
-        src: *const hsa_pitched_ptr_t,
-        src_offset: *const hsa_dim3_t,
-        range: *const hsa_dim3_t,
-        copy_agent: hsa_agent_t,
-        dir: hsa_amd_copy_direction_t,
-        num_dep_signals: u32,
-        dep_signals: *const hsa_signal_t,
-        completion_signal: hsa_signal_t,
-    ) -> hsa_status_t,
-    pub hsa_amd_agent_memory_pool_get_info: unsafe extern "C" fn(
-        agent: hsa_agent_t,
-        memory_pool: hsa_amd_memory_pool_t,
-        attribute: hsa_amd_agent_memory_pool_info_t,
-        value: *mut ::std::os::raw::c_void,
-    ) -> hsa_status_t,
-    pub hsa_amd_agents_allow_access: unsafe extern "C" fn(
-        num_agents: u32,
-        agents: *const hsa_agent_t,
-        flags: *const u32,
-        ptr: *const ::std::os::raw::c_void,
-    ) -> hsa_status_t,
-    pub hsa_amd_memory_lock: unsafe extern "C" fn(
-        host_ptr: *mut ::std::os::raw::c_void,
-        size: usize,
-        agents: *mut hsa_agent_t,
-        num_agent: ::std::os::raw::c_int,
-        agent_ptr: *mut *mut ::std::os::raw::c_void,
-    ) -> hsa_status_t,
-    pub hsa_amd_memory_unlock: unsafe extern "C" fn(host_ptr: *mut ::std::os::raw::c_void) -> hsa_status_t,
-    pub hsa_amd_memory_fill:
+        ::libloading::Error,
+    >,
+    pub hsa_executable_get_symbol_by_name: Result<
+        unsafe extern "C" fn(
+            executable: hsa_executable_t,
+            symbol_name: *const ::std::os::raw::c_char,
+            agent: *const hsa_agent_t,
+            symbol: *mut hsa_executable_symbol_t,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_executable_symbol_get_info: Result<
+        unsafe extern "C" fn(
+            executable_symbol: hsa_executable_symbol_t,
+            attribute: hsa_executable_symbol_info_t,
+            value: *mut ::std::os::raw::c_void,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_amd_memory_pool_get_info: Result<
+        unsafe extern "C" fn(
+            memory_pool: hsa_amd_memory_pool_t,
+            attribute: hsa_amd_memory_pool_info_t,
+            value: *mut ::std::os::raw::c_void,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_amd_agent_iterate_memory_pools: Result<
+        unsafe extern "C" fn(
+            agent: hsa_agent_t,
+            callback: ::std::option::Option<
+                unsafe extern "C" fn(
+                    memory_pool: hsa_amd_memory_pool_t,
+                    data: *mut ::std::os::raw::c_void,
+                ) -> hsa_status_t,
+            >,
+            data: *mut ::std::os::raw::c_void,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_amd_memory_pool_allocate: Result<
+        unsafe extern "C" fn(
+            memory_pool: hsa_amd_memory_pool_t,
+            size: usize,
+            flags: u32,
+            ptr: *mut *mut ::std::os::raw::c_void,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_amd_memory_pool_free:
+        Result<unsafe extern "C" fn(ptr: *mut ::std::os::raw::c_void) -> hsa_status_t, ::libloading::Error>,
+    pub hsa_amd_memory_async_copy: Result<
+        unsafe extern "C" fn(
+            dst: *mut ::std::os::raw::c_void,
+            dst_agent: hsa_agent_t,
+            src: *const ::std::os::raw::c_void,
+            src_agent: hsa_agent_t,
+            size: usize,
+            num_dep_signals: u32,
+            dep_signals: *const hsa_signal_t,
+            completion_signal: hsa_signal_t,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_amd_memory_async_copy_rect: Result<
+        unsafe extern "C" fn(
+            dst: *const hsa_pitched_ptr_t,
+            dst_offset: *const hsa_dim3_t,
+            src: *const hsa_pitched_ptr_t,
+            src_offset: *const hsa_dim3_t,
+            range: *const hsa_dim3_t,
+            copy_agent: hsa_agent_t,
+            dir: hsa_amd_copy_direction_t,
+            num_dep_signals: u32,
+            dep_signals: *const hsa_signal_t,
+            completion_signal: hsa_signal_t,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_amd_agent_memory_pool_get_info: Result<
+        unsafe extern "C" fn(
+            agent: hsa_agent_t,
+            memory_pool: hsa_amd_memory_pool_t,
+            attribute: hsa_amd_agent_memory_pool_info_t,
+            value: *mut ::std::os::raw::c_void,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_amd_agents_allow_access: Result<
+        unsafe extern "C" fn(
+            num_agents: u32,
+            agents: *const hsa_agent_t,
+            flags: *const u32,
+            ptr: *const ::std::os::raw::c_void,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_amd_memory_lock: Result<
+        unsafe extern "C" fn(
+            host_ptr: *mut ::std::os::raw::c_void,
+            size: usize,
+            agents: *mut hsa_agent_t,
+            num_agent: ::std::os::raw::c_int,
+            agent_ptr: *mut *mut ::std::os::raw::c_void,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_amd_memory_unlock: Result<
+        unsafe extern "C" fn(host_ptr: *mut ::std::os::raw::c_void) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_amd_memory_fill: Result<
         unsafe extern "C" fn(ptr: *mut ::std::os::raw::c_void, value: u32, count: usize) -> hsa_status_t,
-    pub hsa_amd_register_system_event_handler: unsafe extern "C" fn(
-        callback: hsa_amd_system_event_callback_t,
-        data: *mut ::std::os::raw::c_void,
-    ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_amd_register_system_event_handler: Result<
+        unsafe extern "C" fn(
+            callback: hsa_amd_system_event_callback_t,
+            data: *mut ::std::os::raw::c_void,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
 }
 impl Hsa {
     pub unsafe fn new<P>(path: P) -> Result<Self, ::libloading::Error>
@@ -642,56 +731,54 @@ impl Hsa {
         L: Into<::libloading::Library>,
     {
         let __library = library.into();
-        let hsa_status_string = __library.get(b"hsa_status_string\0").map(|sym| *sym)?;
-        let hsa_init = __library.get(b"hsa_init\0").map(|sym| *sym)?;
-        let hsa_system_get_info = __library.get(b"hsa_system_get_info\0").map(|sym| *sym)?;
-        let hsa_agent_get_info = __library.get(b"hsa_agent_get_info\0").map(|sym| *sym)?;
-        let hsa_iterate_agents = __library.get(b"hsa_iterate_agents\0").map(|sym| *sym)?;
-        let hsa_signal_create = __library.get(b"hsa_signal_create\0").map(|sym| *sym)?;
-        let hsa_signal_destroy = __library.get(b"hsa_signal_destroy\0").map(|sym| *sym)?;
-        let hsa_signal_load_scacquire = __library.get(b"hsa_signal_load_scacquire\0").map(|sym| *sym)?;
-        let hsa_signal_store_screlease = __library.get(b"hsa_signal_store_screlease\0").map(|sym| *sym)?;
-        let hsa_signal_wait_scacquire = __library.get(b"hsa_signal_wait_scacquire\0").map(|sym| *sym)?;
-        let hsa_queue_create = __library.get(b"hsa_queue_create\0").map(|sym| *sym)?;
-        let hsa_queue_destroy = __library.get(b"hsa_queue_destroy\0").map(|sym| *sym)?;
+        let hsa_status_string = __library.get(b"hsa_status_string\0").map(|sym| *sym);
+        let hsa_init = __library.get(b"hsa_init\0").map(|sym| *sym);
+        let hsa_system_get_info = __library.get(b"hsa_system_get_info\0").map(|sym| *sym);
+        let hsa_agent_get_info = __library.get(b"hsa_agent_get_info\0").map(|sym| *sym);
+        let hsa_iterate_agents = __library.get(b"hsa_iterate_agents\0").map(|sym| *sym);
+        let hsa_signal_create = __library.get(b"hsa_signal_create\0").map(|sym| *sym);
+        let hsa_signal_destroy = __library.get(b"hsa_signal_destroy\0").map(|sym| *sym);
+        let hsa_signal_load_scacquire = __library.get(b"hsa_signal_load_scacquire\0").map(|sym| *sym);
+        let hsa_signal_store_screlease = __library.get(b"hsa_signal_store_screlease\0").map(|sym| *sym);
+        let hsa_signal_wait_scacquire = __library.get(b"hsa_signal_wait_scacquire\0").map(|sym| *sym);
+        let hsa_queue_create = __library.get(b"hsa_queue_create\0").map(|sym| *sym);
+        let hsa_queue_destroy = __library.get(b"hsa_queue_destroy\0").map(|sym| *sym);
         let hsa_queue_load_read_index_scacquire =
-            __library.get(b"hsa_queue_load_read_index_scacquire\0").map(|sym| *sym)?;
+            __library.get(b"hsa_queue_load_read_index_scacquire\0").map(|sym| *sym);
         let hsa_queue_add_write_index_relaxed =
-            __library.get(b"hsa_queue_add_write_index_relaxed\0").map(|sym| *sym)?;
-        let hsa_agent_iterate_isas = __library.get(b"hsa_agent_iterate_isas\0").map(|sym| *sym)?;
-        let hsa_isa_get_info_alt = __library.get(b"hsa_isa_get_info_alt\0").map(|sym| *sym)?;
+            __library.get(b"hsa_queue_add_write_index_relaxed\0").map(|sym| *sym);
+        let hsa_agent_iterate_isas = __library.get(b"hsa_agent_iterate_isas\0").map(|sym| *sym);
+        let hsa_isa_get_info_alt = __library.get(b"hsa_isa_get_info_alt\0").map(|sym| *sym);
         let hsa_code_object_reader_create_from_memory =
-            __library.get(b"hsa_code_object_reader_create_from_memory\0").map(|sym| *sym)?;
+            __library.get(b"hsa_code_object_reader_create_from_memory\0").map(|sym| *sym);
         let hsa_code_object_reader_destroy =
-            __library.get(b"hsa_code_object_reader_destroy\0").map(|sym| *sym)?;
-        let hsa_executable_create_alt = __library.get(b"hsa_executable_create_alt\0").map(|sym| *sym)?;
-        let hsa_executable_destroy = __library.get(b"hsa_executable_destroy\0").map(|sym| *sym)?;
+            __library.get(b"hsa_code_object_reader_destroy\0").map(|sym| *sym);
+        let hsa_executable_create_alt = __library.get(b"hsa_executable_create_alt\0").map(|sym| *sym);
+        let hsa_executable_destroy = __library.get(b"hsa_executable_destroy\0").map(|sym| *sym);
         let hsa_executable_load_agent_code_object =
-            __library.get(b"hsa_executable_load_agent_code_object\0").map(|sym| *sym)?;
-        let hsa_executable_freeze = __library.get(b"hsa_executable_freeze\0").map(|sym| *sym)?;
-        let hsa_executable_validate = __library.get(b"hsa_executable_validate\0").map(|sym| *sym)?;
+            __library.get(b"hsa_executable_load_agent_code_object\0").map(|sym| *sym);
+        let hsa_executable_freeze = __library.get(b"hsa_executable_freeze\0").map(|sym| *sym);
+        let hsa_executable_validate = __library.get(b"hsa_executable_validate\0").map(|sym| *sym);
         let hsa_executable_get_symbol_by_name =
-            __library.get(b"hsa_executable_get_symbol_by_name\0").map(|sym| *sym)?;
+            __library.get(b"hsa_executable_get_symbol_by_name\0").map(|sym| *sym);
         let hsa_executable_symbol_get_info =
-            __library.get(b"hsa_executable_symbol_get_info\0").map(|sym| *sym)?;
-        let hsa_amd_memory_pool_get_info =
-            __library.get(b"hsa_amd_memory_pool_get_info\0").map(|sym| *sym)?;
+            __library.get(b"hsa_executable_symbol_get_info\0").map(|sym| *sym);
+        let hsa_amd_memory_pool_get_info = __library.get(b"hsa_amd_memory_pool_get_info\0").map(|sym| *sym);
         let hsa_amd_agent_iterate_memory_pools =
-            __library.get(b"hsa_amd_agent_iterate_memory_pools\0").map(|sym| *sym)?;
-        let hsa_amd_memory_pool_allocate =
-            __library.get(b"hsa_amd_memory_pool_allocate\0").map(|sym| *sym)?;
-        let hsa_amd_memory_pool_free = __library.get(b"hsa_amd_memory_pool_free\0").map(|sym| *sym)?;
-        let hsa_amd_memory_async_copy = __library.get(b"hsa_amd_memory_async_copy\0").map(|sym| *sym)?;
+            __library.get(b"hsa_amd_agent_iterate_memory_pools\0").map(|sym| *sym);
+        let hsa_amd_memory_pool_allocate = __library.get(b"hsa_amd_memory_pool_allocate\0").map(|sym| *sym);
+        let hsa_amd_memory_pool_free = __library.get(b"hsa_amd_memory_pool_free\0").map(|sym| *sym);
+        let hsa_amd_memory_async_copy = __library.get(b"hsa_amd_memory_async_copy\0").map(|sym| *sym);
         let hsa_amd_memory_async_copy_rect =
-            __library.get(b"hsa_amd_memory_async_copy_rect\0").map(|sym| *sym)?;
+            __library.get(b"hsa_amd_memory_async_copy_rect\0").map(|sym| *sym);
         let hsa_amd_agent_memory_pool_get_info =
-            __library.get(b"hsa_amd_agent_memory_pool_get_info\0").map(|sym| *sym)?;
-        let hsa_amd_agents_allow_access = __library.get(b"hsa_amd_agents_allow_access\0").map(|sym| *sym)?;
-        let hsa_amd_memory_lock = __library.get(b"hsa_amd_memory_lock\0").map(|sym| *sym)?;
-        let hsa_amd_memory_unlock = __library.get(b"hsa_amd_memory_unlock\0").map(|sym| *sym)?;
-        let hsa_amd_memory_fill = __library.get(b"hsa_amd_memory_fill\0").map(|sym| *sym)?;
+            __library.get(b"hsa_amd_agent_memory_pool_get_info\0").map(|sym| *sym);
+        let hsa_amd_agents_allow_access = __library.get(b"hsa_amd_agents_allow_access\0").map(|sym| *sym);
+        let hsa_amd_memory_lock = __library.get(b"hsa_amd_memory_lock\0").map(|sym| *sym);
+        let hsa_amd_memory_unlock = __library.get(b"hsa_amd_memory_unlock\0").map(|sym| *sym);
+        let hsa_amd_memory_fill = __library.get(b"hsa_amd_memory_fill\0").map(|sym| *sym);
         let hsa_amd_register_system_event_handler =
-            __library.get(b"hsa_amd_register_system_event_handler\0").map(|sym| *sym)?;
+            __library.get(b"hsa_amd_register_system_event_handler\0").map(|sym| *sym);
         Ok(Hsa {
             __library,
             hsa_status_string,
@@ -738,17 +825,17 @@ impl Hsa {
         status: hsa_status_t,
         status_string: *mut *const ::std::os::raw::c_char,
     ) -> hsa_status_t {
-        (self.hsa_status_string)(status, status_string)
+        (self.hsa_status_string.as_ref().expect("Expected function, got error."))(status, status_string)
     }
     pub unsafe fn hsa_init(&self) -> hsa_status_t {
-        (self.hsa_init)()
+        (self.hsa_init.as_ref().expect("Expected function, got error."))()
     }
     pub unsafe fn hsa_system_get_info(
         &self,
         attribute: hsa_system_info_t,
         value: *mut ::std::os::raw::c_void,
     ) -> hsa_status_t {
-        (self.hsa_system_get_info)(attribute, value)
+        (self.hsa_system_get_info.as_ref().expect("Expected function, got error."))(attribute, value)
     }
     pub unsafe fn hsa_agent_get_info(
         &self,
@@ -756,7 +843,7 @@ impl Hsa {
         attribute: hsa_agent_info_t,
         value: *mut ::std::os::raw::c_void,
     ) -> hsa_status_t {
-        (self.hsa_agent_get_info)(agent, attribute, value)
+        (self.hsa_agent_get_info.as_ref().expect("Expected function, got error."))(agent, attribute, value)
     }
     pub unsafe fn hsa_iterate_agents(
         &self,
@@ -765,7 +852,7 @@ impl Hsa {
         >,
         data: *mut ::std::os::raw::c_void,
     ) -> hsa_status_t {
-        (self.hsa_iterate_agents)(callback, data)
+        (self.hsa_iterate_agents.as_ref().expect("Expected function, got error."))(callback, data)
     }
     pub unsafe fn hsa_signal_create(
         &self,
@@ -774,16 +861,21 @@ impl Hsa {
         consumers: *const hsa_agent_t,
         signal: *mut hsa_signal_t,
     ) -> hsa_status_t {
-        (self.hsa_signal_create)(initial_value, num_consumers, consumers, signal)
+        (self.hsa_signal_create.as_ref().expect("Expected function, got error."))(
+            initial_value,
+            num_consumers,
+            consumers,
+            signal,
+        )
     }
     pub unsafe fn hsa_signal_destroy(&self, signal: hsa_signal_t) -> hsa_status_t {
-        (self.hsa_signal_destroy)(signal)
+        (self.hsa_signal_destroy.as_ref().expect("Expected function, got error."))(signal)
     }
     pub unsafe fn hsa_signal_load_scacquire(&self, signal: hsa_signal_t) -> hsa_signal_value_t {
-        (self.hsa_signal_load_scacquire)(signal)
+        (self.hsa_signal_load_scacquire.as_ref().expect("Expected function, got error."))(signal)
     }
     pub unsafe fn hsa_signal_store_screlease(&self, signal: hsa_signal_t, value: hsa_signal_value_t) {
-        (self.hsa_signal_store_screlease)(signal, value)
+        (self.hsa_signal_store_screlease.as_ref().expect("Expected function, got error."))(signal, value)
     }
     pub unsafe fn hsa_signal_wait_scacquire(
         &self,
@@ -793,7 +885,13 @@ impl Hsa {
         timeout_hint: u64,
         wait_state_hint: hsa_wait_state_t,
     ) -> hsa_signal_value_t {
-        (self.hsa_signal_wait_scacquire)(signal, condition, compare_value, timeout_hint, wait_state_hint)
+        (self.hsa_signal_wait_scacquire.as_ref().expect("Expected function, got error."))(
+            signal,
+            condition,
+            compare_value,
+            timeout_hint,
+            wait_state_hint,
+        )
     }
     pub unsafe fn hsa_queue_create(
         &self,
@@ -812,7 +910,7 @@ impl Hsa {
         group_segment_size: u32,
         queue: *mut *mut hsa_queue_t,
     ) -> hsa_status_t {
-        (self.hsa_queue_create)(
+        (self.hsa_queue_create.as_ref().expect("Expected function, got error."))(
             agent,
             size,
             type_,
@@ -824,13 +922,15 @@ impl Hsa {
         )
     }
     pub unsafe fn hsa_queue_destroy(&self, queue: *mut hsa_queue_t) -> hsa_status_t {
-        (self.hsa_queue_destroy)(queue)
+        (self.hsa_queue_destroy.as_ref().expect("Expected function, got error."))(queue)
     }
     pub unsafe fn hsa_queue_load_read_index_scacquire(&self, queue: *const hsa_queue_t) -> u64 {
-        (self.hsa_queue_load_read_index_scacquire)(queue)
+        (self.hsa_queue_load_read_index_scacquire.as_ref().expect("Expected function, got error."))(queue)
     }
     pub unsafe fn hsa_queue_add_write_index_relaxed(&self, queue: *const hsa_queue_t, value: u64) -> u64 {
-        (self.hsa_queue_add_write_index_relaxed)(queue, value)
+        (self.hsa_queue_add_write_index_relaxed.as_ref().expect("Expected function, got error."))(
+            queue, value,
+        )
     }
     pub unsafe fn hsa_agent_iterate_isas(
         &self,
@@ -840,7 +940,7 @@ impl Hsa {
         >,
         data: *mut ::std::os::raw::c_void,
     ) -> hsa_status_t {
-        (self.hsa_agent_iterate_isas)(agent, callback, data)
+        (self.hsa_agent_iterate_isas.as_ref().expect("Expected function, got error."))(agent, callback, data)
     }
     pub unsafe fn hsa_isa_get_info_alt(
         &self,
@@ -848,7 +948,7 @@ impl Hsa {
         attribute: hsa_isa_info_t,
         value: *mut ::std::os::raw::c_void,
     ) -> hsa_status_t {
-        (self.hsa_isa_get_info_alt)(isa, attribute, value)
+        (self.hsa_isa_get_info_alt.as_ref().expect("Expected function, got error."))(isa, attribute, value)
     }
     pub unsafe fn hsa_code_object_reader_create_from_memory(
         &self,
@@ -856,13 +956,19 @@ impl Hsa {
         size: usize,
         code_object_reader: *mut hsa_code_object_reader_t,
     ) -> hsa_status_t {
-        (self.hsa_code_object_reader_create_from_memory)(code_object, size, code_object_reader)
+        (self.hsa_code_object_reader_create_from_memory.as_ref().expect("Expected function, got error."))(
+            code_object,
+            size,
+            code_object_reader,
+        )
     }
     pub unsafe fn hsa_code_object_reader_destroy(
         &self,
         code_object_reader: hsa_code_object_reader_t,
     ) -> hsa_status_t {
-        (self.hsa_code_object_reader_destroy)(code_object_reader)
+        (self.hsa_code_object_reader_destroy.as_ref().expect("Expected function, got error."))(
+            code_object_reader,
+        )
     }
     pub unsafe fn hsa_executable_create_alt(
         &self,
@@ -871,10 +977,15 @@ impl Hsa {
         options: *const ::std::os::raw::c_char,
         executable: *mut hsa_executable_t,
     ) -> hsa_status_t {
-        (self.hsa_executable_create_alt)(profile, default_float_rounding_mode, options, executable)
+        (self.hsa_executable_create_alt.as_ref().expect("Expected function, got error."))(
+            profile,
+            default_float_rounding_mode,
+            options,
+            executable,
+        )
     }
     pub unsafe fn hsa_executable_destroy(&self, executable: hsa_executable_t) -> hsa_status_t {
-        (self.hsa_executable_destroy)(executable)
+        (self.hsa_executable_destroy.as_ref().expect("Expected function, got error."))(executable)
     }
     pub unsafe fn hsa_executable_load_agent_code_object(
         &self,
@@ -884,7 +995,7 @@ impl Hsa {
         options: *const ::std::os::raw::c_char,
         loaded_code_object: *mut hsa_loaded_code_object_t,
     ) -> hsa_status_t {
-        (self.hsa_executable_load_agent_code_object)(
+        (self.hsa_executable_load_agent_code_object.as_ref().expect("Expected function, got error."))(
             executable,
             agent,
             code_object_reader,
@@ -897,14 +1008,14 @@ impl Hsa {
         executable: hsa_executable_t,
         options: *const ::std::os::raw::c_char,
     ) -> hsa_status_t {
-        (self.hsa_executable_freeze)(executable, options)
+        (self.hsa_executable_freeze.as_ref().expect("Expected function, got error."))(executable, options)
     }
     pub unsafe fn hsa_executable_validate(
         &self,
         executable: hsa_executable_t,
         result: *mut u32,
     ) -> hsa_status_t {
-        (self.hsa_executable_validate)(executable, result)
+        (self.hsa_executable_validate.as_ref().expect("Expected function, got error."))(executable, result)
     }
     pub unsafe fn hsa_executable_get_symbol_by_name(
         &self,
@@ -913,7 +1024,12 @@ impl Hsa {
         agent: *const hsa_agent_t,
         symbol: *mut hsa_executable_symbol_t,
     ) -> hsa_status_t {
-        (self.hsa_executable_get_symbol_by_name)(executable, symbol_name, agent, symbol)
+        (self.hsa_executable_get_symbol_by_name.as_ref().expect("Expected function, got error."))(
+            executable,
+            symbol_name,
+            agent,
+            symbol,
+        )
     }
     pub unsafe fn hsa_executable_symbol_get_info(
         &self,
@@ -921,7 +1037,11 @@ impl Hsa {
         attribute: hsa_executable_symbol_info_t,
         value: *mut ::std::os::raw::c_void,
     ) -> hsa_status_t {
-        (self.hsa_executable_symbol_get_info)(executable_symbol, attribute, value)
+        (self.hsa_executable_symbol_get_info.as_ref().expect("Expected function, got error."))(
+            executable_symbol,
+            attribute,
+            value,
+        )
     }
     pub unsafe fn hsa_amd_memory_pool_get_info(
         &self,
@@ -929,7 +1049,11 @@ impl Hsa {
         attribute: hsa_amd_memory_pool_info_t,
         value: *mut ::std::os::raw::c_void,
     ) -> hsa_status_t {
-        (self.hsa_amd_memory_pool_get_info)(memory_pool, attribute, value)
+        (self.hsa_amd_memory_pool_get_info.as_ref().expect("Expected function, got error."))(
+            memory_pool,
+            attribute,
+            value,
+        )
     }
     pub unsafe fn hsa_amd_agent_iterate_memory_pools(
         &self,
@@ -942,7 +1066,9 @@ impl Hsa {
         >,
         data: *mut ::std::os::raw::c_void,
     ) -> hsa_status_t {
-        (self.hsa_amd_agent_iterate_memory_pools)(agent, callback, data)
+        (self.hsa_amd_agent_iterate_memory_pools.as_ref().expect("Expected function, got error."))(
+            agent, callback, data,
+        )
     }
     pub unsafe fn hsa_amd_memory_pool_allocate(
         &self,
@@ -951,10 +1077,15 @@ impl Hsa {
         flags: u32,
         ptr: *mut *mut ::std::os::raw::c_void,
     ) -> hsa_status_t {
-        (self.hsa_amd_memory_pool_allocate)(memory_pool, size, flags, ptr)
+        (self.hsa_amd_memory_pool_allocate.as_ref().expect("Expected function, got error."))(
+            memory_pool,
+            size,
+            flags,
+            ptr,
+        )
     }
     pub unsafe fn hsa_amd_memory_pool_free(&self, ptr: *mut ::std::os::raw::c_void) -> hsa_status_t {
-        (self.hsa_amd_memory_pool_free)(ptr)
+        (self.hsa_amd_memory_pool_free.as_ref().expect("Expected function, got error."))(ptr)
     }
     pub unsafe fn hsa_amd_memory_async_copy(
         &self,
@@ -967,7 +1098,7 @@ impl Hsa {
         dep_signals: *const hsa_signal_t,
         completion_signal: hsa_signal_t,
     ) -> hsa_status_t {
-        (self.hsa_amd_memory_async_copy)(
+        (self.hsa_amd_memory_async_copy.as_ref().expect("Expected function, got error."))(
             dst,
             dst_agent,
             src,
@@ -991,7 +1122,7 @@ impl Hsa {
         dep_signals: *const hsa_signal_t,
         completion_signal: hsa_signal_t,
     ) -> hsa_status_t {
-        (self.hsa_amd_memory_async_copy_rect)(
+        (self.hsa_amd_memory_async_copy_rect.as_ref().expect("Expected function, got error."))(
             dst,
             dst_offset,
             src,
@@ -1011,7 +1142,12 @@ impl Hsa {
         attribute: hsa_amd_agent_memory_pool_info_t,
         value: *mut ::std::os::raw::c_void,
     ) -> hsa_status_t {
-        (self.hsa_amd_agent_memory_pool_get_info)(agent, memory_pool, attribute, value)
+        (self.hsa_amd_agent_memory_pool_get_info.as_ref().expect("Expected function, got error."))(
+            agent,
+            memory_pool,
+            attribute,
+            value,
+        )
     }
     pub unsafe fn hsa_amd_agents_allow_access(
         &self,
@@ -1020,7 +1156,9 @@ impl Hsa {
         flags: *const u32,
         ptr: *const ::std::os::raw::c_void,
     ) -> hsa_status_t {
-        (self.hsa_amd_agents_allow_access)(num_agents, agents, flags, ptr)
+        (self.hsa_amd_agents_allow_access.as_ref().expect("Expected function, got error."))(
+            num_agents, agents, flags, ptr,
+        )
     }
     pub unsafe fn hsa_amd_memory_lock(
         &self,
@@ -1030,10 +1168,12 @@ impl Hsa {
         num_agent: ::std::os::raw::c_int,
         agent_ptr: *mut *mut ::std::os::raw::c_void,
     ) -> hsa_status_t {
-        (self.hsa_amd_memory_lock)(host_ptr, size, agents, num_agent, agent_ptr)
+        (self.hsa_amd_memory_lock.as_ref().expect("Expected function, got error."))(
+            host_ptr, size, agents, num_agent, agent_ptr,
+        )
     }
     pub unsafe fn hsa_amd_memory_unlock(&self, host_ptr: *mut ::std::os::raw::c_void) -> hsa_status_t {
-        (self.hsa_amd_memory_unlock)(host_ptr)
+        (self.hsa_amd_memory_unlock.as_ref().expect("Expected function, got error."))(host_ptr)
     }
     pub unsafe fn hsa_amd_memory_fill(
         &self,
@@ -1041,13 +1181,15 @@ impl Hsa {
         value: u32,
         count: usize,
     ) -> hsa_status_t {
-        (self.hsa_amd_memory_fill)(ptr, value, count)
+        (self.hsa_amd_memory_fill.as_ref().expect("Expected function, got error."))(ptr, value, count)
     }
     pub unsafe fn hsa_amd_register_system_event_handler(
         &self,
         callback: hsa_amd_system_event_callback_t,
         data: *mut ::std::os::raw::c_void,
     ) -> hsa_status_t {
-        (self.hsa_amd_register_system_event_handler)(callback, data)
+        (self.hsa_amd_register_system_event_handler.as_ref().expect("Expected function, got error."))(
+            callback, data,
+        )
     }
 }

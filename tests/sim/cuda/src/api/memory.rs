@@ -118,6 +118,16 @@ extern "C" fn cuMemHostUnregister(start: u64) -> Status {
     })
 }
 
+#[unsafe(no_mangle)]
+extern "C" fn cuMemHostGetDevicePointer_v2(result: &mut u64, host: u64, _flags: u32) -> Status {
+    call("cuMemHostGetDevicePointer", |driver| {
+        driver.current()?;
+        let is_registered = driver.registered.lock().unwrap().iter().any(|range| range.contains(&host));
+        *result = is_registered.then_some(host).ok_or(Status::INVALID_VALUE)?;
+        Ok(())
+    })
+}
+
 fn fill(function: &str, address: u64, pattern: &[u8], count: u64, stream: Handle) -> Status {
     call(function, |driver| {
         let stream = driver.stream(stream);

@@ -1,0 +1,58 @@
+//! A directive's list items as the compiler wrote them, for telling the user.
+
+use super::decode::MapArrays;
+use super::map_type::{Encoding, MapType, Modifiers};
+use super::source::SourceString;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Listed {
+    pub name: SourceString,
+    pub begin: usize,
+    pub size: i64,
+    map_type: MapType,
+}
+
+impl MapArrays {
+    /// # Safety
+    /// The arrays have been decoded, and stay while the result is used.
+    pub unsafe fn listed(self) -> impl Iterator<Item = Listed> {
+        // SAFETY: the caller's promise.
+        (0..self.count as usize).map(move |index| unsafe {
+            Listed {
+                name: if self.names.is_null() {
+                    SourceString::NONE
+                } else {
+                    SourceString::new(*self.names.add(index))
+                },
+                begin: *self.begins.add(index) as usize,
+                size: *self.sizes.add(index),
+                map_type: MapType(*self.types.add(index)),
+            }
+        })
+    }
+}
+
+impl Listed {
+    pub fn is_implicit(&self) -> bool {
+        self.map_type.modifiers().contains(Modifiers::IMPLICIT)
+    }
+
+    /// LLVM's word for it.
+    pub fn clause(&self) -> &'static str {
+        let (modifiers, encoding) = (self.map_type.modifiers(), self.map_type.encoding());
+        match (modifiers.contains(Modifiers::TO), modifiers.contains(Modifiers::FROM)) {
+            _ if encoding.contains(Encoding::ATTACH | Encoding::PRIVATE) => "private",
+            _ if encoding.contains(Encoding::ATTACH) && modifiers.contains(Modifiers::ALWAYS) => {
+                "attach:always"
+            }
+            _ if encoding.contains(Encoding::ATTACH) => "attach",
+            (true, true) => "tofrom",
+            (true, false) => "to",
+            (false, true) => "from",
+            _ if encoding.contains(Encoding::PRIVATE) => "private",
+            _ if encoding.contains(Encoding::LITERAL) => "firstprivate",
+            _ if self.size != 0 => "alloc",
+            _ => "use_address",
+        }
+    }
+}

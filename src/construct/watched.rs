@@ -1,0 +1,234 @@
+//! Directives while somebody listens. They take the plain way, one step at a time, and tell of each.
+
+use omptarget_plugin::Fault;
+use omptarget_plugin::batch::Op;
+
+use super::backend::OnDevice;
+use super::region::Region;
+use super::work::{self, Names};
+use super::workspace::Workspace;
+use super::{Error, diagnose, report};
+use crate::abi::{Claim, Ending, KernelCall, MapArrays, Maps, Phase, Private, SourceString};
+use crate::device::{Allocator, OpenDevice, list};
+use crate::mapping::{Backend, MapError, Plan, Table};
+use crate::observe::event::{Action, Backing, Change, Construct, Event, Fate, Kind, Work};
+use crate::observe::{Origin, Watch};
+use crate::registry::Kernel;
+
+/// A backend that tells of what it does. The rules run under a lock, so their changes are told afterwards.
+struct Watched<'w, 's> {
+    plain: OnDevice<'w>,
+    device: &'static OpenDevice,
+    watch: &'w mut Watch<'s>,
+    maps: &'w Maps,
+    changes: &'w mut Vec<Change>,
+    has_told_changes: bool,
+}
+
+impl Watched<'_, '_> {
+    /// All but the removals, which follow the copies.
+    fn tell_changes(&mut self) {
+        if !std::mem::replace(&mut self.has_told_changes, true) {
+            self.changes
+                .iter()
+                .filter(|change| change.fate != Fate::Removed)
+                .for_each(|change| tell(self.watch, change));
+        }
+    }
+}
+
+fn tell(watch: &mut Watch, change @ &Change { mapping, fate, .. }: &Change) {
+    watch.tell(Event::Changed(change));
+    let action = match (fate, mapping.backing) {
+        (Fate::Created, Backing::Allocated) => Action::Allocate,
+        (Fate::Removed, Backing::Allocated) => Action::Free,
+        _ => return,
+    };
+    let (other, bytes) = (mapping.host.start, mapping.host.size());
+    watch.note(Work { action, variable: mapping.origin, other, address: mapping.address, bytes });
+}
+
+impl Backend for Watched<'_, '_> {
+    type Memory = Allocator<'static>;
+
+    const IS_WATCHED: bool = true;
+
+    fn shares_host_memory(&self) -> bool {
+        self.plain.shares_host_memory()
+    }
+
+    fn copies_at_once(&self) -> bool {
+        self.plain.copies_at_once() && !self.watch.is_prompt()
+    }
+
+    fn packs(&self) -> bool {
+        self.plain.packs()
+    }
+
+    fn memory(&self) -> Self::Memory {
+        self.plain.memory()
+    }
+
+    fn origin(&mut self, item: SourceString) -> Origin {
+        self.plain.origin(item)
+    }
+
+    #[inline]
+    fn note(&mut self, change: impl FnOnce() -> Change, fate: Fate) {
+        if matches!(fate, Fate::Created | Fate::Removed) || self.watch.is_prompt() || self.watch.times_work()
+        {
+            self.changes.push(change());
+        }
+    }
+
+    fn transfer(&mut self, ops: &[Op]) -> Result<(), Box<Fault>> {
+        self.tell_changes();
+        let mut names = Names::new(&self.maps.claims, &self.maps.sections, self.changes);
+        let name = |work: &Work| names.of(work, |item| self.plain.origin(item));
+        // SAFETY: the promise made for the plain backend.
+        unsafe { work::submit(self.watch, self.device.device, ops, name) }
+    }
+}
+
+/// One directive, whose maps are decoded in a workspace.
+struct Directive<'w, 's> {
+    region: Region,
+    watch: Watch<'s>,
+    workspace: &'w mut Workspace,
+    changes: &'w mut Vec<Change>,
+}
+
+impl Directive<'_, '_> {
+    fn apply(
+        &mut self,
+        rule: impl FnOnce(&Table, &Maps, &mut Plan, &mut Watched) -> Result<(), Box<MapError>>,
+    ) -> Result<(), Error> {
+        let (Region { device, directive }, Workspace { decoder, plan, origins, .. }) =
+            (self.region, &mut *self.workspace);
+        self.changes.clear();
+        // SAFETY: the promise made for the region.
+        let plain = unsafe { OnDevice::new(device, directive, origins) };
+        let (watch, maps, changes) = (&mut self.watch, &decoder.maps, &mut *self.changes);
+        let mut backend = Watched { plain, device, watch, maps, changes, has_told_changes: false };
+        rule(&device.table, maps, plan, &mut backend).map_err(|error| diagnose::map_error(device, &error))?;
+        backend.tell_changes();
+        self.changes
+            .iter()
+            .filter(|change| change.fate == Fate::Removed)
+            .for_each(|change| tell(&mut self.watch, change));
+        Ok(())
+    }
+
+    fn enter(&mut self) -> Result<(), Error> {
+        self.apply(|table, maps, plan, backend| table.enter(maps, plan, backend))?;
+        self.tell_items(|plan, index, claim| plan.translate(index, claim.span.start));
+        Ok(())
+    }
+
+    fn tell_items(&mut self, address: impl Fn(&Plan, usize, &Claim) -> Option<usize>) {
+        if self.watch.is_prompt() {
+            let Workspace { decoder, plan, .. } = &*self.workspace;
+            let mapped = decoder.maps.claims.iter().enumerate().filter(|(_, claim)| claim.is_mapped);
+            let items: Vec<_> = mapped.map(|(index, claim)| (*claim, address(plan, index, claim))).collect();
+            self.watch.tell(Event::Mapped(&items));
+        }
+    }
+
+    fn launch(&mut self, kernel: Kernel, call: &KernelCall) -> Result<(), Error> {
+        let (region, watch) = (self.region, &mut self.watch);
+        self.workspace.ops.clear();
+        let (launch, privates) = region.prepare(self.workspace, kernel, call)?;
+        let Workspace { ops, origins, decoder, private_shifts, .. } = &mut *self.workspace;
+        ops.push(Op::Run(&launch));
+        let mut name = |host: usize| {
+            // SAFETY: the promise made for the region, whose arrays live through the call.
+            let item = unsafe { call.arrays.listed() }.find(|item| item.begin == host);
+            item.map_or(Origin::UNKNOWN, |item| origins.get(region.directive, item.name))
+        };
+        let copies = || decoder.maps.privates.iter().zip(private_shifts.iter());
+        let note_copies = |watch: &mut Watch, action, name: &mut dyn FnMut(usize) -> Origin| {
+            for (&Private { span, .. }, &shift) in copies() {
+                let (other, address) = (span.start, span.start.wrapping_add(shift));
+                watch.note(Work { action, variable: name(other), other, address, bytes: span.size() });
+            }
+        };
+        note_copies(watch, Action::Allocate, &mut name);
+        let of_upload =
+            |work: &Work| if work.action == Action::Upload { name(work.other) } else { Origin::UNKNOWN };
+        // SAFETY: the promise made for the region, and `launch` lives through the call.
+        unsafe { work::submit(watch, region.device.device, ops, of_upload) }
+            .map_err(|fault| region.failed(&fault))?;
+        note_copies(watch, Action::Free, &mut name);
+        region.free(privates);
+        Ok(())
+    }
+}
+
+/// # Safety
+/// `arrays` are those that the workspace has decoded.
+#[inline]
+unsafe fn watch(
+    workspace: &mut Workspace,
+    region: Region,
+    (phase, ending, kernel): (Phase, Ending, Origin),
+    arrays: &MapArrays,
+    steps: impl FnOnce(&mut Directive) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let site = workspace.origins.get(region.directive, SourceString::NONE);
+    let (device, host) = (region.device.device.number, list::count() as i32);
+    let construct = Construct { kind: Kind::Directive(phase), ending, device, host, site, kernel };
+    let mut notebook = workspace.notebook.take().unwrap_or_default();
+    // SAFETY: the caller's promise.
+    let watch = notebook.session.begin(construct, || unsafe { arrays.listed() }.collect());
+    let mut directive = Directive { region, watch, workspace, changes: &mut notebook.changes };
+    steps(&mut directive)?;
+    if directive.watch.is_prompt() {
+        report::tables_after(Some(region.directive));
+    }
+    directive.watch.end();
+    workspace.notebook = Some(notebook);
+    Ok(())
+}
+
+/// # Safety
+/// The workspace has decoded the call's arrays.
+#[inline(never)]
+pub(super) unsafe fn target(
+    workspace: &mut Workspace,
+    region: Region,
+    kernel: Kernel,
+    call: &KernelCall,
+) -> Result<(), Error> {
+    let steps = |directive: &mut Directive| {
+        if !directive.workspace.decoder.maps.needs_table() {
+            return directive.launch(kernel, call);
+        }
+        directive.enter()?;
+        directive.launch(kernel, call)?;
+        directive.apply(|table, maps, plan, backend| table.end_region(maps, plan, backend))
+    };
+    // SAFETY: the caller's promise.
+    unsafe { watch(workspace, region, (Phase::Region, call.ending, kernel.name), &call.arrays, steps) }
+}
+
+/// # Safety
+/// The workspace has decoded `arrays`.
+#[inline(never)]
+pub(super) unsafe fn data(
+    workspace: &mut Workspace,
+    region: Region,
+    phase: Phase,
+    ending: Ending,
+    arrays: &MapArrays,
+) -> Result<(), Error> {
+    let steps = |directive: &mut Directive| match phase {
+        Phase::Enter | Phase::Region => directive.enter(),
+        Phase::Exit => {
+            directive.tell_items(|_, _, claim| region.device.table.device_address(claim.span.start));
+            directive.apply(|table, maps, plan, backend| table.exit(maps, plan, backend))
+        }
+        Phase::Update => directive.apply(|table, maps, plan, backend| table.update(maps, plan, backend)),
+    };
+    // SAFETY: the caller's promise.
+    unsafe { watch(workspace, region, (phase, ending, Origin::UNKNOWN), arrays, steps) }
+}

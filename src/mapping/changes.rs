@@ -1,0 +1,49 @@
+//! Tells a watching backend what a rule has done to the entries.
+
+use super::backend::Backend;
+use super::entry::{Entry, Marks, Storage};
+use super::plan::{Entered, Steps};
+use super::view::View;
+use crate::observe::event::{Backing, Change, Fate, Mapping};
+
+impl Entry {
+    pub fn mapping(&self) -> Mapping {
+        let backing = match self.storage {
+            Storage::Owned(_) => Backing::Allocated,
+            Storage::Shared => Backing::Host,
+            Storage::Fixed(_) => Backing::Fixed,
+        };
+        let (address, dynamic, hold) =
+            (self.on_device(self.host.start), self.counts.dynamic, self.counts.hold);
+        Mapping { host: self.host, base: self.base, address, dynamic, hold, backing, origin: self.origin }
+    }
+}
+
+/// `counted` is the fate of an entry that stays, and whose count the rule has changed.
+#[inline]
+fn note(entry: &Entry, marks: Marks, counted: Fate, backend: &mut impl Backend) {
+    let fate = match marks {
+        _ if entry.is_new() => Fate::Created,
+        _ if entry.is_dead() => Fate::Removed,
+        _ if marks.intersects(Marks::DYNAMIC | Marks::HOLD) => counted,
+        _ => Fate::Unchanged,
+    };
+    backend.note(|| Change { mapping: entry.mapping(), fate, is_hold: marks.contains(Marks::HOLD) }, fate);
+}
+
+#[inline(always)]
+pub(super) fn note_touched<B: Backend>(view: &View, steps: &Steps, counted: Fate, backend: &mut B) {
+    if B::IS_WATCHED {
+        steps.touched.iter().for_each(|&id| note(&view[id], view[id].marks, counted, backend));
+    }
+}
+
+/// The end of a region does not touch the entries that it only counts down.
+#[inline(always)]
+pub(super) fn note_released<B: Backend>(view: &View, entered: &Entered, backend: &mut B) {
+    if B::IS_WATCHED {
+        let held = entered.held.iter().filter_map(|&(entry, count)| Some((&view[view.again(entry)?], count)));
+        held.filter(|(entry, _)| !entry.is_dead())
+            .for_each(|(entry, count)| note(entry, count, Fate::Lowered, backend));
+    }
+}

@@ -1,0 +1,41 @@
+//! Who is listening. With nobody, a construct pays one branch.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Listeners: u32 {
+        const DEBUG = 1;
+        const INFO = 1 << 1;
+        const SUMMARY = 1 << 2;
+        const PROFILE = 1 << 3;
+        const OMPT = 1 << 4;
+
+        /// Those that hear each event as it happens, and so must not hear it under a lock.
+        const PROMPT = Self::DEBUG.bits() | Self::INFO.bits() | Self::OMPT.bits();
+        /// Those for which operations go to the device one at a time, so that each can be timed.
+        const TIMING = Self::PROFILE.bits() | Self::OMPT.bits();
+    }
+}
+
+static CURRENT: AtomicU32 = AtomicU32::new(0);
+
+#[inline(always)]
+pub fn is_on() -> bool {
+    CURRENT.load(Ordering::Relaxed) != 0
+}
+
+impl Listeners {
+    #[inline]
+    pub fn current() -> Self {
+        Self::from_bits_retain(CURRENT.load(Ordering::Acquire))
+    }
+
+    pub(super) fn switch(self, is_on: bool) {
+        if is_on {
+            CURRENT.fetch_or(self.bits(), Ordering::AcqRel);
+        } else {
+            CURRENT.fetch_and(!self.bits(), Ordering::AcqRel);
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! Turns one construct's events into callbacks and trace records.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::abi::{
+    Body, Data, DataOpRecord, Endpoint, Functions, Id, KernelRecord, MapFlags, Operation, Record, RecordType,
+    TargetRecord, target,
+};
+use super::{tool, tracing};
+use crate::abi::{Claim, Ending, Modifiers, Phase};
+use crate::observe::clock;
+use crate::observe::event::{Action, Construct, Event, Kind, Work};
+use crate::support::stack;
+
+/// What a tool can see of a construct. Where it has both forms of a callback, it gets the `emi` one.
+#[derive(Default)]
+pub struct Scope {
+    id: Id,
+    /// The tool's own, for the construct and for the target task that an awaited construct does not have.
+    data: Data,
+    no_task: Data,
+    operation: Id,
+    started: u64,
+    caller: usize,
+}
+
+fn new_id() -> Id {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    LAST.fetch_add(1, Ordering::Relaxed) + 1
+}
+
+impl Scope {
+    pub fn hear(&mut self, construct: &Construct, event: Event) {
+        let Some(tool) = tool::functions() else { return };
+        // SAFETY: the callbacks get what OpenMP says.
+        unsafe {
+            match event {
+                Event::Begin(_) => {
+                    self.caller = stack::outside_caller();
+                    self.target(tool, construct, Endpoint::Begin);
+                }
+                Event::Mapped(items) => self.map(tool, construct, items),
+                Event::Changed(_) => {}
+                Event::Started(work) => {
+                    self.operation = new_id();
+                    self.work(tool, construct, work, Endpoint::Begin);
+                    self.started = clock::now();
+                }
+                Event::Finished(work) => self.work(tool, construct, work, Endpoint::End),
+                Event::End => self.target(tool, construct, Endpoint::End),
+            }
+        }
+    }
+
+    /// Tools that set the construct's data expect it back in the records.
+    fn record(&self, construct: &Construct, kind: RecordType, time: u64, body: Body) {
+        // SAFETY: pthread_self has no preconditions.
+        let thread = unsafe { libc::pthread_self() } as Id;
+        tracing::add(construct.device, Record { kind, time, thread, target: self.target_id(), body });
+    }
+
+    fn target_id(&self) -> Id {
+        if self.data == 0 { self.id } else { self.data }
+    }
+
+    /// # Safety
+    /// The tool is active.
+    unsafe fn tasks(&mut self, tool: &Functions) -> [*mut Data; 2] {
+        let data = |get: Option<unsafe extern "C" fn() -> *mut Data>| {
+            // SAFETY: libomp's functions for this may be called at any time.
+            get.map(|get| unsafe { get() }).filter(|data| !data.is_null())
+        };
+        [tool.task_data, tool.target_task_data].map(|get| data(get).unwrap_or(&raw mut self.no_task))
+    }
+
+    /// # Safety
+    /// The tool is active.
+    unsafe fn target(&mut self, tool: &Functions, construct: &Construct, endpoint: Endpoint) {
+        let Kind::Directive(phase) = construct.kind else { return };
+        let awaited = match phase {
+            Phase::Region => target::REGION,
+            Phase::Enter => target::ENTER_DATA,
+            Phase::Exit => target::EXIT_DATA,
+            Phase::Update => target::UPDATE,
+        };
+        let kind = if construct.ending == Ending::Awaited { awaited } else { awaited + target::NOWAIT };
+        let (device, caller) = (construct.device.into(), self.caller);
+        if endpoint == Endpoint::Begin {
+            self.id = new_id();
+        }
+        // SAFETY: the caller's promise.
+        let task = unsafe {
+            let [task, target_task] = self.tasks(tool);
+            match (tool.target_emi, tool.target) {
+                (Some(callback), _) => {
+                    callback(kind, endpoint, device, task, target_task, &mut self.data, caller)
+                }
+                (None, Some(callback)) => callback(kind, endpoint, device, task, self.id, caller),
+                (None, None) => {}
+            }
+            *task
+        };
+        let target = TargetRecord { kind, endpoint, device, task, target: self.target_id(), caller };
+        self.record(construct, RecordType::Target, clock::now(), Body { target });
+    }
+
+    /// # Safety
+    /// The tool is active.
+    unsafe fn map(&mut self, tool: &Functions, construct: &Construct, items: &[(Claim, Option<usize>)]) {
+        if items.is_empty() || (tool.map_emi.is_none() && tool.map.is_none()) {
+            return;
+        }
+        let column =
+            |field: fn(&(Claim, Option<usize>)) -> usize| items.iter().map(field).collect::<Vec<_>>();
+        let (mut hosts, mut devices) = (column(|item| item.0.span.start), column(|item| item.1.unwrap_or(0)));
+        let mut sizes = column(|item| item.0.span.size());
+        let mut flags: Vec<_> =
+            items.iter().map(|(claim, _)| map_flags(construct, claim.modifiers)).collect();
+        let (count, hosts, devices, sizes) =
+            (items.len() as u32, hosts.as_mut_ptr(), devices.as_mut_ptr(), sizes.as_mut_ptr());
+        // SAFETY: the caller's promise, and each array has that many items.
+        unsafe {
+            match (tool.map_emi, tool.map) {
+                (Some(callback), _) => {
+                    callback(&mut self.data, count, hosts, devices, sizes, flags.as_mut_ptr(), self.caller)
+                }
+                (None, Some(callback)) => {
+                    callback(self.id, count, hosts, devices, sizes, flags.as_mut_ptr(), self.caller)
+                }
+                (None, None) => {}
+            }
+        }
+    }
+
+    /// # Safety
+    /// The tool is active.
+    unsafe fn work(&mut self, tool: &Functions, construct: &Construct, work: &Work, endpoint: Endpoint) {
+        let end_time = clock::now();
+        // SAFETY: the caller's promise.
+        let (kind, body) = unsafe {
+            if let Action::Kernel { asked_teams, granted } = work.action {
+                match (tool.submit_emi, tool.submit) {
+                    (Some(callback), _) => {
+                        callback(endpoint, &mut self.data, &mut self.operation, asked_teams)
+                    }
+                    (None, Some(callback)) if endpoint == Endpoint::Begin => {
+                        callback(self.id, self.operation, asked_teams)
+                    }
+                    _ => {}
+                }
+                let granted_teams = granted.teams.iter().fold(1u32, |all, &count| all.saturating_mul(count));
+                (
+                    RecordType::Submit,
+                    Body {
+                        kernel: KernelRecord { id: self.operation, asked_teams, granted_teams, end_time },
+                    },
+                )
+            } else {
+                let Some(data_op) = self.data_op(tool, construct, work, endpoint) else { return };
+                (RecordType::DataOp, Body { data_op: DataOpRecord { end_time, ..data_op } })
+            }
+        };
+        if endpoint == Endpoint::End {
+            self.record(construct, kind, self.started, body);
+        }
+    }
+
+    /// `None` for what OpenMP 5.2 has no event for.
+    ///
+    /// # Safety
+    /// The tool is active.
+    unsafe fn data_op(
+        &mut self,
+        tool: &Functions,
+        construct: &Construct,
+        work: &Work,
+        endpoint: Endpoint,
+    ) -> Option<DataOpRecord> {
+        let (on_host, on_device) = ((work.other, construct.host), (work.address, construct.device.into()));
+        // Where OpenMP does not say which end is which, tools expect LLVM's choice.
+        let (operation, (source, source_device), (destination, destination_device)) = match work.action {
+            Action::Allocate => (Operation::Allocate, on_host, on_device),
+            Action::Free => (Operation::Delete, on_device, (0, -1)),
+            Action::Upload => (Operation::ToDevice, on_host, on_device),
+            Action::Download => (Operation::FromDevice, on_device, on_host),
+            Action::Peer(peer) => (Operation::FromDevice, (work.other, peer.into()), on_device),
+            Action::Associate => (Operation::Associate, on_host, on_device),
+            Action::Disassociate => (Operation::Disassociate, on_host, on_device),
+            Action::Fill | Action::Kernel { .. } => return None,
+        };
+        // The form with one call makes it when both addresses are known and the data is still there.
+        let single = if operation == Operation::Allocate { Endpoint::End } else { Endpoint::Begin };
+        let (bytes, caller) = (work.bytes, self.caller);
+        // SAFETY: the caller's promise.
+        unsafe {
+            match (tool.data_op_emi, tool.data_op) {
+                (Some(callback), _) => {
+                    let ([_, task], data, id) =
+                        (self.tasks(tool), &raw mut self.data, &raw mut self.operation);
+                    callback(
+                        endpoint,
+                        task,
+                        data,
+                        id,
+                        operation,
+                        source,
+                        source_device,
+                        destination,
+                        destination_device,
+                        bytes,
+                        caller,
+                    )
+                }
+                (None, Some(callback)) if endpoint == single => callback(
+                    self.id,
+                    self.operation,
+                    operation,
+                    source,
+                    source_device,
+                    destination,
+                    destination_device,
+                    bytes,
+                    caller,
+                ),
+                _ => {}
+            }
+        }
+        let id = self.operation;
+        Some(DataOpRecord {
+            id,
+            operation,
+            source,
+            source_device,
+            destination,
+            destination_device,
+            bytes,
+            end_time: 0,
+            caller,
+        })
+    }
+}
+
+fn map_flags(construct: &Construct, modifiers: Modifiers) -> MapFlags {
+    let mut flags = MapFlags::empty();
+    flags.set(MapFlags::TO, modifiers.contains(Modifiers::TO));
+    flags.set(MapFlags::FROM, modifiers.contains(Modifiers::FROM));
+    flags.set(MapFlags::DELETE, modifiers.contains(Modifiers::DELETE));
+    if flags.is_empty() {
+        flags =
+            if construct.kind == Kind::Directive(Phase::Exit) { MapFlags::RELEASE } else { MapFlags::ALLOC };
+    }
+    flags.set(MapFlags::IMPLICIT, modifiers.contains(Modifiers::IMPLICIT));
+    flags
+}
