@@ -114,10 +114,11 @@ impl Clang {
             fs::read_dir(lib.join("clang"))?.next().context("libomp has no headers")??.path().join("include");
         let path = env::join_paths([tools].into_iter().chain(recipe.tools.as_deref()))?;
         let (lib, tools, headers, path) = (lib.display(), tools.display(), headers.display(), path.display());
+        // Allowing undefined symbols keeps ld from reading all of libLLVM, which takes longer than compiling.
         ["clang", "clang++"].iter().try_for_each(|name| {
             let script = format!(
                 "#!/bin/sh\nLIBRARY_PATH='{lib}' PATH='{path}':$PATH exec '{tools}/{name}' -fopenmp {} \
-                 -Wno-unused-command-line-argument '-I{headers}' \"$@\" '-L{lib}'\n",
+                 -Wno-unused-command-line-argument -Wl,--allow-shlib-undefined '-I{headers}' \"$@\" '-L{lib}'\n",
                 recipe.flags
             );
             write_script(&self.driver(name), &script)
