@@ -28,6 +28,16 @@ typedef struct __tgt_bin_desc {
 extern "C" {
 #endif // __cplusplus
 
+// Describes every plugin and its devices as JSON, as `omptarget info --json` prints them.
+//
+// It starts the plugins, but opens no device. The caller gives the text to `free`.
+char *omptarget_describe_devices(void);
+
+// Describes a module as JSON: its images and entries, and the devices that can run it.
+//
+// The module is neither registered nor loaded. The caller gives the text to `free`.
+char *omptarget_describe_module(const struct __tgt_bin_desc *descriptor);
+
 // The number of devices. libomp looks for this name before `omp_get_num_devices`.
 int __tgt_get_num_devices(void);
 

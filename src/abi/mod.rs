@@ -12,7 +12,7 @@ mod source;
 mod strided;
 
 pub use decode::{Decoder, MapArrays, Phase};
-pub use descriptor::{BinaryDescriptor, Item, ItemKind, Requirements};
+pub use descriptor::{BinaryDescriptor, Item, ItemKind, Module, Requirements};
 pub use image::{Compiler, Image};
 pub use kernel_args::{Ending, KernelArgs, KernelCall};
 pub use listed::Listed;

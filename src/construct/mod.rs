@@ -2,6 +2,7 @@
 
 mod backend;
 mod data;
+pub mod describe;
 mod diagnose;
 mod error;
 pub mod interop;

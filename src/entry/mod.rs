@@ -6,6 +6,7 @@
 
 /// cbindgen:ignore
 mod constructs;
+mod describe;
 /// cbindgen:ignore
 mod device_runtime;
 mod devices;

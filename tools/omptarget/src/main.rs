@@ -1,13 +1,19 @@
 //! The `omptarget` command. `docs/command.md` is its manual.
 
 mod file;
+mod info;
+mod inspect;
 mod installation;
 mod output;
 mod run;
+mod runtime;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+/// As `grep` has it, and as clap does for a wrong argument.
+const TROUBLE: u8 = 2;
 
 /// Runs OpenMP offloading programs on the omptarget runtime, and shows what they can run on.
 #[derive(Parser)]
@@ -20,10 +26,18 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Arguments),
+    Info(info::Arguments),
+    Inspect(inspect::Arguments),
 }
 
 fn main() -> ExitCode {
-    match Arguments::parse().command {
-        Command::Run(arguments) => run::run(&arguments),
-    }
+    let outcome = match Arguments::parse().command {
+        Command::Run(arguments) => return run::run(&arguments),
+        Command::Info(arguments) => info::run(&arguments),
+        Command::Inspect(arguments) => inspect::run(&arguments),
+    };
+    outcome.unwrap_or_else(|error| {
+        output::error(error);
+        TROUBLE.into()
+    })
 }

@@ -1,0 +1,162 @@
+//! What the runtime finds on this machine, and what it makes of a module. `docs/command.md` lists the fields.
+
+use std::fmt::Display;
+
+use omptarget_plugin::abi::DeviceInfo;
+use omptarget_plugin::elf::Machine;
+use serde_json::{Value, json};
+
+use crate::abi::{Image, ItemKind, Module, Requirements};
+use crate::device::Capabilities;
+use crate::plugin::{Plugin, discover};
+use crate::registry::gate::Pass;
+use crate::settings::{Offload, settings};
+
+pub fn devices() -> Value {
+    let _pass = Pass::new();
+    let found = discover();
+    let opened = found.plugins.iter().map(|plugin| {
+        let count = *plugin.start().as_ref().unwrap_or(&0);
+        json!({
+            "name": plugin.name,
+            "path": plugin.path.to_string_lossy(),
+            "target": target(plugin.machine()),
+            "devices": (0..count).map(|index| device(index, &plugin.describe(index))).collect::<Value>(),
+            "error": why_no_devices(plugin),
+        })
+    });
+    let skipped = |(path, why): &(std::path::PathBuf, _)| json!({ "path": path.to_string_lossy(), "error": format!("{why}") });
+    json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "offload": match settings().offload {
+            Offload::Default => "default",
+            Offload::Mandatory => "mandatory",
+            Offload::Disabled => "disabled",
+        },
+        "plugin_path": found.folders.iter().map(|folder| folder.to_string_lossy()).collect::<Value>(),
+        "plugins": opened.collect::<Value>(),
+        "skipped": found.skipped.iter().map(skipped).collect::<Value>(),
+    })
+}
+
+fn device(index: u32, info: &DeviceInfo) -> Value {
+    json!({
+        "index": index,
+        "name": info.name.to_string(),
+        "uid": info.uid.to_string(),
+        "memory_bytes": info.memory,
+        "group_memory_bytes": info.group_memory,
+        "unified_shared_memory": has(info, Capabilities::HOST_MEMORY_REACHABLE),
+        "zero_copy": has(info, Capabilities::ZERO_COPY),
+    })
+}
+
+fn has(info: &DeviceInfo, capability: Capabilities) -> bool {
+    Capabilities::from_bits_retain(info.capabilities).contains(capability)
+}
+
+fn why_no_devices(plugin: &Plugin) -> Option<String> {
+    match plugin.start() {
+        Ok(0) => Some("it finds none".into()),
+        Ok(_) => None,
+        Err(why) => Some(why.to_string()),
+    }
+}
+
+/// As in a target triple.
+fn target(machine: Machine) -> String {
+    match machine {
+        Machine::CUDA => "nvptx64".into(),
+        Machine::AMDGPU => "amdgcn".into(),
+        other => other.to_string(),
+    }
+}
+
+pub fn module(module: Result<Module, impl Display>) -> Value {
+    let module = match module {
+        Ok(module) => module,
+        Err(why) => return json!({ "error": why.to_string() }),
+    };
+    let _pass = Pass::new();
+    let image = |image: &Result<Image, _>| match image {
+        Ok(image) => json!({ "target": target(image.machine), "error": why_not_run(image) }),
+        Err(why) => json!({ "target": null, "error": format!("{why}") }),
+    };
+    let entries = module.items.iter().map(|item| {
+        let kind = match item.kind {
+            ItemKind::Kernel => "kernel",
+            ItemKind::Constructor => "constructor",
+            ItemKind::Destructor => "destructor",
+            ItemKind::Variable => "variable",
+            ItemKind::Reference(_) => "reference",
+            ItemKind::Indirect => "indirect",
+        };
+        json!({ "name": item.name.to_string_lossy(), "kind": kind, "size_bytes": item.host.size() })
+    });
+    json!({
+        "images": module.images.iter().map(image).collect::<Value>(),
+        "entries": entries.collect::<Value>(),
+        "requires": module.requirements.iter_names().map(|(name, _)| name.to_lowercase()).collect::<Value>(),
+        "devices": devices_for(&module),
+    })
+}
+
+/// The devices of a plugin, if the program would get any.
+fn usable_devices(plugin: &Plugin) -> std::ops::Range<u32> {
+    if settings().offload == Offload::Disabled { 0..0 } else { 0..*plugin.start().as_ref().unwrap_or(&0) }
+}
+
+/// In the order of their numbers, each with the image that it would load.
+fn devices_for(module: &Module) -> Value {
+    let mut devices = Vec::new();
+    for plugin in &discover().plugins {
+        let images = || {
+            let sound =
+                module.images.iter().enumerate().filter_map(|(at, image)| Some((at, image.as_ref().ok()?)));
+            sound.filter(|(_, image)| image.machine == plugin.machine())
+        };
+        // As for a program, a plugin starts only if there is an image for it.
+        for index in images().next().map_or(0..0, |_| usable_devices(plugin)) {
+            let Some((image, _)) = images().find(|(_, image)| plugin.check_image(index, image.bytes).is_ok())
+            else {
+                continue;
+            };
+            let info = plugin.describe(index);
+            let meets_requires = !module.requirements.contains(Requirements::UNIFIED_SHARED_MEMORY)
+                || has(&info, Capabilities::HOST_MEMORY_REACHABLE);
+            devices.push(json!({
+                "number": devices.len(),
+                "name": info.name.to_string(),
+                "uid": info.uid.to_string(),
+                "plugin": plugin.name,
+                "image": image,
+                "meets_requires": meets_requires,
+            }));
+        }
+    }
+    devices.into()
+}
+
+/// `None` if some device can run it.
+fn why_not_run(image: &Image) -> Option<String> {
+    if settings().offload == Offload::Disabled {
+        return Some("OMP_TARGET_OFFLOAD is DISABLED".into());
+    }
+    let mut reasons = Vec::new();
+    for plugin in discover().plugins.iter().filter(|plugin| plugin.machine() == image.machine) {
+        reasons.extend(
+            why_no_devices(plugin).map(|why| format!("the {} plugin has no devices: {why}", plugin.name)),
+        );
+        for index in usable_devices(plugin) {
+            let reason = plugin.check_image(index, image.bytes).err()?.to_string();
+            if !reasons.contains(&reason) {
+                reasons.push(reason);
+            }
+        }
+    }
+    Some(if reasons.is_empty() {
+        format!("there is no plugin for {}", image.machine)
+    } else {
+        reasons.join("; ")
+    })
+}

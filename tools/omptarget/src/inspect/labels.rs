@@ -1,0 +1,100 @@
+//! What a file says of its own origin. None of it decides whether it runs.
+
+use omptarget_plugin::elf::{Elf, Machine};
+
+use super::binary::Binary;
+use super::descriptor::Descriptor;
+use super::report::{Generation, Kernel};
+use super::requires;
+
+const AMD_TRIPLE: &[u8] = b"amdgcn-amd-amdhsa--";
+/// From this ELF ABI version on, a cubin's architecture is in the second byte of its flags.
+const CUDA_13: u8 = 8;
+/// In earlier flags: `sm_90a` and the like.
+const CUDA_SPECIFIC: u32 = 0x800;
+
+/// The clangs and flangs that a file's `.comment` section names.
+pub fn compilers(bytes: &[u8]) -> Vec<String> {
+    let comment = Elf::parse(bytes).ok().and_then(|elf| Some(elf.contents(elf.section(c".comment")?)));
+    let lines = comment.unwrap_or_default().split(|&byte| byte == 0).map(String::from_utf8_lossy);
+    lines
+        .filter(|line| line.contains("lang version ") || line.contains("lang-new version "))
+        .map(Into::into)
+        .collect()
+}
+
+/// The newest interface that the file uses.
+pub fn generation(binary: &Binary, descriptors: &[Descriptor]) -> Option<Generation> {
+    let calls = |stem: &str, ending: &str| {
+        ["", "_nowait"].iter().any(|nowait| binary.import(&format!("{stem}{nowait}{ending}")).is_some())
+    };
+    let launches = |ending| calls("__tgt_target", ending) || calls("__tgt_target_teams", ending);
+    if descriptors.iter().any(Descriptor::has_versioned_entries) {
+        Some(Generation::From20)
+    } else if calls("__tgt_target_kernel", "") {
+        Some(if binary.import(requires::FUNCTION).is_some() {
+            Generation::From15
+        } else {
+            Generation::From19
+        })
+    } else if launches("_mapper") {
+        Some(Generation::From12)
+    } else {
+        launches("").then_some(Generation::From8)
+    }
+}
+
+/// The ELF file in an image, which clang 15 to 17 put after a short wrapper.
+pub fn unwrapped(image: &[u8]) -> &[u8] {
+    let mut starts = (0..image.len().min(4096)).step_by(8).map(|start| &image[start..]);
+    starts.find(|rest| rest.starts_with(b"\x7fELF")).unwrap_or(image)
+}
+
+/// The GPU that an image was built for, as `--offload-arch` names it.
+pub fn architecture(image: &[u8]) -> Option<String> {
+    let elf = Elf::parse(image).ok()?;
+    let flags = elf.header.e_flags;
+    match elf.machine() {
+        Machine::CUDA if elf.abi_version() >= CUDA_13 => Some(format!("sm_{}", flags >> 8 & 0xff)),
+        Machine::CUDA => {
+            Some(format!("sm_{}{}", flags & 0xff, if flags & CUDA_SPECIFIC == 0 { "" } else { "a" }))
+        }
+        // The metadata is MessagePack, in which a short string follows its length.
+        Machine::AMDGPU => {
+            let note = elf.contents(elf.section(c".note")?);
+            let start = note.windows(AMD_TRIPLE.len()).position(|window| window == AMD_TRIPLE)?;
+            let length = match note[..start] {
+                [.., 0xd9, length] => length,
+                [.., header] => header & 0x1f,
+                [] => return None,
+            };
+            Some(String::from_utf8_lossy(note[start..].get(AMD_TRIPLE.len()..length.into())?).into())
+        }
+        _ => None,
+    }
+}
+
+/// A region's kernel is named `__omp_offloading_<device>_<file>_<function>_l<line>`, and then perhaps a count.
+pub fn kernel(name: String) -> Kernel {
+    let place = || {
+        let (function, rest) =
+            name.strip_prefix("__omp_offloading_")?.splitn(3, '_').nth(2)?.rsplit_once("_l")?;
+        Some((function.to_owned(), rest.split('_').next()?.parse().ok()?))
+    };
+    let (function, line) = place().unzip();
+    Kernel { name, function, line }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_kernels_name_gives_its_function_and_line() {
+        let place = |name: &str| {
+            let kernel = super::kernel(name.into());
+            kernel.function.zip(kernel.line)
+        };
+        assert_eq!(place("__omp_offloading_fe00_98c7_a_list_l12_1"), Some(("a_list".into(), 12)));
+        assert_eq!(place("__omp_offloading_1_2__QQmain_l7"), Some(("_QQmain".into(), 7)));
+        assert_eq!(place("my_loop"), None);
+    }
+}
