@@ -20,7 +20,7 @@ pub fn devices() -> Value {
         json!({
             "name": plugin.name,
             "path": plugin.path.to_string_lossy(),
-            "target": target(plugin.machine()),
+            "target": plugin.machine().map(target),
             "devices": (0..count).map(|index| device(index, &plugin.describe(index))).collect::<Value>(),
             "error": why_no_devices(plugin),
         })
@@ -113,7 +113,7 @@ fn devices_for(module: &Module) -> Value {
         let images = || {
             let sound =
                 module.images.iter().enumerate().filter_map(|(at, image)| Some((at, image.as_ref().ok()?)));
-            sound.filter(|(_, image)| image.machine == plugin.machine())
+            sound.filter(|(_, image)| plugin.may_take(image.machine))
         };
         // As for a program, a plugin starts only if there is an image for it.
         for index in images().next().map_or(0..0, |_| usable_devices(plugin)) {
@@ -143,7 +143,7 @@ fn why_not_run(image: &Image) -> Option<String> {
         return Some("OMP_TARGET_OFFLOAD is DISABLED".into());
     }
     let mut reasons = Vec::new();
-    for plugin in discover().plugins.iter().filter(|plugin| plugin.machine() == image.machine) {
+    for plugin in discover().plugins.iter().filter(|plugin| plugin.may_take(image.machine)) {
         reasons.extend(
             why_no_devices(plugin).map(|why| format!("the {} plugin has no devices: {why}", plugin.name)),
         );

@@ -7,7 +7,7 @@ use std::{fs, iter};
 use once_cell::race::OnceBox;
 use tracing::debug;
 
-use super::loaded::{OpenError, Plugin};
+use super::{OpenError, Plugin};
 use crate::observe::report;
 use crate::settings::settings;
 use crate::support::loader;
@@ -60,6 +60,8 @@ fn search() -> Discovery {
     let mut names = BTreeSet::new();
     for (path, name) in found.folders.iter().flat_map(|folder| plugin_files(folder)) {
         // A plugin earlier on the path takes the place of a later one of its name.
+        // LLVM 16 has two of each, and prefers the one that sorts first here.
+        let name = name.strip_suffix(".nextgen").unwrap_or(&name).to_owned();
         if names.contains(&name) {
             continue;
         }

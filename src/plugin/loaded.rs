@@ -1,120 +1,95 @@
-//! An opened plugin: its C table, checked once and then called through methods.
+//! An opened plugin, whichever interface it has.
 
-use std::ffi::{CStr, c_void};
-use std::mem::{self, MaybeUninit};
+use std::ffi::CStr;
 use std::path::{Path, PathBuf};
-use std::{ptr, slice};
+use std::sync::Arc;
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use omptarget_plugin::Fault;
-use omptarget_plugin::abi::{
-    DeviceInfo, ENTRY_POINT, GetPlugin, IndirectCall, LogLevel, PluginTable, Request, Services, Symbol,
-    SymbolKind,
-};
+use omptarget_plugin::abi::{DeviceInfo, ENTRY_POINT, GetPlugin, IndirectCall, Request, SymbolKind};
 use omptarget_plugin::batch::Op;
 use omptarget_plugin::elf::Machine;
 use once_cell::race::OnceBox;
 
-use crate::observe::report;
+use super::OpenError;
+use super::classic::{self, Classic};
+use super::native::{self, Native};
+use crate::abi::{Item, Requirements};
 use crate::support::sync::assert_no_lock_held;
-
-#[derive(Debug, thiserror::Error)]
-pub enum OpenError {
-    #[error(transparent)]
-    Loader(#[from] libloading::Error),
-    #[error("it does not export {}, so it is not an omptarget plugin", ENTRY_POINT.to_string_lossy())]
-    NoEntryPoint,
-    #[error("it gave no table, or one too short for any version of the plugin interface")]
-    Table,
-    #[error("its table has no {0} function")]
-    Missing(&'static str),
-}
-
-static SERVICES: Services = Services { size: size_of::<Services>(), log };
-
-unsafe extern "C" fn log(level: LogLevel, text: *const u8, length: usize) {
-    // SAFETY: the plugin passes that many bytes.
-    let text = String::from_utf8_lossy(unsafe { slice::from_raw_parts(text, length) });
-    match level {
-        LogLevel::Warning => report::warn(&text),
-        LogLevel::Debug => tracing::debug!("{text}"),
-    }
-}
 
 pub struct Plugin {
     pub name: String,
     pub path: PathBuf,
-    pub(super) table: &'static PluginTable,
+    interface: Interface,
     started: OnceBox<Result<u32, Box<Fault>>>,
 }
 
-/// One of the table's functions, all of which `open` has found to be there.
-macro_rules! function {
-    ($plugin:expr, $name:ident) => {
-        $plugin.table.$name.expect("checked on opening")
-    };
+enum Interface {
+    Native(Native),
+    Classic(&'static Classic),
 }
-pub(super) use function;
 
-/// Makes a call that reports through a fault.
-#[inline]
-pub(super) fn checked(call: impl FnOnce(*mut Fault) -> bool) -> Result<(), Box<Fault>> {
-    #[cold]
-    fn boxed(fault: &Fault) -> Box<Fault> {
-        Box::new(fault.clone())
-    }
-    let mut fault = MaybeUninit::uninit();
-    // SAFETY: a plugin that reports failure has filled in the fault.
-    if call(fault.as_mut_ptr()) { Ok(()) } else { Err(boxed(unsafe { fault.assume_init_ref() })) }
+/// Calls the method of this name on whichever interface the plugin has.
+macro_rules! forward {
+    ($plugin:expr, $method:ident($($argument:expr),*)) => {
+        match &$plugin.interface {
+            Interface::Native(plugin) => plugin.$method($($argument),*),
+            Interface::Classic(plugin) => plugin.$method($($argument),*),
+        }
+    };
 }
 
 impl Plugin {
     pub(super) fn open(path: &Path, name: &str) -> Result<Self, OpenError> {
         assert_no_lock_held();
-        // SAFETY: the user or the installation put this library forward as a plugin, and the table
-        // is read only as far as its size says. It is never unloaded.
-        let table = unsafe {
-            let library = Library::open(Some(path), RTLD_NOW | RTLD_LOCAL)?;
-            let get = *library
-                .get::<GetPlugin>(ENTRY_POINT.to_bytes_with_nul())
-                .map_err(|_| OpenError::NoEntryPoint)?;
-            mem::forget(library);
-            let table = get(&SERVICES);
-            if table.is_null() || *table.cast::<usize>() < size_of::<PluginTable>() {
-                return Err(OpenError::Table);
+        // SAFETY: the user or the installation put this library forward as a plugin, so its symbols are
+        // what their names say. It is never unloaded.
+        let interface = unsafe {
+            let library = Box::leak(Box::new(Library::open(Some(path), RTLD_NOW | RTLD_LOCAL)?));
+            match library.get::<GetPlugin>(ENTRY_POINT.to_bytes_with_nul()) {
+                Ok(get) => Interface::Native(Native::new(*get)?),
+                Err(_) => Interface::Classic(Box::leak(Box::new(Classic::new(library, name)?))),
             }
-            &*table
         };
-        macro_rules! require {
-            ($($name:ident)*) => { $(table.$name.ok_or(OpenError::Missing(stringify!($name)))?;)* };
-        }
-        require!(start describe check_image open_device allocate free pin unpin submit);
-        require!(stage_image load_image find_symbol construct_image finalize_image unload_image);
-        if table.begin.is_some() {
-            require!(poll);
-        }
-        if table.lend.is_some() {
-            require!(wait_for_loan end_loan);
-        }
-        Ok(Self { name: name.into(), path: path.into(), table, started: OnceBox::new() })
+        Ok(Self { name: name.into(), path: path.into(), interface, started: OnceBox::new() })
     }
 
-    pub fn machine(&self) -> Machine {
-        Machine(self.table.elf_machine)
+    pub(super) fn native(&self) -> Option<&Native> {
+        match &self.interface {
+            Interface::Native(plugin) => Some(plugin),
+            Interface::Classic(_) => None,
+        }
+    }
+
+    /// What its images are for. A classic plugin may not tell.
+    pub fn machine(&self) -> Option<Machine> {
+        match &self.interface {
+            Interface::Native(plugin) => Some(plugin.machine()),
+            Interface::Classic(plugin) => plugin.machine,
+        }
+    }
+
+    /// Whether it is worth starting the plugin to ask about an image for this machine.
+    pub fn may_take(&self, machine: Machine) -> bool {
+        self.machine().is_none_or(|own| own == machine)
+    }
+
+    /// Says what a library requires, for the devices that are described or opened afterwards.
+    pub fn require(&self, requirements: Requirements) {
+        if let Interface::Classic(plugin) = self.interface {
+            plugin.require(requirements);
+        }
     }
 
     pub fn is_accelerator(&self) -> bool {
-        self.table.is_accelerator
+        forward!(self, is_accelerator())
     }
 
     /// How many devices the plugin has, or why none.
     pub fn start(&self) -> &Result<u32, Box<Fault>> {
         self.started.get_or_init(|| {
             assert_no_lock_held();
-            let mut count = 0;
-            // SAFETY: both results can be written.
-            let started =
-                checked(|fault| unsafe { function!(self, start)(&mut count, fault) }).map(|()| count);
+            let started = forward!(self, start());
             match &started {
                 Ok(count) => tracing::debug!("plugin {}: {count} devices", self.name),
                 Err(why) => tracing::debug!("plugin {}: no devices: {why}", self.name),
@@ -129,56 +104,56 @@ impl Plugin {
     }
 
     pub fn describe(&self, device: u32) -> DeviceInfo {
-        let mut info = DeviceInfo::default();
-        // SAFETY: the result can be written.
-        unsafe { function!(self, describe)(device, &mut info) };
-        info
+        forward!(self, describe(device))
     }
 
     pub fn check_image(&self, device: u32, image: &[u8]) -> Result<(), Box<Fault>> {
-        // SAFETY: the image lives through the call.
-        checked(|fault| unsafe { function!(self, check_image)(device, image.as_ptr(), image.len(), fault) })
+        match &self.interface {
+            Interface::Native(plugin) => plugin.check_image(device, image),
+            Interface::Classic(plugin) => plugin.check_image(image),
+        }
     }
 
     pub fn open_device(&self, device: u32, number: i32) -> Result<(), Box<Fault>> {
         assert_no_lock_held();
-        // SAFETY: the fault can be written.
-        checked(|fault| unsafe { function!(self, open_device)(device, number, fault) })
+        match &self.interface {
+            Interface::Native(plugin) => plugin.open_device(device, number),
+            Interface::Classic(plugin) => plugin.open_device(device),
+        }
     }
 
-    pub fn stage_image(&'static self, device: u32, image: &[u8]) -> Result<StagedImage, Box<Fault>> {
-        let mut handle = ptr::null_mut();
-        // SAFETY: the image lives through the call, and both results can be written.
-        checked(|fault| unsafe {
-            function!(self, stage_image)(device, image.as_ptr(), image.len(), &mut handle, fault)
-        })?;
-        Ok(StagedImage { plugin: self, handle })
+    /// `items` are all that will be looked for in the image.
+    pub fn stage_image(
+        &'static self,
+        device: u32,
+        image: &[u8],
+        items: &Arc<[Item]>,
+    ) -> Result<StagedImage, Box<Fault>> {
+        Ok(StagedImage(match &self.interface {
+            Interface::Native(plugin) => Staged::Native(plugin.stage_image(device, image)?),
+            Interface::Classic(plugin) => {
+                Staged::Classic(classic::Image::stage(plugin, device, image, items))
+            }
+        }))
     }
 
     pub fn allocate(&self, device: u32, request: Request) -> Result<usize, Box<Fault>> {
-        let mut address = 0;
-        // SAFETY: both results can be written.
-        checked(|fault| unsafe { function!(self, allocate)(device, request, &mut address, fault) })
-            .map(|()| address)
+        forward!(self, allocate(device, request))
     }
 
     /// # Safety
     /// `address` came from `allocate` with this request, and is no longer used.
     pub unsafe fn free(&self, device: u32, request: Request, address: usize) {
         // SAFETY: the caller's promise.
-        unsafe { function!(self, free)(device, request, address) }
+        unsafe { forward!(self, free(device, request, address)) }
     }
 
     pub fn pin(&self, device: u32, host: usize, size: usize) -> Result<usize, Box<Fault>> {
-        let mut address = 0;
-        // SAFETY: both results can be written.
-        checked(|fault| unsafe { function!(self, pin)(device, host, size, &mut address, fault) })
-            .map(|()| address)
+        forward!(self, pin(device, host, size))
     }
 
     pub fn unpin(&self, device: u32, host: usize) -> Result<(), Box<Fault>> {
-        // SAFETY: the fault can be written.
-        checked(|fault| unsafe { function!(self, unpin)(device, host, fault) })
+        forward!(self, unpin(device, host))
     }
 
     /// # Safety
@@ -186,57 +161,55 @@ impl Plugin {
     #[inline]
     pub unsafe fn submit(&self, device: u32, ops: &[Op]) -> Result<(), Box<Fault>> {
         // SAFETY: the caller's promise.
-        checked(|fault| unsafe { function!(self, submit)(device, ops.as_ptr(), ops.len(), fault) })
+        unsafe { forward!(self, submit(device, ops)) }
     }
 }
 
 /// A plugin's copy of an image for one device. Dropping it unloads it, so no lock may be held then.
-pub struct StagedImage {
-    plugin: &'static Plugin,
-    handle: *mut c_void,
-}
+pub struct StagedImage(Staged);
 
-// SAFETY: the plugin interface lets any thread use an image, several at once.
-unsafe impl Send for StagedImage {}
-// SAFETY: as above.
-unsafe impl Sync for StagedImage {}
+enum Staged {
+    Native(native::Image),
+    Classic(classic::Image),
+}
 
 impl StagedImage {
     pub fn load(&self) -> Result<(), Box<Fault>> {
         assert_no_lock_held();
-        // SAFETY: the handle is live until `self` is dropped.
-        checked(|fault| unsafe { function!(self.plugin, load_image)(self.handle, fault) })
+        match &self.0 {
+            Staged::Native(image) => image.load(),
+            Staged::Classic(image) => image.load(),
+        }
     }
 
     pub fn find(&self, kind: SymbolKind, name: &CStr, occurrence: u32) -> Result<usize, Box<Fault>> {
         assert_no_lock_held();
-        let (symbol, mut found) = (Symbol { kind, occurrence, name: name.as_ptr() }, 0);
-        // SAFETY: the handle is live, the name lives through the call, and both results can be written.
-        checked(|fault| unsafe {
-            function!(self.plugin, find_symbol)(self.handle, symbol, &mut found, fault)
-        })?;
-        Ok(found)
+        match &self.0 {
+            Staged::Native(image) => image.find(kind, name, occurrence),
+            Staged::Classic(image) => image.find(name, occurrence),
+        }
     }
 
     pub fn construct(&self, calls: &[IndirectCall]) -> Result<(), Box<Fault>> {
         assert_no_lock_held();
-        // SAFETY: the handle is live until `self` is dropped, and the table lives through the call.
-        checked(|fault| unsafe {
-            function!(self.plugin, construct_image)(self.handle, calls.as_ptr(), calls.len(), fault)
-        })
+        match &self.0 {
+            Staged::Native(image) => image.construct(calls),
+            // Its interface has no such step, nor the next.
+            Staged::Classic(_) => Ok(()),
+        }
     }
 
     pub fn finalize(&self) -> Result<(), Box<Fault>> {
         assert_no_lock_held();
-        // SAFETY: the handle is live until `self` is dropped.
-        checked(|fault| unsafe { function!(self.plugin, finalize_image)(self.handle, fault) })
+        match &self.0 {
+            Staged::Native(image) => image.finalize(),
+            Staged::Classic(_) => Ok(()),
+        }
     }
 }
 
 impl Drop for StagedImage {
     fn drop(&mut self) {
         assert_no_lock_held();
-        // SAFETY: this is the handle's last use.
-        unsafe { function!(self.plugin, unload_image)(self.handle) }
     }
 }

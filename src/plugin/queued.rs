@@ -7,53 +7,58 @@ use omptarget_plugin::Fault;
 use omptarget_plugin::abi::Handles;
 use omptarget_plugin::batch::{Granted, Launch, Op};
 
-use super::loaded::{Plugin, checked, function};
+use super::Plugin;
+use super::native::{Native, checked, function};
 
 /// A batch that may still be running.
 pub struct Begun {
-    plugin: &'static Plugin,
+    plugin: &'static Native,
     handle: *mut c_void,
 }
 
 /// A foreign runtime's handles. Dropping it gives them back.
 pub struct Loan {
-    plugin: &'static Plugin,
+    plugin: &'static Native,
     handle: *mut c_void,
     pub handles: Handles,
 }
 
 impl Plugin {
     pub fn can_begin(&self) -> bool {
-        self.table.begin.is_some()
+        self.native().is_some_and(|plugin| plugin.table.begin.is_some())
     }
 
     /// # Safety
     /// As for `submit`, and the plugin `can_begin`. The device memory stays until the batch is done.
     pub unsafe fn begin(&'static self, device: u32, ops: &[Op]) -> Result<Begun, Box<Fault>> {
-        let mut handle = ptr::null_mut();
+        let (plugin, mut handle) = (self.native().expect("it can begin"), ptr::null_mut());
         // SAFETY: the caller's promise.
         checked(|fault| unsafe {
-            function!(self, begin)(device, ops.as_ptr(), ops.len(), &mut handle, fault)
+            function!(plugin, begin)(device, ops.as_ptr(), ops.len(), &mut handle, fault)
         })?;
-        Ok(Begun { plugin: self, handle })
+        Ok(Begun { plugin, handle })
     }
 
     /// # Safety
     /// The launch's kernel is of a loaded image.
     pub unsafe fn describe_launch(&self, device: u32, launch: &Launch) -> Granted {
         let mut granted = Granted::ONE;
-        // SAFETY: the caller's promise.
-        self.table.describe_launch.inspect(|describe| unsafe { describe(device, launch, &mut granted) });
+        if let Some(describe) = self.native().and_then(|plugin| plugin.table.describe_launch) {
+            // SAFETY: the caller's promise.
+            unsafe { describe(device, launch, &mut granted) };
+        }
         granted
     }
 
     /// `None` if the plugin has nothing to lend.
     pub fn lend(&'static self, device: u32, with_queue: bool) -> Result<Option<Loan>, Box<Fault>> {
-        let Some(lend) = self.table.lend else { return Ok(None) };
+        let Some((plugin, Some(lend))) = self.native().map(|plugin| (plugin, plugin.table.lend)) else {
+            return Ok(None);
+        };
         let (mut handles, mut handle) = (Handles::default(), ptr::null_mut());
         // SAFETY: all three results can be written.
         checked(|fault| unsafe { lend(device, with_queue, &mut handles, &mut handle, fault) })?;
-        Ok(Some(Loan { plugin: self, handle, handles }))
+        Ok(Some(Loan { plugin, handle, handles }))
     }
 }
 

@@ -47,7 +47,7 @@ pub fn explain_images() -> String {
 
 fn state(plugin: &Plugin) -> String {
     match plugin.started() {
-        None => format!("not started, since no image is for {}", plugin.machine()),
+        None => "not started, since no image is for its devices".into(),
         Some(Ok(count)) => format!("{count} devices"),
         Some(Err(why)) => format!("no devices: {why}"),
     }
@@ -64,6 +64,6 @@ fn fate(image: &Image, found: &Discovery) -> String {
         }
     };
     let verdicts: Vec<_> =
-        found.plugins.iter().filter(|plugin| plugin.machine() == image.machine).map(verdict).collect();
+        found.plugins.iter().filter(|plugin| plugin.may_take(image.machine)).map(verdict).collect();
     if verdicts.is_empty() { "no plugin takes such images".into() } else { verdicts.join("; ") }
 }

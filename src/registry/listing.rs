@@ -26,7 +26,7 @@ pub fn device_count() -> usize {
 }
 
 fn is_wanted(plugin: &Plugin, library: &Library) -> bool {
-    library.sound_images().any(|image| image.machine == plugin.machine())
+    library.sound_images().any(|image| plugin.may_take(image.machine))
 }
 
 #[cold]
@@ -36,6 +36,7 @@ fn list_devices() {
     // Plugins start without the lock, and meanwhile another library may register.
     loop {
         let mut registry = REGISTRY.lock();
+        plugins.iter().for_each(|plugin| plugin.require(registry.required()));
         let mut unlisted = registry.libraries.iter_mut().filter(|library| !library.is_listed);
         let unstarted = unlisted.find_map(|library| {
             let unstarted =
@@ -56,7 +57,7 @@ fn devices_for(plugins: &'static [Plugin], library: &Library) -> Vec<(&'static P
     let mut devices = Vec::new();
     for plugin in plugins {
         let Some(&Ok(count)) = plugin.started() else { continue };
-        let images = || library.sound_images().filter(|image| image.machine == plugin.machine());
+        let images = || library.sound_images().filter(|image| plugin.may_take(image.machine));
         let can_run = |&index: &u32| images().any(|image| plugin.check_image(index, image.bytes).is_ok());
         devices.extend((0..count).filter(can_run).map(|index| (plugin, index)));
     }

@@ -108,7 +108,7 @@ fn load(open: &'static OpenDevice, id: u64) -> Result<Arc<Loaded>, LoadError> {
                 let no_image = || LoadError::NoImage { library: name.clone(), device: device.number };
                 let image = library.image_for(device).ok_or_else(no_image)?;
                 debug!("device {}: loading {name}", device.number);
-                let copy = device.plugin.stage_image(device.index, image.bytes);
+                let copy = device.plugin.stage_image(device.index, image.bytes, &library.items);
                 copy.map_or_else(Load::Failed, |copy| Load::Staged(Arc::new(copy), image.compiler))
             }
             (Some(Load::Staged(image, compiler)), None) => {

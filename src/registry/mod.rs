@@ -57,10 +57,13 @@ impl Registry {
         self.libraries.iter_mut().find(|library| library.id == id)
     }
 
+    fn required(&self) -> Requirements {
+        self.libraries.iter().fold(self.announced, |all, library| all | library.requirements)
+    }
+
     /// Tells the lock-free readers of a change, and returns the new generation.
     fn publish(&self) -> u64 {
-        let required = self.libraries.iter().fold(self.announced, |all, library| all | library.requirements);
-        SHARES_MEMORY.store(required.contains(Requirements::UNIFIED_SHARED_MEMORY), Ordering::Relaxed);
+        SHARES_MEMORY.store(self.required().contains(Requirements::UNIFIED_SHARED_MEMORY), Ordering::Relaxed);
         GENERATION.fetch_add(1, Ordering::AcqRel) + 1
     }
 }

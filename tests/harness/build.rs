@@ -8,7 +8,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow};
-use xtask::files::{empty_folder, sorted_entries};
+use xtask::architecture::Architecture;
+use xtask::files::{empty_folder, sorted_entries, write_script};
 use xtask::recipe::{Device, cuda_kit};
 use xtask::toolchain::toolchains;
 
@@ -45,11 +46,7 @@ impl Build {
 
     /// The programs and libraries that it makes.
     pub fn binaries(&self, tools: &Tools, prefix: &Path) -> Result<Vec<PathBuf>> {
-        let is_elf = |path: &PathBuf| {
-            let mut magic = [0; 4];
-            File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == *b"\x7fELF"
-        };
-        Ok(sorted_entries(&self.ensure(tools, prefix)?)?.into_iter().filter(is_elf).collect())
+        elf_files(&self.ensure(tools, prefix)?)
     }
 
     /// A shell with the variables that every command of the case gets.
@@ -66,6 +63,9 @@ impl Build {
         ]);
         if self.case.devices == [Device::Cuda] {
             shell.set([("CUDA", cuda_kit(&toolchains()?)?.into())]);
+        }
+        for release in self.case.named_releases() {
+            shell.set([(&*format!("STOCK{release}"), tools.clang(release, self.device).stock_lib().into())]);
         }
         for (name, driver) in COMPILERS {
             shell.set([(name, clang.driver(driver).into())]);
@@ -87,6 +87,9 @@ impl Build {
         fs::create_dir(built)?;
         let shell = self.shell(tools, prefix, built.into())?;
         self.case.builds.iter().try_for_each(|command| shell.run(command, LIMIT).map(drop))?;
+        if let Device::Foreign(architecture) = self.device {
+            wrap_in_emulator(built, architecture)?;
+        }
         Ok(File::create(stamp)?.set_modified(started)?)
     }
 
@@ -106,4 +109,22 @@ impl Build {
         inputs.extend([self.case.source.clone(), tools.clang(self.release, self.device).driver("clang")]);
         Ok(inputs.iter().all(|input| modified(input).is_ok_and(|changed| changed < made)))
     }
+}
+
+fn elf_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    let is_elf = |path: &PathBuf| {
+        let mut magic = [0; 4];
+        File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == *b"\x7fELF"
+    };
+    Ok(sorted_entries(folder)?.into_iter().filter(is_elf).collect())
+}
+
+/// Puts a script in the place of each program, so that a case's commands work unchanged.
+fn wrap_in_emulator(folder: &Path, architecture: Architecture) -> Result<()> {
+    let script = format!("#!/bin/sh\nexec {} \"$0.elf\" \"$@\"\n", architecture.ensure_emulator()?);
+    for program in elf_files(folder)?.iter().filter(|path| path.extension().is_none()) {
+        fs::rename(program, program.with_extension("elf"))?;
+        write_script(program, &script)?;
+    }
+    Ok(())
 }

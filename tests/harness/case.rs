@@ -12,8 +12,9 @@ use xtask::toolchain::RELEASES;
 /// The folder that `$TESTS` names.
 pub const TESTS: &str = env!("CARGO_MANIFEST_DIR");
 /// The variables that name a compiler, each with its driver.
-pub const COMPILERS: [(&str, &str); 2] = [("CC", "clang"), ("CXX", "clang++")];
-const DEFAULT_RELEASES: &str = "14 15 16 19 22";
+pub const COMPILERS: [(&str, &str); 3] = [("CC", "clang"), ("CXX", "clang++"), ("FC", "flang")];
+/// Each language's file ending, compiler and comment mark.
+const LANGUAGES: [(&str, &str, &str); 3] = [("c", "CC", "//"), ("cpp", "CXX", "//"), ("f90", "FC", "!")];
 
 pub struct Case {
     /// `group::file_stem`.
@@ -36,7 +37,13 @@ pub struct Case {
 
 impl Case {
     pub fn read(group: &str, source: &Path) -> Result<Self> {
-        let compiler = if source.extension().is_some_and(|ending| ending == "cpp") { "CXX" } else { "CC" };
+        let (_, compiler, mark) = language_of(source).context("it is in no known language")?;
+        let releases = match group {
+            _ if compiler == "FC" => "22",
+            "mapping" | "api" => "14..",
+            "generations" => "8..",
+            _ => "14 15 16 19 22",
+        };
         let devices = match group {
             "mapping" | "api" => "host cuda amdgpu",
             "gpu" => "cuda amdgpu",
@@ -45,7 +52,7 @@ impl Case {
         let text = fs::read_to_string(source)?;
         let directives = |name: &str| -> Vec<String> {
             let value = |line: &str| {
-                let comment = line.trim_start().strip_prefix("//")?.trim_start();
+                let comment = line.trim_start().strip_prefix(mark)?.trim_start();
                 Some(comment.strip_prefix(name)?.strip_prefix(':')?.trim().to_owned())
             };
             text.lines().filter_map(value).collect()
@@ -58,12 +65,17 @@ impl Case {
             Ok((program.into(), package.trim().into()))
         };
         let simulated = directives("SIMULATED");
+        let mut devices: Vec<_> =
+            or("DEVICES", devices)[0].split_whitespace().map(str::parse).collect::<Result<_>>()?;
+        if devices.contains(&Device::Host) && matches!(group, "mapping" | "api" | "cross") {
+            devices.extend(Device::all().filter(|device| matches!(device, Device::Foreign(_))));
+        }
         Ok(Self {
             name: format!("{group}::{}", source.file_stem().context("no name")?.display()),
             group: group.into(),
             source: source.into(),
-            releases: parse_releases(&or("CLANG", DEFAULT_RELEASES)[0])?,
-            devices: or("DEVICES", devices)[0].split_whitespace().map(str::parse).collect::<Result<_>>()?,
+            releases: parse_releases(&or("CLANG", releases)[0])?,
+            devices,
             gpus: or("GPUS", "1")[0].parse().context("GPUS takes a number")?,
             builds: or("BUILD", &format!("${compiler} -O1 $SRC -o a")),
             runs: if simulated.is_empty() { or("RUN", "./a") } else { directives("RUN") },
@@ -73,31 +85,48 @@ impl Case {
         })
     }
 
-    /// The releases that its commands name outright, as in `$CC14`.
+    fn mentions(&self, text: &str) -> bool {
+        self.builds.iter().chain(&self.runs).chain(&self.simulated).any(|line| line.contains(text))
+    }
+
+    pub fn uses_flang(&self) -> bool {
+        self.mentions("$FC")
+    }
+
+    /// The releases that its commands name outright, as in `$CC14` or `$STOCK14`.
     pub fn named_releases(&self) -> impl Iterator<Item = u32> {
-        RELEASES.into_iter().filter(|release| {
-            let mut commands = self.builds.iter().chain(&self.runs).chain(&self.simulated);
-            commands.any(|line| COMPILERS.iter().any(|(name, _)| line.contains(&format!("{name}{release}"))))
+        RELEASES.filter(|release| {
+            ["CC", "CXX", "STOCK"].iter().any(|name| self.mentions(&format!("{name}{release}")))
         })
     }
 }
 
+fn language_of(source: &Path) -> Option<(&'static str, &'static str, &'static str)> {
+    LANGUAGES.into_iter().find(|(ending, ..)| source.extension().is_some_and(|own| own == *ending))
+}
+
+/// Each word is a release, or a range: `13..16` includes 16, and `13..` has no end.
 pub fn parse_releases(list: &str) -> Result<Vec<u32>> {
     let known = |word: &str| {
         let release = word.parse().ok().filter(|release| RELEASES.contains(release));
         release.with_context(|| format!("{word:?} is not among the known releases, {RELEASES:?}"))
     };
-    ensure!(!list.trim().is_empty(), "the list of releases is empty");
-    list.split_whitespace().map(known).collect()
+    let mut releases = Vec::new();
+    for word in list.split_whitespace() {
+        let (first, last) = word.split_once("..").unwrap_or((word, word));
+        releases.extend(known(first)?..=if last.is_empty() { *RELEASES.end() } else { known(last)? });
+    }
+    ensure!(!releases.is_empty(), "the list of releases is empty");
+    Ok(releases)
 }
 
-/// Every C or C++ file in a folder of `tests/cases`, in order of name.
+/// Every source file in a folder of `tests/cases`, in order of name.
 pub fn find_all() -> Result<Vec<Case>> {
     let mut cases = Vec::new();
     for folder in sorted_entries(&Path::new(TESTS).join("cases"))?.iter().filter(|path| path.is_dir()) {
         let group = folder.file_name().context("no name")?.to_string_lossy();
         for source in sorted_entries(folder)? {
-            if source.extension().is_some_and(|ending| ending == "c" || ending == "cpp") {
+            if language_of(&source).is_some() {
                 cases.push(Case::read(&group, &source).with_context(|| source.display().to_string())?);
             }
         }

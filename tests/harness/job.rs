@@ -35,12 +35,12 @@ impl Job {
         let Build { case, release, device, .. } = &*self.build;
         tools.get_for_case(case, *release, *device)?;
         tools.get_simulator(*device)?;
-        tools.get_runtime(self.setup.profile())
+        tools.get_runtime(self.setup.profile(), device.cpu())
     }
 
     /// Returns what the commands printed.
     pub fn run(&self, tools: &Tools) -> Result<String> {
-        let prefix = tools.prefix(self.setup.profile());
+        let prefix = tools.prefix(self.setup.profile(), self.build.device.cpu());
         let built = self.build.ensure(tools, prefix)?;
         let folder = self.build.folder().join(self.setup.name());
         empty_folder(&folder)?;
@@ -50,7 +50,7 @@ impl Job {
         shell.set(self.environment(tools)?);
         shell.save_environment()?;
         let case = &self.build.case;
-        let simulated = case.simulated.iter().filter(|_| self.build.device != Device::Host);
+        let simulated = case.simulated.iter().filter(|_| self.build.device.is_gpu());
         let output = case
             .runs
             .iter()
@@ -65,14 +65,14 @@ impl Job {
     /// The variables that lead a program to the runtime, and the runtime to a simulated driver.
     fn environment(&self, tools: &Tools) -> Result<Vec<(&'static str, OsString)>> {
         let Build { case, release, device, .. } = &*self.build;
-        let prefix = tools.prefix(self.setup.profile());
+        let prefix = tools.prefix(self.setup.profile(), self.build.device.cpu());
         let runtime = match self.setup {
             Setup::Preloaded => Runtime::Preloaded(prefix),
             _ => Runtime::Installed(prefix),
         };
         let mut variables = tools.clang(*release, *device).environment(runtime);
         let (list, features) = match device {
-            Device::Host => return Ok(variables),
+            Device::Host | Device::Foreign(_) => return Ok(variables),
             Device::Cuda => ("SIM_GPUS", ""),
             Device::Amdgpu => ("SIM_AGENTS", ":sramecc+:xnack-"),
         };

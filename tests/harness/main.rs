@@ -1,6 +1,5 @@
 //! Runs the cases as trials of `cargo test`.
 
-use std::env;
 use std::process::ExitCode;
 use std::sync::OnceLock;
 
@@ -8,15 +7,15 @@ use anyhow::Result;
 use libtest_mimic::{Arguments, Trial};
 use offload_tests::tools::Tools;
 use offload_tests::{case, plan};
-use xtask::conda;
+use xtask::extent::Extent;
 
 static TOOLS: OnceLock<Tools> = OnceLock::new();
 
 fn main() -> Result<ExitCode> {
     let arguments = Arguments::from_args();
-    let (with_conda, shows_output) = (env::var_os(conda::TEST_VARIABLE).is_some(), arguments.nocapture);
-    let (mut trials, mut tools, mut left_out) = (Vec::new(), Tools::default(), 0);
-    for job in plan::plan(case::find_all()?)? {
+    let (wanted_extent, shows_output) = (Extent::from_environment(), arguments.nocapture);
+    let (mut trials, mut tools, mut left_out) = (Vec::new(), Tools::default(), Vec::new());
+    for (job, extent) in plan::plan(case::find_all()?)? {
         let trial = Trial::test(job.name(), {
             let job = job.clone();
             move || {
@@ -29,8 +28,8 @@ fn main() -> Result<ExitCode> {
             }
         });
         let is_wanted = !arguments.is_filtered_out(&trial);
-        if job.build.device.needs_conda() && !with_conda {
-            left_out += usize::from(is_wanted);
+        if extent > wanted_extent {
+            left_out.extend(is_wanted.then_some(extent));
             continue;
         }
         // Before any thread starts, since apt runs only one at a time.
@@ -41,12 +40,17 @@ fn main() -> Result<ExitCode> {
     }
     TOOLS.get_or_init(|| tools);
     let conclusion = libtest_mimic::run(&arguments, trials);
-    if left_out > 0 {
-        eprintln!(
-            "Not selected: {left_out} trials of the CUDA plugin, whose compiler tools come from conda-forge.\n\
-             With micromamba on PATH, `cargo xtask test --conda` or {}=1 adds them.",
-            conda::TEST_VARIABLE
-        );
+    for (extent, option, what) in [
+        (Extent::Conda, "--conda", "of the CUDA plugin and of compilers from conda-forge"),
+        (Extent::All, "--all", "of the other compilers and architectures"),
+    ] {
+        if let (count @ 1.., Some(variable)) =
+            (left_out.iter().filter(|&&of| of == extent).count(), extent.variable())
+        {
+            eprintln!(
+                "Not selected: {count} trials {what}. `cargo xtask test {option}` or {variable}=1 adds them."
+            );
+        }
     }
     Ok(conclusion.exit_code())
 }

@@ -5,6 +5,7 @@ use std::env;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use xtask::extent::Extent;
 use xtask::recipe::Device;
 
 use crate::build::Build;
@@ -13,37 +14,73 @@ use crate::job::Job;
 use crate::setup::Setup;
 
 /// One release for each generation of the compiler's interface.
-const HOST_RELEASES: &str = "14 19 22";
+const HOST_RELEASES: [u32; 3] = [14, 19, 22];
 /// One release from before kernel and launch environments, and one with them.
-const GPU_RELEASES: &str = "16 19";
+const GPU_RELEASES: [u32; 2] = [16, 19];
+/// One release for each of clang's two offload drivers.
+const FOREIGN_RELEASES: [u32; 2] = [14, 19];
 
-fn wanted_releases(device: Device) -> Result<Vec<u32>> {
-    let (variable, default) = match device {
-        Device::Host => ("OMPTARGET_TEST_CLANG", HOST_RELEASES),
-        _ => ("OMPTARGET_TEST_GPU_CLANG", GPU_RELEASES),
-    };
-    parse_releases(&env::var(variable).unwrap_or_else(|_| default.into())).context(variable)
+/// The smallest run that has a release at all. With the usual ones, these cover every form of call.
+fn extent_with(release: u32) -> Extent {
+    match release {
+        14 | 15 | 16 | 19 | 22 => Extent::Debian,
+        10 | 18 | 23 => Extent::Conda,
+        _ => Extent::All,
+    }
 }
 
-/// Every job. They go setup by setup and device by device, so that few wait for a build that they share.
-pub fn plan(cases: Vec<Case>) -> Result<Vec<Job>> {
+/// The releases that the environment asks for in place of the usual ones.
+fn chosen_releases(device: Device) -> Result<Option<Vec<u32>>> {
+    let variable = if device.is_gpu() { "OMPTARGET_TEST_GPU_CLANG" } else { "OMPTARGET_TEST_CLANG" };
+    env::var(variable).ok().map(|list| parse_releases(&list).context(variable)).transpose()
+}
+
+/// The smallest run that builds a case with this release, if any does.
+fn usual_extent(case: &Case, release: u32, device: Device) -> Option<Extent> {
+    let usual_if = |is_usual| Some(if is_usual { Extent::Debian } else { Extent::All });
+    match device {
+        Device::Host if case.uses_flang() => usual_if(release == 22),
+        Device::Host if case.group == "generations" => Some(extent_with(release)),
+        Device::Host => usual_if(HOST_RELEASES.contains(&release)),
+        Device::Cuda | Device::Amdgpu => usual_if(GPU_RELEASES.contains(&release)),
+        Device::Foreign(_) => FOREIGN_RELEASES.contains(&release).then_some(Extent::All),
+    }
+}
+
+/// The smallest run that has what a case needs beside its own compiler.
+fn needed_extent(case: &Case, device: Device) -> Extent {
+    let for_device = match device {
+        Device::Host | Device::Amdgpu => Extent::Debian,
+        Device::Cuda => Extent::Conda,
+        Device::Foreign(_) => Extent::All,
+    };
+    case.named_releases().map(extent_with).fold(for_device, Extent::max)
+}
+
+/// Every job, with the smallest run that includes it. They go setup by setup and device by device, so that few wait for a build that they share.
+pub fn plan(cases: Vec<Case>) -> Result<Vec<(Job, Extent)>> {
     let cases: Vec<_> = cases.into_iter().map(Arc::new).collect();
     let mut host_builds = BTreeMap::new();
     let mut pairs = Vec::new();
-    for device in Device::ALL {
-        let wanted = wanted_releases(device)?;
+    for device in Device::all() {
+        let chosen = chosen_releases(device)?;
         for case in cases.iter().filter(|case| case.devices.contains(&device)) {
-            for &release in wanted.iter().filter(|release| case.releases.contains(release)) {
+            for &release in case.releases.iter().filter(|&&release| device.is_built_by(release)) {
+                let extent = match &chosen {
+                    Some(chosen) => chosen.contains(&release).then_some(Extent::Debian),
+                    None => usual_extent(case, release, device),
+                };
+                let Some(extent) = extent else { continue };
                 let new = |device| Arc::new(Build::new(Arc::clone(case), release, device));
                 let twin = host_builds.entry((&case.name, release)).or_insert_with(|| new(Device::Host));
                 let build = if device == Device::Host { Arc::clone(twin) } else { new(device) };
-                pairs.push((build, Arc::clone(twin)));
+                pairs.push((build, Arc::clone(twin), extent.max(needed_extent(case, device))));
             }
         }
     }
     let jobs = Setup::ALL.into_iter().flat_map(|setup| {
-        let pairs = pairs.iter().filter(move |(build, _)| setup.applies_to(build));
-        pairs.cloned().map(move |(build, twin)| Job { build, twin, setup })
+        let pairs = pairs.iter().filter(move |(build, ..)| setup.applies_to(build));
+        pairs.cloned().map(move |(build, twin, extent)| (Job { build, twin, setup }, extent))
     });
     Ok(jobs.collect())
 }

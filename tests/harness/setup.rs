@@ -2,6 +2,7 @@
 
 use xtask::install::Profile;
 use xtask::recipe::Device;
+use xtask::toolchain::DEBIAN_RELEASES;
 
 use crate::build::Build;
 
@@ -35,10 +36,13 @@ impl Setup {
     pub fn applies_to(self, build: &Build) -> bool {
         let group = build.case.group.as_str();
         let on_host = build.device == Device::Host;
+        let has_stock = DEBIAN_RELEASES.contains(&build.release);
         match self {
             Self::Installed => true,
-            Self::Preloaded => on_host && matches!(group, "mapping" | "api"),
-            Self::Debug if on_host => matches!(group, "lifecycle" | "faults") && build.release == 22,
+            Self::Preloaded => on_host && has_stock && matches!(group, "mapping" | "api"),
+            Self::Debug if on_host => {
+                matches!(group, "lifecycle" | "faults" | "plugins") && build.release == 22
+            }
             Self::Debug => matches!(group, "lifecycle" | "faults" | "gpu") && build.release == 19,
             Self::Blocking => build.device == Device::Cuda && matches!(group, "mapping" | "api" | "gpu"),
         }

@@ -6,6 +6,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use xtask::architecture::Architecture;
 use xtask::debian::ensure_program;
 use xtask::install::{Profile, install};
 use xtask::recipe::Device;
@@ -18,8 +19,7 @@ use crate::case::Case;
 pub struct Tools {
     compilers: BTreeMap<(u32, Device), Clang>,
     simulators: BTreeMap<Device, PathBuf>,
-    release_prefix: Option<PathBuf>,
-    debug_prefix: Option<PathBuf>,
+    prefixes: BTreeMap<(Profile, Architecture), PathBuf>,
 }
 
 impl Tools {
@@ -32,11 +32,17 @@ impl Tools {
                 }
             }
         }
+        if case.uses_flang() {
+            self.clang(release, device).ensure_flang()?;
+        }
+        if let Device::Foreign(architecture) = device {
+            architecture.ensure_emulator()?;
+        }
         case.needs.iter().try_for_each(|(program, package)| ensure_program(program, &[package]).map(drop))
     }
 
     pub fn get_simulator(&mut self, device: Device) -> Result<()> {
-        if device != Device::Host
+        if device.is_gpu()
             && let Entry::Vacant(entry) = self.simulators.entry(device)
         {
             entry.insert(simulator::build(device)?);
@@ -44,13 +50,9 @@ impl Tools {
         Ok(())
     }
 
-    pub fn get_runtime(&mut self, profile: Profile) -> Result<()> {
-        let (prefix, variable) = match profile {
-            Profile::Debug => (&mut self.debug_prefix, "OMPTARGET_TEST_DEBUG_PREFIX"),
-            Profile::Release => (&mut self.release_prefix, "OMPTARGET_TEST_PREFIX"),
-        };
-        if prefix.is_none() {
-            *prefix = Some(find_or_install(variable, profile)?);
+    pub fn get_runtime(&mut self, profile: Profile, architecture: Architecture) -> Result<()> {
+        if let Entry::Vacant(entry) = self.prefixes.entry((profile, architecture)) {
+            entry.insert(find_or_install(profile, architecture)?);
         }
         Ok(())
     }
@@ -63,14 +65,20 @@ impl Tools {
         &self.simulators[&gpu]
     }
 
-    pub fn prefix(&self, profile: Profile) -> &Path {
-        let prefix = if profile == Profile::Debug { &self.debug_prefix } else { &self.release_prefix };
-        prefix.as_deref().expect("every selected job was prepared")
+    pub fn prefix(&self, profile: Profile, architecture: Architecture) -> &Path {
+        &self.prefixes[&(profile, architecture)]
     }
 }
 
-fn find_or_install(variable: &str, profile: Profile) -> Result<PathBuf> {
-    if let Some(given) = env::var_os(variable) {
+fn find_or_install(profile: Profile, architecture: Architecture) -> Result<PathBuf> {
+    let (name, variable) = match profile {
+        _ if architecture != Architecture::NATIVE => (architecture.to_string(), None),
+        Profile::Release => ("release".into(), Some("OMPTARGET_TEST_PREFIX")),
+        Profile::Debug => ("debug".into(), Some("OMPTARGET_TEST_DEBUG_PREFIX")),
+    };
+    if let Some(variable) = variable
+        && let Some(given) = env::var_os(variable)
+    {
         let prefix = xtask::root().join(given);
         ensure!(
             prefix.join("lib/libomptarget.so").exists(),
@@ -79,7 +87,7 @@ fn find_or_install(variable: &str, profile: Profile) -> Result<PathBuf> {
         );
         return Ok(prefix);
     }
-    let prefix = xtask::target_dir().join("test-prefix").join(format!("{profile:?}").to_lowercase());
-    install(&prefix, profile)?;
+    let prefix = xtask::target_dir().join("test-prefix").join(name);
+    install(&prefix, profile, architecture)?;
     Ok(prefix)
 }

@@ -12,6 +12,7 @@ use offload_tests::build::Build;
 use offload_tests::case::{self, Case, TESTS};
 use offload_tests::shell::quote;
 use offload_tests::tools::Tools;
+use xtask::architecture::Architecture;
 use xtask::command::Run;
 use xtask::files::{copy_folder, empty_folder, place};
 use xtask::install::Profile;
@@ -39,7 +40,8 @@ impl Kit {
     /// Adds a case's programs and its source, and the file `case.sh`, which tells `run` about them.
     fn add(&mut self, case: &Arc<Case>, release: u32, name: &str) -> Result<()> {
         self.tools.get_for_case(case, release, Device::Cuda)?;
-        let (folder, prefix) = (self.folder.join(name), self.tools.prefix(Profile::Release));
+        let (folder, prefix) =
+            (self.folder.join(name), self.tools.prefix(Profile::Release, Architecture::NATIVE));
         let build = |device| Build::new(Arc::clone(case), release, device).ensure(&self.tools, prefix);
         copy_folder(&build(Device::Cuda)?, &folder)?;
         if self.purpose == Purpose::Simulator {
@@ -56,7 +58,7 @@ impl Kit {
 
     fn fill(&mut self) -> Result<()> {
         let tests = Path::new(TESTS);
-        self.tools.get_runtime(Profile::Release)?;
+        self.tools.get_runtime(Profile::Release, Architecture::NATIVE)?;
         for case in case::find_all()?.into_iter().map(Arc::new) {
             if case.devices.contains(&Device::Cuda) && !case.runs.is_empty() {
                 for release in RELEASES.into_iter().filter(|release| case.releases.contains(release)) {
@@ -66,7 +68,10 @@ impl Kit {
         }
         self.add(&Arc::new(Case::read("kit", &tests.join("kit/timings.c"))?), stock::RELEASE, "timings")?;
 
-        copy_folder(&self.tools.prefix(Profile::Release).join("lib"), &self.folder.join("prefix/lib"))?;
+        copy_folder(
+            &self.tools.prefix(Profile::Release, Architecture::NATIVE).join("lib"),
+            &self.folder.join("prefix/lib"),
+        )?;
         for release in RELEASES {
             let libomp = self.tools.clang(release, Device::Cuda).stock_lib().join("libomp.so");
             place(&libomp, &self.folder.join(format!("libomp/{release}/libomp.so.5")))?;

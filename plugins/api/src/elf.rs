@@ -24,14 +24,30 @@ pub enum Error {
     Truncated { part: &'static str, size: usize },
 }
 
+#[cfg(not(all(
+    any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "powerpc64"),
+    target_endian = "little"
+)))]
+compile_error!("omptarget runs on x86_64, AArch64 and ppc64le");
+
 /// An ELF machine type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Machine(pub u16);
 
 impl Machine {
     pub const X86_64: Self = Self(header::EM_X86_64);
+    pub const AARCH64: Self = Self(header::EM_AARCH64);
+    pub const PPC64: Self = Self(header::EM_PPC64);
     pub const CUDA: Self = Self(header::EM_CUDA);
     pub const AMDGPU: Self = Self(header::EM_AMDGPU);
+
+    /// The CPU that this code runs on.
+    #[cfg(target_arch = "x86_64")]
+    pub const HOST: Self = Self::X86_64;
+    #[cfg(target_arch = "aarch64")]
+    pub const HOST: Self = Self::AARCH64;
+    #[cfg(target_arch = "powerpc64")]
+    pub const HOST: Self = Self::PPC64;
 }
 
 impl fmt::Display for Machine {

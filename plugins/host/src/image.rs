@@ -11,12 +11,12 @@ use std::{ptr, slice};
 
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 use omptarget_plugin::abi::IndirectCall;
-use omptarget_plugin::elf::Elf;
+use omptarget_plugin::elf::{Elf, Machine};
 use omptarget_plugin::{Fault, FaultKind, entries, log};
 use once_cell::race::OnceBox;
 
 use crate::profiler::LastingCode;
-use crate::{call, destructors, flang, indirect, rebind};
+use crate::{destructors, flang, indirect, rebind};
 
 const ENTRY_SECTIONS: [&CStr; 3] =
     [c"llvm_offload_entries", c"omp_offloading_entries", c".omp_offloading.entries"];
@@ -45,8 +45,8 @@ struct Loaded {
 
 pub fn check(image: &[u8]) -> Result<Elf<'_>, Box<Fault>> {
     let elf = Elf::parse(image).map_err(Fault::other)?;
-    if elf.machine() != call::MACHINE {
-        return Err(Fault::other(format_args!("it is for {}, not {}", elf.machine(), call::MACHINE)));
+    if elf.machine() != Machine::HOST {
+        return Err(Fault::other(format_args!("it is for {}, not {}", elf.machine(), Machine::HOST)));
     }
     if elf.header.e_type != libc::ET_DYN {
         return Err(Fault::other("it is not a shared object"));

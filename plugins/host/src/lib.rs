@@ -37,7 +37,7 @@ export_plugin!(Host);
 impl Plugin for Host {
     type Image = Image;
 
-    const MACHINE: Machine = call::MACHINE;
+    const MACHINE: Machine = Machine::HOST;
     const IS_ACCELERATOR: bool = false;
 
     fn start() -> Result<u32, Box<Fault>> {

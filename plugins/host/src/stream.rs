@@ -3,16 +3,28 @@
 //! That saves reading each destination line first. glibc does it too, but only from a size that it
 //! derives from the whole socket's cache, which can be hundreds of megabytes.
 
+#[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
 use std::ptr;
 
 pub const WORTHWHILE: usize = 16 << 20;
-const LINE: usize = 64;
+
+/// Other architectures are left to glibc, since nothing has been measured on them.
+///
+/// # Safety
+/// Both ranges are valid. They may overlap.
+#[cfg(not(target_arch = "x86_64"))]
+pub unsafe fn copy(destination: usize, source: usize, size: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { ptr::copy(source as *const u8, destination as *mut u8, size) }
+}
 
 /// # Safety
 /// Both ranges are valid. They may overlap.
+#[cfg(target_arch = "x86_64")]
 #[inline(never)]
 pub unsafe fn copy(destination: usize, source: usize, size: usize) {
+    const LINE: usize = 64;
     let head = destination.wrapping_neg() % LINE;
     let streamed =
         if destination.abs_diff(source) < size { 0 } else { size.saturating_sub(head) / LINE * LINE };

@@ -1,5 +1,5 @@
 // omp_target_alloc returns NULL for a size it cannot provide, and the device keeps working.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 #include "../check.h"
 #include <stdint.h>
 

@@ -1,5 +1,5 @@
 // One host buffer can be associated with changing parts of a device block, which disassociating never frees.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 #include "../check.h"
 
 int main(void) {

@@ -1,5 +1,5 @@
 // OMP_DEFAULT_DEVICE and omp_set_default_device choose the device of directives without a device clause.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 // GPUS: 2
 // RUN: OMP_DEFAULT_DEVICE=1 ./a
 #include "../check.h"

@@ -1,5 +1,5 @@
 // Inside a region, omp_get_device_num is the number of the device that runs it.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 #include "../check.h"
 
 int main(void) {

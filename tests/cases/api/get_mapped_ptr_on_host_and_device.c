@@ -1,5 +1,5 @@
 // omp_get_mapped_ptr gives the pointer itself for the host, the device address if mapped, and NULL if not.
-// CLANG: 16 19 22
+// CLANG: 16..
 #include "../check.h"
 
 int main(void) {

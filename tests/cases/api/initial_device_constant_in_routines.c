@@ -1,5 +1,5 @@
 // The device memory routines accept omp_initial_device (-1) as a name for the host (OpenMP 5.2).
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 #include "../check.h"
 
 enum { INITIAL_DEVICE = -1 };

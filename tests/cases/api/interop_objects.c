@@ -1,5 +1,5 @@
 // An interop object names its device, reports bad queries, waits for its dependences and is none once destroyed.
-// CLANG: 15 16 19 22
+// CLANG: 15..
 // GPUS: 2
 // BUILD: $CC -O1 -fopenmp-version=51 $SRC -o a
 #include "../check.h"

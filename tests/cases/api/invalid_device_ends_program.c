@@ -1,5 +1,5 @@
 // A target construct on omp_invalid_device ends the program, also when offloading is not mandatory (OpenMP 5.2).
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 // RUN: ! ./a > log && grep -q before log && ! grep -q after log
 // RUN: ! OMP_TARGET_OFFLOAD=DEFAULT ./a > log && grep -q before log && ! grep -q after log
 #include "../check.h"

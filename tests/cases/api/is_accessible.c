@@ -1,5 +1,5 @@
 // Host memory is accessible from the host, and from a device under unified shared memory.
-// CLANG: 19 22
+// CLANG: 18..
 // DEVICES: host amdgpu
 // BUILD: $CC -O1 $SRC -o a $PREFIX/lib/libomptarget.so
 // RUN: SIM_AGENTS=gfx90a:sramecc+:xnack+ ./a

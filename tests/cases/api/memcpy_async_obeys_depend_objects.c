@@ -1,5 +1,5 @@
 // omp_target_memcpy_async waits for earlier tasks named by its depend objects and holds back later ones.
-// CLANG: 19 22
+// CLANG: 18..
 #include "../check.h"
 #include <unistd.h>
 

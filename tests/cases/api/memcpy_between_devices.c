@@ -1,5 +1,5 @@
 // omp_target_memcpy honours both offsets between two devices and within one.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 // GPUS: 2
 #include "../check.h"
 

@@ -1,5 +1,5 @@
 // omp_target_memcpy_rect_async waits for its depend objects, and needs its shape arrays only during the call.
-// CLANG: 16 19 22
+// CLANG: 16..
 // BUILD: $CC -O1 $SRC -o a $PREFIX/lib/libomptarget.so
 #include "../check.h"
 #include <unistd.h>

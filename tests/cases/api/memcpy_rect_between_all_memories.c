@@ -1,5 +1,5 @@
 // omp_target_memcpy_rect moves exactly its block between any two of the host and two devices.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 // GPUS: 2
 #include "../check.h"
 #include <string.h>

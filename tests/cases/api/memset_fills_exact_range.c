@@ -1,5 +1,5 @@
 // omp_target_memset and its async form fill exactly the bytes named and return their pointer (OpenMP 6.0).
-// CLANG: 19 22
+// CLANG: 18..
 #include "../check.h"
 
 int main(void) {

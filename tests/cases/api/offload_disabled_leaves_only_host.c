@@ -1,5 +1,5 @@
 // With OMP_TARGET_OFFLOAD=DISABLED the host is the only device, for directives and for routines.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 // RUN: ./a
 // RUN: OMP_TARGET_OFFLOAD=DISABLED ./a disabled
 // RUN: OMP_TARGET_OFFLOAD=disabled OMP_DEFAULT_DEVICE=0 ./a disabled

@@ -1,5 +1,5 @@
 // A pointer is attached only by a directive that newly maps the pointer or its pointee.
-// CLANG: 22
+// CLANG: 22..
 #include "../check.h"
 #include <stdint.h>
 

@@ -1,5 +1,5 @@
 // A member pointer stays attached when its section is listed before the whole struct on one directive.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 #include "../check.h"
 
 typedef struct { short *ids; int cursor; double weights[6]; } Table;

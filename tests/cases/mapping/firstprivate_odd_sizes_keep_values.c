@@ -1,5 +1,5 @@
 // Small firstprivate arrays of odd sizes and mixed types each arrive intact and aligned.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 #include "../check.h"
 
 int main(int argc, char **argv) {

@@ -1,5 +1,5 @@
 // Each device has its own copy of a declare target variable, which starts at the initial value.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 // GPUS: 2
 #include "../check.h"
 

@@ -1,5 +1,5 @@
 // Data mapped with LLVM's ompx_hold modifier stays present through delete until its region ends.
-// CLANG: 14 15 16 19 22
+// CLANG: 14..
 #include "../check.h"
 
 int main(void) {

@@ -1,5 +1,5 @@
 // Host pointers to functions and vtables in mapped data lead to each device's own code, as libraries come and go.
-// CLANG: 22
+// CLANG: 22..
 // DEVICES: host
 // BUILD: $CXX -L$PREFIX/lib -O1 -w -fopenmp-version=51 -DSTART=100 -shared -fPIC $SRC -o libfirst.so
 // BUILD: $CXX -L$PREFIX/lib -O1 -w -fopenmp-version=51 -DSTART=200 -shared -fPIC $SRC -o libsecond.so

@@ -1,5 +1,5 @@
 // A host pointer to an indirect function calls the device version of it inside a region.
-// CLANG: 19 22
+// CLANG: 18..
 // BUILD: $CC -O1 -fopenmp-version=51 $SRC -o a
 #include "../check.h"
 

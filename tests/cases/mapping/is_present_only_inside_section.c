@@ -1,5 +1,5 @@
 // omp_target_is_present is true inside a mapped section and false before it and just past it.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 #include "../check.h"
 
 int main(void) {

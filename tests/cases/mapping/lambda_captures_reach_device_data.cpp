@@ -1,5 +1,5 @@
 // Pointers and references captured by a lambda refer to the device copies inside a region.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 #include "../check.h"
 
 template <typename Body> static void for_each_index(int count, Body body) {

@@ -1,5 +1,5 @@
 // A declare target link variable is present only while it is mapped, and device functions reach each new copy.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 // GPUS: 2
 #include "../check.h"
 

@@ -1,5 +1,5 @@
 // An array of structs mapped through a member-wise mapper is no longer present once the region ends.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 #include "../check.h"
 
 typedef struct { long in, untouched, out; } Cell;

@@ -1,5 +1,5 @@
 // The always modifier on a clause applies to the maps of its mapper (OpenMP 6.0).
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 #include "../check.h"
 #include <stdint.h>
 

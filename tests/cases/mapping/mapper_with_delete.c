@@ -1,5 +1,5 @@
 // The delete map type reaches everything that a mapper names, whatever its count, and copies nothing back.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 #include "../check.h"
 
 typedef struct { int length, *values; } Vector;

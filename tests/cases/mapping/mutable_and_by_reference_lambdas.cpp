@@ -1,5 +1,5 @@
 // Lambdas that are mutable or capture by reference work on device data, and still work on the host afterwards.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 #include "../check.h"
 
 template <typename Body> static int twice_on_device(Body &body) {

@@ -1,5 +1,5 @@
 // A mapper that maps an array of a type with its own mapper copies both levels, and keeps the host's pointers.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 #include "../check.h"
 
 typedef struct { int length, *values; } Row;

@@ -1,5 +1,5 @@
 // The device copy of a mapped object has the alignment of its type, also above 16 bytes.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 #include "../check.h"
 #include <stdint.h>
 

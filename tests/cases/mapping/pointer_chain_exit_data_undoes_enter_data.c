@@ -1,5 +1,5 @@
 // Exit data on a member three pointers deep removes everything the matching enter data created.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 #include "../check.h"
 
 typedef struct Node { long key; struct Node *next; } Node;

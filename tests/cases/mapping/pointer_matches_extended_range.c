@@ -1,5 +1,5 @@
 // A pointer between a section's base address and its end matches that mapping (OpenMP 5.1, 2.21.7.2).
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 #include "../check.h"
 
 int main(void) {

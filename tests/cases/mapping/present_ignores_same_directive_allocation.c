@@ -1,5 +1,5 @@
 // The present modifier ends the program when the data is mapped only by another item of the same directive.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 // BUILD: $CC -O1 -fopenmp-version=51 $SRC -o a
 // RUN: ./a mapped
 // RUN: ! ./a > log && grep -q before log && ! grep -q after log

@@ -1,5 +1,5 @@
 // A strided update, in either direction, leaves an attached pointer as it is on both sides.
-// CLANG: 22
+// CLANG: 22..
 #include "../check.h"
 
 int main(void) {

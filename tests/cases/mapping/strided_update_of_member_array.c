@@ -1,5 +1,5 @@
 // A strided update of an array inside a structure moves its elements and no other member.
-// CLANG: 22
+// CLANG: 22..
 #include "../check.h"
 
 int main(void) {

@@ -1,5 +1,5 @@
 // A strided target update that starts past element zero moves exactly the elements it names.
-// CLANG: 22
+// CLANG: 22..
 #include "../check.h"
 
 int main(void) {

@@ -1,7 +1,7 @@
 // Strided updates whose bounds are known only at run time move exactly the elements that they name.
 // Clang 22 passes an outer dimension's step only in the text that -g adds, and drops a run-time step
 // from a section of one dimension. Earlier releases drop a constant one there too.
-// CLANG: 22
+// CLANG: 22..
 // BUILD: $CC -O1 -g $SRC -o a
 #include "../check.h"
 

@@ -1,5 +1,5 @@
 // Deferred updates and regions have finished when the taskwait that follows them returns.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 #include "../check.h"
 #include <string.h>
 

@@ -1,5 +1,5 @@
 // Separate to and from clauses on one list item copy both ways, in either order (OpenMP 6.0).
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 #include "../check.h"
 
 int main(void) {

@@ -1,5 +1,5 @@
 // With unified shared memory a plain map shares the host's storage, and a close map gets a copy.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 // DEVICES: host amdgpu
 // RUN: SIM_AGENTS=gfx90a:sramecc+:xnack+ ./a
 #pragma omp requires unified_shared_memory

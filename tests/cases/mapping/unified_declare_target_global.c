@@ -1,5 +1,5 @@
 // With unified shared memory, device functions reach declare target and link variables and unmapped heap data.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 // DEVICES: host amdgpu
 // RUN: SIM_AGENTS=gfx90a:sramecc+:xnack+ ./a
 #pragma omp requires unified_shared_memory

@@ -1,5 +1,5 @@
 // A pointer used in a region keeps its value when it points at nothing that is mapped (OpenMP 5.2).
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 #include "../check.h"
 #include <stdint.h>
 

@@ -1,5 +1,5 @@
 // A target update of a rectangle inside a matrix moves that rectangle only.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 #include "../check.h"
 
 int main(void) {

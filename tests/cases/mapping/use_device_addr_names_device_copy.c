@@ -1,5 +1,5 @@
 // Inside use_device_addr a scalar, an array and a section stand for their device copies.
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 #include "../check.h"
 
 int main(void) {

@@ -1,5 +1,5 @@
 // use_device_ptr translates a pointer to mapped data and leaves a device pointer as it is (OpenMP 5.1).
-// CLANG: 13 14 15 16 19 22
+// CLANG: 13..
 // BUILD: $CC -O1 -fopenmp-version=51 $SRC -o a
 #include "../check.h"
 

@@ -40,7 +40,7 @@ enum Offload {
 struct Plugin {
     name: String,
     path: String,
-    target: String,
+    target: Option<String>,
     devices: Vec<Device>,
     error: Option<String>,
 }

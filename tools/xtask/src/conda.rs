@@ -8,9 +8,6 @@ use anyhow::{Context, Result};
 use crate::command::{Run, which};
 use crate::files::make_once;
 
-/// Set, it adds the trials that need conda-forge to a run of the tests.
-pub const TEST_VARIABLE: &str = "OMPTARGET_TEST_CONDA";
-
 pub fn micromamba() -> Result<Command> {
     which("micromamba").map(Command::new).context(
         "micromamba is not on PATH. It fetches what Debian lacks, such as the CUDA tools, from conda-forge",

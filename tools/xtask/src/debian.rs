@@ -8,8 +8,10 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::architecture::Architecture;
 use crate::command::{Run, which};
 use crate::files::make_once;
+use crate::target_dir;
 
 fn as_root(program: &str) -> Result<Command> {
     let is_root = fs::metadata("/proc/self")?.uid() == 0;
@@ -50,12 +52,42 @@ pub fn download(folder: &Path, names: &str) -> Result<()> {
     attempt().or_else(|_| update_package_lists().and_then(|()| attempt())).map(drop)
 }
 
+/// As `download`, for another architecture. It has package lists of its own, so the system is not changed.
+fn download_foreign(architecture: Architecture, folder: &Path, names: &str) -> Result<()> {
+    let lists = target_dir().join(format!("apt/{architecture}"));
+    [folder, &lists.join("partial")].into_iter().try_for_each(fs::create_dir_all)?;
+    let settings = [
+        format!("APT::Architecture={}", architecture.debian_name()),
+        format!("APT::Architectures={}", architecture.debian_name()),
+        format!("Dir::State::Lists={}", lists.display()),
+        format!("Dir::Cache={}", lists.display()),
+        "Dir::State::status=/dev/null".into(),
+    ];
+    let apt = |command: &str| {
+        let mut apt = Command::new("apt-get");
+        apt.args(settings.iter().flat_map(|setting| ["-o", setting]))
+            .args([command, "-qq"])
+            .current_dir(folder);
+        apt
+    };
+    apt("update").capture()?;
+    apt("download").args(names.split(' ')).capture().map(drop)
+}
+
 /// Unpacks packages into `folder`, unless that was done before.
 pub fn ensure_unpacked(folder: &Path, names: &str) -> Result<()> {
+    ensure_unpacked_for(Architecture::NATIVE, folder, names)
+}
+
+pub fn ensure_unpacked_for(architecture: Architecture, folder: &Path, names: &str) -> Result<()> {
     make_once(folder, || {
         eprintln!("Unpacking Debian packages into {}: {names}", folder.display());
         let downloads = folder.join("downloads");
-        download(&downloads, names)?;
+        if architecture == Architecture::NATIVE {
+            download(&downloads, names)?
+        } else {
+            download_foreign(architecture, &downloads, names)?
+        }
         for package in fs::read_dir(&downloads)? {
             Command::new("dpkg").arg("-x").arg(package?.path()).arg(folder).run()?;
         }

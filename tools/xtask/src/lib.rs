@@ -1,8 +1,11 @@
 //! What the project's commands, tests and benchmarks share: installing the runtime, and getting compilers.
 
+pub mod architecture;
 pub mod command;
 pub mod conda;
+mod conda_clang;
 pub mod debian;
+pub mod extent;
 pub mod files;
 pub mod install;
 pub mod recipe;

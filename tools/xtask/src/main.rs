@@ -8,10 +8,12 @@ use std::process::Command;
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
+use xtask::architecture::Architecture;
 use xtask::command::{Run, cargo};
+use xtask::extent::Extent;
 use xtask::install::{Profile, install};
 use xtask::recipe::Device;
-use xtask::toolchain::{Clang, RELEASES, Runtime};
+use xtask::toolchain::{Clang, DEBIAN_RELEASES, Runtime};
 use xtask::{conda, root, target_dir};
 
 /// The release that `demo` installs when there is none.
@@ -25,6 +27,9 @@ enum Task {
         /// The folder that gets lib/ and include/
         #[arg(long)]
         prefix: PathBuf,
+        /// Build for another architecture: aarch64-unknown-linux-gnu or powerpc64le-unknown-linux-gnu
+        #[arg(long, value_name = "TRIPLE")]
+        target: Option<Architecture>,
     },
     /// Build everything and run an example on it, installing Debian's clang if there is none
     Demo,
@@ -33,6 +38,9 @@ enum Task {
         /// Add those that need packages from conda-forge, such as the CUDA plugin's. Needs micromamba
         #[arg(long)]
         conda: bool,
+        /// Run them with every compiler, and on every architecture in an emulator. Needs micromamba
+        #[arg(long)]
+        all: bool,
     },
     /// Run a benchmark, installing the Debian packages that it needs
     Bench {
@@ -50,7 +58,7 @@ enum Task {
     /// Get a release of clang ready to build for a kind of device, and print the path of its driver
     Toolchain {
         release: u32,
-        /// host, cuda or amdgpu
+        /// host, cuda, amdgpu, or the host device of aarch64 or ppc64le
         #[arg(default_value = "host")]
         device: Device,
     },
@@ -72,11 +80,15 @@ enum Benchmark {
 
 fn main() -> Result<()> {
     match Task::parse() {
-        Task::Install { prefix } => install(&prefix, Profile::Release),
+        Task::Install { prefix, target } => {
+            install(&prefix, Profile::Release, target.unwrap_or(Architecture::NATIVE))
+        }
         Task::Demo => demo(),
         Task::Bench { which: Benchmark::Overhead, rounds } => bench::overhead(&install_here()?, rounds.get()),
         Task::Bench { which: Benchmark::Scale, rounds } => bench::scale(&install_here()?, rounds.get()),
-        Task::Test { conda } => test(conda),
+        Task::Test { all: true, .. } => test(Extent::All),
+        Task::Test { conda: true, .. } => test(Extent::Conda),
+        Task::Test { .. } => test(Extent::Debian),
         Task::GpuKit { simulate } => {
             cargo(&["run", "--locked", "--quiet", "--package", "offload-tests", "--"])
                 .args(simulate.then_some("--simulate"))
@@ -92,8 +104,8 @@ fn main() -> Result<()> {
     }
 }
 
-fn test(with_conda: bool) -> Result<()> {
-    if with_conda {
+fn test(extent: Extent) -> Result<()> {
+    if extent > Extent::Debian {
         // Now, and not after the minutes that the other tests take.
         conda::micromamba()?;
     }
@@ -101,17 +113,17 @@ fn test(with_conda: bool) -> Result<()> {
     cargo(&["test", "--locked", "--lib", "--features", "model-check", "interleavings"]).run()?;
     // Last, because it ends by saying what it did not select.
     let mut cases = cargo(&["test", "--locked", "--package", "offload-tests"]);
-    cases.envs(with_conda.then_some((conda::TEST_VARIABLE, "1"))).run()
+    cases.envs(extent.variable().map(|name| (name, "1"))).run()
 }
 
 fn install_here() -> Result<PathBuf> {
     let prefix = target_dir().join("install");
-    install(&prefix, Profile::Release).map(|()| prefix)
+    install(&prefix, Profile::Release, Architecture::NATIVE).map(|()| prefix)
 }
 
 fn demo() -> Result<()> {
     let prefix = install_here()?;
-    let installed = RELEASES.into_iter().rev().find(|&release| Clang::is_installed(release));
+    let installed = DEBIAN_RELEASES.into_iter().rev().find(|&release| Clang::is_installed(release));
     let clang = Clang::ensure(installed.unwrap_or(DEMO_RELEASE), Device::Host)?;
     let program = target_dir().join("saxpy");
     Command::new(clang.driver("clang"))

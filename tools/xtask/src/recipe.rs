@@ -6,7 +6,9 @@ use std::str::FromStr;
 
 use anyhow::{Context, Error, Result};
 
+use crate::architecture::Architecture;
 use crate::files::link;
+use crate::toolchain::DEBIAN_RELEASES;
 use crate::{conda, debian};
 
 /// With a later ptxas, stock 19 cannot read a cubin's architecture and sees no device.
@@ -19,6 +21,8 @@ pub enum Device {
     Host,
     Cuda,
     Amdgpu,
+    /// The host device of another architecture, in an emulator.
+    Foreign(Architecture),
 }
 
 /// How to call a compiler.
@@ -30,21 +34,29 @@ pub struct Recipe {
 }
 
 impl Device {
-    pub const ALL: [Self; 3] = [Self::Host, Self::Cuda, Self::Amdgpu];
-
-    /// Debian's 13 and 22 come with no device runtime for the GPUs here.
-    pub fn is_built_by(self, release: u32) -> bool {
-        self == Self::Host || (14..=19).contains(&release)
+    pub fn all() -> impl Iterator<Item = Self> {
+        let foreign = Architecture::ALL.into_iter().filter(|&each| each != Architecture::NATIVE);
+        [Self::Host, Self::Cuda, Self::Amdgpu].into_iter().chain(foreign.map(Self::Foreign))
     }
 
-    pub fn needs_conda(self) -> bool {
-        self == Self::Cuda
+    pub fn is_gpu(self) -> bool {
+        matches!(self, Self::Cuda | Self::Amdgpu)
+    }
+
+    /// The CPU that its programs are for.
+    pub fn cpu(self) -> Architecture {
+        if let Self::Foreign(architecture) = self { architecture } else { Architecture::NATIVE }
+    }
+
+    /// Only these of Debian's releases have the libraries for anything but the host.
+    pub fn is_built_by(self, release: u32) -> bool {
+        self == Self::Host || (DEBIAN_RELEASES.contains(&release) && (14..=19).contains(&release))
     }
 
     /// What `release` builds for by default.
     pub fn architecture(self, release: u32) -> &'static str {
         match self {
-            Self::Host => "x86_64",
+            Self::Host | Self::Foreign(_) => self.cpu().plugin_name(),
             Self::Cuda if release < 16 => "sm_80",
             Self::Cuda => "sm_90",
             Self::Amdgpu => "gfx90a",
@@ -62,14 +74,21 @@ impl Device {
             }
         };
         Ok(match self {
-            Self::Host => Recipe { flags: "-fopenmp-targets=x86_64-pc-linux-gnu".into(), tools: None },
+            Self::Host => {
+                Recipe { flags: format!("-fopenmp-targets={}", self.cpu().clang_triple()), tools: None }
+            }
+            Self::Foreign(cpu) => {
+                cpu.ensure_gnu_compiler("g++")?;
+                let triple = cpu.clang_triple();
+                Recipe { flags: format!("--target={triple} -fopenmp-targets={triple}"), tools: None }
+            }
             Self::Cuda => {
                 let (target, kit) = (choose("nvptx64-nvidia-cuda", 15), cuda_kit(toolchains)?);
                 Recipe { flags: format!("{target} '--cuda-path={}'", kit.display()), tools: None }
             }
             Self::Amdgpu => {
                 let (target, kit) = (choose("amdgcn-amd-amdhsa", 16), rocm_kit(toolchains)?);
-                let bitcode = kit.join("usr/lib/x86_64-linux-gnu/amdgcn/bitcode");
+                let bitcode = kit.join(format!("usr/lib/{}/amdgcn/bitcode", self.cpu().gnu_triple()));
                 let flags = format!("{target} '--rocm-device-lib-path={}'", bitcode.display());
                 Recipe { flags, tools: Some(kit.join("bin")) }
             }
@@ -107,6 +126,7 @@ impl fmt::Display for Device {
             Self::Host => "host",
             Self::Cuda => "cuda",
             Self::Amdgpu => "amdgpu",
+            Self::Foreign(architecture) => return architecture.fmt(formatter),
         })
     }
 }
@@ -115,7 +135,10 @@ impl FromStr for Device {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let found = Self::ALL.into_iter().find(|device| device.to_string() == name);
-        found.with_context(|| format!("{name:?} is not host, cuda or amdgpu"))
+        let found = Self::all().find(|device| device.to_string() == name);
+        found.with_context(|| {
+            let names: Vec<_> = Self::all().map(|device| device.to_string()).collect();
+            format!("{name:?} is not one of {}", names.join(", "))
+        })
     }
 }

@@ -1,23 +1,27 @@
-//! Debian's releases of clang side by side, with a driver script for each kind of device.
+//! Every release of clang side by side, with a driver script for each kind of device.
 //!
-//! The compilers are installed. Their libomp and libomptarget packages conflict with each other,
-//! so those are only unpacked, under the target folder.
+//! Debian's compilers are installed. Their libomp and libomptarget packages conflict with each other,
+//! so those are only unpacked, under the target folder. The other releases lie there whole.
 
 use std::env;
 use std::ffi::OsString;
 use std::fs;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
 use crate::command::which;
-use crate::debian::{ensure_program, ensure_unpacked};
-use crate::files::{link, write_script};
+use crate::conda_clang::CondaClang;
+use crate::debian::{ensure_program, ensure_unpacked_for};
+use crate::files::{link, make_once, write_script};
 use crate::recipe::Device;
 use crate::target_dir;
 
-/// The releases that Debian 12 has.
-pub const RELEASES: [u32; 6] = [13, 14, 15, 16, 19, 22];
+pub const RELEASES: RangeInclusive<u32> = 8..=23;
+/// The releases that Debian 12 has. The others come from conda-forge.
+pub const DEBIAN_RELEASES: [u32; 6] = [13, 14, 15, 16, 19, 22];
+pub const FLANG_RELEASES: [u32; 2] = [19, 22];
 
 /// Where compilers' files are kept. Checkouts may share it by a link, so that is resolved.
 pub fn toolchains() -> Result<PathBuf> {
@@ -41,6 +45,8 @@ pub struct Clang {
     pub release: u32,
     pub device: Device,
     folder: PathBuf,
+    /// The folder of its programs.
+    tools: PathBuf,
 }
 
 impl Clang {
@@ -51,29 +57,49 @@ impl Clang {
     /// Gets whatever this release lacks to build for `device`.
     pub fn ensure(release: u32, device: Device) -> Result<Self> {
         ensure!(RELEASES.contains(&release), "clang {release} is not among the known releases, {RELEASES:?}");
-        ensure!(device.is_built_by(release), "Debian's clang {release} cannot build for {device}");
-        let packages = ["clang", "clang-tools", "llvm"].map(|package| format!("{package}-{release}"));
-        let packages = packages.each_ref().map(String::as_str);
-        ensure_program(&format!("llvm-ar-{release}"), &packages)?;
-        let check = ensure_program(&format!("clang-check-{release}"), &packages)?.canonicalize()?;
-
-        let clang = Self { release, device, folder: toolchains()?.join(release.to_string()) };
-        clang.unpack_runtimes()?;
-        clang.write_drivers(check.parent().context("no folder")?)?;
+        ensure!(device.is_built_by(release), "clang {release} cannot build for {device} here");
+        let folder = toolchains()?.join(match device {
+            Device::Foreign(architecture) => format!("{release}-{architecture}"),
+            _ => release.to_string(),
+        });
+        let conda = CondaClang::of(release);
+        let tools =
+            conda.map_or_else(|| install_from_debian(release), |conda| Ok(conda.ensure()?.join("bin")))?;
+        let clang = Self { release, device, folder, tools };
+        let flags = conda.map_or_else(|| clang.unpack_runtimes(), |conda| clang.complete(conda))?;
+        // A folder with libomp alone, so that nothing can fall through to LLVM's libomptarget.
+        for name in ["libomp.so", "libomp.so.5"] {
+            link(clang.stock_lib().join("libomp.so"), &clang.folder.join("libomp").join(name))?;
+        }
+        // Allowing undefined symbols keeps ld from reading all of libLLVM, which takes longer than compiling.
+        let flags = format!("-Wno-unused-command-line-argument -Wl,--allow-shlib-undefined {flags}");
+        ["clang", "clang++"].iter().try_for_each(|name| clang.write_driver(name, name, &flags))?;
         Ok(clang)
     }
 
-    /// `clang` or `clang++`, with offloading to this kind of device switched on.
+    /// Adds the driver `flang`. Its programs link only against this runtime, which it finds under `$PREFIX`.
+    pub fn ensure_flang(&self) -> Result<()> {
+        let release = self.release;
+        ensure!(FLANG_RELEASES.contains(&release), "flang {release} is not among {FLANG_RELEASES:?}");
+        let program = if release < 20 { "flang-new" } else { "flang" };
+        ensure_program(&format!("{program}-{release}"), &[&format!("flang-{release}")])?;
+        self.write_driver("flang", program, r#""-L${PREFIX:?names no installation of omptarget}/lib""#)
+    }
+
+    /// `clang`, `clang++` or `flang`, with offloading to this kind of device switched on.
     pub fn driver(&self, name: &str) -> PathBuf {
         self.folder.join(match self.device {
             Device::Host => format!("offload-{name}"),
-            gpu => format!("offload-{gpu}-{name}"),
+            other => format!("offload-{other}-{name}"),
         })
     }
 
-    /// The folder with this release's libomp and libomptarget.
+    /// The folder with this release's libomp and, for Debian's releases, its libomptarget.
     pub fn stock_lib(&self) -> PathBuf {
-        self.folder.join(format!("usr/lib/llvm-{}/lib", self.release))
+        match CondaClang::of(self.release) {
+            Some(_) => self.tools.with_file_name("lib"),
+            None => self.folder.join(format!("usr/lib/llvm-{}/lib", self.release)),
+        }
     }
 
     /// The variables under which this release's programs use `runtime`, and never fall back to the host.
@@ -93,35 +119,55 @@ impl Clang {
         variables
     }
 
-    fn unpack_runtimes(&self) -> Result<()> {
+    /// Returns the flags that lead to what it has unpacked.
+    fn unpack_runtimes(&self) -> Result<String> {
         let packages = match self.release {
             // Debian pairs 22 with 19's libomp.
             22 => "libomp-22-dev liboffload-22 liboffload-22-dev libomp5-19".into(),
             release => format!("libomp-{release}-dev libomp5-{release}"),
         };
-        ensure_unpacked(&self.folder, &packages)?;
-        // A folder with libomp alone, so that nothing can fall through to LLVM's libomptarget.
-        let libomp = format!("../usr/lib/llvm-{}/lib/libomp.so", self.release);
-        ["libomp.so", "libomp.so.5"]
-            .iter()
-            .try_for_each(|name| link(&libomp, &self.folder.join("libomp").join(name)))
+        ensure_unpacked_for(self.device.cpu(), &self.folder, &packages)?;
+        let version =
+            fs::read_dir(self.stock_lib().join("clang"))?.next().context("libomp has no headers")??;
+        Ok(format!("'-I{}'", version.path().join("include").display()))
     }
 
-    fn write_drivers(&self, tools: &Path) -> Result<()> {
-        let recipe = self.device.recipe(self.release, &toolchains()?)?;
-        let lib = self.stock_lib();
-        let headers =
-            fs::read_dir(lib.join("clang"))?.next().context("libomp has no headers")??.path().join("include");
-        let path = env::join_paths([tools].into_iter().chain(recipe.tools.as_deref()))?;
-        let (lib, tools, headers, path) = (lib.display(), tools.display(), headers.display(), path.display());
-        // Allowing undefined symbols keeps ld from reading all of libLLVM, which takes longer than compiling.
-        ["clang", "clang++"].iter().try_for_each(|name| {
-            let script = format!(
-                "#!/bin/sh\nLIBRARY_PATH='{lib}' PATH='{path}':$PATH exec '{tools}/{name}' -fopenmp {} \
-                 -Wno-unused-command-line-argument -Wl,--allow-shlib-undefined '-I{headers}' \"$@\" '-L{lib}'\n",
-                recipe.flags
-            );
-            write_script(&self.driver(name), &script)
-        })
+    /// Adds what one of conda-forge's releases lacks, and returns the flags that lead to it.
+    fn complete(&self, conda: &CondaClang) -> Result<String> {
+        make_once(&self.folder, || {
+            // Alone, since its neighbours would hide the system's headers.
+            link(self.tools.with_file_name("include").join("omp.h"), &self.folder.join("include/omp.h"))?;
+            if let Some((lender, names)) = conda.borrows {
+                let tools = Self::ensure(lender, Device::Host)?.tools;
+                names
+                    .iter()
+                    .try_for_each(|name| link(tools.join(name), &self.folder.join("bin").join(name)))?;
+            }
+            let model = Self::ensure(22, Device::Host)?.stock_lib().join("libomptarget.so");
+            conda.write_link_stub(&model, &self.folder.join("stub"))
+        })?;
+        let folder = self.folder.display();
+        Ok(format!("{} '-I{folder}/include' '-B{folder}/bin' '-L{folder}/stub'", conda.flags))
     }
+
+    fn write_driver(&self, name: &str, program: &str, flags: &str) -> Result<()> {
+        let (recipe, lib) = (self.device.recipe(self.release, &toolchains()?)?, self.stock_lib());
+        let path = env::join_paths([&self.tools].into_iter().chain(&recipe.tools))?;
+        let (lib, tools, path) = (lib.display(), self.tools.display(), path.display());
+        let script = format!(
+            "#!/bin/sh\nLIBRARY_PATH='{lib}' PATH='{path}':$PATH exec '{tools}/{program}' -fopenmp {} \
+             {flags} \"$@\" '-L{lib}'\n",
+            recipe.flags
+        );
+        write_script(&self.driver(name), &script)
+    }
+}
+
+/// Returns the folder of the release's programs.
+fn install_from_debian(release: u32) -> Result<PathBuf> {
+    let packages = ["clang", "clang-tools", "llvm"].map(|package| format!("{package}-{release}"));
+    let packages = packages.each_ref().map(String::as_str);
+    ensure_program(&format!("llvm-ar-{release}"), &packages)?;
+    let check = ensure_program(&format!("clang-check-{release}"), &packages)?.canonicalize()?;
+    Ok(check.parent().context("no folder")?.into())
 }

@@ -1,16 +1,7 @@
-//! Calls a kernel with any number of arguments, with no libffi in between.
+//! The System V convention: six words in registers, the rest on the stack.
 
 use std::arch::naked_asm;
 
-use omptarget_plugin::elf::Machine;
-
-#[cfg(not(target_arch = "x86_64"))]
-compile_error!("the host plugin can call kernels only on x86_64");
-
-pub const MACHINE: Machine = Machine::X86_64;
-
-/// Calls `kernel` by the System V convention: six words in registers, the rest on the stack.
-///
 /// # Safety
 /// `kernel` is a function of at most `count` word-sized parameters, and `arguments` holds `count` words.
 #[unsafe(naked)]

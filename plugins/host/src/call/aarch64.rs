@@ -1,0 +1,53 @@
+//! The AAPCS64 convention: eight words in registers, the rest on the stack.
+
+use std::arch::naked_asm;
+
+/// # Safety
+/// `kernel` is a function of at most `count` word-sized parameters, and `arguments` holds `count` words.
+#[unsafe(naked)]
+pub unsafe extern "C" fn call(kernel: usize, arguments: *const usize, count: usize) {
+    naked_asm!(
+        // The frame is described so that debuggers and profilers can walk out of a kernel.
+        ".cfi_startproc",
+        "stp x29, x30, [sp, #-16]!",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset x29, -16",
+        ".cfi_offset x30, -8",
+        "mov x29, sp",
+        ".cfi_def_cfa_register x29",
+        "mov x9, x0",
+        "mov x10, x1",
+        "mov x11, x2",
+        "cmp x11, #8",
+        "b.ls 4f",
+        // The stack moves by pairs, so an odd word goes first, with padding above it.
+        "tbz x11, #0, 3f",
+        "sub x11, x11, #1",
+        "ldr x12, [x10, x11, lsl #3]",
+        "str x12, [sp, #-16]!",
+        "3:",
+        "cmp x11, #8",
+        "b.ls 4f",
+        "sub x11, x11, #2",
+        "add x12, x10, x11, lsl #3",
+        "ldp x12, x13, [x12]",
+        "stp x12, x13, [sp, #-16]!",
+        "b 3b",
+        "4:",
+        ".irp register, x0, x1, x2, x3, x4, x5, x6, x7",
+        "cbz x11, 5f",
+        "sub x11, x11, #1",
+        "ldr \\register, [x10], #8",
+        ".endr",
+        "5:",
+        "blr x9",
+        "mov sp, x29",
+        ".cfi_def_cfa_register sp",
+        "ldp x29, x30, [sp], #16",
+        ".cfi_def_cfa_offset 0",
+        ".cfi_restore x29",
+        ".cfi_restore x30",
+        "ret",
+        ".cfi_endproc",
+    )
+}

@@ -1,0 +1,8 @@
+//! Rust before 1.95 has no stable assembly for POWER, so the build script assembles `ppc64le.S`.
+
+unsafe extern "C" {
+    /// # Safety
+    /// `kernel` is a function of at most `count` word-sized parameters, and `arguments` holds `count` words.
+    #[link_name = "omptarget_call_kernel"]
+    pub fn call(kernel: usize, arguments: *const usize, count: usize);
+}

@@ -1,0 +1,200 @@
+//! A plugin with this runtime's own interface: its C table, checked once and then called through methods.
+
+use std::ffi::{CStr, c_void};
+use std::mem::MaybeUninit;
+use std::{ptr, slice};
+
+use omptarget_plugin::Fault;
+use omptarget_plugin::abi::{
+    DeviceInfo, GetPlugin, IndirectCall, LogLevel, PluginTable, Request, Services, Symbol, SymbolKind,
+};
+use omptarget_plugin::batch::Op;
+use omptarget_plugin::elf::Machine;
+
+use super::OpenError;
+use crate::observe::report;
+
+static SERVICES: Services = Services { size: size_of::<Services>(), log };
+
+unsafe extern "C" fn log(level: LogLevel, text: *const u8, length: usize) {
+    // SAFETY: the plugin passes that many bytes.
+    let text = String::from_utf8_lossy(unsafe { slice::from_raw_parts(text, length) });
+    match level {
+        LogLevel::Warning => report::warn(&text),
+        LogLevel::Debug => tracing::debug!("{text}"),
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Native {
+    pub table: &'static PluginTable,
+    /// Kept beside the table, since every construct calls it.
+    submit: unsafe extern "C" fn(u32, *const Op, usize, *mut Fault) -> bool,
+}
+
+/// One of the table's functions, all of which `new` has found to be there.
+macro_rules! function {
+    ($plugin:expr, $name:ident) => {
+        $plugin.table.$name.expect("checked on opening")
+    };
+}
+pub(super) use function;
+
+/// Makes a call that reports through a fault.
+#[inline]
+pub(super) fn checked(call: impl FnOnce(*mut Fault) -> bool) -> Result<(), Box<Fault>> {
+    #[cold]
+    fn boxed(fault: &Fault) -> Box<Fault> {
+        Box::new(fault.clone())
+    }
+    let mut fault = MaybeUninit::uninit();
+    // SAFETY: a plugin that reports failure has filled in the fault.
+    if call(fault.as_mut_ptr()) { Ok(()) } else { Err(boxed(unsafe { fault.assume_init_ref() })) }
+}
+
+impl Native {
+    /// # Safety
+    /// `get` is the entry point of a plugin that is never unloaded.
+    pub unsafe fn new(get: GetPlugin) -> Result<Self, OpenError> {
+        // SAFETY: the caller's promise. The table is read only as far as its size says.
+        let table = unsafe {
+            let table = get(&SERVICES);
+            if table.is_null() || *table.cast::<usize>() < size_of::<PluginTable>() {
+                return Err(OpenError::Table);
+            }
+            &*table
+        };
+        macro_rules! require {
+            ($($name:ident)*) => { $(table.$name.ok_or(OpenError::Missing(stringify!($name)))?;)* };
+        }
+        require!(start describe check_image open_device allocate free pin unpin);
+        require!(stage_image load_image find_symbol construct_image finalize_image unload_image);
+        if table.begin.is_some() {
+            require!(poll);
+        }
+        if table.lend.is_some() {
+            require!(wait_for_loan end_loan);
+        }
+        Ok(Self { table, submit: table.submit.ok_or(OpenError::Missing("submit"))? })
+    }
+
+    pub fn machine(&self) -> Machine {
+        Machine(self.table.elf_machine)
+    }
+
+    pub fn is_accelerator(&self) -> bool {
+        self.table.is_accelerator
+    }
+
+    pub fn start(&self) -> Result<u32, Box<Fault>> {
+        let mut count = 0;
+        // SAFETY: both results can be written.
+        checked(|fault| unsafe { function!(self, start)(&mut count, fault) }).map(|()| count)
+    }
+
+    pub fn describe(&self, device: u32) -> DeviceInfo {
+        let mut info = DeviceInfo::default();
+        // SAFETY: the result can be written.
+        unsafe { function!(self, describe)(device, &mut info) };
+        info
+    }
+
+    pub fn check_image(&self, device: u32, image: &[u8]) -> Result<(), Box<Fault>> {
+        // SAFETY: the image lives through the call.
+        checked(|fault| unsafe { function!(self, check_image)(device, image.as_ptr(), image.len(), fault) })
+    }
+
+    pub fn open_device(&self, device: u32, number: i32) -> Result<(), Box<Fault>> {
+        // SAFETY: the fault can be written.
+        checked(|fault| unsafe { function!(self, open_device)(device, number, fault) })
+    }
+
+    pub fn stage_image(&'static self, device: u32, image: &[u8]) -> Result<Image, Box<Fault>> {
+        let mut handle = ptr::null_mut();
+        // SAFETY: the image lives through the call, and both results can be written.
+        checked(|fault| unsafe {
+            function!(self, stage_image)(device, image.as_ptr(), image.len(), &mut handle, fault)
+        })?;
+        Ok(Image { plugin: self, handle })
+    }
+
+    pub fn allocate(&self, device: u32, request: Request) -> Result<usize, Box<Fault>> {
+        let mut address = 0;
+        // SAFETY: both results can be written.
+        checked(|fault| unsafe { function!(self, allocate)(device, request, &mut address, fault) })
+            .map(|()| address)
+    }
+
+    /// # Safety
+    /// `address` came from `allocate` with this request, and is no longer used.
+    pub unsafe fn free(&self, device: u32, request: Request, address: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { function!(self, free)(device, request, address) }
+    }
+
+    pub fn pin(&self, device: u32, host: usize, size: usize) -> Result<usize, Box<Fault>> {
+        let mut address = 0;
+        // SAFETY: both results can be written.
+        checked(|fault| unsafe { function!(self, pin)(device, host, size, &mut address, fault) })
+            .map(|()| address)
+    }
+
+    pub fn unpin(&self, device: u32, host: usize) -> Result<(), Box<Fault>> {
+        // SAFETY: the fault can be written.
+        checked(|fault| unsafe { function!(self, unpin)(device, host, fault) })
+    }
+
+    /// # Safety
+    /// Every address in `ops` is valid for what the operation does with it.
+    #[inline]
+    pub unsafe fn submit(&self, device: u32, ops: &[Op]) -> Result<(), Box<Fault>> {
+        // SAFETY: the caller's promise.
+        checked(|fault| unsafe { (self.submit)(device, ops.as_ptr(), ops.len(), fault) })
+    }
+}
+
+/// Dropping it unloads it.
+pub struct Image {
+    plugin: &'static Native,
+    handle: *mut c_void,
+}
+
+// SAFETY: the plugin interface lets any thread use an image, several at once.
+unsafe impl Send for Image {}
+// SAFETY: as above.
+unsafe impl Sync for Image {}
+
+impl Image {
+    pub fn load(&self) -> Result<(), Box<Fault>> {
+        // SAFETY: the handle is live until `self` is dropped.
+        checked(|fault| unsafe { function!(self.plugin, load_image)(self.handle, fault) })
+    }
+
+    pub fn find(&self, kind: SymbolKind, name: &CStr, occurrence: u32) -> Result<usize, Box<Fault>> {
+        let (symbol, mut found) = (Symbol { kind, occurrence, name: name.as_ptr() }, 0);
+        // SAFETY: the handle is live, the name lives through the call, and both results can be written.
+        checked(|fault| unsafe {
+            function!(self.plugin, find_symbol)(self.handle, symbol, &mut found, fault)
+        })?;
+        Ok(found)
+    }
+
+    pub fn construct(&self, calls: &[IndirectCall]) -> Result<(), Box<Fault>> {
+        // SAFETY: the handle is live until `self` is dropped, and the table lives through the call.
+        checked(|fault| unsafe {
+            function!(self.plugin, construct_image)(self.handle, calls.as_ptr(), calls.len(), fault)
+        })
+    }
+
+    pub fn finalize(&self) -> Result<(), Box<Fault>> {
+        // SAFETY: the handle is live until `self` is dropped.
+        checked(|fault| unsafe { function!(self.plugin, finalize_image)(self.handle, fault) })
+    }
+}
+
+impl Drop for Image {
+    fn drop(&mut self) {
+        // SAFETY: this is the handle's last use.
+        unsafe { function!(self.plugin, unload_image)(self.handle) }
+    }
+}
