@@ -82,3 +82,9 @@ impl Settings {
 pub fn debug_level() -> u32 {
     variable("LIBOMPTARGET_DEBUG", Level).unwrap_or(0)
 }
+
+/// Read apart from the others, because registration acts on it. A default device that the user names wins.
+pub fn wants_device_per_rank() -> bool {
+    variable("LIBOMPTARGET_DEVICE_PER_RANK", Switch).unwrap_or(false)
+        && env::var_os("OMP_DEFAULT_DEVICE").is_none_or(|number| number.is_empty())
+}

@@ -1,6 +1,6 @@
 //! What the runtime needs from libomp, found when first needed because libomp's soname varies.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{c_char, c_int, c_void};
 use std::ptr::{self, NonNull};
 use std::slice;
 
@@ -34,6 +34,8 @@ type Dependences = *const Dependence;
 
 struct Libomp {
     default_device: unsafe extern "C" fn() -> c_int,
+    set_default_device: unsafe extern "C" fn(c_int),
+    set_defaults: unsafe extern "C" fn(*const c_char),
     in_parallel: unsafe extern "C" fn() -> c_int,
     wall_time: unsafe extern "C" fn() -> f64,
     thread_number: unsafe extern "C" fn(Location) -> i32,
@@ -67,6 +69,8 @@ impl Libomp {
             let found = unsafe {
                 Self {
                     default_device: *library.get(b"omp_get_default_device\0").ok()?,
+                    set_default_device: *library.get(b"omp_set_default_device\0").ok()?,
+                    set_defaults: *library.get(b"kmp_set_defaults\0").ok()?,
                     in_parallel: *library.get(b"omp_in_parallel\0").ok()?,
                     wall_time: *library.get(b"omp_get_wtime\0").ok()?,
                     connect_tool: library.get(b"ompt_libomp_connect\0").ok().map(|function| *function),
@@ -91,6 +95,18 @@ impl Libomp {
 pub fn default_device() -> Option<i32> {
     // SAFETY: the routine may be called at any time.
     Libomp::get().map(|libomp| unsafe { (libomp.default_device)() })
+}
+
+/// Sets the default device of the calling task, and of every thread that has not used OpenMP yet.
+pub fn set_initial_default_device(number: i32) {
+    if let Some(libomp) = Libomp::get() {
+        let setting = format!("OMP_DEFAULT_DEVICE={number}\0");
+        // SAFETY: the routines may be called at any time, and the setting is a C string.
+        unsafe {
+            (libomp.set_defaults)(setting.as_ptr().cast());
+            (libomp.set_default_device)(number);
+        }
+    }
 }
 
 /// Whether the calling thread is one of a team.

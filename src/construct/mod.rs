@@ -10,6 +10,7 @@ pub mod listening;
 pub mod memory;
 pub mod process;
 pub mod queued;
+pub mod rank;
 mod rectangle;
 mod region;
 pub mod report;

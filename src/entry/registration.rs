@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use super::or_exit;
 use crate::abi::{BinaryDescriptor, Requirements};
-use crate::construct::process;
+use crate::construct::{process, rank};
 use crate::observe::report;
 use crate::registry;
 
@@ -19,6 +19,7 @@ pub unsafe extern "C" fn __tgt_register_lib(descriptor: *mut BinaryDescriptor) {
             None => report::warn("__tgt_register_lib was given a null descriptor"),
         }
     }
+    rank::choose_default_device();
 }
 
 /// Runs a module's device destructors and unloads its images.

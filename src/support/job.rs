@@ -12,6 +12,15 @@ const RANKS: [(&str, Option<&str>); 5] = [
     ("PMIX_RANK", None),
 ];
 
+/// Those for its rank among the processes on its machine: Open MPI's, MPICH's, MVAPICH's, Cray's and Slurm's.
+const LOCAL_RANKS: [&str; 5] = [
+    "OMPI_COMM_WORLD_LOCAL_RANK",
+    "MPI_LOCALRANKID",
+    "MV2_COMM_WORLD_LOCAL_RANK",
+    "PALS_LOCAL_RANKID",
+    "SLURM_LOCALID",
+];
+
 fn number(name: &str) -> Option<u32> {
     env::var(name).ok()?.trim().parse().ok()
 }
@@ -20,4 +29,8 @@ fn number(name: &str) -> Option<u32> {
 pub fn rank() -> Option<u32> {
     let (rank, size) = RANKS.iter().find_map(|&(rank, size)| Some((number(rank)?, size)))?;
     (rank > 0 || size.is_none_or(|size| number(size) > Some(1))).then_some(rank)
+}
+
+pub fn local_rank() -> Option<u32> {
+    LOCAL_RANKS.into_iter().find_map(number)
 }
