@@ -5,7 +5,7 @@
 // BUILD: $CC $SRC -o a -Wl,--disable-new-dtags,-rpath,$STOCK
 // RUN: embedded > script && bash script
 //| . "$TESTS/cases/command/command.sh"
-//| for place in 'new place' 'a:b' 'a;b'; do
+//| for place in 'new place' 'a:b' 'a;b' '$LIBRARY'; do
 //|   cp -r "$PREFIX" "$place"; ln -sf "$place/bin/omptarget" link
 //|   # Like mpirun, this launcher closes every other file.
 //|   quiet ./link run python3 -c 'import subprocess; subprocess.run("./a", check=True)'
@@ -16,6 +16,15 @@
 //|   [ -d "omptarget-$(id -u)" ]
 //|   rm -r "$place"
 //| done
+//|
+//| cp -r "$PREFIX" place
+//| for place in '$LIB' 'a${ORIGIN}b' '$PLATFORM.1'; do
+//|   mv place "$place"
+//|   ends 125 1 0 "./$place/bin/omptarget" run ./a
+//|   says 'loader would replace \$(LIB|ORIGIN|PLATFORM) in'
+//|   mv "$place" place
+//| done
+//| rm -r place
 //|
 //| cp -r "$PREFIX" 'new place'; chmod 777 cache/omptarget
 //| TMPDIR=$PWD quiet 'new place/bin/omptarget' run printenv LD_PRELOAD
