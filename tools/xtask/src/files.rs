@@ -1,6 +1,7 @@
 //! Making files and folders in ways that can be repeated, even while programs use them.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -25,6 +26,13 @@ pub fn link(target: impl AsRef<Path>, link: &Path) -> Result<()> {
         symlink(target, link).with_context(|| format!("cannot make {}", link.display()))?;
     }
     Ok(())
+}
+
+/// Writes a file, making its folder if need be.
+pub fn write(path: &Path, text: &str) -> Result<()> {
+    let written =
+        fs::create_dir_all(path.parent().context("no folder")?).and_then(|()| fs::write(path, text));
+    written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Writes a program, unless it is there already.
@@ -64,4 +72,9 @@ pub fn sorted_entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     paths.sort();
     Ok(paths)
+}
+
+pub fn is_elf(path: &Path) -> bool {
+    let mut magic = [0; 4];
+    File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == *b"\x7fELF"
 }
