@@ -2,14 +2,13 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow};
 use xtask::architecture::Architecture;
-use xtask::files::{empty_folder, sorted_entries, write_script};
+use xtask::files::{empty_folder, is_elf, sorted_entries, write_script};
 use xtask::recipe::{Device, cuda_kit};
 use xtask::toolchain::toolchains;
 
@@ -112,11 +111,7 @@ impl Build {
 }
 
 fn elf_files(folder: &Path) -> Result<Vec<PathBuf>> {
-    let is_elf = |path: &PathBuf| {
-        let mut magic = [0; 4];
-        File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == *b"\x7fELF"
-    };
-    Ok(sorted_entries(folder)?.into_iter().filter(is_elf).collect())
+    Ok(sorted_entries(folder)?.into_iter().filter(|path| is_elf(path)).collect())
 }
 
 /// Puts a script in the place of each program, so that a case's commands work unchanged.

@@ -1,5 +1,6 @@
 //! Builds the runtime and lays it out under a prefix, which can then be moved anywhere.
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 
@@ -7,10 +8,13 @@ use anyhow::Result;
 
 use crate::architecture::Architecture;
 use crate::command::Run;
-use crate::files::place;
-use crate::root;
+use crate::files::{place, write};
 use crate::toolchain::RELEASES;
+use crate::{VERSION, root};
 
+pub const PKG_CONFIG_FILE: &str = "lib/pkgconfig/omptarget.pc";
+pub const CMAKE_FOLDER: &str = "lib/cmake/omptarget";
+pub const LICENCE_FILE: &str = "share/doc/omptarget/LICENSE";
 const HEADERS: [&str; 2] = ["omptarget.h", "omptarget_plugin.h"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,8 +51,22 @@ pub fn install(prefix: &Path, profile: Profile, architecture: Architecture) -> R
     for header in HEADERS {
         place(&root().join("include").join(header), &prefix.join("include").join(header))?;
     }
+    place(&root().join("LICENSE"), &prefix.join(LICENCE_FILE))?;
+    describe_to_build_systems(prefix, architecture)?;
     let mut sonames = RELEASES.map(soname).filter(|soname| !soname.ends_with(".so"));
     sonames.try_for_each(|soname| forwarder(&linker, &lib, &soname))
+}
+
+/// Fills in the templates for pkg-config and CMake.
+fn describe_to_build_systems(prefix: &Path, architecture: Architecture) -> Result<()> {
+    let cmake = ["config", "config-version"].map(|part| format!("{CMAKE_FOLDER}/omptarget-{part}.cmake"));
+    for file in [PKG_CONFIG_FILE, &cmake[0], &cmake[1]].map(Path::new) {
+        let template =
+            fs::read_to_string(root().join("packaging").join(file.file_name().unwrap_or_default()))?;
+        let text = template.replace("@VERSION@", VERSION).replace("@TRIPLE@", &architecture.clang_triple());
+        write(&prefix.join(file), &text)?;
+    }
+    Ok(())
 }
 
 /// An empty library that has one of LLVM's sonames and depends on the runtime beside it.

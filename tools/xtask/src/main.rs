@@ -1,6 +1,7 @@
 //! `cargo xtask`: the project's commands.
 
 mod bench;
+mod package;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ use clap::{Parser, ValueEnum};
 use xtask::architecture::Architecture;
 use xtask::command::{Run, cargo};
 use xtask::extent::Extent;
+use xtask::files::empty_folder;
 use xtask::install::{Profile, install};
 use xtask::recipe::Device;
 use xtask::toolchain::{Clang, DEBIAN_RELEASES, Runtime};
@@ -24,13 +26,25 @@ const DEMO_RELEASE: u32 = 19;
 enum Task {
     /// Build the runtime and install it
     Install {
-        /// The folder that gets lib/ and include/
+        /// The folder that gets bin/, lib/, include/ and share/
         #[arg(long)]
         prefix: PathBuf,
         /// Build for another architecture: aarch64-unknown-linux-gnu or powerpc64le-unknown-linux-gnu
         #[arg(long, value_name = "TRIPLE")]
         target: Option<Architecture>,
     },
+    /// Make a tarball, a Debian package and a wheel, installing Debian's hatchling if there is none
+    Package {
+        /// An installation to package, in place of a new one
+        #[arg(long, value_name = "PREFIX")]
+        from: Option<PathBuf>,
+        /// The folder that gets them, in place of the checkout's dist/
+        #[arg(long, value_name = "FOLDER")]
+        out: Option<PathBuf>,
+    },
+    /// Print the platform tag of a wheel that holds an installation. The wheel's build asks for it
+    #[command(hide = true)]
+    WheelPlatform { prefix: PathBuf },
     /// Build everything and run an example on it, installing Debian's clang if there is none
     Demo,
     /// Run the tests, installing the Debian packages that they need
@@ -83,6 +97,13 @@ fn main() -> Result<()> {
         Task::Install { prefix, target } => {
             install(&prefix, Profile::Release, target.unwrap_or(Architecture::NATIVE))
         }
+        Task::Package { from, out } => package::package(
+            &from.map_or_else(install_here, Ok)?,
+            &out.unwrap_or_else(|| root().join("dist")),
+        ),
+        Task::WheelPlatform { prefix } => {
+            package::Platform::of(&prefix).map(|platform| println!("{}", platform.wheel_tag()))
+        }
         Task::Demo => demo(),
         Task::Bench { which: Benchmark::Overhead, rounds } => bench::overhead(&install_here()?, rounds.get()),
         Task::Bench { which: Benchmark::Scale, rounds } => bench::scale(&install_here()?, rounds.get()),
@@ -118,6 +139,7 @@ fn test(extent: Extent) -> Result<()> {
 
 fn install_here() -> Result<PathBuf> {
     let prefix = target_dir().join("install");
+    empty_folder(&prefix)?;
     install(&prefix, Profile::Release, Architecture::NATIVE).map(|()| prefix)
 }
 

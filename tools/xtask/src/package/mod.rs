@@ -1,0 +1,49 @@
+//! `cargo xtask package`: one installation as a tarball, a Debian package and a wheel.
+
+mod deb;
+mod platform;
+
+use std::fs;
+use std::path::{self, Path};
+use std::process::Command;
+
+use anyhow::Result;
+pub use platform::Platform;
+use xtask::command::Run;
+use xtask::debian::ensure_program;
+use xtask::files::{copy_folder, empty_folder};
+use xtask::{VERSION, root};
+
+pub fn package(prefix: &Path, out: &Path) -> Result<()> {
+    let platform = Platform::of(prefix)?;
+    let out = path::absolute(out)?;
+    let (work, name) = (out.join(".omptarget-unfinished"), format!("omptarget-{VERSION}"));
+    empty_folder(&work)?;
+    let copy = work.join(&name);
+    copy_folder(prefix, &copy)?;
+    make_public(&copy)?;
+
+    let tarball = out.join(format!("{name}-{}-linux.tar.gz", platform.architecture));
+    Command::new("tar")
+        .args(["--create", "--gzip", "--sort=name", "--owner=0", "--group=0", "--numeric-owner", "--file"])
+        .arg(tarball)
+        .arg(name)
+        .current_dir(&work)
+        .run()?;
+    deb::build(&copy, &platform, &work.join("deb"), &out)?;
+    Command::new(ensure_program("hatchling", &["python3-hatchling"])?)
+        .args(["build", "--target", "wheel", "--directory"])
+        .arg(&out)
+        .env("OMPTARGET_WHEEL_PREFIX", &copy)
+        .current_dir(root())
+        .capture()?;
+
+    fs::remove_dir_all(work)?;
+    println!("The packages in {} need glibc {} or later.", out.display(), platform.glibc);
+    Ok(())
+}
+
+/// A package's modes must not depend on the umask of whoever made it.
+fn make_public(folder: &Path) -> Result<()> {
+    Command::new("chmod").args(["--recursive", "u=rwX,go=rX,a-s"]).arg(folder).run()
+}
