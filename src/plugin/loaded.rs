@@ -1,6 +1,7 @@
 //! An opened plugin, whichever interface it has.
 
 use std::ffi::CStr;
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -45,10 +46,10 @@ impl Plugin {
         // SAFETY: the user or the installation put this library forward as a plugin, so its symbols are
         // what their names say. It is never unloaded.
         let interface = unsafe {
-            let library = Box::leak(Box::new(Library::open(Some(path), RTLD_NOW | RTLD_LOCAL)?));
+            let library = ManuallyDrop::new(Library::open(Some(path), RTLD_NOW | RTLD_LOCAL)?);
             match library.get::<GetPlugin>(ENTRY_POINT.to_bytes_with_nul()) {
                 Ok(get) => Interface::Native(Native::new(*get)?),
-                Err(_) => Interface::Classic(Box::leak(Box::new(Classic::new(library, name)?))),
+                Err(_) => Interface::Classic(Box::leak(Box::new(Classic::new(&library, name)?))),
             }
         };
         Ok(Self { name: name.into(), path: path.into(), interface, started: OnceBox::new() })
