@@ -29,7 +29,7 @@
 //| works tar/bin/omptarget tar
 //| dpkg-deb --extract dist/*.deb deb
 //| works deb/usr/bin/omptarget deb/usr/lib/omptarget
-//| [ -z "$(find tar deb/usr ! -perm -o=r)" ]
+//| [ -z "$(find dist/* tar deb/usr ! -perm -o=r)" ]
 //| [ -f deb/usr/lib/cmake/omptarget/omptarget-config.cmake ]
 //| [ "$(pkg-config --variable=libdir deb/usr/lib/pkgconfig/omptarget.pc)" = /usr/lib/omptarget/lib ]
 //| # So it can share no file with a package of LLVM's.
