@@ -1,6 +1,6 @@
 // With LIBOMPTARGET_DEVICE_PER_RANK, the local rank chooses the default device of every thread, and no other opens.
 // CLANG: 14 19 22
-// DEVICES: host amdgpu
+// DEVICES: host cuda amdgpu
 // GPUS: 4
 // BUILD: $CC -O2 $SRC -o a -pthread
 // RUN: embedded > script && bash -eu script
@@ -17,6 +17,11 @@
 //| quiet ./a 0
 //| PMIX_RANK=3 warns ./a 0
 //| says 'no local rank'
+//| if [ $DEVICE-$RELEASE = host-22 ]; then
+//|   # Device 0 is then the only one of its kind.
+//|   cc -shared -fPIC -I"$PREFIX/include" "$TESTS/../examples/plugin.c" -o libomptarget.rtl.example.so
+//|   LIBOMPTARGET_PLUGIN_PATH=$PWD LIBOMPTARGET_HOST_DEVICES=3 SLURM_LOCALID=3 quiet ./a 0
+//| fi
 //| # Telling libomp must not undo its other settings.
 //| export OMP_NUM_THREADS=3,2 OMP_PROC_BIND=spread OMP_PLACES=threads OMP_SCHEDULE=guided,7
 //| ./a 0 > before && SLURM_LOCALID=1 ./a 1 > after && cmp before after
