@@ -26,7 +26,7 @@
 // Mapped data is best left where it is on the host, as on an APU.
 #define Omptarget_ZERO_COPY 8
 
-// The driver may stop in an exit handler that it set while the device was opened.
+// The driver may stop in an exit handler that it set while the device was opened or first loaded an image.
 #define Omptarget_STOPS_AT_EXIT 16
 
 // The most dimensions that a section can have.

@@ -105,17 +105,10 @@ pub(super) fn open(device: &'static Device) -> Result<&'static OpenDevice, Error
     let is_first = device.if_open().is_none();
     let opened =
         device.open().map_err(|fault| Error::new(format_args!("cannot open device {number}: {fault}")))?;
-    if is_first && device.has(Capabilities::STOPS_AT_EXIT) {
-        // SAFETY: the handler is a function of a library that is never unloaded.
-        unsafe { libc::atexit(before_drivers_stop) };
+    if is_first {
+        registry::precede_exit_handlers_of(device);
     }
     Ok(opened)
-}
-
-/// Set after a driver's own exit handlers, this runs before them. Libraries unregister too late for that.
-extern "C" fn before_drivers_stop() {
-    report::note_exit();
-    registry::destruct_on(|device| device.has(Capabilities::STOPS_AT_EXIT));
 }
 
 /// Makes sure that the device's table has the `declare target` variables, before it is asked about what `uses` names.

@@ -10,7 +10,7 @@ use tracing::debug;
 
 use super::gate::Pass;
 use super::library::{Load, Loaded, Thread, table_kind};
-use super::{CONSTRUCTED, REGISTRY, explain_images, generation, shares_memory};
+use super::{CONSTRUCTED, REGISTRY, explain_images, generation, shares_memory, stopping};
 use crate::abi::{Compiler, Item, ItemKind};
 use crate::device::{OpenDevice, list};
 use crate::mapping::Fixed;
@@ -165,6 +165,7 @@ fn resolve(
     items: Arc<[Item]>,
 ) -> Result<Loaded, Box<Fault>> {
     list::with_room(|| image.load())?;
+    stopping::note_load(device.device);
     let address_of = |item: &Item| {
         let kind = if table_kind(item).is_some() { SymbolKind::Variable } else { SymbolKind::Kernel };
         match image.find(kind, &item.name, item.occurrence) {

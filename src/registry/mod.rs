@@ -9,13 +9,15 @@ mod library;
 mod listing;
 mod load;
 mod registration;
+mod stopping;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 pub use explain::explain_images;
 pub use listing::device_count;
 pub use load::{Kernel, find_kernel, load_variables};
-pub use registration::{destruct_on, offsets_in_bytes, register, require, unregister};
+pub use registration::{offsets_in_bytes, register, require, unregister};
+pub use stopping::precede_exit_handlers_of;
 
 use crate::abi::Requirements;
 use crate::support::sync::{Condvar, Guard, Mutex, Rank};

@@ -151,7 +151,7 @@ fn remove(descriptor: usize) {
 }
 
 /// Runs every library's destructors on the chosen devices, ahead of its unregistration.
-pub fn destruct_on(is_chosen: impl Fn(&Device) -> bool) {
+pub(super) fn destruct_on(is_chosen: impl Fn(&Device) -> bool) {
     let _pass = Pass::new();
     let loads_of = |library: &Library| (library.name.clone(), library.loads.clone());
     let libraries: Vec<_> = REGISTRY.lock().libraries.iter().map(loads_of).collect();

@@ -67,7 +67,7 @@ pub const IMMEDIATE_COPIES: u32 = 2;
 pub const COSTLY_CALLS: u32 = 4;
 /// Mapped data is best left where it is on the host, as on an APU.
 pub const ZERO_COPY: u32 = 8;
-/// The driver may stop in an exit handler that it set while the device was opened.
+/// The driver may stop in an exit handler that it set while the device was opened or first loaded an image.
 pub const STOPS_AT_EXIT: u32 = 16;
 
 /// What a device is.

@@ -141,6 +141,12 @@ impl<'a> Elf<'a> {
         self.sections.iter().find(|s| self.string(self.header.e_shstrndx.into(), s.sh_name) == Some(name))
     }
 
+    /// Where the image's own offload entries lie, relative to wherever it is loaded.
+    pub fn entry_table(&self) -> Option<Range<usize>> {
+        let names = [c"llvm_offload_entries", c"omp_offloading_entries", c".omp_offloading.entries"];
+        names.iter().find_map(|name| self.section(name)).map(SectionHeader::vm_range)
+    }
+
     /// The dynamic symbols that have a readable name.
     pub fn dynamic_symbols(&self) -> impl Iterator<Item = NamedSymbol<'a>> {
         self.symbols_in(&[SHT_DYNSYM])

@@ -18,9 +18,6 @@ use once_cell::race::OnceBox;
 use crate::profiler::LastingCode;
 use crate::{destructors, flang, indirect, rebind};
 
-const ENTRY_SECTIONS: [&CStr; 3] =
-    [c"llvm_offload_entries", c"omp_offloading_entries", c".omp_offloading.entries"];
-
 pub struct Image {
     // Before `file`, so that the name is free by the time its number is.
     loaded: OnceBox<Loaded>,
@@ -80,8 +77,7 @@ impl Image {
                 .map(|segment| segment.vm_range())
                 .any(|at| at.start <= table.start && table.end <= at.end)
         };
-        let entry_table =
-            ENTRY_SECTIONS.iter().find_map(|name| elf.section(name)).map(|table| table.vm_range());
+
         Ok(Self {
             loaded: OnceBox::new(),
             file: memory_file(&copy)
@@ -91,7 +87,7 @@ impl Image {
             offers_calls: AtomicBool::new(false),
             flang,
             extent: 0..loadable().map(|segment| segment.vm_range().end).max().unwrap_or(0),
-            entry_table: entry_table.filter(is_loaded).unwrap_or_default(),
+            entry_table: elf.entry_table().filter(is_loaded).unwrap_or_default(),
             lasting_code: LastingCode::prepare(&elf, image),
         })
     }

@@ -6,11 +6,13 @@ use std::mem::ManuallyDrop;
 use std::slice;
 use std::sync::{Arc, OnceLock};
 
+use omptarget_plugin::elf::Elf;
 use omptarget_plugin::{Fault, entries};
 
 use super::functions::{Descriptor, DeviceImage, Entries, Entry};
 use super::plugin::{Classic, check};
 use crate::abi::{Item, ItemKind};
+use crate::support::loader;
 
 type Addresses = BTreeMap<CString, Vec<usize>>;
 
@@ -70,13 +72,22 @@ impl Registration {
     }
 }
 
+/// LLVM's host plugin up to 15 returns the image's own table, but cut or stretched to as many narrow
+/// entries as the host has. The image knows its true size.
+fn size_of_table(table: Entries, image: &[u8]) -> usize {
+    let begin = table.begin as usize;
+    let offset = loader::module_of(begin).map(|start| begin - start);
+    let own = Elf::parse(image).ok().and_then(|elf| elf.entry_table());
+    own.filter(|own| Some(own.start) == offset).unwrap_or(begin..table.end as usize).len()
+}
+
 /// Entries are matched by name and not by place, since some plugins return the image's own table,
 /// which has another order and may have the wide layout.
 ///
 /// # Safety
 /// The table and its names can be read.
-unsafe fn addresses_in(table: Entries) -> Result<Addresses, Box<Fault>> {
-    let size = (table.end as usize).saturating_sub(table.begin as usize);
+unsafe fn addresses_in(table: Entries, image: &[u8]) -> Result<Addresses, Box<Fault>> {
+    let size = size_of_table(table, image);
     // SAFETY: the caller's promise.
     let bytes = if size == 0 { &[] } else { unsafe { slice::from_raw_parts(table.begin.cast(), size) } };
     let mut addresses = Addresses::new();
@@ -105,7 +116,12 @@ impl Image {
             unsafe {
                 check("register_lib", functions.register_lib.map_or(0, |register| register(descriptor)))?;
                 let table = (functions.load_binary)(self.device as i32, image).as_ref();
-                addresses_in(*table.ok_or_else(|| Fault::other("__tgt_rtl_load_binary failed"))?)
+                self.plugin.note_load();
+                let table = *table.ok_or_else(|| Fault::other("__tgt_rtl_load_binary failed"))?;
+                addresses_in(
+                    table,
+                    slice::from_raw_parts(image.begin, image.end.offset_from_unsigned(image.begin)),
+                )
             }
         };
         self.loaded.get_or_init(load).as_ref().map_err(Clone::clone)

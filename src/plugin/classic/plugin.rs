@@ -32,6 +32,7 @@ pub struct Classic {
     open_devices: Mutex<BTreeSet<u32>>,
     /// What `data_alloc` gave, by device and aligned address.
     pub(super) allocations: Mutex<BTreeMap<(u32, usize), usize>>,
+    has_loaded: AtomicBool,
     is_stopped: AtomicBool,
 }
 
@@ -65,9 +66,11 @@ unsafe extern "C" {
 
 /// Runs before the plugin's own destructors, after which it must not be called.
 unsafe extern "C" fn stop(plugin: *const Classic) {
-    // SAFETY: `start` passed a plugin that lives for good.
+    // SAFETY: `precede_exit_handlers` passed a plugin that lives for good.
     let plugin = unsafe { &*plugin };
-    plugin.is_stopped.store(true, Ordering::Release);
+    if plugin.is_stopped.swap(true, Ordering::AcqRel) {
+        return;
+    }
     // A constructor in an image that is being loaded may be what has called `exit`.
     let Ok(open_devices) = plugin.open_devices.try_lock() else { return };
     // SAFETY: the plugin has started and these devices are open. A failure can no longer matter.
@@ -92,6 +95,7 @@ impl Classic {
             required: AtomicU64::new(0),
             open_devices: Mutex::default(),
             allocations: Mutex::default(),
+            has_loaded: AtomicBool::new(false),
             is_stopped: AtomicBool::new(false),
         })
     }
@@ -117,18 +121,29 @@ impl Classic {
     pub fn start(&'static self) -> Result<u32, Box<Fault>> {
         let start = || {
             let functions = &self.functions;
-            // SAFETY: these are the first calls, in the interface's order, and the handler is a function
-            // of a library that is never unloaded.
+            // SAFETY: these are the first calls, in the interface's order.
             let count = unsafe {
                 check("init_plugin", functions.init_plugin.map_or(0, |init| init()))?;
-                let count = (functions.number_of_devices)();
-                __cxa_atexit(stop, ptr::from_ref(self).cast(), 0);
-                count
+                (functions.number_of_devices)()
             };
+            self.precede_exit_handlers();
             let devices = u32::try_from(count).ok().filter(|&count| count > 0);
             devices.ok_or_else(|| Fault::other(format_args!("__tgt_rtl_number_of_devices gave {count}")))
         };
         self.started.get_or_init(start).clone()
+    }
+
+    /// Stops the plugin ahead of every exit handler that it has set so far.
+    fn precede_exit_handlers(&'static self) {
+        // SAFETY: the handler is a function of a library that is never unloaded.
+        unsafe { __cxa_atexit(stop, ptr::from_ref(self).cast(), 0) };
+    }
+
+    /// At its first load, LLVM 16's host plugin sets one more, which unmaps the images.
+    pub(super) fn note_load(&'static self) {
+        if !self.has_loaded.swap(true, Ordering::Relaxed) {
+            self.precede_exit_handlers();
+        }
     }
 
     pub fn require(&self, requirements: Requirements) {
