@@ -22,7 +22,7 @@ fn replacement(name: &[u8], device: u32, flang: Option<&flang::Kernels>) -> Opti
         b"omp_is_initial_device" | b"omp_is_initial_device_" => identity::is_initial_device as _,
         b"__cxa_atexit" => destructors::register as _,
         b"__llvm_omp_indirect_call_lookup" => indirect::lookup(device),
-        _ => return flang.and(flang::replacement(name)),
+        _ => return flang::replacement(name, flang?),
     })
 }
 

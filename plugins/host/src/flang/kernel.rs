@@ -8,6 +8,7 @@ use omptarget_plugin::batch::Geometry;
 use omptarget_plugin::elf::Elf;
 
 use super::league;
+use super::loops::Hints;
 use super::shape::Style;
 
 /// Marks a handle that points to a [`Kernel`] and not to code. No address of a program has this bit.
@@ -26,7 +27,10 @@ pub struct Kernel {
     max_threads: i32,
 }
 
-pub struct Kernels(BTreeMap<Vec<u8>, Kernel>);
+pub struct Kernels {
+    by_name: BTreeMap<Vec<u8>, Kernel>,
+    pub(super) hints: Hints,
+}
 
 impl Kernels {
     pub(super) fn of(elf: &Elf) -> Self {
@@ -34,12 +38,12 @@ impl Kernels {
             let name = environment.name.to_bytes().strip_suffix(b"_kernel_environment")?;
             Some((name.to_vec(), Kernel::read(elf.initial_value(&environment.symbol)?)?))
         });
-        Self(kernels.collect())
+        Self { by_name: kernels.collect(), hints: Hints::of(elf) }
     }
 
     /// The handle for the symbol at `address`. Unless it is one of these kernels, it is that address.
     pub fn handle(&self, name: &CStr, address: usize) -> usize {
-        let Some(kernel) = self.0.get(name.to_bytes()) else { return address };
+        let Some(kernel) = self.by_name.get(name.to_bytes()) else { return address };
         kernel.address.store(address, Ordering::Relaxed);
         &raw const *kernel as usize | TAG
     }

@@ -20,6 +20,8 @@ pub type LockName = *mut c_void;
 type Microtask = extern "C" fn(&i32, &i32, &&(dyn Fn() + Sync));
 
 const FROM_A_COMPILER: i32 = 2;
+/// libomp's number for `ordered schedule(static, chunk)`.
+const ORDERED_STATIC_CHUNKS: i32 = 65;
 const NOWHERE: Location =
     &Ident { reserved: [0, FROM_A_COMPILER, 0, 0], source: c";unknown;unknown;0;0;;".as_ptr() };
 
@@ -54,6 +56,9 @@ routines! {
     __kmpc_reduce_nowait: unsafe extern "C" fn(Location, i32, i32, usize, usize, usize, LockName) -> i32,
     __kmpc_end_reduce: unsafe extern "C" fn(Location, i32, LockName),
     __kmpc_end_reduce_nowait: unsafe extern "C" fn(Location, i32, LockName),
+    __kmpc_dispatch_init_8u: unsafe extern "C" fn(Location, i32, i32, u64, u64, i64, i64),
+    __kmpc_dispatch_next_8u: unsafe extern "C" fn(Location, i32, &mut i32, &mut u64, &mut u64, &mut i64) -> i32,
+    __kmpc_dispatch_fini_8u: unsafe extern "C" fn(Location, i32),
     omp_get_active_level: extern "C" fn() -> c_int,
     omp_get_ancestor_thread_num: extern "C" fn(c_int) -> c_int,
     omp_get_cancellation: extern "C" fn() -> c_int,
@@ -123,6 +128,23 @@ impl Libomp {
         body();
         // SAFETY: as above.
         unsafe { (self.__kmpc_end_serialized_parallel)(NOWHERE, thread) };
+    }
+
+    /// Runs the calling thread's part of a loop of `count` iterations whose `ordered` regions take turns.
+    pub fn ordered_loop(&self, count: u64, body: impl Fn(u64)) {
+        let Some(end) = count.checked_sub(1) else { return };
+        let (thread, mut is_last, mut first, mut last, mut step) = (self.thread(), 0, 0, 0, 0);
+        // SAFETY: these are the calls that a compiler makes for such a loop, in their order.
+        unsafe {
+            (self.__kmpc_dispatch_init_8u)(NOWHERE, thread, ORDERED_STATIC_CHUNKS, 0, end, 1, 1);
+            let next = self.__kmpc_dispatch_next_8u;
+            while next(NOWHERE, thread, &mut is_last, &mut first, &mut last, &mut step) != 0 {
+                for iteration in first..=last {
+                    body(iteration);
+                    (self.__kmpc_dispatch_fini_8u)(NOWHERE, thread);
+                }
+            }
+        }
     }
 
     /// Waits for the calling thread's team, and for its tasks.

@@ -4,6 +4,8 @@
 
 use std::ops::Range;
 
+use omptarget_plugin::elf::Elf;
+
 use super::libomp::{Location, libomp};
 use super::team;
 
@@ -68,8 +70,31 @@ unsafe fn run<T: Counter>(body: Body<T>, context: usize, pieces: impl Iterator<I
     pieces.flatten().for_each(|iteration| unsafe { body(T::narrow(iteration), context) });
 }
 
-/// `do`
-pub unsafe extern "C" fn among_threads<T: Counter>(
+/// What an image's imports tell about its `do` loops. flang passes on neither `ordered` nor `nowait`.
+#[derive(Clone, Copy, Default)]
+pub struct Hints {
+    may_be_ordered: bool,
+    may_be_cancelled: bool,
+}
+
+impl Hints {
+    pub fn of(elf: &Elf) -> Self {
+        let imports = |name| elf.dynamic_symbols().any(|symbol| symbol.name == name);
+        Self { may_be_ordered: imports(c"__kmpc_ordered"), may_be_cancelled: imports(c"__kmpc_cancel") }
+    }
+
+    /// The routine for `do`.
+    pub fn among_threads<T: Counter>(self) -> *const () {
+        match (self.may_be_ordered, self.may_be_cancelled) {
+            (false, false) => among_threads::<T, false, false> as _,
+            (false, true) => among_threads::<T, false, true> as _,
+            (true, false) => among_threads::<T, true, false> as _,
+            (true, true) => among_threads::<T, true, true> as _,
+        }
+    }
+}
+
+unsafe extern "C" fn among_threads<T: Counter, const MAY_BE_ORDERED: bool, const MAY_BE_CANCELLED: bool>(
     _: Location,
     body: Body<T>,
     context: usize,
@@ -77,8 +102,20 @@ pub unsafe extern "C" fn among_threads<T: Counter>(
     _threads: T,
     chunk: T,
 ) {
-    // SAFETY: the caller's promise.
-    unsafe { run(body, context, Share::of_thread(chunk.into()).of(0..count.into())) }
+    let omp = libomp();
+    // A thread that cancels the region never comes here, so none may wait for it.
+    let all_come = !MAY_BE_CANCELLED || (omp.omp_get_cancellation)() == 0;
+    if MAY_BE_ORDERED && all_come {
+        // SAFETY: the caller's promise.
+        omp.ordered_loop(count.into(), |iteration| unsafe { body(T::narrow(iteration), context) });
+    } else {
+        // SAFETY: the caller's promise.
+        unsafe { run(body, context, Share::of_thread(chunk.into()).of(0..count.into())) }
+    }
+    // flang leaves out the barrier that ends the loop.
+    if all_come {
+        omp.barrier();
+    }
 }
 
 /// `distribute`
