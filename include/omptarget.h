@@ -85,10 +85,6 @@ void __tgt_rtl_init(void);
 // Has nothing to do: the runtime stays usable until the process ends.
 void __tgt_rtl_deinit(void);
 
-extern int _Unwind_Backtrace(int (*visit)(void*, size_t*), size_t *found);
-
-extern size_t _Unwind_GetIP(void *frame);
-
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus
