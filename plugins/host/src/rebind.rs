@@ -38,7 +38,8 @@ pub fn rebind(elf: &Elf, copy: &mut [u8], device: u32, flang: Option<&flang::Ker
             }
         } else if let Some(address) = replacement(name.to_bytes(), device, flang) {
             // The loader takes a hidden, absolute symbol at its word and searches for nothing.
-            record[VISIBILITY] = symbol.st_other & !VISIBILITY_BITS | HIDDEN;
+            // The byte's other bits go: on POWER they would add the offset of libomp's local entry point.
+            record[VISIBILITY] = HIDDEN;
             record[SECTION..VALUE].copy_from_slice(&ABSOLUTE.to_ne_bytes());
             record[VALUE..VALUE + size_of::<usize>()].copy_from_slice(&address.addr().to_ne_bytes());
         }

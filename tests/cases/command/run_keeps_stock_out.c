@@ -13,8 +13,10 @@
 //| quiet omptarget run omptarget run ./rpath
 //| quiet omptarget run python3 -c 'import ctypes, sys; sys.exit(ctypes.CDLL("./runpath.so").main())'
 //| [ ! -s err ]
-//| LD_PRELOAD=$STOCK/libomptarget.so warns omptarget run ./rpath
-//| says "leaving $STOCK/libomptarget.so out"
+//| if ((RELEASE != 16)); then # Stock 16 crashes any program that it is preloaded into.
+//|   LD_PRELOAD=$STOCK/libomptarget.so warns omptarget run ./rpath
+//|   says "leaving $STOCK/libomptarget.so out"
+//| fi
 //| [ ! -e cache ]
 #include "stock.h"
 
