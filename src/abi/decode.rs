@@ -1,32 +1,17 @@
 //! Turns a compiler's parallel arrays into [`Maps`], running user-defined mappers on the way.
 
 use std::ffi::{c_char, c_void};
-use std::{mem, ptr};
+use std::mem;
 
+use super::arrays::{MapArrays, Row};
+use super::decode_error::{DecodeError, MAX_COMPONENTS, MAX_ITEMS};
 use super::map_type::{Encoding, MapType, Modifiers};
 use super::maps::{Argument, Attach, Attaching, Capture, Claim, Maps, Pointee, Private, Returned, Section};
 use super::source::SourceString;
 use super::strided::{self, Record, SectionError, Shape};
 use crate::support::{Span, StackGauge};
 
-/// A compiler can tie members to their structure only up to here.
-const MAX_ITEMS: usize = 65_535;
-/// Stops a mapper that was given a wild length before it takes all memory.
-const MAX_COMPONENTS: usize = 1 << 26;
-
 const POINTER: usize = size_of::<usize>();
-
-/// The arrays that describe a construct's list items. `names` and `mappers` may be null.
-#[derive(Clone, Copy)]
-pub struct MapArrays {
-    pub count: i32,
-    pub bases: *mut *mut c_void,
-    pub begins: *const *mut c_void,
-    pub sizes: *const i64,
-    pub types: *const i64,
-    pub names: *const *const c_char,
-    pub mappers: *const *const c_void,
-}
 
 type Mapper = unsafe extern "C" fn(*mut Decoder, usize, usize, i64, i64, *const c_char);
 
@@ -40,91 +25,6 @@ pub enum Phase {
     /// Base pointers are not read: they may be freed, or replaced by `use_device_ptr`.
     Exit,
     Update,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum DecodeError {
-    #[error("the construct has {0} list items, and the limit is {MAX_ITEMS}")]
-    Items(i32),
-    #[error("the construct's mappers give more than {MAX_COMPONENTS} components, which is the limit")]
-    Components,
-    #[error("the mapper of {} nests deeper than the stack allows; does its data point back to itself?", item(*.0))]
-    Depth(SourceString),
-    #[error("{} has an impossible size: {size} bytes at {begin:#x}", item(*.name))]
-    Size { name: SourceString, begin: usize, size: i64 },
-    #[error("the section {} {cause}", item(*.name))]
-    Section { name: SourceString, cause: SectionError },
-}
-
-fn item(name: SourceString) -> String {
-    name.variable().map_or_else(|| "a list item".into(), |variable| variable.to_string())
-}
-
-/// One row of the arrays, or one component of a mapper.
-#[derive(Clone, Copy)]
-struct Row {
-    base: usize,
-    begin: usize,
-    size: i64,
-    encoding: Encoding,
-    modifiers: Modifiers,
-    name: SourceString,
-}
-
-impl Row {
-    #[inline]
-    fn span(&self, start: usize) -> Result<Span, Box<DecodeError>> {
-        Span::new(start, self.size as usize).ok_or_else(|| self.impossible())
-    }
-
-    #[inline(always)]
-    fn impossible(&self) -> Box<DecodeError> {
-        #[cold]
-        fn error(name: SourceString, begin: usize, size: i64) -> Box<DecodeError> {
-            Box::new(DecodeError::Size { name, begin, size })
-        }
-        error(self.name, self.begin, self.size)
-    }
-}
-
-impl MapArrays {
-    /// # Safety
-    /// The arrays are valid, and have this index.
-    #[inline(always)]
-    unsafe fn row(&self, index: usize) -> Row {
-        // SAFETY: the caller's promise.
-        unsafe {
-            let map_type = self.map_type(index);
-            Row {
-                base: *self.bases.add(index) as usize,
-                begin: *self.begins.add(index) as usize,
-                size: *self.sizes.add(index),
-                encoding: map_type.encoding(),
-                modifiers: map_type.modifiers(),
-                name: SourceString::new(if self.names.is_null() {
-                    ptr::null()
-                } else {
-                    *self.names.add(index)
-                }),
-            }
-        }
-    }
-
-    /// # Safety
-    /// As for `row`.
-    #[inline]
-    unsafe fn map_type(&self, index: usize) -> MapType {
-        // SAFETY: the caller's promise.
-        MapType(unsafe { *self.types.add(index) })
-    }
-
-    /// # Safety
-    /// As for `row`.
-    #[inline]
-    unsafe fn mapper(&self, index: usize) -> Option<Mapper> {
-        // SAFETY: the caller's promise. An element is null or a mapper function.
-        (!self.mappers.is_null()).then(|| unsafe { mem::transmute(*self.mappers.add(index)) }).flatten()
-    }
 }
 
 /// # Safety
@@ -148,7 +48,7 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    /// Fills `self.maps`. `offsets_in_bytes` says which form of strided section the caller uses.
+    /// Fills `self.maps`. `offsets_in_bytes` says which form of strided section the code at an address uses.
     ///
     /// # Safety
     /// `arrays` are as a compiler passes them to an entry point for this phase.
@@ -157,7 +57,7 @@ impl Decoder {
         &mut self,
         arrays: &MapArrays,
         phase: Phase,
-        offsets_in_bytes: &dyn Fn() -> bool,
+        offsets_in_bytes: fn(usize) -> bool,
     ) -> Result<(), Box<DecodeError>> {
         self.maps.clear();
         self.phase = phase;
@@ -165,76 +65,111 @@ impl Decoder {
             return Err(Box::new(DecodeError::Items(arrays.count)));
         }
         // SAFETY: the caller's promise.
-        if arrays.count == 0 { Ok(()) } else { unsafe { self.decode_rows(*arrays, offsets_in_bytes) } }
+        unsafe {
+            match phase {
+                _ if arrays.count == 0 => Ok(()),
+                Phase::Region => self.decode_rows::<true>(*arrays, offsets_in_bytes),
+                _ => self.decode_rows::<false>(*arrays, offsets_in_bytes),
+            }
+        }
+    }
+
+    /// The usual kinds of row are decoded here, in a loop that has no other case to keep registers for.
+    ///
+    /// # Safety
+    /// As for `decode`.
+    #[inline(never)]
+    unsafe fn decode_rows<const IS_REGION: bool>(
+        &mut self,
+        arrays: MapArrays,
+        offsets_in_bytes: fn(usize) -> bool,
+    ) -> Result<(), Box<DecodeError>> {
+        for index in 0..arrays.count as usize {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let encoding = arrays.map_type(index).encoding();
+                if Encoding::KERNEL_ARGUMENT.contains(encoding) && arrays.mapper(index).is_null() {
+                    let row = Row { encoding: Encoding::empty(), ..arrays.row(index) };
+                    let argument =
+                        (IS_REGION && !encoding.is_empty()).then(|| self.maps.arguments.push(row.base));
+                    self.add_claim(&row, argument)?;
+                } else if encoding == Encoding::ATTACH {
+                    self.add_attach_row(&arrays.row(index))?;
+                } else if IS_REGION && encoding == Encoding::LITERAL | Encoding::KERNEL_ARGUMENT {
+                    self.add_literal(&arrays.row(index));
+                } else if IS_REGION && encoding == Encoding::PRIVATE | Encoding::KERNEL_ARGUMENT {
+                    let row = Row { encoding: Encoding::PRIVATE, ..arrays.row(index) };
+                    let argument = self.maps.arguments.push(row.base);
+                    self.add_private(&row, Some(argument))?;
+                } else {
+                    self.decode_row(&{ arrays }, index, offsets_in_bytes)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// # Safety
     /// As for `decode`.
     #[inline(never)]
-    unsafe fn decode_rows(
-        &mut self,
-        arrays: MapArrays,
-        offsets_in_bytes: &dyn Fn() -> bool,
-    ) -> Result<(), Box<DecodeError>> {
-        for index in 0..arrays.count as usize {
-            // SAFETY: the caller's promise.
-            unsafe { self.decode_row(&arrays, index, offsets_in_bytes)? };
-        }
-        Ok(())
-    }
-
-    /// # Safety
-    /// As for `decode`.
-    #[inline(always)]
     unsafe fn decode_row(
         &mut self,
         arrays: &MapArrays,
         index: usize,
-        offsets_in_bytes: &dyn Fn() -> bool,
+        offsets_in_bytes: fn(usize) -> bool,
     ) -> Result<(), Box<DecodeError>> {
         // SAFETY: the caller's promise, which also makes the pointers that rows refer to readable.
         unsafe {
             let row = arrays.row(index);
             let has = |bits| row.encoding.contains(bits);
-            let argument = if Encoding::KERNEL_ARGUMENT.contains(row.encoding)
-                && arrays.mapper(index).is_none()
-            {
-                // The usual case, in which the compiler can drop the tests that `add_claim` makes.
-                Argument::Claim(self.add_claim(&Row { encoding: Encoding::empty(), ..row })?)
-            } else if has(Encoding::LITERAL) {
+            // Clang 8 to 11 set this bit on data directives too.
+            let is_argument = has(Encoding::KERNEL_ARGUMENT) && self.phase == Phase::Region;
+            if has(Encoding::LITERAL) {
                 if has(Encoding::POINTER_AND_OBJECT) {
-                    return self.add_capture(&arrays.row(index), arrays, index);
+                    self.add_capture(&row, arrays, index)?;
+                } else if is_argument {
+                    self.add_literal(&row);
                 }
-                if row.size == 0 { Argument::Pointer(row.base) } else { Argument::Value(row.base) }
             } else if has(Encoding::PRIVATE) {
-                Argument::Private(self.add_private(&row)?)
+                let argument = is_argument.then(|| self.maps.arguments.push(row.base));
+                self.add_private(&row, argument)?;
             } else if has(Encoding::ATTACH) {
-                let when = if row.modifiers.contains(Modifiers::ALWAYS) {
-                    Attaching::Always
-                } else {
-                    Attaching::IfNew
-                };
-                return self.add_attach(row.span(row.base)?, row.begin, when);
+                self.add_attach_row(&row)?;
             } else if has(Encoding::STRIDED) {
-                return self.add_section(&arrays.row(index), arrays, index, offsets_in_bytes);
+                self.add_section(&row, arrays, index, offsets_in_bytes)?;
             } else {
-                let claim = match arrays.mapper(index) {
-                    None => self.add_claim(&row)?,
-                    Some(mapper) => self.run_mapper(mapper, &arrays.row(index), arrays.map_type(index))?,
+                let claim = match mem::transmute::<*const c_void, Option<Mapper>>(arrays.mapper(index)) {
+                    None => self.add_claim(&row, None)?,
+                    Some(mapper) => self.run_mapper(mapper, &row, arrays.map_type(index))?,
                 };
+                let base = self.maps.claims[claim].base;
                 if has(Encoding::RETURNED) {
-                    let if_absent =
-                        if has(Encoding::NULL_IF_ABSENT) { 0 } else { self.maps.claims[claim].base };
+                    let if_absent = if has(Encoding::NULL_IF_ABSENT) { 0 } else { base };
                     self.maps.returned.push(Returned { slot: index, claim, if_absent });
                 }
-                Argument::Claim(claim)
-            };
-            // Clang 8 to 11 set this bit on data directives too.
-            if has(Encoding::KERNEL_ARGUMENT) && self.phase == Phase::Region {
-                self.maps.arguments.push(argument);
+                self.maps.claims[claim].argument = is_argument.then(|| self.maps.arguments.push(base));
             }
         }
         Ok(())
+    }
+
+    /// One of no size is a pointer.
+    #[inline(always)]
+    fn add_literal(&mut self, row: &Row) {
+        let argument = self.maps.arguments.push(row.base);
+        if row.size == 0 {
+            self.maps.arguments.pointers.push(argument);
+        }
+    }
+
+    /// # Safety
+    /// On entering, the row's base pointer can be read.
+    #[inline(always)]
+    unsafe fn add_attach_row(&mut self, row: &Row) -> Result<(), Box<DecodeError>> {
+        let when =
+            if row.modifiers.contains(Modifiers::ALWAYS) { Attaching::Always } else { Attaching::IfNew };
+        // SAFETY: the caller's promise.
+        unsafe { self.add_attach(row.span(row.base)?, row.begin, when) }
     }
 
     #[inline]
@@ -257,12 +192,19 @@ impl Decoder {
     /// # Safety
     /// As for `base_of`.
     #[inline(always)]
-    unsafe fn add_claim(&mut self, row: &Row) -> Result<usize, Box<DecodeError>> {
+    unsafe fn add_claim(&mut self, row: &Row, argument: Option<Argument>) -> Result<usize, Box<DecodeError>> {
         // SAFETY: the caller's promise.
         let (span, base) = (row.span(row.begin)?, unsafe { self.base_of(row) });
         let is_mapped = !(span.is_empty() && row.encoding.contains(Encoding::RETURNED));
         let claim = self.maps.claims.len();
-        self.maps.claims.push(Claim { span, base, name: row.name, modifiers: row.modifiers, is_mapped });
+        self.maps.claims.push(Claim {
+            span,
+            base,
+            name: row.name,
+            modifiers: row.modifiers,
+            is_mapped,
+            argument,
+        });
         if row.encoding.contains(Encoding::POINTER_AND_OBJECT) && is_mapped && self.phase != Phase::Update {
             let pointer = Span::new(row.base, POINTER).ok_or_else(|| row.impossible())?;
             let (pointee, when) = (Pointee::Claim(claim), Attaching::WithStorage);
@@ -273,7 +215,7 @@ impl Decoder {
 
     fn add_lookup(&mut self, span: Span, base: usize) -> usize {
         let (name, modifiers) = (SourceString::NONE, Modifiers::empty());
-        self.maps.claims.push(Claim { span, base, name, modifiers, is_mapped: false });
+        self.maps.claims.push(Claim { span, base, name, modifiers, is_mapped: false, argument: None });
         self.maps.claims.len() - 1
     }
 
@@ -297,23 +239,19 @@ impl Decoder {
     /// # Safety
     /// The row's storage can be read.
     #[inline(always)]
-    unsafe fn add_private(&mut self, row: &Row) -> Result<usize, Box<DecodeError>> {
+    unsafe fn add_private(&mut self, row: &Row, argument: Option<Argument>) -> Result<(), Box<DecodeError>> {
         let private = self.maps.privates.len();
         if row.encoding.contains(Encoding::ATTACH) && row.size >= POINTER as i64 {
             // A private pointer or descriptor, which starts out pointing to the device's data.
-            self.maps.privates.push(Private {
-                span: row.span(row.base)?,
-                base: row.base,
-                is_initialized: true,
-            });
+            self.maps.privates.push(Private { span: row.span(row.base)?, is_initialized: true, argument });
             // SAFETY: the caller's promise.
             let claim = self.add_lookup(Span::at(row.begin), unsafe { read_pointer(row.base) });
             self.maps.captures.push(Capture { private, pointer: row.base, claim });
         } else {
             let is_initialized = row.modifiers.contains(Modifiers::TO);
-            self.maps.privates.push(Private { span: row.span(row.begin)?, base: row.base, is_initialized });
+            self.maps.privates.push(Private { span: row.span(row.begin)?, is_initialized, argument });
         }
-        Ok(private)
+        Ok(())
     }
 
     /// A pointer or reference that a lambda has captured. The base is its place in the closure.
@@ -350,14 +288,16 @@ impl Decoder {
         row: &Row,
         arrays: &MapArrays,
         index: usize,
-        offsets_in_bytes: &dyn Fn() -> bool,
+        offsets_in_bytes: fn(usize) -> bool,
     ) -> Result<(), Box<DecodeError>> {
         let refuse = |cause| Box::new(DecodeError::Section { name: row.name, cause });
         // SAFETY: the records are on the caller's stack. So are the few hundred bytes past them
         // that may be read when the compiler has lost their count.
         let record = |at| unsafe { (row.begin as *const Record).add(at).read_unaligned() };
-        let Shape { extent, mut copy } =
-            strided::shape(row.size as usize, record, row.name, offsets_in_bytes).map_err(refuse)?;
+        let Shape { extent, mut copy } = strided::shape(row.size as usize, record, row.name, &|| {
+            offsets_in_bytes(self.directive.address())
+        })
+        .map_err(refuse)?;
         // SAFETY: the caller's promise.
         let first = unsafe {
             match arrays.map_type(index).parent().filter(|&parent| parent < index) {
@@ -381,8 +321,14 @@ impl Decoder {
             .and_then(|first| Span::new(first, extent.size()))
             .ok_or_else(|| refuse(SectionError::Overflow))?;
         (copy.destination, copy.source) = (span.start, span.start);
-        let claim =
-            Claim { span, base: span.start, name: row.name, modifiers: row.modifiers, is_mapped: true };
+        let claim = Claim {
+            span,
+            base: span.start,
+            name: row.name,
+            modifiers: row.modifiers,
+            is_mapped: true,
+            argument: None,
+        };
         self.maps.sections.push(Section { claim, shape: copy });
         Ok(())
     }
@@ -409,7 +355,7 @@ impl Decoder {
         // For an empty section the mapper gives nothing, yet the pointer still has to be attached.
         if row.size == 0 {
             // SAFETY: the caller's promise.
-            return unsafe { self.add_claim(row) };
+            return unsafe { self.add_claim(row, None) };
         }
         Ok(claim)
     }
@@ -445,7 +391,7 @@ impl Decoder {
             } else if encoding.contains(Encoding::ATTACH) {
                 row.span(base).and_then(|pointer| self.add_attach(pointer, begin, Attaching::IfNew))
             } else {
-                self.add_claim(&row).map(drop)
+                self.add_claim(&row, None).map(drop)
             }
         }
     }
@@ -463,7 +409,9 @@ impl Decoder {
     pub unsafe fn return_addresses(&self, arrays: &MapArrays, device_base: impl Fn(usize) -> Option<usize>) {
         for &Returned { slot, claim, if_absent } in &self.maps.returned {
             // SAFETY: the caller's promise.
-            unsafe { *arrays.bases.add(slot) = device_base(claim).unwrap_or(if_absent) as *mut c_void };
+            unsafe {
+                *arrays.columns.bases.add(slot) = device_base(claim).unwrap_or(if_absent) as *mut c_void
+            };
         }
     }
 }

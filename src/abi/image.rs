@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 
+use omptarget_plugin::batch::Convention;
 use omptarget_plugin::elf::{self, Elf, Machine};
 
 const WRAPPER_MAGIC: &[u8] = &[0x10, 0xff, 0x10, 0xad];
@@ -23,6 +24,13 @@ pub struct Compiler {
     pub(super) takes_environment_in_version_2: bool,
     /// Clang 23 gives the offsets of strided sections in bytes.
     pub offsets_in_bytes: bool,
+}
+
+impl Compiler {
+    /// How its kernels take their arguments when the call does not say.
+    pub fn convention(self) -> Convention {
+        if self.takes_environment_in_version_2 { Convention::EnvironmentFirst } else { Convention::Plain }
+    }
 }
 
 /// A sound ELF file.

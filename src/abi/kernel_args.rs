@@ -1,23 +1,17 @@
 //! The structure that describes a launch, in each of its versions.
 
-use std::ffi::{c_char, c_void};
+use std::ptr;
 
-use omptarget_plugin::batch::{Convention, Geometry, GroupFallback};
+use omptarget_plugin::batch::{Convention, Geometry, GroupFallback, Launch};
 
-use super::decode::MapArrays;
-use super::image::Compiler;
+use super::arrays::{Columns, MapArrays};
 
 /// The fields of `KernelArgsTy` that every version has.
 #[repr(C)]
 pub struct KernelArgs {
     version: u32,
     count: u32,
-    bases: *mut *mut c_void,
-    begins: *const *mut c_void,
-    sizes: *const i64,
-    types: *const i64,
-    names: *const *const c_char,
-    mappers: *const *const c_void,
+    columns: Columns,
     trip_count: u64,
 }
 
@@ -39,11 +33,9 @@ impl FullKernelArgs {
 
     #[inline]
     fn group_fallback(&self) -> GroupFallback {
-        match self.flags >> 2 & 3 {
-            1 => GroupFallback::Null,
-            2 => GroupFallback::DeviceMemory,
-            _ => GroupFallback::Abort,
-        }
+        use GroupFallback::{Abort, DeviceMemory, Null};
+        static BY_BITS: [GroupFallback; 4] = [Abort, Null, DeviceMemory, Abort];
+        BY_BITS[self.flags as usize >> 2 & 3]
     }
 }
 
@@ -61,32 +53,21 @@ pub enum Ending {
 )]
 pub struct UnknownVersion(u32);
 
-/// How a kernel takes its arguments, as far as the call shows.
-#[derive(Clone, Copy, Debug)]
-pub enum CallForm {
-    Known(Convention),
-    Version2,
-}
-
-impl CallForm {
-    #[inline]
-    pub fn convention(self, compiler: Compiler) -> Convention {
-        match self {
-            Self::Known(convention) => convention,
-            Self::Version2 if compiler.takes_environment_in_version_2 => Convention::EnvironmentFirst,
-            Self::Version2 => Convention::Plain,
-        }
-    }
-}
-
 /// A launch, whichever entry point it came through.
-pub struct KernelCall {
+pub struct KernelCall<'c> {
     /// The address by which the library's entries name the kernel.
     pub key: usize,
-    pub form: CallForm,
-    pub arrays: MapArrays,
-    pub geometry: Geometry,
+    /// `None` for version 2, where it depends on the compiler.
+    pub convention: Option<Convention>,
+    pub arrays: MapArrays<'c>,
+    /// So far only its geometry is filled in.
+    pub launch: Launch,
     pub ending: Ending,
+}
+
+#[inline(always)]
+fn launch_of(geometry: Geometry) -> Launch {
+    Launch { kernel: 0, arguments: ptr::null(), argument_count: 0, convention: Convention::Plain, geometry }
 }
 
 /// A negative count stands for "no teams construct", which is one team.
@@ -101,22 +82,28 @@ fn thread_count(clause: i32) -> u32 {
     clause.max(0) as u32
 }
 
-impl KernelCall {
+impl<'c> KernelCall<'c> {
     /// A launch by clang 15 or older.
     #[inline]
-    pub fn plain(key: usize, arrays: MapArrays, teams: i32, threads: i32, trip_count: u64) -> Self {
+    pub fn plain(key: usize, arrays: MapArrays<'c>, teams: i32, threads: i32, trip_count: u64) -> Self {
         let geometry = Geometry {
             teams: [team_count(teams), 0, 0],
             threads: [thread_count(threads), 0, 0],
             trip_count,
             ..Geometry::default()
         };
-        Self { key, form: CallForm::Known(Convention::Plain), arrays, geometry, ending: Ending::Awaited }
+        Self {
+            key,
+            convention: Some(Convention::Plain),
+            arrays,
+            launch: launch_of(geometry),
+            ending: Ending::Awaited,
+        }
     }
 
     /// # Safety
     /// `args` is valid for the version that it states.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn read(
         key: usize,
         teams: i32,
@@ -124,13 +111,12 @@ impl KernelCall {
         args: *const KernelArgs,
     ) -> Result<Self, UnknownVersion> {
         // SAFETY: the caller's promise.
-        let &KernelArgs { version, count: length, bases, begins, sizes, types, names, mappers, trip_count } =
-            unsafe { &*args };
-        let arrays = MapArrays { count: length as i32, bases, begins, sizes, types, names, mappers };
-        let form = match version {
-            3 => CallForm::Known(Convention::EnvironmentFirst),
-            2 => CallForm::Version2,
-            5 => CallForm::Known(Convention::EnvironmentLast),
+        let &KernelArgs { version, count, ref columns, trip_count } = unsafe { &*args };
+        let arrays = MapArrays { count: count as i32, columns };
+        let convention = match version {
+            3 => Some(Convention::EnvironmentFirst),
+            2 => None,
+            5 => Some(Convention::EnvironmentLast),
             1 => return Ok(Self::plain(key, arrays, teams, threads, trip_count)),
             // Development snapshots used 4 for two different forms.
             _ => return Err(UnknownVersion(version)),
@@ -138,12 +124,13 @@ impl KernelCall {
         // SAFETY: these versions have the full structure.
         let full = unsafe { &*args.cast::<FullKernelArgs>() };
         let geometry = Geometry {
-            teams: full.teams.map(team_count),
-            threads: full.threads.map(thread_count),
+            // Only a bare kernel has more dimensions, and no special values in them.
+            teams: [team_count(full.teams[0]), full.teams[1] as u32, full.teams[2] as u32],
+            threads: [thread_count(full.threads[0]), full.threads[1] as u32, full.threads[2] as u32],
             group_memory: full.group_memory,
             group_fallback: full.group_fallback(),
             trip_count,
         };
-        Ok(Self { key, form, arrays, geometry, ending: full.ending() })
+        Ok(Self { key, convention, arrays, launch: launch_of(geometry), ending: full.ending() })
     }
 }

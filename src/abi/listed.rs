@@ -1,6 +1,6 @@
 //! A directive's list items as the compiler wrote them, for telling the user.
 
-use super::decode::MapArrays;
+use super::arrays::{MapArrays, Row};
 use super::map_type::{Encoding, MapType, Modifiers};
 use super::source::SourceString;
 
@@ -12,22 +12,14 @@ pub struct Listed {
     map_type: MapType,
 }
 
-impl MapArrays {
+impl MapArrays<'_> {
     /// # Safety
     /// The arrays have been decoded, and stay while the result is used.
     pub unsafe fn listed(self) -> impl Iterator<Item = Listed> {
         // SAFETY: the caller's promise.
         (0..self.count as usize).map(move |index| unsafe {
-            Listed {
-                name: if self.names.is_null() {
-                    SourceString::NONE
-                } else {
-                    SourceString::new(*self.names.add(index))
-                },
-                begin: *self.begins.add(index) as usize,
-                size: *self.sizes.add(index),
-                map_type: MapType(*self.types.add(index)),
-            }
+            let Row { name, begin, size, .. } = self.row(index);
+            Listed { name, begin, size, map_type: self.map_type(index) }
         })
     }
 }

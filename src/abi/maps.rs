@@ -1,6 +1,9 @@
 //! A construct's clauses, decoded: the same for every compiler, and with mappers expanded.
 
+use std::num::NonZeroU16;
+
 use omptarget_plugin::StridedCopy;
+use omptarget_plugin::batch::Convention;
 
 use super::map_type::Modifiers;
 use super::source::SourceString;
@@ -17,6 +20,8 @@ pub struct Claim {
     pub modifiers: Modifiers,
     /// False if it only wants the device address: it then allocates, counts and copies nothing.
     pub is_mapped: bool,
+    /// Holds its base.
+    pub argument: Option<Argument>,
 }
 
 /// When a pointer is attached.
@@ -52,8 +57,9 @@ pub struct Attach {
 #[derive(Clone, Copy, Debug)]
 pub struct Private {
     pub span: Span,
-    pub base: usize,
     pub is_initialized: bool,
+    /// Holds its base.
+    pub argument: Option<Argument>,
 }
 
 /// A pointer within a private copy, such as a lambda's capture, that is to be translated.
@@ -65,15 +71,43 @@ pub struct Capture {
     pub claim: usize,
 }
 
+/// One of the `Arguments`.
 #[derive(Clone, Copy, Debug)]
-pub enum Argument {
-    Value(usize),
-    /// A `firstprivate` pointer. It keeps its value unless it points to an `indirect` function.
-    Pointer(usize),
-    /// The device's version of this claim's base.
-    Claim(usize),
-    /// The device's version of this private's base.
-    Private(usize),
+pub struct Argument(NonZeroU16);
+
+/// A kernel's arguments. They start as the host's values, and are translated in place.
+#[derive(Debug)]
+pub struct Arguments {
+    /// The first is the zero that stands for a launch environment.
+    words: Vec<usize>,
+    /// The `firstprivate` pointers. Each keeps its value unless it points to an `indirect` function.
+    pub pointers: Vec<Argument>,
+}
+
+impl Default for Arguments {
+    fn default() -> Self {
+        Self { words: vec![0], pointers: Vec::new() }
+    }
+}
+
+impl Arguments {
+    #[inline(always)]
+    pub(super) fn push(&mut self, word: usize) -> Argument {
+        let index = NonZeroU16::new(self.words.len() as u16).expect("there are at most 65,535 list items");
+        self.words.push(word);
+        Argument(index)
+    }
+
+    #[inline(always)]
+    pub fn translate(&mut self, argument: Argument, translation: impl FnOnce(usize) -> Option<usize>) {
+        let word = &mut self.words[usize::from(argument.0.get())];
+        *word = translation(*word).unwrap_or(*word);
+    }
+
+    #[inline(always)]
+    pub fn words(&self, convention: Convention) -> &[usize] {
+        &self.words[usize::from(convention != Convention::EnvironmentFirst)..]
+    }
 }
 
 /// The result of `use_device_ptr` or `use_device_addr`.
@@ -102,7 +136,7 @@ pub struct Maps {
     pub sections: Vec<Section>,
     pub privates: Vec<Private>,
     pub captures: Vec<Capture>,
-    pub arguments: Vec<Argument>,
+    pub arguments: Arguments,
     pub(super) returned: Vec<Returned>,
 }
 
@@ -137,7 +171,8 @@ impl Maps {
         self.sections.clear();
         self.privates.clear();
         self.captures.clear();
-        self.arguments.clear();
+        self.arguments.words.truncate(1);
+        self.arguments.pointers.clear();
         self.returned.clear();
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_void};
 
+use super::select::Unopened;
 use super::{Error, select};
 use crate::device::{Device, OpenDevice};
 use crate::plugin::Loan;
@@ -97,7 +98,8 @@ static IMPLICIT: PerThread<Implicit> = PerThread::new();
 impl Interop {
     /// `None` for the host, which is then `omp_interop_none`.
     pub fn new(device: i64, kind: Kind) -> Result<Option<Box<Self>>, Error> {
-        let Some(&OpenDevice { device, .. }) = select::for_construct(device)? else { return Ok(None) };
+        let selected = select::if_open(device).map_or_else(Unopened::open, |device| Ok(Some(device)))?;
+        let Some(&OpenDevice { device, .. }) = selected else { return Ok(None) };
         let loan = device.plugin.lend(device.index, kind == Kind::TargetSync).map_err(|fault| {
             Error::new(format_args!("cannot make an interop object on device {}: {fault}", device.number))
         })?;

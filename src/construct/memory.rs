@@ -5,14 +5,31 @@ use omptarget_plugin::abi::MemoryKind;
 
 use super::diagnose::{self, Bytes};
 use super::{Error, select, work};
-use crate::device::{Capabilities, OpenDevice, list};
+use crate::device::{Capabilities, OpenDevice, Pool, list};
 use crate::mapping::Fixed;
 use crate::observe::event::{Action, Routine, Work};
 use crate::observe::{self, Origin, occupancy};
 use crate::support::Span;
 
+/// The pool of an open device, unless somebody listens. The usual calls need no more than this.
+#[inline(always)]
+fn unwatched_pool(device: i32) -> Option<&'static Pool> {
+    list::get(device as usize)?.if_open().filter(|_| !observe::is_on()).map(|device| &device.pool)
+}
+
+/// Does what `allocate` would for device memory, if a block is at hand.
+#[inline(always)]
+pub fn reuse(size: usize, device: i32) -> Option<usize> {
+    unwatched_pool(device).filter(|_| size > 0)?.reuse_explicit(size)
+}
+
+/// Does what `free` would, if this thread has allocated the block on this device.
+#[inline(always)]
+pub fn free_own(address: usize, device: i32) -> bool {
+    unwatched_pool(device).is_some_and(|pool| pool.free_own(address))
+}
+
 /// Zero bytes give a null pointer.
-#[inline]
 pub fn allocate(size: usize, device: i32, kind: MemoryKind) -> Result<usize, Error> {
     match select::for_routine(device)? {
         _ if size == 0 => Ok(0),
@@ -69,7 +86,6 @@ fn tell(device: &OpenDevice, routine: Routine, work: Work) {
 
 /// # Safety
 /// If `device` is the host, `address` is a live allocation. On a device, that is checked.
-#[inline]
 pub unsafe fn free(address: usize, device: i32) -> Result<(), Error> {
     if address == 0 {
         return Ok(());
@@ -109,7 +125,7 @@ unsafe fn free_elsewhere(address: usize, device: Option<&OpenDevice>) -> Result<
 #[inline]
 fn with_table(device: i32, host: usize) -> Result<Option<&'static OpenDevice>, Error> {
     let Some(device) = select::for_routine(device)? else { return Ok(None) };
-    select::prepare_table(device, &|variable| variable.contains(host))?;
+    select::prepare_table(device, move |variable| variable.contains(host))?;
     Ok(Some(device))
 }
 

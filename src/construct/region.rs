@@ -3,13 +3,12 @@
 use std::sync::atomic::Ordering;
 
 use omptarget_plugin::Fault;
-use omptarget_plugin::abi::MemoryKind;
 use omptarget_plugin::batch::{Convention, Launch, Op, Route};
 
 use super::backend::OnDevice;
 use super::workspace::Workspace;
 use super::{Error, diagnose};
-use crate::abi::{Argument, KernelCall, Maps, SourceString};
+use crate::abi::{Arguments, Claim, KernelCall, Maps, SourceString};
 use crate::device::{Allocator, Capabilities, Layout, OpenDevice};
 use crate::mapping::{MapError, Memory, Plan, Receipt, Table};
 use crate::registry::Kernel;
@@ -63,7 +62,6 @@ impl Region {
     }
 
     /// Appends what fills the private copies to the workspace's operations. The launch points into the workspace.
-    #[inline(always)]
     pub fn prepare(
         self,
         workspace: &mut Workspace,
@@ -72,13 +70,78 @@ impl Region {
     ) -> Result<(Launch, Privates), Error> {
         let has_privates = !workspace.decoder.maps.privates.is_empty();
         let privates = if has_privates { Some(copy_privates(workspace, self.device)?) } else { None };
-        let convention = call.form.convention(kernel.compiler);
-        translate_arguments(workspace, self.device, convention);
-        let (arguments, argument_count) = (workspace.arguments.as_ptr(), workspace.arguments.len());
-        let launch =
-            Launch { kernel: kernel.handle, arguments, argument_count, convention, geometry: call.geometry };
-        assert_no_lock_held();
+        let mut launch = call.launch;
+        self.complete(&mut launch, workspace, kernel, call.convention);
         Ok((launch, Privates(privates)))
+    }
+
+    /// Fills in the kernel and its arguments.
+    #[inline(always)]
+    fn complete(
+        self,
+        launch: &mut Launch,
+        workspace: &mut Workspace,
+        kernel: Kernel,
+        convention: Option<Convention>,
+    ) {
+        let Maps { claims, arguments, .. } = &mut workspace.decoder.maps;
+        if !claims.is_empty() {
+            translate_claims(arguments, claims, &workspace.plan);
+        }
+        if self.device.has_functions.load(Ordering::Relaxed) {
+            translate_functions(arguments, &self.device.table);
+        }
+        (launch.kernel, launch.convention) = (kernel.handle, convention.unwrap_or(kernel.convention));
+        let words = arguments.words(launch.convention);
+        (launch.arguments, launch.argument_count) = (words.as_ptr(), words.len());
+        assert_no_lock_held();
+    }
+
+    /// Fills the private copies, runs the kernel and waits for it.
+    ///
+    /// # Safety
+    /// `call` is the one whose maps the workspace has entered.
+    #[inline(always)]
+    pub unsafe fn launch(
+        self,
+        workspace: &mut Workspace,
+        kernel: Kernel,
+        call: &mut KernelCall,
+    ) -> Result<(), Error> {
+        if !workspace.decoder.maps.privates.is_empty() {
+            // SAFETY: the caller's promise.
+            return unsafe { self.launch_with_privates(workspace, kernel, call) };
+        }
+        self.complete(&mut call.launch, workspace, kernel, call.convention);
+        // SAFETY: the caller's promise.
+        unsafe { self.submit(&[Op::Run(&call.launch)]) }
+    }
+
+    /// # Safety
+    /// As for `launch`.
+    #[inline(never)]
+    unsafe fn launch_with_privates(
+        self,
+        workspace: &mut Workspace,
+        kernel: Kernel,
+        call: &mut KernelCall,
+    ) -> Result<(), Error> {
+        workspace.ops.clear();
+        let privates = copy_privates(workspace, self.device)?;
+        self.complete(&mut call.launch, workspace, kernel, call.convention);
+        workspace.ops.push(Op::Run(&call.launch));
+        // SAFETY: the caller's promise.
+        unsafe { self.submit(&workspace.ops)? };
+        self.free(Privates(Some(privates)));
+        Ok(())
+    }
+
+    /// # Safety
+    /// What `ops` point to is valid.
+    #[inline(always)]
+    unsafe fn submit(self, ops: &[Op]) -> Result<(), Error> {
+        // SAFETY: the caller's promise.
+        unsafe { self.device.device.submit(ops) }.map_err(|fault| self.failed(&fault))
     }
 
     #[inline(always)]
@@ -94,17 +157,18 @@ impl Region {
     }
 }
 
-/// Packs the private copies into one block, and lists the operations that fill it.
+/// Packs the private copies into one block, points their arguments to it, and lists the operations that fill it.
+#[inline(always)]
 fn copy_privates(workspace: &mut Workspace, device: &OpenDevice) -> Result<(usize, Receipt), Error> {
     let Workspace { decoder, plan, private_shifts: shifts, ops, .. } = workspace;
-    let maps = &decoder.maps;
+    let maps = &mut decoder.maps;
     let mut layout = Layout::default();
     shifts.clear();
-    shifts.extend(
-        maps.privates.iter().map(|private| layout.place(private.span).wrapping_sub(private.span.start)),
-    );
+    for private in &maps.privates {
+        shifts.push(layout.place(private.span).wrapping_sub(private.span.start));
+    }
     let size = layout.size;
-    let allocated = Allocator::new(&device.pool).block(MemoryKind::Device, size.max(1));
+    let allocated = Allocator::new(&device.pool).block(size.max(1));
     let (block, receipt) =
         allocated.map_err(|fault| diagnose::allocation(device, size, " for private variables", &fault))?;
 
@@ -113,6 +177,9 @@ fn copy_privates(workspace: &mut Workspace, device: &OpenDevice) -> Result<(usiz
     }
     for (private, shift) in maps.privates.iter().zip(shifts.iter_mut()) {
         *shift = shift.wrapping_add(block);
+        if let Some(argument) = private.argument {
+            maps.arguments.translate(argument, |base| Some(base.wrapping_add(*shift)));
+        }
         if private.is_initialized {
             let (source, size) = (private.span.start, private.span.size());
             ops.push(Op::Copy {
@@ -131,24 +198,21 @@ fn copy_privates(workspace: &mut Workspace, device: &OpenDevice) -> Result<(usiz
     Ok((block, receipt))
 }
 
-#[inline(always)]
-fn translate_arguments(workspace: &mut Workspace, device: &OpenDevice, convention: Convention) {
-    let Workspace { decoder, plan, private_shifts, arguments, .. } = workspace;
-    let maps = &decoder.maps;
-    arguments.clear();
-    if convention == Convention::EnvironmentFirst {
-        arguments.push(0);
+/// A pointer to nothing that is mapped keeps its value (OpenMP 5.2, 5.8.6).
+#[inline(never)]
+fn translate_claims(arguments: &mut Arguments, claims: &[Claim], plan: &Plan) {
+    for (claim, shift) in claims.iter().zip(plan.shifts()) {
+        if let Some((argument, shift)) = claim.argument.zip(shift) {
+            arguments.translate(argument, |_| Some(claim.base.wrapping_add(shift)));
+        }
     }
-    arguments.extend(maps.arguments.iter().map(|argument| match *argument {
-        Argument::Value(value) => value,
-        Argument::Pointer(value) => {
-            let is_candidate = value != 0 && device.has_functions.load(Ordering::Relaxed);
-            is_candidate.then(|| device.table.device_function(value)).flatten().unwrap_or(value)
-        }
-        // A pointer to nothing that is mapped keeps its value (OpenMP 5.2, 5.8.6).
-        Argument::Claim(claim) => {
-            plan.translate(claim, maps.claims[claim].base).unwrap_or(maps.claims[claim].base)
-        }
-        Argument::Private(private) => maps.privates[private].base.wrapping_add(private_shifts[private]),
-    }));
+}
+
+#[inline(never)]
+fn translate_functions(arguments: &mut Arguments, table: &Table) {
+    for index in 0..arguments.pointers.len() {
+        arguments.translate(arguments.pointers[index], |host| {
+            (host != 0).then(|| table.device_function(host)).flatten()
+        });
+    }
 }

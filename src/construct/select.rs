@@ -15,29 +15,37 @@ pub const INVALID: i32 = -2;
 /// The host's number in libomp 8 to 11.
 const OLD_INITIAL: i64 = -10;
 
-/// The device of a directive. `None` is the host.
-#[inline(always)]
-pub(super) fn for_construct(clause: i64) -> Result<Option<&'static OpenDevice>, Error> {
-    let number = if clause == INITIAL { libomp::default_device().unwrap_or(0).into() } else { clause };
-    match list::get(number as usize).and_then(Device::if_open) {
-        Some(device) => Ok(Some(device)),
-        None => first_use(number, clause == INITIAL),
-    }
+/// The device number of a directive, when no open device has it.
+pub(super) struct Unopened {
+    number: i64,
+    is_default: bool,
 }
 
-#[cold]
-fn first_use(number: i64, is_default: bool) -> Result<Option<&'static OpenDevice>, Error> {
-    if registry::device_count() == 0 && number != i64::from(INVALID) {
-        if settings().offload != Offload::Mandatory {
-            tracing::debug!("no devices, so the host takes the construct{}", why_no_devices());
-            return Ok(None);
+/// The device of a directive.
+#[inline(always)]
+pub(super) fn if_open(clause: i64) -> Result<&'static OpenDevice, Unopened> {
+    let is_default = clause == INITIAL;
+    let number = if is_default { libomp::default_device().unwrap_or(0).into() } else { clause };
+    list::get(number as usize).and_then(Device::if_open).ok_or(Unopened { number, is_default })
+}
+
+impl Unopened {
+    /// `None` is the host.
+    #[cold]
+    pub fn open(self) -> Result<Option<&'static OpenDevice>, Error> {
+        let Self { number, is_default } = self;
+        if registry::device_count() == 0 && number != i64::from(INVALID) {
+            if settings().offload != Offload::Mandatory {
+                tracing::debug!("no devices, so the host takes the construct{}", why_no_devices());
+                return Ok(None);
+            }
+            // The default device's number is then the host's, but the program did not ask for the host.
+            if is_default && number >= 0 {
+                return Err(no_such_device(number));
+            }
         }
-        // The default device's number is then the host's, but the program did not ask for the host.
-        if is_default && number >= 0 {
-            return Err(no_such_device(number));
-        }
+        by_number(number)?.map(open).transpose()
     }
-    by_number(number)?.map(open).transpose()
 }
 
 /// The device of a routine, not yet opened. `None` is the host.
@@ -113,10 +121,10 @@ pub(super) fn open(device: &'static Device) -> Result<&'static OpenDevice, Error
 
 /// Makes sure that the device's table has the `declare target` variables, before it is asked about what `uses` names.
 #[inline(always)]
-pub(super) fn prepare_table(device: &'static OpenDevice, uses: &dyn Fn(Span) -> bool) -> Result<(), Error> {
+pub(super) fn prepare_table(device: &'static OpenDevice, uses: impl Fn(Span) -> bool) -> Result<(), Error> {
     if device.is_current(registry::generation()) {
         Ok(())
     } else {
-        registry::load_variables(device, uses).map_err(Error::new)
+        registry::load_variables(device, &{ uses }).map_err(Error::new)
     }
 }

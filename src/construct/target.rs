@@ -1,7 +1,5 @@
 //! The `target` construct.
 
-use omptarget_plugin::batch::Op;
-
 use super::region::Region;
 use super::workspace::Workspace;
 use super::{Error, diagnose, queued, select, watched};
@@ -20,14 +18,21 @@ pub enum Ran {
 /// # Safety
 /// `call` is as a compiler makes it, and the program's clauses name valid memory.
 #[inline(always)]
-pub unsafe fn target(directive: SourceString, device: i64, call: &KernelCall) -> Result<Ran, Error> {
-    let ran = select::for_construct(device).and_then(|device| match device {
-        None => Ok(Ran::NotHere),
+pub unsafe fn target(directive: SourceString, device: i64, call: &mut KernelCall) -> Result<Ran, Error> {
+    let at_directive = move |error| diagnose::at_directive(directive, error);
+    let device = match select::if_open(device) {
+        Ok(device) => device,
+        Err(unopened) => match unopened.open().map_err(at_directive)? {
+            Some(device) => device,
+            None => return Ok(Ran::NotHere),
+        },
+    };
+    let ran = Workspace::with(
+        #[inline(always)]
         // SAFETY: the caller's promise.
-        Some(device) => Workspace::with(|workspace| unsafe { run(workspace, device, directive, call) })
-            .map(|()| Ran::OnDevice),
-    });
-    ran.map_err(|error| diagnose::at_directive(directive, error))
+        |workspace| unsafe { run(workspace, device, directive, call) },
+    );
+    ran.map(|()| Ran::OnDevice).map_err(at_directive)
 }
 
 /// # Safety
@@ -37,7 +42,7 @@ unsafe fn run(
     workspace: &mut Workspace,
     device: &'static OpenDevice,
     directive: SourceString,
-    call: &KernelCall,
+    call: &mut KernelCall,
 ) -> Result<(), Error> {
     let (kernel, usage) = workspace.kernel(device, call.key)?;
     // SAFETY: the caller's promise. The kernel's library is running this call, so it is still loaded.
@@ -53,11 +58,7 @@ unsafe fn run(
         return queued::run(workspace, region, (kernel, usage), call);
     }
     region.enter(workspace)?;
-    workspace.ops.clear();
-    let (launch, privates) = region.prepare(workspace, kernel, call)?;
-    workspace.ops.push(Op::Run(&launch));
-    // SAFETY: the caller's promise, and `launch` lives through the call.
-    unsafe { device.device.submit(&workspace.ops) }.map_err(|fault| region.failed(&fault))?;
-    region.free(privates);
+    // SAFETY: they are this call's maps.
+    unsafe { region.launch(workspace, kernel, call)? };
     region.end(workspace)
 }

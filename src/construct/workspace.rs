@@ -18,7 +18,6 @@ const KEPT_CLAIMS: usize = 1 << 18;
 pub(super) struct Workspace {
     pub decoder: Decoder,
     pub plan: Plan,
-    pub arguments: Vec<usize>,
     /// For each private copy, its device address minus its host address.
     pub private_shifts: Vec<usize>,
     pub ops: Vec<Op>,
@@ -49,16 +48,19 @@ static WORKSPACE: PerThread<Workspace> = PerThread::new();
 impl Workspace {
     #[inline(always)]
     pub fn with<R>(work: impl FnOnce(&mut Self) -> R) -> R {
-        WORKSPACE.with(|workspace| {
-            if workspace.generation != registry::generation() {
-                workspace.forget_libraries();
-            }
-            let result = work(workspace);
-            if workspace.decoder.maps.claims.capacity() > KEPT_CLAIMS {
-                workspace.release_buffers();
-            }
-            result
-        })
+        WORKSPACE.with(
+            #[inline(always)]
+            |workspace| {
+                if workspace.generation != registry::generation() {
+                    workspace.forget_libraries();
+                }
+                let result = work(workspace);
+                if workspace.decoder.maps.claims.capacity() > KEPT_CLAIMS {
+                    workspace.release_buffers();
+                }
+                result
+            },
+        )
     }
 
     #[cold]
@@ -81,6 +83,7 @@ impl Workspace {
     }
 
     #[cold]
+    #[inline(never)]
     fn learn_kernel(&mut self, device: &'static OpenDevice, key: usize) -> Result<Kernel, Error> {
         let kernel = registry::find_kernel(device, key).map_err(Error::new)?;
         self.kernels.insert((key, device.device.number.into()), kernel);
@@ -101,9 +104,8 @@ impl Workspace {
     ) -> Result<(), Error> {
         self.decoder.directive = directive;
         // SAFETY: the caller's promise.
-        unsafe { self.decoder.decode(arrays, phase, &|| registry::offsets_in_bytes(directive.address())) }
-            .map_err(Error::new)?;
+        unsafe { self.decoder.decode(arrays, phase, registry::offsets_in_bytes) }.map_err(Error::new)?;
         let maps = &self.decoder.maps;
-        select::prepare_table(device, &|variable| maps.meets(variable))
+        select::prepare_table(device, move |variable| maps.meets(variable))
     }
 }

@@ -1,42 +1,50 @@
 //! A thread's way into a device's pool.
 
-use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use omptarget_plugin::abi::MemoryKind;
 use omptarget_plugin::{Fault, FaultKind};
 
+use super::lane::{Block, Freed, Holder, Lane};
 use super::list;
-use super::pool::{Freed, LANES, Lane, Pool};
-use super::size_class::{Layout, PAGE, copy_alignment};
+use super::pool::{LANES, Pool};
+use super::size_class::{Layout, copy_alignment};
 use crate::mapping::{Extent, Memory, Receipt};
 use crate::support::Span;
-use crate::support::sync::Guard;
+use crate::support::sync::{BriefGuard, Thread};
+
+/// The thread that has each lane, or 0.
+static TENANTS: [AtomicUsize; LANES] = [const { AtomicUsize::new(0) }; LANES];
+/// A thread that finds this many lanes taken shares its first choice.
+const CHOICES: usize = 4;
 
 /// The lane in which this thread allocates.
 #[inline(always)]
 fn home() -> u8 {
-    static THREADS: AtomicUsize = AtomicUsize::new(0);
-    // Having no destructor, it can be used at any point of the thread's life.
-    thread_local!(static HOME: Cell<Option<u8>> = const { Cell::new(None) });
-    HOME.with(|home| {
-        let lane = home.get().unwrap_or_else(|| (THREADS.fetch_add(1, Ordering::Relaxed) % LANES) as u8);
-        home.set(Some(lane));
-        lane
-    })
+    #[cold]
+    fn search(thread: usize, first: usize) -> usize {
+        let is_had = |&lane: &usize| match TENANTS[lane].load(Ordering::Relaxed) {
+            0 => TENANTS[lane].compare_exchange(0, thread, Ordering::Relaxed, Ordering::Relaxed).is_ok(),
+            tenant => tenant == thread,
+        };
+        (first..first + CHOICES).map(|lane| lane % LANES).find(is_had).unwrap_or(first)
+    }
+    // Threads' stacks, which hold what this points to, are an odd number of pages apart.
+    let Thread(thread) = Thread::current();
+    let first = (thread >> 12) % LANES;
+    (if TENANTS[first].load(Ordering::Relaxed) == thread { first } else { search(thread, first) }) as u8
 }
 
 /// Keeps the last lane that it used locked, so that a run of calls locks once.
 pub struct Allocator<'p> {
     pool: &'p Pool,
-    home: u8,
-    held: Option<(u8, Guard<'p, Lane>)>,
+    held: Option<(u8, BriefGuard<'p, Lane>)>,
 }
 
 impl<'p> Allocator<'p> {
     #[inline(always)]
     pub fn new(pool: &'p Pool) -> Self {
-        Self { pool, home: home(), held: None }
+        Self { pool, held: None }
     }
 
     #[inline(always)]
@@ -47,81 +55,76 @@ impl<'p> Allocator<'p> {
         &mut self.held.get_or_insert_with(|| (number, self.pool.lane(number))).1
     }
 
-    /// A block aligned to its size, up to a page.
+    /// A block of device memory, aligned to its size up to a page.
     #[inline(always)]
-    pub fn block(&mut self, kind: MemoryKind, size: usize) -> Result<(usize, Receipt), Box<Fault>> {
-        if isize::try_from(size).is_err() {
-            return Err(Fault::new(FaultKind::OUT_OF_MEMORY, "no object can be that large"));
-        }
-        let (pool, lane) = (self.pool, self.home);
-        let block = match kind {
-            MemoryKind::Device => pool.allocate(self.lane(lane), size),
-            _ => pool.allocate_exactly(self.lane(lane), kind, size),
+    pub fn block(&mut self, size: usize) -> Result<(usize, Receipt), Box<Fault>> {
+        let (lane, held) = self.held.get_or_insert_with(
+            #[inline(always)]
+            || {
+                let number = home();
+                (number, self.pool.lane(number))
+            },
+        );
+        let lane = *lane;
+        let Block { address, chunk } = match self.pool.reuse(held, size, Holder::Runtime) {
+            Some(block) => block,
+            None => self.grow(lane, MemoryKind::Device, size, Holder::Runtime)?,
         };
-        let (address, chunk) = block.or_else(|fault| self.try_harder(fault, kind, size))?;
         Ok((address, Receipt { lane, extent: Extent::Whole, chunk }))
-    }
-
-    #[inline(never)]
-    fn allocate_explicit(mut self, kind: MemoryKind, size: usize) -> Result<usize, Box<Fault>> {
-        let (address, Receipt { lane, chunk, .. }) = self.block(kind, size)?;
-        self.lane(lane).hand_out(chunk, address);
-        Ok(address)
     }
 
     /// Caching must never be why an allocation fails. Devices can share their memory, so all give theirs back.
     #[cold]
-    fn try_harder(
-        &mut self,
-        fault: Box<Fault>,
-        kind: MemoryKind,
-        size: usize,
-    ) -> Result<(usize, u32), Box<Fault>> {
-        if fault.kind != FaultKind::OUT_OF_MEMORY {
-            return Err(fault);
+    fn grow(&mut self, lane: u8, kind: MemoryKind, size: usize, holder: Holder) -> Result<Block, Box<Fault>> {
+        let pool = self.pool;
+        match pool.grow(self.lane(lane), kind, size, holder) {
+            Err(fault) if fault.kind == FaultKind::OUT_OF_MEMORY => {
+                self.held = None;
+                list::trim();
+                pool.allocate_exactly(self.lane(lane), kind, size, holder)
+            }
+            block => block,
         }
-        self.held = None;
-        list::trim();
-        self.pool.allocate_exactly(self.lane(self.home), kind, size)
+    }
+
+    #[cold]
+    fn settle(&mut self, chunk: u32, freed: Freed) {
+        let (number, lane) = self.held.take().expect("it has just freed in a lane");
+        self.pool.settle(lane, number, chunk, freed);
     }
 }
 
 /// The blocks that the program allocates and frees itself.
 impl Pool {
+    /// Device memory that is at hand.
     #[inline(always)]
+    pub fn reuse_explicit(&self, size: usize) -> Option<usize> {
+        self.reuse(&mut self.lane(home()), size, Holder::Program).map(|block| block.address)
+    }
+
     pub fn allocate_explicit(&self, kind: MemoryKind, size: usize) -> Result<usize, Box<Fault>> {
-        if kind == MemoryKind::Device && size <= PAGE {
-            let lane = &mut *self.lane(home());
-            match self.allocate(lane, size) {
-                Ok((address, chunk)) => {
-                    lane.hand_out(chunk, address);
-                    return Ok(address);
-                }
-                Err(fault) if fault.kind != FaultKind::OUT_OF_MEMORY => return Err(fault),
-                Err(_) => {}
-            }
-        }
-        Allocator::new(self).allocate_explicit(kind, size)
+        let reused = (kind == MemoryKind::Device).then(|| self.reuse_explicit(size)).flatten();
+        reused.map_or_else(|| Ok(Allocator::new(self).grow(home(), kind, size, Holder::Program)?.address), Ok)
     }
 
-    /// False, with nothing done, unless `allocate_explicit` gave this address and it is not yet freed.
+    /// As `free_explicit`, for a block that this thread has allocated.
     #[inline(always)]
-    pub fn free_explicit(&self, address: usize) -> bool {
-        self.free_in(home(), address) || self.free_anywhere(address)
+    pub fn free_own(&self, address: usize) -> bool {
+        self.free_in(home(), address)
     }
 
-    #[cold]
-    fn free_anywhere(&self, address: usize) -> bool {
-        (0..LANES as u8).any(|lane| self.free_in(lane, address))
+    /// False, with nothing done, unless the program was given this address and has not yet freed it.
+    pub fn free_explicit(&self, address: usize) -> bool {
+        [home()].into_iter().chain(0..LANES as u8).any(|lane| self.free_in(lane, address))
     }
 
     #[inline(always)]
     fn free_in(&self, number: u8, address: usize) -> bool {
         let mut lane = self.lane(number);
-        let Some(chunk) = lane.take_back(address) else { return false };
-        if self.free(&mut lane, chunk, address) == Freed::Overflowed {
-            drop(lane);
-            self.shed((number, chunk));
+        let Some(block) = lane.take_back(address) else { return false };
+        match lane.free(block) {
+            Freed::Done => {}
+            freed => self.settle(lane, number, block.chunk, freed),
         }
         true
     }
@@ -131,7 +134,7 @@ impl Memory for Allocator<'_> {
     #[inline(always)]
     fn allocate(&mut self, host: Span) -> Result<(usize, Receipt), Box<Fault>> {
         let offset = host.start & (copy_alignment(host) - 1);
-        let (block, receipt) = self.block(MemoryKind::Device, offset + host.size())?;
+        let (block, receipt) = self.block(offset + host.size())?;
         Ok((block + offset, receipt))
     }
 
@@ -142,7 +145,7 @@ impl Memory for Allocator<'_> {
     ) -> Result<(Span, Receipt), Box<Fault>> {
         let mut layout = Layout::default();
         addresses.extend(hosts.iter().map(|&host| layout.place(host)));
-        let (start, Receipt { lane, chunk, .. }) = self.block(MemoryKind::Device, layout.size)?;
+        let (start, Receipt { lane, chunk, .. }) = self.block(layout.size)?;
         addresses.iter_mut().for_each(|address| *address += start);
         let pack = self.lane(lane).add_pack(chunk, hosts.len());
         Ok((Span { start, end: start + layout.size }, Receipt { lane, extent: Extent::Member, chunk: pack }))
@@ -150,13 +153,14 @@ impl Memory for Allocator<'_> {
 
     #[inline(always)]
     fn free(&mut self, address: usize, Receipt { lane, extent, mut chunk }: Receipt) {
+        let lane = self.lane(lane);
         if extent == Extent::Member {
-            let Some(emptied) = self.lane(lane).leave_pack(chunk) else { return };
+            let Some(emptied) = lane.leave_pack(chunk) else { return };
             chunk = emptied;
         }
-        if self.pool.free(self.lane(lane), chunk, address) == Freed::Overflowed {
-            self.held = None;
-            self.pool.shed((lane, chunk));
+        match lane.free(Block { address, chunk }) {
+            Freed::Done => {}
+            freed => self.settle(chunk, freed),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The devices, each with its table and its memory.
 
 mod allocator;
+mod lane;
 pub mod list;
 mod pool;
 mod size_class;

@@ -13,7 +13,8 @@ const STEPS: u32 = 3;
 /// page, that divides the size. That keeps any type's alignment, and that of vector loops.
 #[inline]
 pub fn copy_alignment(host: Span) -> usize {
-    (1 << (host.size() | PAGE).trailing_zeros()).max(LINE)
+    let size = host.size() | PAGE;
+    (size & size.wrapping_neg()).max(LINE)
 }
 
 /// Places device copies one after another in a block, each with its `copy_alignment`.
@@ -42,11 +43,11 @@ pub struct SizeClass {
 
 impl SizeClass {
     /// `size` is at most `isize::MAX`.
-    #[inline]
+    #[inline(always)]
     pub fn of(size: usize) -> Self {
         if size <= PAGE {
-            let size = size.max(LINE).next_power_of_two();
-            return Self { index: (size / LINE).trailing_zeros() as usize, size };
+            let index = ((size.saturating_sub(1) | (LINE - 1)).ilog2() + 1 - LINE.ilog2()) as usize;
+            return Self { index, size: LINE << index };
         }
         let doubling = (size - 1).ilog2();
         let size = size.next_multiple_of(PAGE.max(1 << (doubling - STEPS)));

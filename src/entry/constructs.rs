@@ -7,14 +7,14 @@
 use std::ffi::{c_char, c_int, c_void};
 
 use super::{FAILURE, SUCCESS, or_exit};
-use crate::abi::{Decoder, Ending, Ident, KernelArgs, KernelCall, MapArrays, Phase, SourceString};
+use crate::abi::{Columns, Decoder, Ending, Ident, KernelArgs, KernelCall, MapArrays, Phase, SourceString};
 use crate::construct::queued::Pending;
 use crate::construct::{self, Error, Ran};
 
 /// # Safety
 /// The contract of an entry point.
-#[inline]
-pub(super) unsafe fn launch(location: *const Ident, device: i64, call: &KernelCall) -> c_int {
+#[inline(always)]
+pub(super) unsafe fn launch(location: *const Ident, device: i64, call: &mut KernelCall) -> c_int {
     // SAFETY: the caller's promise.
     match or_exit(unsafe { construct::target(SourceString::of(location), device, call) }) {
         Ran::OnDevice => SUCCESS,
@@ -24,16 +24,34 @@ pub(super) unsafe fn launch(location: *const Ident, device: i64, call: &KernelCa
 
 /// # Safety
 /// The contract of an entry point.
-#[inline(never)]
+#[inline(always)]
 pub(super) unsafe fn data(
     location: *const Ident,
     device: i64,
-    arrays: &MapArrays,
+    arrays: MapArrays,
     phase: Phase,
     ending: Ending,
 ) {
+    /// A function for each phase, which has none of the others' code.
+    macro_rules! in_phase {
+        ($phase:ident) => {{
+            #[inline(never)]
+            unsafe fn run(location: *const Ident, device: i64, arrays: MapArrays, ending: Ending) {
+                // SAFETY: the caller's promise.
+                or_exit(unsafe {
+                    construct::data(SourceString::of(location), device, &arrays, Phase::$phase, ending)
+                });
+            }
+            run
+        }};
+    }
+    let run = match phase {
+        Phase::Enter | Phase::Region => in_phase!(Enter),
+        Phase::Exit => in_phase!(Exit),
+        Phase::Update => in_phase!(Update),
+    };
     // SAFETY: the caller's promise.
-    or_exit(unsafe { construct::data(SourceString::of(location), device, arrays, phase, ending) });
+    unsafe { run(location, device, arrays, ending) }
 }
 
 /// # Safety
@@ -52,7 +70,7 @@ unsafe fn kernel(
         launch(
             location,
             device,
-            &or_exit(KernelCall::read(key as usize, teams, threads, args).map_err(Error::new)),
+            &mut or_exit(KernelCall::read(key as usize, teams, threads, args).map_err(Error::new)),
         )
     }
 }
@@ -99,9 +117,9 @@ macro_rules! data_directives {
             names: *const *const c_char,
             mappers: *const *const c_void,
         ) {
-            let arrays = MapArrays { count, bases, begins, sizes, types, names, mappers };
+            let arrays = MapArrays { count, columns: &Columns { bases, begins, sizes, types, names, mappers } };
             // SAFETY: the contract of an entry point.
-            unsafe { data(location, device, &arrays, Phase::$phase, Ending::$ending) }
+            unsafe { data(location, device, arrays, Phase::$phase, Ending::$ending) }
         }
     )*)*};
 }

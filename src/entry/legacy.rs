@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int, c_void};
 use std::{mem, ptr};
 
 use super::constructs::{data, launch};
-use crate::abi::{Ending, Ident, KernelCall, MapArrays, Phase};
+use crate::abi::{Columns, Ending, Ident, KernelCall, MapArrays, Phase};
 use crate::support::PerThread;
 
 /// What the thread has announced for its next launch.
@@ -31,9 +31,9 @@ unsafe fn region(
     size: &[i32],
 ) -> c_int {
     let (teams, threads) = if let &[teams, threads] = size { (teams, threads) } else { (1, 0) };
-    let call = KernelCall::plain(key as usize, arrays, teams, threads, TRIP_COUNT.with(mem::take));
+    let mut call = KernelCall::plain(key as usize, arrays, teams, threads, TRIP_COUNT.with(mem::take));
     // SAFETY: the caller's promise.
-    unsafe { launch(location, device, &call) }
+    unsafe { launch(location, device, &mut call) }
 }
 
 /// Each pair is clang 8 to 11's name, and that of 12 to 14, which adds a location, names and mappers.
@@ -50,7 +50,7 @@ macro_rules! regions {
             types: *const i64,
             $($size: i32,)*
         ) -> c_int {
-            let arrays = MapArrays { count, bases, begins, sizes, types, names: ptr::null(), mappers: ptr::null() };
+            let arrays = MapArrays { count, columns: &Columns { bases, begins, sizes, types, names: ptr::null(), mappers: ptr::null() } };
             // SAFETY: the contract of an entry point.
             unsafe { region(ptr::null(), device, key, arrays, &[$($size),*]) }
         }
@@ -69,7 +69,7 @@ macro_rules! regions {
             mappers: *const *const c_void,
             $($size: i32,)*
         ) -> c_int {
-            let arrays = MapArrays { count, bases, begins, sizes, types, names, mappers };
+            let arrays = MapArrays { count, columns: &Columns { bases, begins, sizes, types, names, mappers } };
             // SAFETY: the contract of an entry point.
             unsafe { region(location, device, key, arrays, &[$($size),*]) }
         }
@@ -94,9 +94,9 @@ macro_rules! data_directives {
             sizes: *const i64,
             types: *const i64,
         ) {
-            let arrays = MapArrays { count, bases, begins, sizes, types, names: ptr::null(), mappers: ptr::null() };
+            let arrays = MapArrays { count, columns: &Columns { bases, begins, sizes, types, names: ptr::null(), mappers: ptr::null() } };
             // SAFETY: the contract of an entry point.
-            unsafe { data(ptr::null(), device, &arrays, Phase::$phase, Ending::Awaited) }
+            unsafe { data(ptr::null(), device, arrays, Phase::$phase, Ending::Awaited) }
         }
     )*)*};
 }

@@ -8,14 +8,14 @@ use omptarget_plugin::abi::MemoryKind;
 use super::{or_warn, status};
 use crate::construct::memory;
 
-#[inline]
+#[inline(never)]
 fn allocate(routine: &str, size: usize, device: c_int, kind: MemoryKind) -> *mut c_void {
     or_warn(routine, memory::allocate(size, device, kind)).unwrap_or(0) as *mut c_void
 }
 
 /// # Safety
 /// The contract of an entry point.
-#[inline]
+#[inline(never)]
 unsafe fn free(routine: &str, block: *mut c_void, device: c_int) {
     // SAFETY: the caller's promise.
     or_warn(routine, unsafe { memory::free(block as usize, device) });
@@ -23,7 +23,10 @@ unsafe fn free(routine: &str, block: *mut c_void, device: c_int) {
 
 #[unsafe(no_mangle)]
 extern "C" fn omp_target_alloc(size: usize, device: c_int) -> *mut c_void {
-    allocate("omp_target_alloc", size, device, MemoryKind::Device)
+    match memory::reuse(size, device) {
+        Some(block) => block as *mut c_void,
+        None => allocate("omp_target_alloc", size, device, MemoryKind::Device),
+    }
 }
 
 /// Allocates the device's own memory.
@@ -46,8 +49,10 @@ pub extern "C" fn llvm_omp_target_alloc_shared(size: usize, device: c_int) -> *m
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn omp_target_free(block: *mut c_void, device: c_int) {
-    // SAFETY: the contract of an entry point.
-    unsafe { free("omp_target_free", block, device) }
+    if !memory::free_own(block as usize, device) {
+        // SAFETY: the contract of an entry point.
+        unsafe { free("omp_target_free", block, device) }
+    }
 }
 
 #[unsafe(no_mangle)]

@@ -8,7 +8,7 @@ use omptarget_plugin::batch::{Op, Route};
 use super::entry::{Counts, Marks};
 use super::exit::copies_out;
 use super::plan::{Entered, Plan, Steps};
-use super::view::View;
+use super::shard::Shard;
 use crate::abi::Maps;
 
 /// What has become of a region's copies.
@@ -20,29 +20,23 @@ pub enum Copies {
     Planned,
 }
 
-/// Follows the rule for entering, in the same view.
-pub(super) fn plan(view: &mut View, maps: &Maps, entered: &mut Entered, steps: &mut Steps) -> Copies {
+/// Follows the rule for entering, under the same lock.
+pub(super) fn plan(shard: &mut Shard, maps: &Maps, entered: &mut Entered, steps: &mut Steps) -> Copies {
     // Attaching hides the pointer's entry, and an older one may be in use.
-    if steps.touched.iter().any(|&id| view[id].marks.contains(Marks::ATTACHED) && !view[id].is_new()) {
+    if steps.touched.iter().any(|&id| shard[id].marks.contains(Marks::ATTACHED) && !shard[id].is_new()) {
         return Copies::Made;
     }
     entered.before_kernel = steps.ops.len();
     entered.foreseen.clear();
-    for (index, (claim, resolved)) in maps.claims.iter().zip(&entered.resolved).enumerate() {
-        if let Some(id) = resolved.map(|resolved| resolved.entry.id()).filter(|&id| view[id].is_new()) {
+    for (index, resolved) in entered.resolved.iter().enumerate() {
+        if let Some(id) = resolved.map(|resolved| resolved.id).filter(|&id| shard[id].is_new()) {
             entered.foreseen.push(index);
-            if copies_out(claim) {
-                steps.copy(id, &mut view[id], claim.span, Route::Download);
+            shard[id].counts = Counts::default();
+            if let Some(claim) = maps.claims.get(index).filter(|claim| copies_out(claim)) {
+                steps.copy(id, &mut shard[id], claim.span, Route::Download);
             }
         }
     }
-    entered.held.retain(|(bookmark, _)| {
-        let entry = &mut view[bookmark.id()];
-        if entry.is_new() {
-            entry.counts = Counts::default();
-        }
-        !entry.is_new()
-    });
     Copies::Planned
 }
 

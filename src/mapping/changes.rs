@@ -3,14 +3,14 @@
 use super::backend::Backend;
 use super::entry::{Entry, Marks, Storage};
 use super::plan::{Entered, Steps};
-use super::view::View;
+use super::shard::Shard;
 use crate::observe::event::{Backing, Change, Fate, Mapping};
 
 impl Entry {
     pub fn mapping(&self) -> Mapping {
         let backing = match self.storage {
             Storage::Owned(_) => Backing::Allocated,
-            Storage::Shared => Backing::Host,
+            Storage::Shared | Storage::Elsewhere => Backing::Host,
             Storage::Fixed(_) => Backing::Fixed,
         };
         let (address, dynamic, hold) =
@@ -32,17 +32,17 @@ fn note(entry: &Entry, marks: Marks, counted: Fate, backend: &mut impl Backend) 
 }
 
 #[inline(always)]
-pub(super) fn note_touched<B: Backend>(view: &View, steps: &Steps, counted: Fate, backend: &mut B) {
+pub(super) fn note_touched<B: Backend>(shard: &Shard, steps: &Steps, counted: Fate, backend: &mut B) {
     if B::IS_WATCHED {
-        steps.touched.iter().for_each(|&id| note(&view[id], view[id].marks, counted, backend));
+        steps.touched.iter().for_each(|&id| note(&shard[id], shard[id].marks, counted, backend));
     }
 }
 
 /// The end of a region does not touch the entries that it only counts down.
 #[inline(always)]
-pub(super) fn note_released<B: Backend>(view: &View, entered: &Entered, backend: &mut B) {
+pub(super) fn note_released<B: Backend>(shard: &Shard, entered: &Entered, backend: &mut B) {
     if B::IS_WATCHED {
-        let held = entered.held.iter().filter_map(|&(entry, count)| Some((&view[view.again(entry)?], count)));
+        let held = entered.held().map(|(id, count)| (&shard[id], count.mark()));
         held.filter(|(entry, _)| !entry.is_dead())
             .for_each(|(entry, count)| note(entry, count, Fate::Lowered, backend));
     }

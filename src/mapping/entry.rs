@@ -1,6 +1,7 @@
 //! One mapping: a range of host memory and its counterpart on the device.
 
 use super::backend::{Memory, Receipt};
+use super::stop::Stop;
 use crate::abi::Modifiers;
 use crate::observe::Origin;
 use crate::support::{OrderedMap, Span};
@@ -17,11 +18,14 @@ pub enum Fixed {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
 pub(super) enum Storage {
     Owned(Receipt),
     /// The host's own.
     Shared,
     Fixed(Fixed),
+    /// The entry is only a placeholder for another shard's territory.
+    Elsewhere,
 }
 
 bitflags::bitflags! {
@@ -40,11 +44,24 @@ bitflags::bitflags! {
     }
 }
 
-impl Marks {
-    /// The count that a map changes.
+/// One of an entry's `Counts`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub(super) enum Count {
+    Dynamic = Marks::DYNAMIC.bits(),
+    Hold = Marks::HOLD.bits(),
+}
+
+impl Count {
+    /// The one that a map changes.
     #[inline]
-    pub fn count_of(modifiers: Modifiers) -> Self {
-        if modifiers.contains(Modifiers::HOLD) { Self::HOLD } else { Self::DYNAMIC }
+    pub fn of(modifiers: Modifiers) -> Self {
+        if modifiers.contains(Modifiers::HOLD) { Self::Hold } else { Self::Dynamic }
+    }
+
+    #[inline]
+    pub fn mark(self) -> Marks {
+        Marks::from_bits_retain(self as u8)
     }
 }
 
@@ -61,6 +78,22 @@ impl Counts {
         self == Self::default()
     }
 
+    #[inline(always)]
+    pub(super) fn raise(&mut self, count: Count) {
+        match count {
+            Count::Dynamic => self.dynamic += 1,
+            Count::Hold => self.hold = self.hold.saturating_add(1),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn lower(&mut self, count: Count) {
+        match count {
+            Count::Dynamic => self.dynamic = self.dynamic.saturating_sub(1),
+            Count::Hold => self.hold = self.hold.saturating_sub(1),
+        }
+    }
+
     /// After a construct with these marks has left.
     #[inline]
     pub(super) fn released(self, marks: Marks) -> Self {
@@ -73,15 +106,15 @@ impl Counts {
 }
 
 /// An attached pointer. Copies go around it in both directions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Attachment {
     pub size: usize,
     /// What the device's copy holds.
     pub value: usize,
 }
 
-/// By the pointer's host address.
-pub(super) type Attachments = OrderedMap<Attachment>;
+/// By the pointer's host address. The leaves are narrow, since most structures have few pointers.
+pub(super) type Attachments = OrderedMap<Attachment, 8>;
 
 #[derive(Debug)]
 pub(super) struct Entry {
@@ -121,6 +154,28 @@ impl Entry {
         }
     }
 
+    pub fn placeholder(host: Span) -> Self {
+        Self {
+            storage: Storage::Elsewhere,
+            is_in_transit: true,
+            ..Self::new(host, host.start, Origin::UNKNOWN)
+        }
+    }
+
+    /// Stops the rule if it may not see the entry.
+    #[inline(always)]
+    pub fn check_settled<E>(&self) -> Result<(), Stop<E>> {
+        #[cold]
+        fn obstacle<E>(entry: &Entry) -> Stop<E> {
+            if entry.storage == Storage::Elsewhere { Stop::Elsewhere } else { Stop::Wait }
+        }
+        if self.is_in_transit { Err(obstacle(self)) } else { Ok(()) }
+    }
+
+    pub fn reservations(&self) -> usize {
+        self.pins as usize + usize::from(self.is_in_transit)
+    }
+
     /// Gives it device memory of its own.
     #[inline]
     pub fn own(&mut self, (address, receipt): (usize, Receipt)) {
@@ -140,7 +195,7 @@ impl Entry {
     /// Whether copies to and from it mean anything.
     #[inline]
     pub fn has_own_bytes(&self) -> bool {
-        !matches!(self.storage, Storage::Shared | Storage::Fixed(Fixed::Function))
+        matches!(self.storage, Storage::Owned(_) | Storage::Fixed(Fixed::Variable | Fixed::Associated))
     }
 
     #[inline]
@@ -154,23 +209,10 @@ impl Entry {
     }
 
     /// Frees the memory of an entry that has been removed.
-    #[inline]
-    pub fn release(self, memory: &mut impl Memory) {
+    #[inline(always)]
+    pub fn release(&self, memory: &mut impl Memory) {
         if let Storage::Owned(receipt) = self.storage {
             memory.free(self.on_device(self.host.start), receipt);
         }
     }
-
-    pub fn summary(&self) -> Summary {
-        let fixed = if let Storage::Fixed(fixed) = self.storage { Some(fixed) } else { None };
-        Summary { host: self.host, fixed, origin: self.origin }
-    }
-}
-
-/// An entry, for messages.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Summary {
-    pub host: Span,
-    pub fixed: Option<Fixed>,
-    pub origin: Origin,
 }

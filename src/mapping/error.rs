@@ -2,10 +2,26 @@
 
 use omptarget_plugin::Fault;
 
-use super::entry::Summary;
+use super::entry::{Entry, Fixed, Storage};
+use super::stop::Stop;
 use crate::abi::Claim;
 use crate::observe::Origin;
 use crate::support::Span;
+
+/// An entry, for messages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Summary {
+    pub host: Span,
+    pub fixed: Option<Fixed>,
+    pub origin: Origin,
+}
+
+impl Entry {
+    pub fn summary(&self) -> Summary {
+        let fixed = if let Storage::Fixed(fixed) = self.storage { Some(fixed) } else { None };
+        Summary { host: self.host, fixed, origin: self.origin }
+    }
+}
 
 #[derive(Debug)]
 pub enum MapError {
@@ -44,16 +60,10 @@ pub enum AssociationError {
     Held,
 }
 
-/// Why a rule stopped, having changed nothing.
-pub(super) enum Stop<E = Box<MapError>> {
-    /// It needs an entry whose copy is under way.
-    Wait,
-    /// It needs to see beyond the segments that are locked.
-    Widen,
-    Refuse(E),
-}
+/// Why a construct's rule stopped.
+pub(super) type MapStop = Stop<Box<MapError>>;
 
-impl From<MapError> for Stop {
+impl From<MapError> for MapStop {
     #[cold]
     fn from(error: MapError) -> Self {
         Self::Refuse(Box::new(error))

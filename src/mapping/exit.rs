@@ -4,11 +4,12 @@
 
 use omptarget_plugin::batch::Route;
 
-use super::entry::{Entry, Marks};
-use super::error::Stop;
+use super::entry::{Count, Entry, Marks};
+use super::error::MapStop;
 use super::pieces::{Absence, find_pieces};
-use super::plan::{Entered, Steps};
-use super::view::{Found, View};
+use super::plan::{Entered, Resolved, Steps};
+use super::shard::{Found, Shard};
+use super::stop::Stop;
 use crate::abi::{Attaching, Claim, Maps, Modifiers};
 
 #[inline]
@@ -27,53 +28,70 @@ fn must_stay(entry: &Entry, release: Marks) -> bool {
 }
 
 /// The end of a `target` region gives back just the counts that its start took.
-#[inline]
+#[inline(always)]
 pub(super) fn end_region(
-    view: &mut View,
+    shard: &mut Shard,
     maps: &Maps,
-    entered: &Entered,
+    entered: &mut Entered,
     steps: &mut Steps,
-) -> Result<(), Stop> {
-    if view.has_reservations() {
-        for id in entered.held.iter().filter_map(|&(entry, _)| view.again(entry)) {
-            if must_stay(&view[view.settled(id)?], Marks::DYNAMIC | Marks::HOLD) {
-                return Err(Stop::Wait);
-            }
-        }
+) -> Result<(), MapStop> {
+    if shard.epoch() != entered.epoch || shard.reserved > 0 {
+        find_again(shard, entered)?;
     }
-    for &(bookmark, count) in &entered.held {
-        // It is gone if another thread has deleted it.
-        let Some(id) = view.again(bookmark) else { continue };
-        let entry = &mut view[id];
-        entry.counts = entry.counts.released(count);
+    for (id, count) in entered.held() {
+        let entry = &mut shard[id];
+        entry.counts.lower(count);
         if entry.is_dead() {
-            steps.mark(id, entry, count);
+            steps.mark(id, entry, count.mark());
         }
     }
     let has_dead = !steps.touched.is_empty();
+    if !has_dead && !entered.modifiers.contains(Modifiers::ALWAYS) {
+        return Ok(());
+    }
     for (claim, resolved) in maps.claims.iter().zip(&entered.resolved) {
-        if (has_dead || claim.modifiers.contains(Modifiers::ALWAYS))
-            && copies_out(claim)
-            && let Some(id) = resolved.and_then(|resolved| view.again(resolved.entry))
-            && is_copy_due(claim, &view[id])
+        if copies_out(claim)
+            && let &Some(Resolved { id, .. }) = resolved
+            && is_copy_due(claim, &shard[id])
         {
-            steps.copy(id, &mut view[id], claim.span, Route::Download);
+            steps.copy(id, &mut shard[id], claim.span, Route::Download);
+        }
+    }
+    Ok(())
+}
+
+/// Brings what a region found at its start up to date with what other threads have done since.
+#[inline(never)]
+fn find_again(shard: &Shard, entered: &mut Entered) -> Result<(), MapStop> {
+    for slot in &mut entered.resolved {
+        let Some(resolved) = *slot else { continue };
+        // It is gone if another thread has deleted it.
+        *slot = shard.starting_at(resolved.start)?.map(|id| Resolved { id, ..resolved });
+    }
+    for (id, _) in entered.held() {
+        if must_stay(&shard[shard.settled(id)?], Marks::DYNAMIC | Marks::HOLD) {
+            return Err(Stop::Wait);
         }
     }
     Ok(())
 }
 
 /// The end of a data region, or `target exit data`.
-#[inline]
-pub(super) fn exit(view: &mut View, maps: &Maps, steps: &mut Steps, absence: Absence) -> Result<(), Stop> {
-    mark_all(view, maps, steps, absence).inspect_err(|_| view.clear_marks(&steps.touched))?;
+#[inline(always)]
+pub(super) fn exit(
+    shard: &mut Shard,
+    maps: &Maps,
+    steps: &mut Steps,
+    absence: Absence,
+) -> Result<(), MapStop> {
+    mark_all(shard, maps, steps, absence)?;
     for &id in &steps.touched {
-        let entry = &mut view[id];
+        let entry = &mut shard[id];
         entry.counts = entry.counts.released(entry.marks);
     }
     for index in 0..steps.pieces.len() {
         let (claim, id) = steps.pieces[index];
-        let (claim, entry) = (&maps.claims[claim], &mut view[id]);
+        let (claim, entry) = (&maps.claims[claim], &mut shard[id]);
         if is_copy_due(claim, entry) {
             steps.copy(id, entry, claim.span, Route::Download);
         }
@@ -82,27 +100,34 @@ pub(super) fn exit(view: &mut View, maps: &Maps, steps: &mut Steps, absence: Abs
 }
 
 /// Notes on each entry which counts are to drop.
-#[inline]
-fn mark_all(view: &mut View, maps: &Maps, steps: &mut Steps, absence: Absence) -> Result<(), Stop> {
+#[inline(always)]
+fn mark_all(shard: &mut Shard, maps: &Maps, steps: &mut Steps, absence: Absence) -> Result<(), MapStop> {
     for (index, claim) in maps.claims.iter().enumerate().filter(|(_, claim)| claim.is_mapped) {
-        let mut marks = Marks::count_of(claim.modifiers);
+        let mut marks = Count::of(claim.modifiers).mark();
         marks.set(Marks::DELETE, claim.modifiers.contains(Modifiers::DELETE));
-        find_pieces(view, steps, claim, absence, |steps, id, entry| {
-            steps.mark(id, entry, marks);
-            if copies_out(claim) {
-                steps.pieces.push((index, id));
-            }
-        })?;
+        find_pieces(
+            shard,
+            steps,
+            claim,
+            absence,
+            #[inline(always)]
+            |steps, id, entry| {
+                steps.mark(id, entry, marks);
+                if copies_out(claim) {
+                    steps.pieces.push((index, id));
+                }
+            },
+        )?;
     }
     for attach in maps.attaches.iter().filter(|attach| attach.when == Attaching::WithStorage) {
-        if let Found::Within(id) = view.find(attach.pointer)
-            && view[id].is_implied
-        {
-            view.settled(id)?;
-            steps.mark(id, &mut view[id], Marks::DYNAMIC);
+        match shard.find(attach.pointer) {
+            Found::Within(id) if shard[shard.settled(id)?].is_implied => {
+                steps.mark(id, &mut shard[id], Marks::DYNAMIC)
+            }
+            _ => {}
         }
     }
-    if view.has_reservations() && steps.touched.iter().any(|&id| must_stay(&view[id], view[id].marks)) {
+    if shard.reserved > 0 && steps.touched.iter().any(|&id| must_stay(&shard[id], shard[id].marks)) {
         return Err(Stop::Wait);
     }
     Ok(())

@@ -1,8 +1,9 @@
 //! The rules for mappings that no construct makes: `declare target` and `omp_target_associate_ptr`.
 
 use super::entry::{Entry, Fixed, Storage};
-use super::error::{AssociationError, Stop};
-use super::view::{Found, View};
+use super::error::AssociationError;
+use super::shard::{Found, Shard};
+use super::stop::Stop;
 use crate::observe::Origin;
 use crate::observe::event::Mapping;
 use crate::support::Span;
@@ -10,14 +11,14 @@ use crate::support::Span;
 type Outcome<T = ()> = Result<T, Stop<AssociationError>>;
 
 /// Making the same association again is no error (OpenMP 5.2, 18.8.9).
-pub(super) fn add(view: &mut View, host: Span, device: usize, kind: Fixed, origin: Origin) -> Outcome {
+pub(super) fn add(shard: &mut Shard, host: Span, device: usize, kind: Fixed, origin: Origin) -> Outcome {
     let (shift, storage) = (device.wrapping_sub(host.start), Storage::Fixed(kind));
-    if let Found::Absent(gap) = view.find(host) {
-        view.insert(gap, Entry { shift, storage, ..Entry::new(host, host.start, origin) });
+    if let Found::Absent(gap) = shard.find(host) {
+        shard.insert(gap, Entry { shift, storage, ..Entry::new(host, host.start, origin) });
         return Ok(());
     }
-    let first = view.overlapping(host).next().expect("it is not absent");
-    let entry = &view[view.settled(first)?];
+    let first = shard.overlapping(host).next().expect("it is not absent");
+    let entry = &shard[shard.settled(first)?];
     if (entry.host, entry.shift, entry.storage) == (host, shift, storage) {
         Ok(())
     } else {
@@ -27,23 +28,25 @@ pub(super) fn add(view: &mut View, host: Span, device: usize, kind: Fixed, origi
 
 /// Removes the entry that starts at `host`, if it is of this kind and `is_ours` by its device address.
 pub(super) fn remove(
-    view: &mut View,
+    shard: &mut Shard,
     host: usize,
     kind: Fixed,
     is_ours: impl Fn(usize) -> bool,
 ) -> Outcome<Mapping> {
-    let is_match = |entry: &Entry| {
-        entry.host.start == host && entry.storage == Storage::Fixed(kind) && is_ours(entry.on_device(host))
-    };
-    let id = view
-        .at(host)
-        .filter(|&id| is_match(&view[id]))
+    let is_match = |entry: &Entry| entry.storage == Storage::Fixed(kind) && is_ours(entry.on_device(host));
+    let id = shard
+        .starting_at(host)?
+        .filter(|&id| is_match(&shard[id]))
         .ok_or(Stop::Refuse(AssociationError::NotAssociated))?;
-    match &view[view.settled(id)?] {
+    match &shard[shard.settled(id)?] {
         entry if entry.pins > 0 => Err(Stop::Wait),
         entry if entry.counts.hold > 0 && kind == Fixed::Associated => {
             Err(Stop::Refuse(AssociationError::Held))
         }
-        _ => Ok(view.remove(id).mapping()),
+        entry => {
+            let gone = entry.mapping();
+            shard.remove(id);
+            Ok(gone)
+        }
     }
 }

@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod ahead;
+mod attach;
 mod backend;
 mod changes;
 mod enter;
@@ -14,20 +15,23 @@ mod entry;
 mod error;
 mod exit;
 mod fixed;
+mod footprint;
 mod pack;
 mod partition;
 mod pieces;
 mod plan;
-mod segment;
+mod reach;
+mod shard;
+mod stop;
 mod table;
+mod territory;
 #[cfg(test)]
 mod tests;
 mod update;
-mod view;
 
 pub use ahead::Copies;
 pub use backend::{Backend, Extent, Memory, Receipt};
-pub use entry::{Fixed, Summary};
-pub use error::{MapError, Overrun};
+pub use entry::Fixed;
+pub use error::{MapError, Overrun, Summary};
 pub use plan::Plan;
 pub use table::Table;

@@ -1,251 +1,213 @@
-//! Divides the address space into segments, so that threads with separate data take separate locks.
+//! Divides a table into shards, so that threads with separate data take separate locks.
 //!
-//! It starts as one segment. A thread that keeps colliding with others cuts its own data free; a
-//! range that crosses a cut removes it. Both lock every segment, and are rare.
+//! A construct locks one shard, and at first one has everything. A thread that keeps colliding with
+//! others, or whose construct reaches into two shards, moves what it works on into a shard of its own.
+//! Threads that share data would do that for ever, so after a while the shards are joined again, and
+//! dividing them then takes twice the collisions.
 
-use std::mem;
+use std::sync::Arc;
 
-use smallvec::SmallVec;
-
-use super::segment::Segment;
+use super::footprint::Footprint;
+use super::reach::Reach;
+use super::shard::Shard;
+use super::territory::{Plot, Stakes};
 use crate::support::Span;
-use crate::support::sync::atomic::{AtomicUsize, Ordering};
-use crate::support::sync::{Guard, Mutex, Padded, Rank};
+use crate::support::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
+use crate::support::sync::{BriefGuard, BriefMutex, Guard, Mutex, Padded, Rank, Thread};
 
 /// Small in tests, so that they reach every branch.
-const SEGMENTS: usize = if cfg!(test) { 4 } else { 128 };
-const FIRST_PATIENCE: usize = if cfg!(test) { 1 } else { 32 };
-const LAST_PATIENCE: usize = if cfg!(test) { 2 } else { 1 << 16 };
-/// The most cuts made at once. Ranges closer than `GAP` are cut free together.
-const CUTS: usize = 16;
-const GAP: usize = if cfg!(test) { 1 } else { 64 };
+const SHARDS: usize = if cfg!(test) { 4 } else { 64 };
+const TERRITORIES: usize = if cfg!(test) { 6 } else { 512 };
+/// The collisions that it takes to divide.
+const PATIENCE: usize = if cfg!(test) { 1 } else { 32 };
+const MOST_DOUBLINGS: u8 = if cfg!(test) { 1 } else { 11 };
+/// These two are signs that dividing does not help.
+const MOVES_FOR_EACH_THREAD: usize = if cfg!(test) { 4 } else { 128 };
+const STAKES: usize = 4096;
 
-/// Locked segments, in address order.
-pub(super) type Guards<'p> = SmallVec<[Guard<'p, Segment>; 16]>;
-
-/// The ranges that a construct will look at.
-pub(super) trait Footprint {
-    fn for_each(&self, visit: impl FnMut(Span));
-}
-
-impl Footprint for Span {
-    #[inline]
-    fn for_each(&self, mut visit: impl FnMut(Span)) {
-        visit(*self);
-    }
-}
+pub(super) type Locked<'p> = BriefGuard<'p, Shard>;
 
 pub(super) struct Partition {
-    /// The first `count` are in use, in address order.
-    segments: Box<[Padded<Mutex<Segment>>]>,
-    /// Where each segment starts: a copy to read before locking, right if `version` has not changed by then.
-    starts: [AtomicUsize; SEGMENTS],
+    shards: Box<[Padded<BriefMutex<Shard>>; SHARDS]>,
+    /// How many territories there are, where each starts, and its shard. Read without a lock they are
+    /// only a guess, and a wrong one meets a placeholder.
     count: AtomicUsize,
-    version: AtomicUsize,
-    /// The collisions that it takes to cut. It grows when cutting does not help.
-    patience: AtomicUsize,
+    starts: Box<[AtomicUsize; TERRITORIES]>,
+    owners: Box<[AtomicU8; TERRITORIES]>,
+    doublings: AtomicU8,
+    division: Mutex<Division>,
+}
+
+/// What has happened since the shards were last joined.
+#[derive(Default)]
+struct Division {
+    /// The thread of each shard.
+    threads: Vec<Thread>,
+    stakes: Stakes,
+    moves: usize,
+    moved_entries: usize,
+}
+
+/// A partition in which nothing can change.
+pub(super) struct Whole<'p> {
+    partition: &'p Partition,
+    pub shards: Vec<Locked<'p>>,
+    division: Guard<'p, Division>,
 }
 
 impl Partition {
     pub fn new(device: u8) -> Self {
-        let segment = |number| Padded(Mutex::new(Rank::Table(device, number as u8), Segment::default()));
-        let segments: Box<[_]> = (0..SEGMENTS).map(segment).collect();
-        segments[0].0.lock().bounds = Span::EVERYTHING;
+        let reach = Arc::new(Reach::default());
+        let shard = |number| {
+            Padded(BriefMutex::new(Rank::Table(device, number + 1), Shard::new(number, reach.clone())))
+        };
         Self {
-            segments,
-            starts: std::array::from_fn(|_| AtomicUsize::new(0)),
+            shards: Box::new(std::array::from_fn(|number| shard(number as u8))),
             count: AtomicUsize::new(1),
-            version: AtomicUsize::new(0),
-            patience: AtomicUsize::new(FIRST_PATIENCE),
+            starts: Box::new(std::array::from_fn(|_| AtomicUsize::new(0))),
+            owners: Box::new(std::array::from_fn(|_| AtomicU8::new(0))),
+            doublings: AtomicU8::new(0),
+            division: Mutex::new(Rank::Table(device, 0), Division::default()),
         }
     }
 
-    /// The only segment, if there is only one and nobody has it.
+    /// Locks the shard that most likely has all of `footprint`.
     #[inline(always)]
-    pub fn try_lock_undivided(&self) -> Option<Guard<'_, Segment>> {
-        let is_undivided = || self.count.load(Ordering::Relaxed) == 1;
-        is_undivided().then(|| self.segments[0].0.try_lock()).flatten().filter(|_| is_undivided())
+    pub fn lock(&self, footprint: &impl Footprint) -> Locked<'_> {
+        let is_divided = self.count.load(Ordering::Relaxed) > 1;
+        let number = if is_divided { self.owner(footprint.first()) } else { 0 };
+        let shard = &self.shards[number % SHARDS].0;
+        shard.try_lock().unwrap_or_else(|| self.collide(shard, footprint))
     }
 
-    /// Locks the segments of `footprint`, or all. Each of its ranges then lies within one of them.
     #[inline(never)]
-    pub fn lock<'p, 'g>(
-        &'p self,
-        footprint: &impl Footprint,
-        needs_all: bool,
-        guards: &'g mut Guards<'p>,
-    ) -> &'g mut [Guard<'p, Segment>] {
-        loop {
-            guards.clear();
-            let version = self.version.load(Ordering::Acquire);
-            let Some(mut wanted) = self.segments_of(footprint).filter(|_| !needs_all) else {
-                *guards = self.lock_all(footprint);
-                return guards;
-            };
-            let mut is_crowded = false;
-            while wanted != 0 {
-                let segment = &self.segments[wanted.trailing_zeros() as usize].0;
-                wanted &= wanted - 1;
-                guards.push(segment.try_lock().unwrap_or_else(|| self.collide(segment, &mut is_crowded)));
-            }
-            if is_crowded {
-                guards.clear();
-                self.cut_free(footprint);
-            } else if self.version.load(Ordering::Acquire) == version {
-                return guards;
-            }
-        }
-    }
-
-    /// The segments of `footprint` as a set of bits, or `None` if a range crosses a cut.
-    #[inline]
-    fn segments_of(&self, footprint: &impl Footprint) -> Option<u128> {
-        let starts = &self.starts[1..self.count.load(Ordering::Relaxed)];
-        let (mut wanted, mut crosses, mut last) = (0u128, false, Span::at(0));
-        footprint.for_each(|span| {
-            if !last.contains(span.start) {
-                let number = starts.partition_point(|start| start.load(Ordering::Relaxed) <= span.start);
-                let end = starts.get(number).map_or(usize::MAX, |start| start.load(Ordering::Relaxed));
-                last = Span { start: self.starts[number].load(Ordering::Relaxed), end };
-                wanted |= 1 << number;
-            }
-            crosses |= span.end > last.end;
-        });
-        (!crosses).then_some(wanted)
+    fn owner(&self, address: usize) -> usize {
+        let borders = &self.starts[1..self.count.load(Ordering::Relaxed)];
+        let territory = borders.partition_point(|start| start.load(Ordering::Relaxed) <= address);
+        self.owners[territory].load(Ordering::Acquire).into()
     }
 
     #[cold]
-    fn collide<'p>(&self, segment: &'p Mutex<Segment>, is_crowded: &mut bool) -> Guard<'p, Segment> {
-        let mut segment = segment.lock();
-        segment.collisions += 1;
-        // Cutting moves entries, so a full segment has to earn it.
-        if segment.collisions >= self.patience.load(Ordering::Relaxed) + segment.entries.len() / 8 {
-            segment.collisions = 0;
-            *is_crowded = true;
+    fn collide<'p>(&'p self, shard: &'p BriefMutex<Shard>, footprint: &impl Footprint) -> Locked<'p> {
+        let mut shard = shard.lock();
+        shard.collisions += 1;
+        let is_divided = self.count.load(Ordering::Relaxed) > 1;
+        let doublings = if is_divided { 0 } else { self.doublings.load(Ordering::Relaxed) };
+        // Dividing moves entries, so a full shard has to earn it.
+        if shard.collisions < (PATIENCE + shard.len() / 8) << doublings {
+            return shard;
         }
-        segment
+        shard.collisions = 0;
+        drop(shard);
+        self.lock_whole().give(footprint.spans().collect(), Thread::current())
     }
 
-    /// Locks every segment, and leaves the cuts as they are.
-    pub fn lock_in_use(&self) -> Guards<'_> {
-        let mut guards = Guards::new();
-        // The count cannot change while the first is held.
-        while guards.is_empty() || guards.len() < self.count.load(Ordering::Relaxed) {
-            guards.push(self.segments[guards.len()].0.lock());
-        }
-        guards
-    }
-
-    /// Also locks those not in use, which a thread with a stale view may hold for a moment.
-    pub fn lock_for_fork(&self) -> Guards<'_> {
-        self.segments.iter().map(|segment| segment.0.lock()).collect()
-    }
-
-    /// Locks every segment, having removed the cuts that a range of `footprint` crosses.
+    /// Locks a shard that is certain to have all of `footprint`.
     #[cold]
-    fn lock_all(&self, footprint: &impl Footprint) -> Guards<'_> {
-        let mut guards = self.lock_in_use();
-        let mut is_crossed = [false; SEGMENTS];
-        footprint.for_each(|span| {
-            let first = guards.partition_point(|segment| segment.bounds.start <= span.start);
-            let crossed = guards[first..].iter().take_while(|segment| segment.bounds.start < span.end);
-            is_crossed[first..first + crossed.count()].fill(true);
-        });
-        if is_crossed.contains(&true) {
-            self.rearrange(&mut guards, |segments| join(segments, |number| is_crossed[number]));
+    pub fn gather(&self, footprint: &impl Footprint) -> Locked<'_> {
+        let (mut whole, spans) = (self.lock_whole(), footprint.spans().collect::<Vec<_>>());
+        let first = self.owner(footprint.first());
+        let shard = &whole.shards[first];
+        if spans.iter().all(|&span| shard.own_within(span).count() == shard.overlapping(span).count()) {
+            return whole.shards.swap_remove(first);
         }
-        guards
+        whole.give(spans, Thread::current())
     }
 
+    /// Locks a shard that has everything.
     #[cold]
-    fn cut_free(&self, footprint: &impl Footprint) {
-        let cuts = cuts_around(footprint);
-        let mut guards = self.lock_in_use();
-        let mut has_helped = false;
-        self.rearrange(&mut guards, |segments| {
-            if segments.len() == SEGMENTS {
-                // Most cuts are stale by now. Those that are needed will come back.
-                return join(segments, |_| true);
-            }
-            for &address in &cuts {
-                has_helped |= segments.len() < SEGMENTS && cut(segments, address);
-            }
-        });
-        let patience = self.patience.load(Ordering::Relaxed);
-        let patience = if has_helped { patience - patience / 8 } else { patience * 2 };
-        self.patience.store(patience.clamp(FIRST_PATIENCE, LAST_PATIENCE), Ordering::Relaxed);
+    pub fn unite(&self) -> Locked<'_> {
+        self.lock_whole().unite()
     }
 
-    /// Lets `change` edit the list of segments, all of which `guards` holds before and after.
-    fn rearrange<'p>(&'p self, guards: &mut Guards<'p>, change: impl FnOnce(&mut Vec<Segment>)) {
-        let mut segments: Vec<_> = guards.iter_mut().map(|guard| mem::take(&mut **guard)).collect();
-        change(&mut segments);
-        let count = segments.len();
-        for (number, segment) in segments.into_iter().enumerate() {
-            if number == guards.len() {
-                guards.push(self.segments[number].0.lock());
-            }
-            self.starts[number].store(segment.bounds.start, Ordering::Relaxed);
-            *guards[number] = segment;
-        }
-        self.count.store(count, Ordering::Relaxed);
-        self.version.fetch_add(1, Ordering::Release);
-        guards.truncate(count);
+    /// Locks the shards that are in use.
+    pub fn lock_whole(&self) -> Whole<'_> {
+        let division = self.division.lock();
+        let mut whole = Whole { partition: self, shards: Vec::new(), division };
+        whole.lock_up_to(whole.division.threads.len().max(1));
+        whole
+    }
+
+    /// Also locks those not in use, which a thread with a stale guess may hold for a moment.
+    pub fn lock_for_fork(&self) -> Whole<'_> {
+        let mut whole = self.lock_whole();
+        whole.lock_up_to(SHARDS);
+        whole
     }
 }
 
-/// The two ends of each cluster of ranges.
-fn cuts_around(footprint: &impl Footprint) -> Vec<usize> {
-    let mut spans = Vec::new();
-    footprint.for_each(|span| spans.push(span));
-    spans.sort_unstable_by_key(|span| span.start);
-    spans.dedup_by(|next, cluster| {
-        let joins = next.start < cluster.end.saturating_add(GAP);
-        if joins {
-            *cluster = cluster.hull(*next);
-        }
-        joins
-    });
-    let step = spans.len().div_ceil(CUTS / 2).max(1);
-    spans
-        .iter()
-        .step_by(step)
-        .flat_map(|span| [span.start, span.end.max(span.start.saturating_add(1))])
-        .collect()
-}
-
-/// Cuts at `address`, or at the start of the entry there. False if that is cut already.
-fn cut(segments: &mut Vec<Segment>, address: usize) -> bool {
-    let number = segments.partition_point(|segment| segment.bounds.start <= address) - 1;
-    let lower = &mut segments[number];
-    let address = lower.straddling(address).map_or(address, |entry| entry.start);
-    if address == lower.bounds.start || address == lower.bounds.end {
-        return false;
+impl<'p> Whole<'p> {
+    fn lock_up_to(&mut self, count: usize) {
+        let unlocked = self.partition.shards[..count].iter().skip(self.shards.len());
+        self.shards.extend(unlocked.map(|shard| shard.0.lock()));
     }
-    let mut upper = Segment::default();
-    upper.bounds = Span { start: address, end: mem::replace(&mut lower.bounds.end, address) };
-    lower.move_from(address, &mut upper);
-    segments.insert(number + 1, upper);
-    true
-}
 
-/// Joins each chosen segment to the one below it.
-fn join(segments: &mut Vec<Segment>, is_chosen: impl Fn(usize) -> bool) {
-    let mut number = 0;
-    segments.dedup_by(|upper, lower| {
-        number += 1;
-        if is_chosen(number) {
-            upper.move_from(upper.bounds.start, lower);
-            lower.bounds.end = upper.bounds.end;
+    /// Moves these ranges into the thread's shard.
+    pub fn give(mut self, spans: Vec<Span>, thread: Thread) -> Locked<'p> {
+        let entries: usize = self.shards.iter().map(|shard| shard.len()).sum();
+        let Division { threads, stakes, moves, moved_entries } = &mut *self.division;
+        let home = threads.iter().position(|&known| known == thread).unwrap_or(threads.len());
+        let is_futile = *moves > MOVES_FOR_EACH_THREAD * threads.len()
+            || *moved_entries > 4 * entries + STAKES
+            || stakes.len() > STAKES;
+        if is_futile || home == SHARDS {
+            return self.unite();
         }
-        is_chosen(number)
-    });
-}
+        if home == threads.len() {
+            threads.push(thread);
+        }
+        *moves += 1;
 
-#[cfg(test)]
-impl Partition {
-    /// Does what a crowd of threads would bring about.
-    pub fn force_cuts(&self, span: Span) {
-        self.cut_free(&span);
+        let entry_at = |address: usize| {
+            let shard = &self.shards[self.partition.owner(address)];
+            shard
+                .at(address)
+                .map_or(Span { start: address, end: address.saturating_add(1) }, |id| shard[id].host)
+        };
+        // An entry is never split, so each range takes those at its ends whole.
+        let widened =
+            |span: Span| entry_at(span.start).hull(entry_at(span.end.saturating_sub(1).max(span.start)));
+        stakes.add(spans.into_iter().map(widened).filter(|span| !span.is_empty()).collect(), home as u8);
+        let territories = stakes.territories(|address| entry_at(address).start);
+        if territories.len() > TERRITORIES {
+            return self.unite();
+        }
+        self.lock_up_to(home + 1);
+        self.redraw(&territories);
+        self.shards.swap_remove(home)
+    }
+
+    fn unite(mut self) -> Locked<'p> {
+        self.redraw(&[Plot { span: Span::EVERYTHING, shard: 0 }]);
+        *self.division = Division::default();
+        let doublings = &self.partition.doublings;
+        doublings.store((doublings.load(Ordering::Relaxed) + 1).min(MOST_DOUBLINGS), Ordering::Relaxed);
+        self.shards.swap_remove(0)
+    }
+
+    /// Gives each shard the entries of its territories, and placeholders for the rest.
+    fn redraw(&mut self, territories: &[Plot]) {
+        let mut moving = Vec::new();
+        for (number, shard) in self.shards.iter_mut().enumerate() {
+            shard.uncover();
+            let is_foreign = |plot: &Plot| usize::from(plot.shard) != number;
+            let runs = territories.chunk_by(|lower, upper| is_foreign(lower) == is_foreign(upper));
+            for run in runs.filter(|run| is_foreign(&run[0])) {
+                let span = run[0].span.hull(run[run.len() - 1].span);
+                moving.extend(shard.give_up(span));
+                shard.cover(span);
+            }
+        }
+        self.division.moved_entries += moving.len();
+        for entry in moving {
+            let territory = territories.partition_point(|plot| plot.span.end <= entry.host.start);
+            self.shards[usize::from(territories[territory].shard)].adopt(entry);
+        }
+        let Partition { count, starts, owners, .. } = self.partition;
+        for (index, plot) in territories.iter().enumerate() {
+            starts[index].store(plot.span.start, Ordering::Relaxed);
+            owners[index].store(plot.shard, Ordering::Release);
+        }
+        count.store(territories.len(), Ordering::Relaxed);
     }
 }

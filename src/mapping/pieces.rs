@@ -3,9 +3,9 @@
 use smallvec::SmallVec;
 
 use super::entry::Entry;
-use super::error::{MapError, Overrun, Stop};
+use super::error::{MapError, MapStop, Overrun};
 use super::plan::Steps;
-use super::view::{EntryId, Found, View};
+use super::shard::{EntryId, Found, Shard};
 use crate::abi::{Claim, Modifiers};
 
 /// What it means that an item has no entry.
@@ -27,41 +27,40 @@ impl Absence {
 /// that are not mapped are left out (OpenMP 5.2, 5.9); if they were to be copied, that is reported.
 #[inline(always)]
 pub(super) fn find_pieces(
-    view: &mut View,
+    shard: &mut Shard,
     steps: &mut Steps,
     claim: &Claim,
     absence: Absence,
     mut visit: impl FnMut(&mut Steps, EntryId, &mut Entry),
-) -> Result<(), Stop> {
-    let Found::Within(id) = view.find(claim.span) else {
-        for id in not_within(view, steps, claim, absence)? {
-            visit(steps, id, &mut view[id]);
+) -> Result<(), MapStop> {
+    let Found::Within(id) = shard.find(claim.span) else {
+        for id in not_within(shard, steps, claim, absence)? {
+            visit(steps, id, &mut shard[id]);
         }
         return Ok(());
     };
-    let entry = &mut view[id];
-    if entry.is_in_transit {
-        return Err(Stop::Wait);
-    }
+    let entry = &mut shard[id];
+    entry.check_settled()?;
     visit(steps, id, entry);
     Ok(())
 }
 
+#[inline(never)]
 fn not_within(
-    view: &mut View,
+    shard: &mut Shard,
     steps: &mut Steps,
     claim: &Claim,
     absence: Absence,
-) -> Result<SmallVec<[EntryId; 8]>, Stop> {
+) -> Result<SmallVec<[EntryId; 8]>, MapStop> {
     let met: SmallVec<_> = if claim.span.is_empty() {
-        view.pointee(claim.span.start)?.into_iter().collect()
+        shard.pointee(claim.span.start)?.into_iter().collect()
     } else {
-        view.overlapping(claim.span).collect()
+        shard.overlapping(claim.span).collect()
     };
-    met.iter().try_for_each(|&id| view.settled::<Box<MapError>>(id).map(drop))?;
+    met.iter().try_for_each(|&id| shard[id].check_settled())?;
 
-    let mapped_bytes = || met.iter().map(|&id| claim.span.clip(view[id].host).size()).sum::<usize>();
-    let part = match met.first().map(|&id| &view[id]) {
+    let mapped_bytes = || met.iter().map(|&id| claim.span.clip(shard[id].host).size()).sum::<usize>();
+    let part = match met.first().map(|&id| &shard[id]) {
         None => None,
         Some(_) if claim.span.is_empty() || claim.modifiers.contains(Modifiers::IMPLICIT) => return Ok(met),
         Some(first) if !first.has_own_bytes() || mapped_bytes() == claim.span.size() => return Ok(met),

@@ -3,10 +3,11 @@
 use omptarget_plugin::StridedCopy;
 use omptarget_plugin::batch::{Op, Route};
 
-use super::entry::{Attachments, Entry, Marks};
+use super::entry::{Attachments, Count, Entry, Marks};
 use super::error::Overrun;
 use super::pack::Pack;
-use super::view::{Bookmark, EntryId};
+use super::shard::{EntryId, Epoch};
+use crate::abi::Modifiers;
 use crate::support::Span;
 
 /// Reusable, so that a construct allocates nothing once its vectors have grown.
@@ -19,14 +20,16 @@ pub struct Plan {
 /// What the last `enter` found and counted. It lasts through a `target` region.
 #[derive(Debug, Default)]
 pub(super) struct Entered {
-    /// For each claim.
+    /// For each claim, and then for each pointer that was counted only for being attached.
     pub resolved: Vec<Option<Resolved>>,
-    /// Each count that was raised: `Marks::DYNAMIC` or `Marks::HOLD`.
-    pub held: Vec<(Bookmark, Marks)>,
+    /// Those of all claims together.
+    pub modifiers: Modifiers,
+    /// That of the shard in which the entries were found.
+    pub epoch: Epoch,
     /// For each pointer to attach: its index, its entry and its pointee's.
     pub links: Vec<(usize, EntryId, Option<EntryId>)>,
     pub pack: Pack,
-    /// The claims whose whole life was planned ahead.
+    /// The indices in `resolved` of the entries whose whole life was planned ahead.
     pub foreseen: Vec<usize>,
     /// How many of the operations planned ahead come before the kernel.
     pub before_kernel: usize,
@@ -35,14 +38,36 @@ pub(super) struct Entered {
 /// Where a claim turned out to be.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Resolved {
-    pub entry: Bookmark,
+    pub id: EntryId,
+    /// The entry's host address, which finds it again in a later epoch.
+    pub start: usize,
     pub shift: usize,
+    /// The count that was raised, unless an earlier claim had done that.
+    pub counted: Option<Count>,
+}
+
+impl Resolved {
+    #[inline(always)]
+    pub fn new(id: EntryId, entry: &Entry, counted: Option<Count>) -> Self {
+        Self { id, start: entry.host.start, shift: entry.shift, counted }
+    }
+}
+
+impl Entered {
+    /// Each count that was raised.
+    #[inline(always)]
+    pub fn held(&self) -> impl Iterator<Item = (EntryId, Count)> {
+        self.resolved
+            .iter()
+            .filter_map(|resolved| resolved.and_then(|resolved| Some((resolved.id, resolved.counted?))))
+    }
 }
 
 /// An entry that is kept for a copy made without the lock.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Reservation {
-    pub entry: Bookmark,
+    /// The entry's host address.
+    pub start: usize,
     /// Hidden from other threads, and not only kept from removal.
     pub is_exclusive: bool,
 }
@@ -67,6 +92,12 @@ impl Plan {
     #[inline]
     pub fn translate(&self, claim: usize, host: usize) -> Option<usize> {
         self.entered.resolved[claim].map(|resolved| host.wrapping_add(resolved.shift))
+    }
+
+    /// For each claim of the last `enter`, its device address minus its host address.
+    #[inline(always)]
+    pub fn shifts(&self) -> impl Iterator<Item = Option<usize>> {
+        self.entered.resolved.iter().map(|resolved| resolved.map(|resolved| resolved.shift))
     }
 
     /// The first copy of the last construct that reached beyond its mapping.
@@ -108,11 +139,11 @@ impl Steps {
     }
 
     fn copy_around(&mut self, entry: &Entry, attachments: &Attachments, mut rest: Span, route: Route) {
-        let at = attachments.seek(rest.start);
-        if let Some((start, pointer)) = attachments.before(at) {
+        let place = attachments.seek(rest.start);
+        if let Some((start, pointer)) = place.before() {
             rest.start = rest.start.max(start + pointer.size);
         }
-        for (start, pointer) in attachments.iter_after(at) {
+        for (start, pointer) in place.rest() {
             if start >= rest.end {
                 break;
             }
@@ -128,7 +159,7 @@ impl Steps {
             let (host, device, size) = (span.start, entry.on_device(span.start), span.size());
             let (destination, source) = if route == Route::Upload { (device, host) } else { (host, device) };
             self.ops.push(Op::Copy { route, destination, source, size });
-            self.bytes = self.bytes.saturating_add(size);
+            self.bytes = self.bytes.wrapping_add(size);
         }
     }
 }

@@ -1,23 +1,24 @@
 //! Applies the rules so that a change of count and its copies are one step to every other thread.
 //!
-//! Short copies run under the segments' locks. For the others, the entries are reserved and the
-//! locks let go. A construct that needs a reserved entry backs out whole and waits, holding
+//! Short copies run under the shard's lock. For the others, the entries are reserved and the
+//! lock let go. A construct that needs a reserved entry backs out whole and waits, holding
 //! nothing, so constructs cannot deadlock.
 
 use std::convert::Infallible;
-use std::slice;
 
 use super::ahead::{self, Copies};
 use super::backend::{Backend, Memory};
 use super::changes::{note_released, note_touched};
 use super::entry::{Counts, Entry, Fixed, Marks, Storage};
-use super::error::{AssociationError, MapError, Stop};
-use super::partition::{Footprint, Guards, Partition};
+use super::error::{AssociationError, MapError, MapStop};
+use super::footprint::Footprint;
+use super::partition::{Locked, Partition, Whole};
 use super::pieces::Absence;
-use super::plan::{Entered, Plan, Reservation, Steps};
-use super::view::{Bookmark, EntryId, Reach, View};
+use super::plan::{Plan, Reservation, Steps};
+use super::shard::{EntryId, Shard};
+use super::stop::Stop;
 use super::{enter, exit, fixed, update};
-use crate::abi::{Maps, Pointee};
+use crate::abi::Maps;
 use crate::observe::Origin;
 use crate::observe::event::{Fate, Mapping};
 use crate::support::Span;
@@ -29,7 +30,6 @@ const SHORT_COPY: usize = 1 << 20;
 
 pub struct Table {
     partition: Partition,
-    reach: Reach,
     progress: Mutex<Progress>,
     has_progressed: Condvar,
     /// A `fork` waits for the reservations to end, so no more are made.
@@ -47,35 +47,8 @@ struct Progress {
 
 /// A table in which nothing is half done, held so across a `fork`.
 pub struct Frozen<'t> {
-    _segments: Guards<'t>,
+    _shards: Whole<'t>,
     _progress: Guard<'t, Progress>,
-}
-
-impl Footprint for Maps {
-    #[inline]
-    fn for_each(&self, mut visit: impl FnMut(Span)) {
-        self.claims.iter().for_each(|claim| visit(claim.span));
-        self.sections.iter().for_each(|section| visit(section.claim.span));
-        for attach in &self.attaches {
-            visit(attach.pointer);
-            if let Pointee::At(address) = attach.pointee {
-                visit(Span::at(address));
-            }
-        }
-    }
-}
-
-impl Footprint for Vec<Reservation> {
-    fn for_each(&self, mut visit: impl FnMut(Span)) {
-        self.iter().for_each(|reservation| visit(Span::at(reservation.entry.start)));
-    }
-}
-
-impl Footprint for Entered {
-    #[inline]
-    fn for_each(&self, mut visit: impl FnMut(Span)) {
-        self.held.iter().for_each(|(entry, _)| visit(Span::at(entry.start)));
-    }
 }
 
 #[inline]
@@ -87,7 +60,6 @@ impl Table {
     pub fn new(device: u8) -> Self {
         Self {
             partition: Partition::new(device),
-            reach: Reach::new(),
             progress: Mutex::new(Rank::Table(device, u8::MAX), Progress::default()),
             has_progressed: Condvar::new(),
             is_draining: AtomicBool::new(false),
@@ -104,10 +76,16 @@ impl Table {
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
         let Plan { entered, steps } = plan;
-        self.change(maps, steps, backend, |view, steps, backend| {
-            enter::enter(view, maps, entered, steps, backend)
-                .map(|()| note_touched(view, steps, Fate::Raised, backend))
-        })
+        self.change(
+            &mut &*maps,
+            steps,
+            backend,
+            #[inline(always)]
+            |shard, _, steps, backend| {
+                enter::enter(shard, maps, entered, steps, backend)
+                    .map(|()| note_touched(shard, steps, Fate::Raised, backend))
+            },
+        )
     }
 
     /// Undoes a `target` region's `enter`, whose `maps` and `plan` these still are.
@@ -119,12 +97,18 @@ impl Table {
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
         let Plan { entered, steps } = plan;
-        self.change(entered, steps, backend, |view, steps, backend| {
-            exit::end_region(view, maps, entered, steps)?;
-            note_released(view, entered, backend);
-            note_touched(view, steps, Fate::Lowered, backend);
-            Ok(())
-        })
+        self.change(
+            entered,
+            steps,
+            backend,
+            #[inline(always)]
+            |shard, entered, steps, backend| {
+                exit::end_region(shard, maps, entered, steps)?;
+                note_released(shard, entered, backend);
+                note_touched(shard, steps, Fate::Lowered, backend);
+                Ok(())
+            },
+        )
     }
 
     /// As `enter` for a `target` region, but if it can it makes no copy and plans those of the region's
@@ -140,11 +124,11 @@ impl Table {
             return self.enter(maps, plan, backend).map(|()| Copies::Made);
         }
         let Plan { entered, steps } = plan;
-        let copies = self.with_view(maps, |view| {
+        let copies = self.with_shard(&mut &*maps, |shard, _| {
             steps.clear();
-            enter::enter(view, maps, entered, steps, backend)?;
-            let copies = ahead::plan(view, maps, entered, steps);
-            reserve(view, steps);
+            enter::enter(shard, maps, entered, steps, backend)?;
+            let copies = ahead::plan(shard, maps, entered, steps);
+            reserve(shard, steps);
             Ok(copies)
         })?;
         if copies == Copies::Made {
@@ -164,7 +148,7 @@ impl Table {
             self.end_reservations(&mut plan.steps, backend);
         }
         plan.entered.foreseen.iter().for_each(|&claim| plan.entered.resolved[claim] = None);
-        if plan.entered.held.is_empty() { Ok(()) } else { self.end_region(maps, plan, backend) }
+        if plan.entered.held().next().is_none() { Ok(()) } else { self.end_region(maps, plan, backend) }
     }
 
     /// Releases, copies out and unmaps.
@@ -175,23 +159,35 @@ impl Table {
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
-        self.change(maps, &mut plan.steps, backend, |view, steps, backend| {
-            exit::exit(view, maps, steps, absence(backend))
-                .map(|()| note_touched(view, steps, Fate::Lowered, backend))
-        })
+        self.change(
+            &mut &*maps,
+            &mut plan.steps,
+            backend,
+            #[inline(always)]
+            |shard, _, steps, backend| {
+                exit::exit(shard, maps, steps, absence(backend))
+                    .map(|()| note_touched(shard, steps, Fate::Lowered, backend))
+            },
+        )
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn update(
         &self,
         maps: &Maps,
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
-        self.change(maps, &mut plan.steps, backend, |view, steps, backend| {
-            update::update(view, maps, steps, absence(backend))
-                .map(|()| note_touched(view, steps, Fate::Unchanged, backend))
-        })
+        self.change(
+            &mut &*maps,
+            &mut plan.steps,
+            backend,
+            #[inline(always)]
+            |shard, _, steps, backend| {
+                update::update(shard, maps, steps, absence(backend))
+                    .map(|()| note_touched(shard, steps, Fate::Unchanged, backend))
+            },
+        )
     }
 
     /// Whether a byte is mapped. In a large table this is faster than asking where.
@@ -203,22 +199,23 @@ impl Table {
     /// The device address of a mapped byte.
     #[inline]
     pub fn device_address(&self, host: usize) -> Option<usize> {
-        self.look_up(host, |view, id| view[id].on_device(host))
+        self.look_up(host, |shard, id| shard[id].on_device(host))
     }
 
     /// The device's version of an `indirect` function.
     pub fn device_function(&self, host: usize) -> Option<usize> {
         let function =
             |entry: &Entry| (entry.storage == Storage::Fixed(Fixed::Function)).then(|| entry.on_device(host));
-        self.look_up(host, |view, id| function(&view[id])).flatten()
+        self.look_up(host, |shard, id| function(&shard[id])).flatten()
     }
 
     #[inline]
-    fn look_up<R>(&self, host: usize, read: impl Fn(&View, EntryId) -> R) -> Option<R> {
-        let Ok(found) = self.with_view::<_, Infallible>(&Span::at(host), |view| match view.at(host) {
-            Some(id) if view.has_reservations() && view[id].is_in_transit => Err(Stop::Wait),
-            found => Ok(found.map(|id| read(view, id))),
-        });
+    fn look_up<R>(&self, host: usize, read: impl Fn(&Shard, EntryId) -> R) -> Option<R> {
+        let Ok(found) =
+            self.with_shard::<_, _, Infallible>(&mut Span::at(host), |shard, _| match shard.at(host) {
+                Some(id) if shard.may_hide() => Ok(Some(read(shard, shard.settled(id)?))),
+                found => Ok(found.map(|id| read(shard, id))),
+            });
         found
     }
 
@@ -230,7 +227,7 @@ impl Table {
         kind: Fixed,
         origin: Origin,
     ) -> Result<(), AssociationError> {
-        self.with_view(&host, |view| fixed::add(view, host, device, kind, origin))
+        self.with_shard(&mut { host }, |shard, _| fixed::add(shard, host, device, kind, origin))
     }
 
     pub fn remove_fixed(
@@ -239,68 +236,79 @@ impl Table {
         kind: Fixed,
         is_ours: impl Fn(usize) -> bool,
     ) -> Result<Mapping, AssociationError> {
-        self.with_view(&Span::at(host), |view| fixed::remove(view, host, kind, &is_ours))
+        self.with_shard(&mut Span::at(host), |shard, _| fixed::remove(shard, host, kind, &is_ours))
     }
 
     /// Every mapping, in address order.
     pub fn mappings(&self) -> Vec<Mapping> {
-        let mut guards = self.partition.lock_in_use();
-        let view = View::new(&mut guards, &self.reach);
-        view.entries().map(|id| view[id].mapping()).collect()
+        let mut mappings = Vec::new();
+        for shard in &self.partition.lock_whole().shards {
+            mappings.extend(shard.own_within(Span::EVERYTHING).map(|id| shard[id].mapping()));
+        }
+        mappings.sort_by_key(|mapping| mapping.host.start);
+        mappings
     }
 
     /// Drops every mapping that a construct has made, without copying.
     pub fn clear(&self, memory: &mut impl Memory) {
-        let mut frozen = self.drained(Partition::lock_in_use);
-        let mut view = View::new(&mut frozen, &self.reach);
-        let mapped: Vec<_> = view.entries().filter(|&id| !view[id].is_fixed()).collect();
-        mapped.iter().for_each(|&id| view[id].counts = Counts::default());
-        remove_dead(&mut view, &mapped, memory);
+        for shard in &mut self.drained(Partition::lock_whole).shards {
+            let mapped: Vec<_> =
+                shard.own_within(Span::EVERYTHING).filter(|&id| !shard[id].is_fixed()).collect();
+            mapped.iter().for_each(|&id| shard[id].counts = Counts::default());
+            remove_dead(shard, &mapped, memory);
+        }
     }
 
     pub fn freeze(&self) -> Frozen<'_> {
-        Frozen { _segments: self.drained(Partition::lock_for_fork), _progress: self.progress.lock() }
+        Frozen { _shards: self.drained(Partition::lock_for_fork), _progress: self.progress.lock() }
     }
 
     /// Locks the whole table at a moment when no copy is under way.
-    fn drained<'t>(&'t self, lock: impl Fn(&'t Partition) -> Guards<'t>) -> Guards<'t> {
+    fn drained<'t>(&'t self, lock: impl Fn(&'t Partition) -> Whole<'t>) -> Whole<'t> {
         loop {
-            let guards = lock(&self.partition);
-            let is_busy = guards.iter().any(|segment| segment.reserved > 0);
+            let whole = lock(&self.partition);
+            let is_busy = whole.shards.iter().any(|shard| shard.reserved > 0);
             self.is_draining.store(is_busy, Ordering::Relaxed);
             if !is_busy {
-                return guards;
+                return whole;
             }
-            self.wait_for_progress(guards);
+            self.wait_for_progress(whole);
         }
     }
 
     /// Lets a rule decide, and carries out its steps.
     #[inline(always)]
-    fn change<B: Backend>(
+    fn change<F: Footprint, B: Backend>(
         &self,
-        footprint: &impl Footprint,
+        footprint: &mut F,
         steps: &mut Steps,
         backend: &mut B,
-        mut rule: impl FnMut(&mut View, &mut Steps, &mut B) -> Result<(), Stop>,
+        mut rule: impl FnMut(&mut Shard, &mut F, &mut Steps, &mut B) -> Result<(), MapStop>,
     ) -> Result<(), Box<MapError>> {
-        let is_done = self.with_view(footprint, |view| {
-            steps.clear();
-            rule(view, steps, backend)?;
-            if !steps.ops.is_empty() {
-                let is_short = steps.bytes <= SHORT_COPY && backend.copies_at_once();
-                if !is_short && !self.is_draining.load(Ordering::Relaxed) {
-                    reserve(view, steps);
-                    return Ok(false);
+        let is_done = self.with_shard(
+            footprint,
+            #[inline(always)]
+            |shard, footprint| {
+                steps.clear();
+                if let Err(stop) = rule(shard, footprint, steps, backend) {
+                    shard.clear_marks(&steps.touched);
+                    return Err(stop);
                 }
-                if let Err(fault) = backend.transfer(&steps.ops) {
-                    reserve(view, steps);
-                    return Err(MapError::Transfer(fault).into());
+                if !steps.ops.is_empty() {
+                    let is_short = steps.bytes <= SHORT_COPY && backend.copies_at_once();
+                    if !is_short && !self.is_draining.load(Ordering::Relaxed) {
+                        reserve(shard, steps);
+                        return Ok(false);
+                    }
+                    if let Err(fault) = backend.transfer(&steps.ops) {
+                        reserve(shard, steps);
+                        return Err(MapError::Transfer(fault).into());
+                    }
                 }
-            }
-            finish(view, &steps.touched, backend);
-            Ok(true)
-        })?;
+                finish(shard, &steps.touched, backend);
+                Ok(true)
+            },
+        )?;
         if is_done { Ok(()) } else { self.copy_unlocked(steps, backend) }
     }
 
@@ -315,19 +323,20 @@ impl Table {
 
     fn end_reservations(&self, steps: &mut Steps, backend: &impl Backend) {
         let Steps { reservations, touched, .. } = steps;
-        let Ok(()) = self.with_view::<_, Infallible>(reservations, |view| {
+        let Ok(()) = self.with_shard::<_, _, Infallible>(reservations, |shard, reservations| {
             touched.clear();
             for reservation in reservations.iter() {
-                let id = view.again(reservation.entry).expect("a reserved entry stays");
-                *view.reserved_mut(id) -= 1;
+                touched.push(shard.starting_at(reservation.start)?.expect("a reserved entry stays"));
+            }
+            shard.reserved -= reservations.len();
+            for (&id, reservation) in touched.iter().zip(reservations) {
                 if reservation.is_exclusive {
-                    view[id].is_in_transit = false;
-                    touched.push(id);
+                    shard[id].is_in_transit = false;
                 } else {
-                    view[id].pins -= 1;
+                    shard[id].pins -= 1;
                 }
             }
-            finish(view, touched, backend);
+            finish(shard, touched, backend);
             Ok(())
         });
         let mut progress = self.progress.lock();
@@ -337,35 +346,43 @@ impl Table {
         }
     }
 
-    /// Runs `work` on the segments of `footprint`, again and again until it is not stopped.
+    /// Runs `work` on the shard of `footprint`, again and again until it is not stopped.
     #[inline(always)]
-    fn with_view<R, E>(
+    fn with_shard<F: Footprint, R, E>(
         &self,
-        footprint: &impl Footprint,
-        mut work: impl FnMut(&mut View) -> Result<R, Stop<E>>,
+        footprint: &mut F,
+        mut work: impl FnMut(&mut Shard, &mut F) -> Result<R, Stop<E>>,
     ) -> Result<R, E> {
-        let mut needs_all = false;
+        let mut shard = self.partition.lock(footprint);
         loop {
-            let (mut only, mut several) = (self.partition.try_lock_undivided(), None);
-            let guards: &mut [_] = match &mut only {
-                Some(segment) => slice::from_mut(segment),
-                None => self.partition.lock(footprint, needs_all, several.insert(Guards::new())),
-            };
-            match work(&mut View::new(guards, &self.reach)) {
+            match work(&mut shard, footprint) {
                 Ok(result) => return Ok(result),
-                Err(Stop::Refuse(error)) => return Err(error),
-                Err(Stop::Widen) => needs_all = true,
-                Err(Stop::Wait) => self.wait_for_progress((only, several)),
+                Err(stop) => shard = self.overcome(stop, shard, footprint)?,
             }
         }
     }
 
-    /// Lets go of the segments, in which a reservation was seen, and sleeps until one has ended.
+    /// Gives the shard in which to try again.
     #[cold]
-    fn wait_for_progress<G>(&self, segments: G) {
+    fn overcome<E>(&self, stop: Stop<E>, shard: Locked, footprint: &impl Footprint) -> Result<Locked<'_>, E> {
+        match stop {
+            Stop::Refuse(error) => return Err(error),
+            Stop::Wait => self.wait_for_progress(shard),
+            _ => drop(shard),
+        }
+        Ok(match stop {
+            Stop::Elsewhere => self.partition.gather(footprint),
+            Stop::Widen => self.partition.unite(),
+            _ => self.partition.lock(footprint),
+        })
+    }
+
+    /// Lets go of the shards, in which a reservation was seen, and sleeps until one has ended.
+    #[cold]
+    fn wait_for_progress<G>(&self, shards: G) {
         let mut progress = self.progress.lock();
         self.is_contended.store(true, Ordering::Relaxed);
-        drop(segments);
+        drop(shards);
         let seen = progress.steps;
         progress.waiters += 1;
         self.has_progressed.wait_while(progress, |progress| progress.steps == seen).waiters -= 1;
@@ -374,10 +391,10 @@ impl Table {
 
 /// Keeps the entries that the plan's copies need, so that the locks can be let go.
 #[cold]
-fn reserve(view: &mut View, steps: &mut Steps) {
+fn reserve(shard: &mut Shard, steps: &mut Steps) {
     steps.reservations.clear();
     for &id in &steps.touched {
-        let entry = &mut view[id];
+        let entry = &mut shard[id];
         let marks = std::mem::replace(&mut entry.marks, Marks::empty());
         let is_exclusive = marks.intersects(Marks::NEW | Marks::ATTACHED) || entry.is_dead();
         if is_exclusive {
@@ -387,39 +404,39 @@ fn reserve(view: &mut View, steps: &mut Steps) {
         } else {
             continue;
         }
-        steps.reservations.push(Reservation { entry: Bookmark::new(id, entry), is_exclusive });
-        *view.reserved_mut(id) += 1;
+        steps.reservations.push(Reservation { start: entry.host.start, is_exclusive });
+        shard.reserved += 1;
     }
 }
 
 /// With the copies done, removes the entries that nothing refers to.
 #[inline(always)]
-fn finish(view: &mut View, touched: &[EntryId], backend: &impl Backend) {
-    let mut has_dead = false;
-    for &id in touched {
-        let entry = &mut view[id];
-        entry.marks = Marks::empty();
-        has_dead |= entry.is_dead();
-    }
-    if has_dead {
-        remove_dead(view, touched, &mut backend.memory());
+fn finish(shard: &mut Shard, mut touched: &[EntryId], backend: &impl Backend) {
+    while let [earlier @ .., last] = touched {
+        let entry = &mut shard[*last];
+        if entry.is_dead() {
+            return remove_dead(shard, touched, &mut backend.memory());
+        }
+        (entry.marks, touched) = (Marks::empty(), earlier);
     }
 }
 
 #[inline(never)]
-fn remove_dead(view: &mut View, entries: &[EntryId], memory: &mut impl Memory) {
+fn remove_dead(shard: &mut Shard, entries: &[EntryId], memory: &mut impl Memory) {
     // Latest first, so that the next construct is given the same blocks and slots again.
     for &id in entries.iter().rev() {
-        if view[id].is_dead() {
-            view.remove(id).release(memory);
+        shard[id].marks = Marks::empty();
+        if shard[id].is_dead() {
+            shard.remove(id).release(memory);
         }
     }
-    view.shrink();
+    shard.shrink();
 }
 
 #[cfg(test)]
 impl Table {
-    pub(super) fn force_cuts(&self, span: Span) {
-        self.partition.force_cuts(span);
+    /// Does what a crowd of threads would bring about.
+    pub(super) fn force_division(&self, span: Span) {
+        self.partition.lock_whole().give(vec![span], crate::support::sync::Thread(span.start % 5));
     }
 }

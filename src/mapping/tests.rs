@@ -18,6 +18,7 @@ fn claim(start: usize, size: usize, modifiers: Modifiers) -> Claim {
         name: SourceString::NONE,
         modifiers,
         is_mapped: true,
+        argument: None,
     }
 }
 

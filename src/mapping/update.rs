@@ -3,20 +3,24 @@
 use omptarget_plugin::batch::{Op, Route};
 
 use super::entry::Marks;
-use super::error::{Overrun, Stop};
+use super::error::{MapStop, Overrun};
 use super::pieces::{Absence, find_pieces};
 use super::plan::Steps;
-use super::view::{Found, View};
+use super::shard::{Found, Shard};
 use crate::abi::{Claim, Maps, Modifiers, Section};
 use crate::support::Span;
 
 #[inline(always)]
-pub(super) fn update(view: &mut View, maps: &Maps, steps: &mut Steps, absence: Absence) -> Result<(), Stop> {
-    let mut planned = maps.claims.iter().try_for_each(|claim| contiguous(view, steps, claim, absence));
-    if !maps.sections.is_empty() {
-        planned = planned.and_then(|()| all_strided(view, maps, steps, absence));
+pub(super) fn update(
+    shard: &mut Shard,
+    maps: &Maps,
+    steps: &mut Steps,
+    absence: Absence,
+) -> Result<(), MapStop> {
+    for claim in &maps.claims {
+        contiguous(shard, steps, claim, absence)?;
     }
-    planned.inspect_err(|_| view.clear_marks(&steps.touched))
+    if maps.sections.is_empty() { Ok(()) } else { all_strided(shard, maps, steps, absence) }
 }
 
 /// `None` for the rows that only enclose a structure's members.
@@ -30,27 +34,34 @@ fn route(claim: &Claim) -> Option<Route> {
 }
 
 #[inline(always)]
-fn contiguous(view: &mut View, steps: &mut Steps, claim: &Claim, absence: Absence) -> Result<(), Stop> {
+fn contiguous(shard: &mut Shard, steps: &mut Steps, claim: &Claim, absence: Absence) -> Result<(), MapStop> {
     let Some(route) = route(claim) else { return Ok(()) };
-    find_pieces(view, steps, claim, absence, |steps, id, entry| steps.copy(id, entry, claim.span, route))
+    find_pieces(
+        shard,
+        steps,
+        claim,
+        absence,
+        #[inline(always)]
+        |steps, id, entry| steps.copy(id, entry, claim.span, route),
+    )
 }
 
 #[inline(never)]
-fn all_strided(view: &mut View, maps: &Maps, steps: &mut Steps, absence: Absence) -> Result<(), Stop> {
-    maps.sections.iter().try_for_each(|section| strided(view, steps, section, absence))?;
+fn all_strided(shard: &mut Shard, maps: &Maps, steps: &mut Steps, absence: Absence) -> Result<(), MapStop> {
+    maps.sections.iter().try_for_each(|section| strided(shard, steps, section, absence))?;
     // Now that the list has stopped growing, its items can be pointed to.
     steps.ops.extend(steps.strided.iter().map(|(route, copy)| Op::Strided { route: *route, copy }));
     Ok(())
 }
 
-fn strided(view: &mut View, steps: &mut Steps, section: &Section, absence: Absence) -> Result<(), Stop> {
+fn strided(shard: &mut Shard, steps: &mut Steps, section: &Section, absence: Absence) -> Result<(), MapStop> {
     let Section { claim, shape } = section;
     let Some(route) = route(claim).filter(|_| !claim.span.is_empty()) else { return Ok(()) };
-    match view.find(claim.span) {
-        Found::Absent(_) => contiguous(view, steps, claim, absence),
-        Found::Within(id) if view[id].attachments.is_none() => {
-            view.settled(id)?;
-            let entry = &mut view[id];
+    match shard.find(claim.span) {
+        Found::Absent(_) => contiguous(shard, steps, claim, absence),
+        Found::Within(id) if shard[id].attachments.is_none() => {
+            shard.settled(id)?;
+            let entry = &mut shard[id];
             if entry.has_own_bytes() {
                 let mut copy = shape.clone();
                 let on_device = if route == Route::Upload { &mut copy.destination } else { &mut copy.source };
@@ -61,27 +72,27 @@ fn strided(view: &mut View, steps: &mut Steps, section: &Section, absence: Absen
             }
             Ok(())
         }
-        _ => run_by_run(view, steps, section, absence),
+        _ => run_by_run(shard, steps, section, absence),
     }
 }
 
 /// For a section whose rows are mapped apart, or that holds attached pointers.
 fn run_by_run(
-    view: &mut View,
+    shard: &mut Shard,
     steps: &mut Steps,
     Section { claim, shape }: &Section,
     absence: Absence,
-) -> Result<(), Stop> {
+) -> Result<(), MapStop> {
     let (mut outcome, mut has_gap) = (Ok(()), false);
     shape.for_each_block(0, |start, _| {
         if outcome.is_ok() {
             let span = Span { start, end: start + shape.run };
-            outcome = contiguous(view, steps, &Claim { span, ..*claim }, absence);
-            has_gap |= matches!(view.find(span), Found::Absent(_));
+            outcome = contiguous(shard, steps, &Claim { span, ..*claim }, absence);
+            has_gap |= matches!(shard.find(span), Found::Absent(_));
         }
     });
     if has_gap {
-        let mapped = view.overlapping(claim.span).map(|id| &view[id]).find(|entry| entry.has_own_bytes());
+        let mapped = shard.overlapping(claim.span).map(|id| &shard[id]).find(|entry| entry.has_own_bytes());
         steps.overrun =
             steps.overrun.or(mapped.map(|entry| Overrun { claim: *claim, mapped: entry.summary() }));
     }

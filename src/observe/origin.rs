@@ -62,7 +62,7 @@ impl Origin {
 pub struct OriginCache(Memo<Origin>);
 
 impl OriginCache {
-    #[inline]
+    #[inline(always)]
     pub fn get(&mut self, directive: SourceString, item: SourceString) -> Origin {
         self.0.get((directive.address(), item.address())).unwrap_or_else(|| self.learn(directive, item))
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use omptarget_plugin::abi::SymbolKind;
+use omptarget_plugin::batch::Convention;
 use omptarget_plugin::batch::{Op, Route};
 use omptarget_plugin::{Fault, FaultKind};
 use tracing::debug;
@@ -37,7 +38,8 @@ pub enum LoadError {
 #[derive(Clone, Copy, Debug)]
 pub struct Kernel {
     pub handle: usize,
-    pub compiler: Compiler,
+    /// For a call that does not say.
+    pub convention: Convention,
     pub name: Origin,
 }
 
@@ -51,7 +53,11 @@ pub fn find_kernel(device: &'static OpenDevice, key: usize) -> Result<Kernel, Lo
     debug!("device {device}: kernel {key:#x} is {name}");
     let handle =
         loaded.addresses[index].ok_or_else(|| LoadError::MissingKernel { name: name.into(), device })?;
-    Ok(Kernel { handle, compiler: loaded.compiler, name: Origin::named(&loaded.items[index].name) })
+    Ok(Kernel {
+        handle,
+        convention: loaded.compiler.convention(),
+        name: Origin::named(&loaded.items[index].name),
+    })
 }
 
 /// Puts every library's variables in the device's table. A library that cannot be loaded is an

@@ -105,7 +105,11 @@ pub fn unregister(descriptor: usize) {
     let Some((id, tenure, images)) = found else { return debug!("{descriptor:#x} is not registered") };
     let is_for_exit = tenure != Tenure::Closable || loader::is_exiting();
     // An image on the heap may be freed next, at `exit` as at any time.
-    if is_for_exit && images.into_iter().all(loader::keep_loaded) { retire(id) } else { remove(descriptor) }
+    let lasts = |image| match tenure {
+        Tenure::Closable if !loader::is_finalizing() => loader::keep_loaded(image),
+        _ => loader::module_of(image).is_some(),
+    };
+    if is_for_exit && images.into_iter().all(lasts) { retire(id) } else { remove(descriptor) }
 }
 
 fn retire(id: u64) {

@@ -67,11 +67,14 @@ fn is_one_of(caller: &libc::Dl_info, names: &[&CStr]) -> bool {
     !caller.dli_sname.is_null() && names.contains(&unsafe { CStr::from_ptr(caller.dli_sname) })
 }
 
+fn loader_module() -> usize {
+    // SAFETY: getauxval has no preconditions.
+    unsafe { libc::getauxval(libc::AT_BASE) as usize }
+}
+
 /// Whether this thread is running the constructors of a library that the program was linked with.
 /// Such a library stays until the process ends.
 pub fn is_starting() -> bool {
-    // SAFETY: getauxval has no preconditions.
-    let loader = unsafe { libc::getauxval(libc::AT_BASE) } as usize;
     let mut outermost = None;
     for caller in callers() {
         if is_one_of(&caller, &[c"dlopen", c"dlmopen"]) {
@@ -79,7 +82,7 @@ pub fn is_starting() -> bool {
         }
         outermost = Some(caller.dli_fbase as usize);
     }
-    outermost == Some(loader)
+    outermost == Some(loader_module())
 }
 
 /// Whether this thread is running the handlers of `exit`, and not those of a `dlclose` within them.
@@ -89,4 +92,12 @@ pub fn is_exiting() -> bool {
     callers()
         .find(|caller| is_one_of(caller, &[c"exit", c"dlclose"]))
         .is_some_and(|caller| is_one_of(&caller, &[c"exit"]))
+}
+
+/// During `exit`: whether the loader has come to the libraries' destructors. Reopening a library would
+/// then run its constructors again.
+pub fn is_finalizing() -> bool {
+    callers()
+        .take_while(|caller| !is_one_of(caller, &[c"exit"]))
+        .any(|caller| caller.dli_fbase as usize == loader_module())
 }

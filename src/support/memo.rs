@@ -17,21 +17,35 @@ impl<V> Default for Memo<V> {
 }
 
 impl<V: Copy> Memo<V> {
-    /// Where `key` is, or would go. Out of bounds only while there are no slots.
-    #[inline]
+    /// The first place to look for `key`. Out of bounds only while there are no slots.
+    #[inline(always)]
+    fn home(&self, key: Key) -> usize {
+        let hash = key.0.wrapping_add(key.1 << 3).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+        hash & self.slots.len().wrapping_sub(1)
+    }
+
+    /// Where `key` is, or would go.
+    #[inline(always)]
     fn position(&self, key: Key) -> usize {
-        let mask = self.slots.len().wrapping_sub(1);
-        let hash = (key.0 ^ key.1.rotate_left(20)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-        let mut position = hash & mask;
+        let mut position = self.home(key);
         while matches!(self.slots.get(position), Some(Some((other, _))) if *other != key) {
-            position = (position + 1) & mask;
+            position = (position + 1) & (self.slots.len() - 1);
         }
         position
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, key: Key) -> Option<V> {
-        self.slots.get(self.position(key))?.map(|(_, value)| value)
+        match self.slots.get(self.home(key))? {
+            Some((other, value)) if *other == key => Some(*value),
+            _ => self.get_displaced(key).copied(),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn get_displaced(&self, key: Key) -> Option<&V> {
+        self.slots[self.position(key)].as_ref().map(|(_, value)| value)
     }
 
     /// Remembers a key that `get` did not find.

@@ -2,194 +2,289 @@
 //!
 //! `BTreeMap` has no stable cursor, and would take three searches for that.
 
-use std::iter;
+use std::cell::Cell;
+use std::{iter, mem};
 
-use slab::Slab;
+use super::Slots;
 
 /// Small in tests, so that they reach every level.
-const LEAF: usize = if cfg!(test) { 8 } else { 64 };
-/// The items in one cache line.
-const STRIDE: usize = 4;
+const USUAL_WIDTH: usize = if cfg!(test) { 8 } else { 32 };
 /// The leaf with the least keys. It is never removed.
-const FIRST: usize = 0;
+const FIRST: u32 = 0;
+/// Fills a leaf after its items, so that a search needs no length. It cannot be a key.
+const PADDING: usize = usize::MAX;
 
 /// A B+ tree: a chain of sorted arrays, and a map of the same kind that finds the right one.
+///
+/// A leaf holds up to `WIDTH - 1` items, and `WIDTH` is a power of two.
 #[derive(Debug)]
-pub struct OrderedMap<V> {
+pub struct OrderedMap<V, const WIDTH: usize = USUAL_WIDTH> {
     /// Only a lone leaf may be empty.
-    leaves: Slab<Leaf<V>>,
-    /// Every leaf but the first, by its `divider`. `None` while there are no such leaves.
-    directory: Option<Box<OrderedMap<usize>>>,
+    leaves: Slots<Leaf<V, WIDTH>>,
+    /// The leaf of the last search, which is tried first.
+    latest: Cell<u32>,
+    /// The one before that, since searches often go back and forth between a pointer and its pointee.
+    earlier: Cell<u32>,
+    /// Every leaf but the first, by its `low`. `None` while there are no such leaves.
+    directory: Option<Box<OrderedMap<u32>>>,
 }
 
-#[derive(Debug)]
-struct Leaf<V> {
-    items: Vec<(usize, V)>,
-    /// Above every key of the leaves before, and not above any of this one.
-    divider: usize,
+#[derive(Clone, Debug)]
+#[repr(C)]
+struct Leaf<V, const WIDTH: usize> {
+    /// The keys from `low` up to, not including, `high` belong here.
+    low: usize,
+    high: usize,
+    len: usize,
     previous: Option<u32>,
     next: Option<u32>,
+    items: [(usize, V); WIDTH],
 }
 
-/// A place between two keys. Any change to the map makes it stale.
+/// A place between two keys.
+pub struct Place<'m, V, const WIDTH: usize> {
+    leaves: &'m Slots<Leaf<V, WIDTH>>,
+    leaf: &'m Leaf<V, WIDTH>,
+    pub cursor: Cursor,
+}
+
+/// A place, apart from its map. Any change to the map makes it stale.
 #[derive(Clone, Copy, Debug)]
 pub struct Cursor {
-    leaf: usize,
+    leaf: u32,
     index: usize,
 }
 
-impl<V> Default for OrderedMap<V> {
-    fn default() -> Self {
-        Self { leaves: Slab::new(), directory: None }
+impl<V: Copy + Default, const WIDTH: usize> Leaf<V, WIDTH> {
+    const CAPACITY: usize = WIDTH - 1;
+
+    fn new() -> Self {
+        let items = [(PADDING, V::default()); WIDTH];
+        Self { low: 0, high: PADDING, len: 0, previous: None, next: None, items }
+    }
+
+    #[inline(always)]
+    fn items(&self) -> &[(usize, V)] {
+        &self.items[..self.len]
+    }
+
+    #[inline(always)]
+    fn is_for(&self, key: usize) -> bool {
+        self.low <= key && key < self.high
+    }
+
+    /// How many keys are at most `key`. It has no branch, and the loads of a round do not wait for each other.
+    #[inline(always)]
+    fn rank(&self, key: usize) -> usize {
+        let passes = |count: usize| usize::from(self.items[count - 1].0 <= key);
+        let (mut passed, mut step) = (0, WIDTH);
+        while step >= 4 {
+            step /= 4;
+            passed += step * (passes(passed + step) + passes(passed + 2 * step) + passes(passed + 3 * step));
+        }
+        if step == 2 { passed + passes(passed + 1) } else { passed }
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, index: usize, item: (usize, V)) {
+        if index < self.len {
+            self.items.copy_within(index..self.len, index + 1);
+        }
+        self.items[index] = item;
+        self.len += 1;
+    }
+
+    #[inline(always)]
+    fn remove(&mut self, index: usize) {
+        if index + 1 < self.len {
+            self.items.copy_within(index + 1..self.len, index);
+        }
+        self.len -= 1;
+        self.items[self.len].0 = PADDING;
+    }
+
+    fn extend(&mut self, items: &[(usize, V)]) {
+        self.items[self.len..][..items.len()].copy_from_slice(items);
+        self.len += items.len();
+    }
+
+    #[inline]
+    fn truncate(&mut self, len: usize) {
+        self.items[len..self.len].iter_mut().for_each(|item| item.0 = PADDING);
+        self.len = len;
     }
 }
 
-impl<V: Copy> OrderedMap<V> {
+impl<'m, V: Copy + Default, const WIDTH: usize> Place<'m, V, WIDTH> {
+    #[inline(always)]
+    pub fn before(&self) -> Option<(usize, V)> {
+        match self.cursor.index.checked_sub(1) {
+            Some(index) => Some(self.leaf.items[index]),
+            None => self.leaves[self.leaf.previous?].items().last().copied(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn after(&self) -> Option<(usize, V)> {
+        match self.leaf.items[self.cursor.index] {
+            (PADDING, _) => Some(self.leaves[self.leaf.next?].items[0]),
+            item => Some(item),
+        }
+    }
+
+    /// Every item after it.
+    #[inline]
+    pub fn rest(&self) -> impl Iterator<Item = (usize, V)> + use<'m, V, WIDTH> {
+        let (leaves, mut leaf, mut index) = (self.leaves, self.leaf, self.cursor.index);
+        iter::from_fn(move || {
+            if index == leaf.len {
+                (leaf, index) = (&leaves[leaf.next?], 0);
+            }
+            index += 1;
+            Some(leaf.items[index - 1])
+        })
+    }
+}
+
+impl<V: Copy + Default, const WIDTH: usize> Default for OrderedMap<V, WIDTH> {
+    fn default() -> Self {
+        Self {
+            leaves: Slots::of(Leaf::new()),
+            latest: Cell::new(FIRST),
+            earlier: Cell::new(FIRST),
+            directory: None,
+        }
+    }
+}
+
+impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
     /// The place after every key that is at most `key`.
     #[inline(always)]
-    pub fn seek(&self, key: usize) -> Cursor {
-        match &self.directory {
-            None => Cursor { leaf: FIRST, index: self.items(FIRST).partition_point(|item| item.0 <= key) },
-            Some(directory) => self.seek_among_leaves(directory, key),
+    pub fn seek(&self, mut key: usize) -> Place<'_, V, WIDTH> {
+        let mut number = self.latest.get();
+        let mut leaf = &self.leaves[number];
+        if !leaf.is_for(key) {
+            key = key.min(PADDING - 1);
+            number = self.find_leaf(key);
+            leaf = &self.leaves[number];
         }
+        Place { leaves: &self.leaves, leaf, cursor: Cursor { leaf: number, index: leaf.rank(key) } }
     }
 
+    #[cold]
     #[inline(never)]
-    fn seek_among_leaves(&self, directory: &OrderedMap<usize>, key: usize) -> Cursor {
-        let leaf = directory.floor(key).map_or(FIRST, |(_, leaf)| leaf);
-        let items = self.items(leaf);
-        // The leaf is seldom in the cache. Unlike a bisection's, these loads do not wait for each other.
-        let passed = STRIDE * items.chunks_exact(STRIDE).filter(|run| run[STRIDE - 1].0 <= key).count();
-        Cursor {
-            leaf,
-            index: passed + items[passed..].iter().take(STRIDE).filter(|item| item.0 <= key).count(),
+    fn find_leaf(&self, key: usize) -> u32 {
+        self.latest.swap(&self.earlier);
+        if !self.leaves[self.latest.get()].is_for(key) {
+            let listed = self.directory.as_ref().and_then(|directory| directory.floor(key));
+            self.latest.set(listed.map_or(FIRST, |(_, leaf)| leaf));
         }
-    }
-
-    /// A map that has never had an item has no leaf.
-    #[inline(always)]
-    fn items(&self, leaf: usize) -> &[(usize, V)] {
-        self.leaves.get(leaf).map_or(&[], |leaf| &leaf.items)
-    }
-
-    #[inline(always)]
-    pub fn before(&self, at: Cursor) -> Option<(usize, V)> {
-        let leaf = self.leaves.get(at.leaf)?;
-        match at.index.checked_sub(1) {
-            Some(index) => Some(leaf.items[index]),
-            None => self.items(leaf.previous? as usize).last().copied(),
-        }
-    }
-
-    #[inline(always)]
-    pub fn after(&self, at: Cursor) -> Option<(usize, V)> {
-        let leaf = self.leaves.get(at.leaf)?;
-        leaf.items.get(at.index).or_else(|| self.items(leaf.next? as usize).first()).copied()
+        self.latest.get()
     }
 
     /// The item with the greatest key that is at most `key`.
     #[inline(always)]
     pub fn floor(&self, key: usize) -> Option<(usize, V)> {
-        self.before(self.seek(key))
-    }
-
-    pub fn iter_after(&self, at: Cursor) -> impl Iterator<Item = (usize, V)> {
-        let later = iter::successors(self.leaves.get(at.leaf), |leaf| self.leaves.get(leaf.next? as usize));
-        self.items(at.leaf)[at.index..].iter().chain(later.skip(1).flat_map(|leaf| &leaf.items)).copied()
+        self.seek(key).before()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (usize, V)> {
-        self.iter_after(Cursor { leaf: FIRST, index: 0 })
+        Place { leaves: &self.leaves, leaf: &self.leaves[FIRST], cursor: Cursor { leaf: FIRST, index: 0 } }
+            .rest()
     }
 
     /// Adds a new key at the place that `seek` gave for it.
     #[inline(always)]
     pub fn insert_at(&mut self, at: Cursor, key: usize, value: V) {
-        match self.leaves.get_mut(at.leaf) {
-            Some(Leaf { items, .. }) if items.len() < LEAF => items.insert(at.index, (key, value)),
-            _ => self.insert_in_new_leaf(at, key, value),
+        let leaf = &mut self.leaves[at.leaf];
+        if leaf.len < Leaf::<V, WIDTH>::CAPACITY {
+            leaf.insert(at.index, (key, value));
+        } else {
+            self.split(at, (key, value));
         }
     }
 
     #[cold]
-    fn insert_in_new_leaf(&mut self, at: Cursor, key: usize, value: V) {
-        let number = self.leaves.vacant_key();
-        let Some(full) = self.leaves.get_mut(at.leaf) else {
-            self.leaves = Slab::with_capacity(1);
-            self.leaves.insert(Leaf { items: vec![(key, value)], divider: 0, previous: None, next: None });
-            return;
-        };
-        let mut items = Vec::with_capacity(LEAF);
+    fn split(&mut self, at: Cursor, item: (usize, V)) {
+        let (full, mut upper) = (&mut self.leaves[at.leaf], Leaf::new());
         // Keys that come in rising order leave full leaves behind them.
-        let keep = if full.next.is_none() && at.index == LEAF { LEAF } else { LEAF / 2 };
-        items.extend(full.items.drain(keep..));
+        let keep = if at.index == full.len && full.next.is_none() { full.len } else { WIDTH / 2 };
+        upper.extend(&full.items()[keep..]);
+        full.truncate(keep);
         match at.index.checked_sub(keep) {
-            Some(index) => items.insert(index, (key, value)),
-            None => full.items.insert(at.index, (key, value)),
+            Some(index) => upper.insert(index, item),
+            None => full.insert(at.index, item),
         }
-        let (divider, next) = (items[0].0, full.next.replace(number as u32));
-        self.leaves.insert(Leaf { items, divider, previous: Some(at.leaf as u32), next });
+        let (low, next) = (upper.items[0].0, full.next);
+        let high = mem::replace(&mut full.high, low);
+        let number = self.leaves.insert(Leaf { low, high, previous: Some(at.leaf), next, ..upper });
+        self.leaves[at.leaf].next = Some(number);
         if let Some(next) = next {
-            self.leaves[next as usize].previous = Some(number as u32);
+            self.leaves[next].previous = Some(number);
         }
-        self.directory.get_or_insert_default().insert(divider, number);
+        if at.index >= keep {
+            self.latest.set(number);
+        }
+        self.directory.get_or_insert_default().insert(low, number);
+    }
+
+    /// The place for `key`, and the value if it is there.
+    #[inline(always)]
+    fn find(&self, key: usize) -> (Cursor, Option<V>) {
+        let Place { leaf, cursor, .. } = self.seek(key);
+        let item = cursor.index.checked_sub(1).map(|index| leaf.items[index]);
+        (cursor, item.filter(|item| item.0 == key).map(|item| item.1))
     }
 
     /// Adds or replaces, and returns the value that was there.
     #[inline]
     pub fn insert(&mut self, key: usize, value: V) -> Option<V> {
-        let at = self.seek(key);
-        match self.exactly_before(at, key) {
-            Some(index) => Some(std::mem::replace(&mut self.leaves[at.leaf].items[index].1, value)),
-            None => {
-                self.insert_at(at, key, value);
-                None
-            }
+        let (at, earlier) = self.find(key);
+        match earlier {
+            Some(_) => self.leaves[at.leaf].items[at.index - 1].1 = value,
+            None => self.insert_at(at, key, value),
         }
-    }
-
-    #[inline]
-    fn exactly_before(&self, at: Cursor, key: usize) -> Option<usize> {
-        at.index.checked_sub(1).filter(|&index| self.items(at.leaf)[index].0 == key)
+        earlier
     }
 
     #[inline(always)]
     pub fn remove(&mut self, key: usize) -> Option<V> {
-        let at = self.seek(key);
-        let index = self.exactly_before(at, key)?;
-        let items = &mut self.leaves[at.leaf].items;
-        let (_, value) = items.remove(index);
-        if self.directory.is_some() && items.len() < LEAF / 4 {
+        let (at, value) = self.find(key);
+        let (value, leaf) = (value?, &mut self.leaves[at.leaf]);
+        leaf.remove(at.index - 1);
+        if self.directory.is_some() && leaf.len < WIDTH / 4 {
             self.join_neighbour(at.leaf);
         }
         Some(value)
     }
 
     #[cold]
-    fn join_neighbour(&mut self, leaf: usize) {
-        let lower = self.leaves[leaf].previous.map_or(leaf, |previous| previous as usize);
-        let upper = self.leaves[lower].next.expect("there are several leaves") as usize;
-        if !self.items(leaf).is_empty() && self.items(lower).len() + self.items(upper).len() > LEAF * 3 / 4 {
+    fn join_neighbour(&mut self, leaf: u32) {
+        let lower = self.leaves[leaf].previous.unwrap_or(leaf);
+        let number = self.leaves[lower].next.expect("there are several leaves");
+        if self.leaves[leaf].len > 0 && self.leaves[lower].len + self.leaves[number].len > WIDTH * 3 / 4 {
             return;
         }
-        let Leaf { items, divider, previous, next } = self.leaves.remove(upper);
-        self.leaves[lower].items.extend(items);
-        self.leaves[lower].next = next;
-        if let Some(next) = next {
-            self.leaves[next as usize].previous = previous;
+        let upper = self.leaves[number].clone();
+        self.leaves.vacate(number);
+        self.latest.set(lower);
+        self.earlier.set(FIRST);
+        let joined = &mut self.leaves[lower];
+        joined.extend(upper.items());
+        (joined.high, joined.next) = (upper.high, upper.next);
+        if let Some(next) = upper.next {
+            self.leaves[next].previous = Some(lower);
         }
         match &mut self.directory {
-            Some(directory) if self.leaves.len() > 1 => drop(directory.remove(divider)),
+            Some(directory) if self.leaves.len() > 1 => drop(directory.remove(upper.low)),
             _ => self.directory = None,
         }
     }
 
     /// Empties the map, keeping the memory of a lone leaf.
+    #[inline]
     pub fn clear(&mut self) {
-        match self.leaves.get_mut(FIRST) {
-            Some(leaf) if self.directory.is_none() => leaf.items.clear(),
-            _ => *self = Self::default(),
-        }
+        if self.leaves.peak() == 1 { self.leaves[FIRST].truncate(0) } else { *self = Self::default() }
     }
 }
 
@@ -210,7 +305,7 @@ mod tests {
             keys in prop::collection::vec((0..1500usize, 0..10u8), 0..3000),
             rising in 0..300usize,
         ) {
-            let (mut map, mut model) = (OrderedMap::default(), BTreeMap::new());
+            let (mut map, mut model) = (OrderedMap::<_>::default(), BTreeMap::new());
             let growing = keys.iter().map(|&(key, roll)| (key, roll < 8));
             let shrinking = keys.iter().rev().map(|&(key, roll)| (key, roll == 0));
             let steps = (0..rising).map(|key| (key, true)).chain(growing).chain(shrinking);
@@ -223,9 +318,10 @@ mod tests {
                 let probe = key * 7 % 1501;
                 let copied = |(&key, &value): (&usize, &usize)| (key, value);
                 prop_assert_eq!(map.floor(probe), model.range(..=probe).next_back().map(copied));
-                prop_assert_eq!(map.after(map.seek(probe)), model.range(probe + 1..).next().map(copied));
-                prop_assert!(map.iter_after(map.seek(probe)).take(3).eq(model.range(probe + 1..).take(3).map(copied)));
+                prop_assert_eq!(map.seek(probe).after(), model.range(probe + 1..).next().map(copied));
+                prop_assert!(map.seek(probe).rest().take(3).eq(model.range(probe + 1..).take(3).map(copied)));
             }
+            prop_assert_eq!(map.floor(usize::MAX), model.last_key_value().map(|(&key, &value)| (key, value)));
             prop_assert!(map.iter().eq(model.into_iter()));
         }
     }

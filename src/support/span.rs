@@ -56,6 +56,12 @@ impl Span {
     }
 }
 
+/// Spreads addresses, however they are aligned, over `count` places. `count` is a power of two.
+#[inline(always)]
+pub fn hash_of(address: usize, count: usize) -> usize {
+    ((address as u32).wrapping_mul(0x9e37_79b9) >> (u32::BITS - count.ilog2())) as usize
+}
+
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:#x}..{:#x} ({} bytes)", self.start, self.end, self.size())

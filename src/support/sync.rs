@@ -1,10 +1,9 @@
 //! Mutexes with a rank, which debug builds hold every thread to.
 //!
-//! They are the standard library's: a futex word with no queue of owners, so the thread that
-//! forked can simply unlock them in the child.
+//! Each is one word with no queue of owners, so the thread that forked can simply unlock it in the child.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::{PoisonError, TryLockError};
+use std::sync::PoisonError;
 use std::time::Duration;
 
 #[cfg(all(test, feature = "model-check"))]
@@ -18,7 +17,7 @@ pub use threads::sync::atomic;
 pub enum Rank {
     ForkGate,
     Registry,
-    /// A device, then its segments, then its progress.
+    /// A device, then its division, its shards and its progress.
     Table(u8, u8),
     PoolLane(u8, u8),
     Pages,
@@ -36,10 +35,13 @@ pub struct Mutex<T> {
     rank: Rank,
 }
 
-pub struct Guard<'a, T> {
-    inner: threads::sync::MutexGuard<'a, T>,
+/// A lock's own guard, and the record of its rank.
+pub struct Ranked<G> {
+    inner: G,
     _held: Held,
 }
+
+pub type Guard<'a, T> = Ranked<threads::sync::MutexGuard<'a, T>>;
 
 impl<T> Mutex<T> {
     pub const fn new(rank: Rank, value: T) -> Self {
@@ -51,32 +53,119 @@ impl<T> Mutex<T> {
         let held = Held::new(self.rank);
         Guard { inner: self.inner.lock().unwrap_or_else(PoisonError::into_inner), _held: held }
     }
-
-    /// `None` if another thread has it.
-    #[inline]
-    pub fn try_lock(&self) -> Option<Guard<'_, T>> {
-        let inner = match self.inner.try_lock() {
-            Ok(inner) => inner,
-            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
-            Err(TryLockError::WouldBlock) => return None,
-        };
-        Some(Guard { inner, _held: Held::new(self.rank) })
-    }
 }
 
-impl<T> Deref for Guard<'_, T> {
-    type Target = T;
+impl<G: Deref> Deref for Ranked<G> {
+    type Target = G::Target;
 
-    #[inline]
-    fn deref(&self) -> &T {
+    #[inline(always)]
+    fn deref(&self) -> &G::Target {
         &self.inner
     }
 }
 
-impl<T> DerefMut for Guard<'_, T> {
-    #[inline]
-    fn deref_mut(&mut self) -> &mut T {
+impl<G: DerefMut> DerefMut for Ranked<G> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut G::Target {
         &mut self.inner
+    }
+}
+
+/// For a lock that every construct takes, and that threads seldom share. Its waiters poll, so unlocking
+/// is a plain store, and a construct has half the atomic operations that `Mutex` would give it.
+pub struct BriefMutex<T> {
+    inner: brief::Lock<T>,
+    rank: Rank,
+}
+
+pub type BriefGuard<'a, T> = Ranked<brief::Guard<'a, T>>;
+
+impl<T> BriefMutex<T> {
+    pub fn new(rank: Rank, value: T) -> Self {
+        Self { inner: brief::Lock::new(value), rank }
+    }
+
+    #[inline(always)]
+    pub fn lock(&self) -> BriefGuard<'_, T> {
+        let held = Held::new(self.rank);
+        Ranked {
+            inner: brief::try_lock(&self.inner).unwrap_or_else(|| brief::wait(&self.inner)),
+            _held: held,
+        }
+    }
+
+    /// `None` if another thread has it.
+    #[inline(always)]
+    pub fn try_lock(&self) -> Option<BriefGuard<'_, T>> {
+        brief::try_lock(&self.inner).map(|inner| Ranked { inner, _held: Held::new(self.rank) })
+    }
+}
+
+#[cfg(not(all(test, feature = "model-check")))]
+mod brief {
+    use std::time::Duration;
+    use std::{hint, thread};
+
+    pub use spin::mutex::{SpinMutex as Lock, SpinMutexGuard as Guard};
+
+    /// A few microseconds of the one, some tens of the other, and then sleep.
+    const SPINS: u32 = 64;
+    const YIELDS: u32 = SPINS + 64;
+    const NAP: Duration = Duration::from_micros(50);
+
+    #[inline(always)]
+    pub fn try_lock<T>(lock: &Lock<T>) -> Option<Guard<'_, T>> {
+        lock.try_lock()
+    }
+
+    #[cold]
+    pub fn wait<T>(lock: &Lock<T>) -> Guard<'_, T> {
+        let mut attempts = 0;
+        loop {
+            match attempts {
+                ..SPINS => hint::spin_loop(),
+                SPINS..YIELDS => thread::yield_now(),
+                YIELDS.. => thread::sleep(NAP),
+            }
+            attempts = attempts.saturating_add(1);
+            if let Some(guard) = (!lock.is_locked()).then(|| lock.try_lock()).flatten() {
+                return guard;
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn thread() -> usize {
+        // SAFETY: pthread_self has no preconditions.
+        unsafe { libc::pthread_self() as usize }
+    }
+}
+
+#[cfg(all(test, feature = "model-check"))]
+mod brief {
+    pub use shuttle::sync::{Mutex as Lock, MutexGuard as Guard};
+
+    pub fn try_lock<T>(lock: &Lock<T>) -> Option<Guard<'_, T>> {
+        lock.try_lock().ok()
+    }
+
+    pub fn wait<T>(lock: &Lock<T>) -> Guard<'_, T> {
+        lock.lock().unwrap()
+    }
+
+    pub fn thread() -> usize {
+        shuttle::thread::current().id().into()
+    }
+}
+
+/// Tells a thread from the others that are alive. Unlike `ThreadId`, it costs no access to thread-local storage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Thread(pub usize);
+
+impl Thread {
+    #[inline(always)]
+    pub fn current() -> Self {
+        Self(brief::thread())
     }
 }
 

@@ -106,6 +106,10 @@ impl<C: Context> Transfers<C> {
         self.latest = None;
         self.wanted.clear();
         self.arrivals.clear();
+        if self.busy.is_some() {
+            // The failure may have been to make the context current, or have left a peer's.
+            self.device.enter()?;
+        }
         self.drain()
     }
 

@@ -111,10 +111,8 @@ impl Plugin for Host {
 
     #[inline]
     unsafe fn submit(_: u32, ops: &[Op]) -> Result<(), Box<Fault>> {
-        for op in ops {
-            // SAFETY: the caller's promise.
-            unsafe { run::run(op) };
-        }
+        // SAFETY: the caller's promise.
+        unsafe { run::run_all(ops) };
         Ok(())
     }
 }

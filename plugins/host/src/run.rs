@@ -12,16 +12,47 @@ use crate::{flang, stream};
 const INLINE_ARGUMENTS: usize = 64;
 
 /// # Safety
+/// Every address in `ops` is valid for what the operation does with it.
+#[inline(always)]
+pub unsafe fn run_all(ops: &[Op]) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        // Most batches are one of these, which have no loop to save registers for.
+        match *ops {
+            [Op::Run(launch)] => run_kernel(&*launch),
+            [Op::Copy { destination, source, size: size @ ..stream::WORTHWHILE, .. }] => {
+                copy(destination, source, size)
+            }
+            _ => run_each(ops),
+        }
+    }
+}
+
+/// # Safety
+/// As for `run_all`.
+#[inline(never)]
+unsafe fn run_each(ops: &[Op]) {
+    for op in ops {
+        // SAFETY: the caller's promise. Short copies are spared a call and an indirect jump.
+        unsafe {
+            match *op {
+                Op::Copy { destination, source, size: size @ ..stream::WORTHWHILE, .. } => {
+                    copy(destination, source, size)
+                }
+                _ => run(op),
+            }
+        }
+    }
+}
+
+/// # Safety
 /// Every address in `op` is valid for what it does.
-#[inline]
-pub unsafe fn run(op: &Op) {
+#[inline(never)]
+unsafe fn run(op: &Op) {
     // SAFETY: the caller's promise. Device memory is ordinary memory here, so routes do not matter.
     unsafe {
         match *op {
-            Op::Copy { destination, source, size: size @ stream::WORTHWHILE.., .. } => {
-                stream::copy(destination, source, size)
-            }
-            Op::Copy { destination, source, size, .. } => copy(destination, source, size),
+            Op::Copy { destination, source, size, .. } => stream::copy(destination, source, size),
             Op::Strided { copy, .. } => copy_strided(&*copy),
             Op::Store { address, value } => (address as *mut usize).write_unaligned(value),
             Op::Fill { address, size, byte } => ptr::write_bytes(address as *mut u8, byte, size),
@@ -73,7 +104,7 @@ unsafe fn copy_strided(section: &StridedCopy) {
 
 /// # Safety
 /// `launch` holds a kernel of a loaded image and the arguments that it expects.
-#[inline]
+#[inline(always)]
 unsafe fn run_kernel(launch: &Launch) {
     // SAFETY: the caller's promise. Clang's kernels make their own teams and threads through libomp.
     unsafe {

@@ -107,7 +107,7 @@ fn opposite_orders_of_clauses_do_not_deadlock() {
         &[
             |world| world.increment(&[claim(16, 8, TO_FROM), claim(128, 8, TO_FROM)]),
             |world| world.increment(&[claim(128, 8, TO_FROM), claim(16, 8, TO_FROM)]),
-            |world| world.table.force_cuts(claim(64, 8, TO_FROM).span),
+            |world| world.table.force_division(claim(64, 8, TO_FROM).span),
         ],
         |host| assert_eq!((host[16], host[128]), (18, 130)),
     );
@@ -136,7 +136,7 @@ fn cuts_come_and_go_under_running_copies() {
             |world| {
                 [40, 132, 100, 20]
                     .into_iter()
-                    .for_each(|at| world.table.force_cuts(claim(at, 2, TO_FROM).span))
+                    .for_each(|at| world.table.force_division(claim(at, 2, TO_FROM).span))
             },
         ],
         |host| assert_eq!((host[16], host[128], host[200]), (18, 130, 202)),

@@ -147,7 +147,7 @@ impl Pair {
                 }
             }
         }
-        self.table.force_cuts(claims[0].span);
+        self.table.force_division(claims[0].span);
     }
 
     fn run(&mut self, step: &Step) -> TestCaseResult {
@@ -179,7 +179,7 @@ impl Pair {
                 model.host.iter_mut().for_each(|byte| *byte = byte.wrapping_mul(5).wrapping_add(*seed));
                 device.state().host.clone_from(&model.host);
             }
-            Step::Divide(span) => table.force_cuts(*span),
+            Step::Divide(span) => table.force_division(*span),
         }
         self.compare()
     }

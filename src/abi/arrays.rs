@@ -1,0 +1,94 @@
+//! The parallel arrays in which a compiler lists a construct's items.
+
+use std::ffi::{c_char, c_void};
+use std::ptr;
+
+use super::decode_error::DecodeError;
+use super::map_type::{Encoding, MapType, Modifiers};
+use super::source::SourceString;
+use crate::support::Span;
+
+/// As they lie in `KernelArgsTy`. `names` and `mappers` may be null.
+#[repr(C)]
+pub struct Columns {
+    pub bases: *mut *mut c_void,
+    pub begins: *const *mut c_void,
+    pub sizes: *const i64,
+    pub types: *const i64,
+    pub names: *const *const c_char,
+    pub mappers: *const *const c_void,
+}
+
+#[derive(Clone, Copy)]
+pub struct MapArrays<'c> {
+    pub count: i32,
+    pub columns: &'c Columns,
+}
+
+/// One row of the arrays, or one component of a mapper.
+#[derive(Clone, Copy)]
+pub(super) struct Row {
+    pub base: usize,
+    pub begin: usize,
+    pub size: i64,
+    pub encoding: Encoding,
+    pub modifiers: Modifiers,
+    pub name: SourceString,
+}
+
+impl Row {
+    #[inline]
+    pub fn span(&self, start: usize) -> Result<Span, Box<DecodeError>> {
+        Span::new(start, self.size as usize).ok_or_else(|| self.impossible())
+    }
+
+    #[inline(always)]
+    pub fn impossible(&self) -> Box<DecodeError> {
+        #[cold]
+        fn error(name: SourceString, begin: usize, size: i64) -> Box<DecodeError> {
+            Box::new(DecodeError::Size { name, begin, size })
+        }
+        error(self.name, self.begin, self.size)
+    }
+}
+
+impl MapArrays<'_> {
+    /// # Safety
+    /// The arrays are valid, and have this index.
+    #[inline(always)]
+    pub(super) unsafe fn row(&self, index: usize) -> Row {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let map_type = self.map_type(index);
+            Row {
+                base: *self.columns.bases.add(index) as usize,
+                begin: *self.columns.begins.add(index) as usize,
+                size: *self.columns.sizes.add(index),
+                encoding: map_type.encoding(),
+                modifiers: map_type.modifiers(),
+                name: SourceString::new(if self.columns.names.is_null() {
+                    ptr::null()
+                } else {
+                    *self.columns.names.add(index)
+                }),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `row`.
+    #[inline]
+    pub(super) unsafe fn map_type(&self, index: usize) -> MapType {
+        // SAFETY: the caller's promise.
+        MapType(unsafe { *self.columns.types.add(index) })
+    }
+
+    /// # Safety
+    /// As for `row`.
+    #[inline]
+    pub(super) unsafe fn mapper(&self, index: usize) -> *const c_void {
+        let mappers = self.columns.mappers;
+        // SAFETY: the caller's promise.
+        if mappers.is_null() { ptr::null() } else { unsafe { *mappers.add(index) } }
+    }
+}

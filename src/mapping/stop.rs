@@ -1,0 +1,11 @@
+//! Why a rule stopped, having changed nothing.
+
+pub(super) enum Stop<E> {
+    /// It needs an entry whose copy is under way.
+    Wait,
+    /// One of its ranges is in another shard.
+    Elsewhere,
+    /// It needs to see beyond its ranges, into another shard.
+    Widen,
+    Refuse(E),
+}

@@ -1,0 +1,89 @@
+//! Values with stable numbers.
+//!
+//! Not a `Slab`: a vacated slot keeps its value until it is reused, so that no access has a tag to test.
+
+use std::ops::{Index, IndexMut};
+
+#[derive(Debug)]
+pub struct Slots<T> {
+    values: Vec<T>,
+    /// The latest is reused first, while it is in the cache.
+    vacant: Vec<u32>,
+}
+
+impl<T> Default for Slots<T> {
+    fn default() -> Self {
+        Self { values: Vec::new(), vacant: Vec::new() }
+    }
+}
+
+impl<T> Slots<T> {
+    /// With this value in slot 0, and no room to spare.
+    pub fn of(first: T) -> Self {
+        Self { values: vec![first], vacant: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub fn insert(&mut self, value: T) -> u32 {
+        match self.vacant.pop() {
+            Some(slot) => {
+                self[slot] = value;
+                slot
+            }
+            None => {
+                let slot = self.values.len().try_into().expect("fewer than 2^32 values");
+                self.values.push(value);
+                slot
+            }
+        }
+    }
+
+    /// What `insert` will give.
+    #[inline(always)]
+    pub fn next(&self) -> u32 {
+        self.vacant.last().copied().unwrap_or(self.values.len() as u32)
+    }
+
+    #[inline(always)]
+    pub fn vacate(&mut self, slot: u32) {
+        self.vacant.push(slot);
+    }
+
+    /// Also for a slot that has been vacated.
+    #[inline(always)]
+    pub fn get(&self, slot: u32) -> Option<&T> {
+        self.values.get(slot as usize)
+    }
+
+    #[inline(always)]
+    pub fn get_mut(&mut self, slot: u32) -> Option<&mut T> {
+        self.values.get_mut(slot as usize)
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.values.len() - self.vacant.len()
+    }
+
+    /// The most that have been occupied at once.
+    #[inline(always)]
+    pub fn peak(&self) -> usize {
+        self.values.len()
+    }
+}
+
+impl<T> Index<u32> for Slots<T> {
+    type Output = T;
+
+    #[inline(always)]
+    fn index(&self, slot: u32) -> &T {
+        &self.values[slot as usize]
+    }
+}
+
+impl<T> IndexMut<u32> for Slots<T> {
+    #[inline(always)]
+    fn index_mut(&mut self, slot: u32) -> &mut T {
+        &mut self.values[slot as usize]
+    }
+}
