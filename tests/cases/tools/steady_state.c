@@ -34,18 +34,18 @@ static void forbid_system_calls(void) {
 long launches;
 #pragma omp end declare target
 
-static double present[100], large[1 << 16];
+static double resident[100], large[1 << 16];
 
 static void round_of_everything(int round) {
   int fresh[16] = {0}, private[4] = {1}, size = 1 + round % 16;
   struct { double *values; int count; } holder = {large, size};
 #pragma omp target
   launches += ON_DEVICE;
-#pragma omp target map(present) map(fresh[:size]) firstprivate(private)
+#pragma omp target map(resident) map(fresh[:size]) firstprivate(private)
   launches += ON_DEVICE * private[0], fresh[0] = 1;
 #pragma omp target map(holder, holder.values[:1 << 16])
   launches += ON_DEVICE, holder.values[0] += fresh[0];
-#pragma omp target update to(present[:size])
+#pragma omp target update to(resident[:size])
 #pragma omp target enter data map(to : fresh)
 #pragma omp target exit data map(from : fresh)
   void *block = omp_target_alloc(100 * size, 0);
@@ -55,7 +55,7 @@ static void round_of_everything(int round) {
 
 int main(void) {
   enum { WARM = 32, ROUNDS = 1000 };
-#pragma omp target enter data map(to : present)
+#pragma omp target enter data map(to : resident)
   for (int round = 0; round < WARM; round++) round_of_everything(round);
   const long before = allocations;
   CHECK(before > 0);
