@@ -30,6 +30,8 @@ pub struct Settings {
     pub cache_threshold: usize,
     pub info: Topics,
     pub reports: Reports,
+    pub check: bool,
+    pub check_json: Option<PathBuf>,
 }
 
 fn variable<F: Format>(name: &str, format: F) -> Option<F::Value> {
@@ -58,7 +60,10 @@ impl Settings {
             ("disabled", Offload::Disabled),
         ]);
         let plugin_path = env::var_os("LIBOMPTARGET_PLUGIN_PATH").unwrap_or_default();
-        let cache_limit = variable("LIBOMPTARGET_CACHE_LIMIT", Size).unwrap_or(DEFAULT_CACHE_LIMIT);
+        let check = variable("LIBOMPTARGET_CHECK", Switch).unwrap_or(false);
+        // The checker has to see each allocation.
+        let cache_limit =
+            if check { 0 } else { variable("LIBOMPTARGET_CACHE_LIMIT", Size).unwrap_or(DEFAULT_CACHE_LIMIT) };
         Self {
             offload: variable("OMP_TARGET_OFFLOAD", policies).unwrap_or(Offload::Default),
             plugin_path: env::split_paths(&plugin_path)
@@ -74,6 +79,8 @@ impl Settings {
                 summary: variable("LIBOMPTARGET_SUMMARY", Switch).unwrap_or(false),
                 summary_json: file("LIBOMPTARGET_SUMMARY_JSON"),
             },
+            check,
+            check_json: file("LIBOMPTARGET_CHECK_JSON"),
         }
     }
 }

@@ -29,6 +29,21 @@ impl Listed {
         self.map_type.modifiers().contains(Modifiers::IMPLICIT)
     }
 
+    /// Whether the kernel gets `begin`, or what it points to, and nothing is copied.
+    pub fn is_value(&self) -> bool {
+        self.size == 0 || self.map_type.encoding().contains(Encoding::LITERAL)
+    }
+
+    /// Whether it is mapped to the device and not back.
+    pub fn is_input(&self) -> bool {
+        self.clause() == "to" && !self.map_type.encoding().contains(Encoding::PRIVATE)
+    }
+
+    /// The index of the item that it is a member of.
+    pub fn parent(&self) -> Option<usize> {
+        self.map_type.parent()
+    }
+
     /// LLVM's word for it.
     pub fn clause(&self) -> &'static str {
         let (modifiers, encoding) = (self.map_type.modifiers(), self.map_type.encoding());

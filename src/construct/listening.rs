@@ -28,5 +28,8 @@ pub(super) fn finish() {
     report::tables_after(None);
     // A report of nothing tells the user that no device was used.
     settings().reports.start();
+    if settings().check {
+        observe::check::start(settings().check_json.as_deref());
+    }
     observe::finish();
 }

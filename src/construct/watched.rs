@@ -12,7 +12,7 @@ use crate::abi::{Claim, Ending, KernelCall, MapArrays, Maps, Phase, Private, Sou
 use crate::device::{Allocator, OpenDevice, list};
 use crate::mapping::{Backend, MapError, Plan, Table};
 use crate::observe::event::{Action, Backing, Change, Construct, Event, Fate, Kind, Work};
-use crate::observe::{Origin, Watch};
+use crate::observe::{Origin, Watch, check};
 use crate::registry::Kernel;
 
 /// A backend that tells of what it does. The rules run under a lock, so their changes are told afterwards.
@@ -137,6 +137,9 @@ impl Directive<'_, '_> {
     fn launch(&mut self, kernel: Kernel, call: &KernelCall) -> Result<(), Error> {
         let (region, watch) = (self.region, &mut self.watch);
         self.workspace.ops.clear();
+        if check::is_on() {
+            check::launch();
+        }
         let (launch, privates) = region.prepare(self.workspace, kernel, call)?;
         let Workspace { ops, origins, decoder, private_shifts, .. } = &mut *self.workspace;
         ops.push(Op::Run(&launch));
@@ -153,6 +156,9 @@ impl Directive<'_, '_> {
             }
         };
         note_copies(watch, Action::Allocate, &mut name);
+        for (&Private { span, .. }, &shift) in copies().filter(|_| check::is_on()) {
+            check::private(name(span.start), span, span.start.wrapping_add(shift));
+        }
         let of_upload =
             |work: &Work| if work.action == Action::Upload { name(work.other) } else { Origin::UNKNOWN };
         // SAFETY: the promise made for the region, and `launch` lives through the call.
@@ -177,6 +183,11 @@ unsafe fn watch(
     let site = workspace.origins.get(region.directive, SourceString::NONE);
     let (device, host) = (region.device.device.number, list::count() as i32);
     let construct = Construct { kind: Kind::Directive(phase), ending, device, host, site, kernel };
+    if check::is_on() {
+        // SAFETY: the caller's promise.
+        let items: Vec<_> = unsafe { arrays.listed() }.collect();
+        check::begin(&construct, &items, |item| workspace.origins.get(region.directive, item.name));
+    }
     let mut notebook = workspace.notebook.take().unwrap_or_default();
     // SAFETY: the caller's promise.
     let watch = notebook.session.begin(construct, || unsafe { arrays.listed() }.collect());

@@ -10,9 +10,10 @@ bitflags::bitflags! {
         const SUMMARY = 1 << 2;
         const PROFILE = 1 << 3;
         const OMPT = 1 << 4;
+        const CHECK = 1 << 5;
 
         /// Those that hear each event as it happens, and so must not hear it under a lock.
-        const PROMPT = Self::DEBUG.bits() | Self::INFO.bits() | Self::OMPT.bits();
+        const PROMPT = Self::DEBUG.bits() | Self::INFO.bits() | Self::OMPT.bits() | Self::CHECK.bits();
         /// Those for which operations go to the device one at a time, so that each can be timed.
         const TIMING = Self::PROFILE.bits() | Self::OMPT.bits();
     }

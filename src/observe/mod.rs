@@ -1,5 +1,6 @@
 //! Everything that the runtime tells the user: messages, and the listeners to its stream of events.
 
+pub mod check;
 mod clock;
 pub mod debug;
 mod digest;

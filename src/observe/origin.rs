@@ -34,7 +34,9 @@ impl Origin {
         let Origins { numbers, sources } = &mut *ORIGINS.lock();
         *numbers.entry(source).or_insert_with_key(|source| {
             sources.push(source.clone());
-            Self(sources.len() as u32)
+            let origin = Self(sources.len() as u32);
+            super::check::name(origin, source);
+            origin
         })
     }
 

@@ -5,7 +5,7 @@ use super::event::{Action, Construct, Event, Work};
 use super::ledger::Ledger;
 use super::listeners::Listeners;
 use super::summary::Amounts;
-use super::{debug, info, occupancy, ompt};
+use super::{check, debug, info, occupancy, ompt};
 use crate::abi::Listed;
 
 /// What a thread keeps from one construct to the next.
@@ -72,6 +72,9 @@ impl Watch<'_> {
         }
         if self.listeners.contains(Listeners::OMPT) {
             self.tool.hear(&self.construct, event);
+        }
+        if self.listeners.contains(Listeners::CHECK) {
+            check::hear(&self.construct, event);
         }
     }
 

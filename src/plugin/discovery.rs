@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::path::{self, Path, PathBuf};
-use std::{fs, iter};
+use std::{fs, iter, slice};
 
 use once_cell::race::OnceBox;
 use tracing::debug;
 
 use super::{OpenError, Plugin};
-use crate::observe::report;
+use crate::observe::{check, report};
 use crate::settings::settings;
 use crate::support::loader;
 
@@ -22,6 +22,17 @@ pub struct Discovery {
     /// Accelerators first, and otherwise in the order found.
     pub plugins: Vec<Plugin>,
     pub skipped: Vec<(PathBuf, OpenError)>,
+    checker: Option<Plugin>,
+}
+
+impl Discovery {
+    /// The plugins whose devices a program gets. The checker takes the place of all the others.
+    pub fn in_use(&self, is_unified: bool) -> &[Plugin] {
+        self.checker
+            .as_ref()
+            .filter(|_| check::has_the_devices(is_unified))
+            .map_or(&self.plugins, slice::from_ref)
+    }
 }
 
 fn own_path() -> &'static Path {
@@ -78,6 +89,10 @@ fn search() -> Discovery {
         }
     }
     found.plugins.sort_by_key(|plugin| !plugin.is_accelerator());
+    found.checker = settings().check.then(|| {
+        let opened = Plugin::open(&check::start(settings().check_json.as_deref()), "check");
+        opened.unwrap_or_else(|why| report::fatal(format_args!("cannot open the checker: {why}")))
+    });
     found
 }
 

@@ -1,7 +1,6 @@
 //! A plugin with this runtime's own interface: its C table, checked once and then called through methods.
 
 use std::ffi::{CStr, c_void};
-use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
 use omptarget_plugin::Fault;
@@ -40,18 +39,6 @@ macro_rules! function {
 }
 pub(super) use function;
 
-/// Makes a call that reports through a fault.
-#[inline]
-pub(super) fn checked(call: impl FnOnce(*mut Fault) -> bool) -> Result<(), Box<Fault>> {
-    #[cold]
-    fn boxed(fault: &Fault) -> Box<Fault> {
-        Box::new(fault.clone())
-    }
-    let mut fault = MaybeUninit::uninit();
-    // SAFETY: a plugin that reports failure has filled in the fault.
-    if call(fault.as_mut_ptr()) { Ok(()) } else { Err(boxed(unsafe { fault.assume_init_ref() })) }
-}
-
 impl Native {
     /// # Safety
     /// `get` is the entry point of a plugin that is never unloaded.
@@ -89,7 +76,7 @@ impl Native {
     pub fn start(&self) -> Result<u32, Box<Fault>> {
         let mut count = 0;
         // SAFETY: both results can be written.
-        checked(|fault| unsafe { function!(self, start)(&mut count, fault) }).map(|()| count)
+        Fault::catch(|fault| unsafe { function!(self, start)(&mut count, fault) }).map(|()| count)
     }
 
     pub fn describe(&self, device: u32) -> DeviceInfo {
@@ -101,18 +88,20 @@ impl Native {
 
     pub fn check_image(&self, device: u32, image: &[u8]) -> Result<(), Box<Fault>> {
         // SAFETY: the image lives through the call.
-        checked(|fault| unsafe { function!(self, check_image)(device, image.as_ptr(), image.len(), fault) })
+        Fault::catch(|fault| unsafe {
+            function!(self, check_image)(device, image.as_ptr(), image.len(), fault)
+        })
     }
 
     pub fn open_device(&self, device: u32, number: i32) -> Result<(), Box<Fault>> {
         // SAFETY: the fault can be written.
-        checked(|fault| unsafe { function!(self, open_device)(device, number, fault) })
+        Fault::catch(|fault| unsafe { function!(self, open_device)(device, number, fault) })
     }
 
     pub fn stage_image(&'static self, device: u32, image: &[u8]) -> Result<Image, Box<Fault>> {
         let mut handle = ptr::null_mut();
         // SAFETY: the image lives through the call, and both results can be written.
-        checked(|fault| unsafe {
+        Fault::catch(|fault| unsafe {
             function!(self, stage_image)(device, image.as_ptr(), image.len(), &mut handle, fault)
         })?;
         Ok(Image { plugin: self, handle })
@@ -121,7 +110,7 @@ impl Native {
     pub fn allocate(&self, device: u32, request: Request) -> Result<usize, Box<Fault>> {
         let mut address = 0;
         // SAFETY: both results can be written.
-        checked(|fault| unsafe { function!(self, allocate)(device, request, &mut address, fault) })
+        Fault::catch(|fault| unsafe { function!(self, allocate)(device, request, &mut address, fault) })
             .map(|()| address)
     }
 
@@ -135,13 +124,13 @@ impl Native {
     pub fn pin(&self, device: u32, host: usize, size: usize) -> Result<usize, Box<Fault>> {
         let mut address = 0;
         // SAFETY: both results can be written.
-        checked(|fault| unsafe { function!(self, pin)(device, host, size, &mut address, fault) })
+        Fault::catch(|fault| unsafe { function!(self, pin)(device, host, size, &mut address, fault) })
             .map(|()| address)
     }
 
     pub fn unpin(&self, device: u32, host: usize) -> Result<(), Box<Fault>> {
         // SAFETY: the fault can be written.
-        checked(|fault| unsafe { function!(self, unpin)(device, host, fault) })
+        Fault::catch(|fault| unsafe { function!(self, unpin)(device, host, fault) })
     }
 
     /// # Safety
@@ -149,7 +138,7 @@ impl Native {
     #[inline]
     pub unsafe fn submit(&self, device: u32, ops: &[Op]) -> Result<(), Box<Fault>> {
         // SAFETY: the caller's promise.
-        checked(|fault| unsafe { (self.submit)(device, ops.as_ptr(), ops.len(), fault) })
+        Fault::catch(|fault| unsafe { (self.submit)(device, ops.as_ptr(), ops.len(), fault) })
     }
 }
 
@@ -167,13 +156,13 @@ unsafe impl Sync for Image {}
 impl Image {
     pub fn load(&self) -> Result<(), Box<Fault>> {
         // SAFETY: the handle is live until `self` is dropped.
-        checked(|fault| unsafe { function!(self.plugin, load_image)(self.handle, fault) })
+        Fault::catch(|fault| unsafe { function!(self.plugin, load_image)(self.handle, fault) })
     }
 
     pub fn find(&self, kind: SymbolKind, name: &CStr, occurrence: u32) -> Result<usize, Box<Fault>> {
         let (symbol, mut found) = (Symbol { kind, occurrence, name: name.as_ptr() }, 0);
         // SAFETY: the handle is live, the name lives through the call, and both results can be written.
-        checked(|fault| unsafe {
+        Fault::catch(|fault| unsafe {
             function!(self.plugin, find_symbol)(self.handle, symbol, &mut found, fault)
         })?;
         Ok(found)
@@ -181,14 +170,14 @@ impl Image {
 
     pub fn construct(&self, calls: &[IndirectCall]) -> Result<(), Box<Fault>> {
         // SAFETY: the handle is live until `self` is dropped, and the table lives through the call.
-        checked(|fault| unsafe {
+        Fault::catch(|fault| unsafe {
             function!(self.plugin, construct_image)(self.handle, calls.as_ptr(), calls.len(), fault)
         })
     }
 
     pub fn finalize(&self) -> Result<(), Box<Fault>> {
         // SAFETY: the handle is live until `self` is dropped.
-        checked(|fault| unsafe { function!(self.plugin, finalize_image)(self.handle, fault) })
+        Fault::catch(|fault| unsafe { function!(self.plugin, finalize_image)(self.handle, fault) })
     }
 }
 

@@ -32,7 +32,7 @@ fn is_wanted(plugin: &Plugin, library: &Library) -> bool {
 #[cold]
 fn list_devices() {
     let _pass = Pass::new();
-    let plugins = &discover().plugins;
+    let plugins = discover().in_use(super::shares_memory());
     // Plugins start without the lock, and meanwhile another library may register.
     loop {
         let mut registry = REGISTRY.lock();

@@ -205,9 +205,12 @@ fn read_pointer(device: &OpenDevice, source: usize) -> Result<usize, Box<Fault>>
 fn provide(loaded: &Loaded) {
     for (item, address) in loaded.found() {
         let Some(kind) = table_kind(item) else { continue };
-        if let Err(why) = loaded.device.table.add_fixed(item.host, address, kind, Origin::named(&item.name)) {
+        let origin = Origin::named(&item.name);
+        if let Err(why) = loaded.device.table.add_fixed(item.host, address, kind, origin) {
             // The dynamic loader has given two libraries one host variable. The first keeps it.
             debug!("device {}: {:?} is left out of the table: {why}", loaded.device.device.number, item.name);
+        } else if kind == Fixed::Variable {
+            observe::check::declared(origin, item.host, address);
         }
         loaded.device.has_functions.fetch_or(kind == Fixed::Function, Ordering::Relaxed);
     }

@@ -1,6 +1,7 @@
 //! How a plugin says what went wrong.
 
 use std::fmt;
+use std::mem::MaybeUninit;
 
 use crate::Text;
 
@@ -40,6 +41,18 @@ impl Fault {
     #[cold]
     pub fn other(text: impl fmt::Display) -> Box<Self> {
         Self::new(FaultKind::OTHER, text)
+    }
+
+    /// Calls a function of a plugin's table, which returns false only with the fault filled in.
+    #[inline]
+    pub fn catch(call: impl FnOnce(*mut Self) -> bool) -> Result<(), Box<Self>> {
+        #[cold]
+        fn boxed(fault: &Fault) -> Box<Fault> {
+            Box::new(fault.clone())
+        }
+        let mut fault = MaybeUninit::uninit();
+        // SAFETY: a plugin that reports failure has filled in the fault.
+        if call(fault.as_mut_ptr()) { Ok(()) } else { Err(boxed(unsafe { fault.assume_init_ref() })) }
     }
 }
 

@@ -12,6 +12,11 @@ pub fn connect(services: &'static Services) {
     let _ = SERVICES.set(services);
 }
 
+/// For a plugin that opens another.
+pub fn services() -> Option<&'static Services> {
+    SERVICES.get()
+}
+
 fn log(level: LogLevel, text: &str) {
     if let Some(services) = SERVICES.get() {
         // SAFETY: the runtime reads `text` only during the call.

@@ -39,6 +39,8 @@ pub fn install(prefix: &Path, profile: Profile, architecture: Architecture) -> R
     let (name, folder) = if profile == Profile::Release { ("release", "release") } else { ("dev", "debug") };
     let packages = plugins.map(|(package, _)| format!("--package=omptarget-{package}"));
     let (mut build, built) = architecture.cargo_build()?;
+    let has_checker = architecture == Architecture::X86_64;
+    build.args(["--package=omptarget-checker", "--package=omptarget-worker"].iter().filter(|_| has_checker));
     build.args(["--profile", name, "--package=omptarget", "--package=omptarget-cli"]).args(packages).run()?;
 
     let (built, lib, linker) = (built.join(folder), prefix.join("lib"), architecture.linker()?);
@@ -47,6 +49,11 @@ pub fn install(prefix: &Path, profile: Profile, architecture: Architecture) -> R
     for (package, name) in plugins {
         let plugin = lib.join(format!("omptarget/libomptarget.rtl.{name}.so"));
         place(&built.join(format!("libomptarget_{package}.so")), &plugin)?;
+    }
+    if has_checker {
+        let (library, worker) = (lib.join(omptarget_notice::LIBRARY), omptarget_notice::WORKER);
+        place(&built.join("libomptarget_checker.so"), &library)?;
+        place(&built.join(worker), &library.with_file_name(worker))?;
     }
     for header in HEADERS {
         place(&root().join("include").join(header), &prefix.join("include").join(header))?;

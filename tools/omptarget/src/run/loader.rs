@@ -18,11 +18,18 @@ use crate::output;
 /// A shared ASan runtime insists on coming first, in case an earlier library replaces `malloc`. Ours do not.
 const ASAN_OPTION: &str = "verify_asan_link_order=0";
 
-pub fn variables(folder: &Path, program: Option<&Program>) -> Result<Vec<(&'static str, OsString)>> {
+/// `checker` is a further library to preload, from `folder`.
+pub fn variables(
+    folder: &Path,
+    checker: Option<&Path>,
+    program: Option<&Program>,
+) -> Result<Vec<(&'static str, OsString)>> {
     let sonames = sonames_in(folder).with_context(|| format!("cannot list {}", folder.display()))?;
     let spelling = if links::loader_can_read(folder) { folder.into() } else { links::alias_of(folder)? };
     // The user's come first, as a sanitizer or a tool that wraps the runtime's functions has to.
     let mut preloads = users_preloads(folder);
+    preloads
+        .extend(checker.map(|checker| spelling.join(checker)).filter(|checker| !preloads.contains(checker)));
     preloads.extend(sonames.iter().map(|soname| spelling.join(soname)));
     let mut variables = vec![
         ("LD_PRELOAD", env::join_paths(preloads)?),

@@ -4,6 +4,7 @@ mod links;
 mod loader;
 mod program;
 
+use std::env;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -11,7 +12,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use self::program::Program;
 use crate::{installation, output};
@@ -26,13 +27,20 @@ const NOT_FOUND: u8 = 127;
 #[command(after_help = "\
 In FILE, %r stands for the MPI rank and %p for the process id.
 
-Exit status: the program's own; 125 if omptarget fails; 126 if the program cannot be executed;
-127 if it is not found.
+Exit status: the program's own, but 66 in place of 0 if --check has found an error; 125 if omptarget
+fails; 126 if the program cannot be executed; 127 if it is not found.
 
 Examples:
+  omptarget run --check --json findings.json ./solver input.dat
   omptarget run --summary ./solver input.dat
   omptarget run --profile 'rank%r.json' mpirun -n 4 ./solver")]
 pub struct Arguments {
+    /// Find mapping mistakes, by running the regions in a process of their own
+    #[arg(long)]
+    check: bool,
+    /// Write what --check finds to FILE as JSON
+    #[arg(long, value_name = "FILE", requires = "check")]
+    json: Option<PathBuf>,
     /// Print at exit where the time and the bytes went
     #[arg(long)]
     summary: bool,
@@ -65,13 +73,26 @@ pub fn run(arguments: &Arguments) -> ExitCode {
 fn command(arguments: &Arguments, program: Option<&Program>) -> Result<Command> {
     let mut command = Command::new(&arguments.command[0]);
     command.args(&arguments.command[1..]);
-    command.envs(loader::variables(&installation::library_folder()?, program)?);
-
-    let switches = [("LIBOMPTARGET_SUMMARY", arguments.summary), ("LIBOMPTARGET_DEBUG", arguments.debug)];
-    command.envs(switches.into_iter().filter(|&(_, is_on)| is_on).map(|(name, _)| (name, "1")));
-    for (name, file) in
-        [("LIBOMPTARGET_SUMMARY_JSON", &arguments.summary_json), ("LIBOMPTARGET_PROFILE", &arguments.profile)]
+    let folder = installation::library_folder()?;
+    let checker = arguments.check.then(|| checker_in(&folder)).transpose()?;
+    command.envs(loader::variables(&folder, checker, program)?);
+    // The program's idle threads and its device's would otherwise spin on each other's processors.
+    if arguments.check && ["KMP_BLOCKTIME", "OMP_WAIT_POLICY"].iter().all(|name| env::var_os(name).is_none())
     {
+        command.env("KMP_BLOCKTIME", "1");
+    }
+
+    let switches = [
+        ("LIBOMPTARGET_CHECK", arguments.check),
+        ("LIBOMPTARGET_SUMMARY", arguments.summary),
+        ("LIBOMPTARGET_DEBUG", arguments.debug),
+    ];
+    command.envs(switches.into_iter().filter(|&(_, is_on)| is_on).map(|(name, _)| (name, "1")));
+    for (name, file) in [
+        ("LIBOMPTARGET_CHECK_JSON", &arguments.json),
+        ("LIBOMPTARGET_SUMMARY_JSON", &arguments.summary_json),
+        ("LIBOMPTARGET_PROFILE", &arguments.profile),
+    ] {
         if let Some(file) = file {
             command.env(name, absolute_pattern(file)?);
         }
@@ -82,12 +103,24 @@ fn command(arguments: &Arguments, program: Option<&Program>) -> Result<Command> 
     Ok(command)
 }
 
+/// The checker's library, from the runtime's folder.
+fn checker_in(folder: &Path) -> Result<&'static Path> {
+    ensure!(cfg!(target_arch = "x86_64"), "--check works only on x86_64, and this is {}", env::consts::ARCH);
+    let library = Path::new(omptarget_notice::LIBRARY);
+    ensure!(
+        folder.join(library).is_file(),
+        "--check needs {}, which is missing",
+        folder.join(library).display()
+    );
+    Ok(library)
+}
+
 /// The program may change directory before it writes the file.
 fn absolute_pattern(file: &Path) -> Result<PathBuf> {
     if file.is_absolute() {
         return Ok(file.into());
     }
-    let folder = std::env::current_dir().context("cannot tell the current directory")?;
+    let folder = env::current_dir().context("cannot tell the current directory")?;
     // Only what the user typed is a pattern.
     let pieces: Vec<_> = folder.as_os_str().as_bytes().split(|&byte| byte == b'%').collect();
     Ok(PathBuf::from(OsString::from_vec(pieces.join(&b"%%"[..]))).join(file))

@@ -1,0 +1,83 @@
+//! The handlers for the host's faults on protected pages.
+
+use std::arch::naked_asm;
+use std::ffi::c_int;
+
+use libc::{siginfo_t, ucontext_t};
+use omptarget_trap::{Access, Span, set_stepping};
+use omptarget_wire::ARENA;
+
+use super::signals;
+use crate::judge::{self, Handling, Held};
+use crate::model::host;
+
+const SEGV_ACCERR: c_int = 2;
+
+/// The program's alternate stack may have room for little more than the signal's frame.
+#[repr(align(16))]
+struct Stack([u8; 1 << 20]);
+
+/// Only the thread that holds the checker's lock uses it.
+static mut SPARE: Stack = Stack([0; _]);
+
+pub fn listen() {
+    signals::take([faulted, stepped]);
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn call_on(
+    act: &mut &mut dyn FnMut(),
+    enter: extern "C" fn(&mut &mut dyn FnMut()),
+    top: usize,
+) {
+    naked_asm!(
+        // The frame is described so that the faulting code can be found by unwinding.
+        ".cfi_startproc",
+        "push rbp",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset rbp, -16",
+        "mov rbp, rsp",
+        ".cfi_def_cfa_register rbp",
+        "mov rsp, rdx",
+        "call rsi",
+        "leave",
+        ".cfi_def_cfa rsp, 8",
+        "ret",
+        ".cfi_endproc",
+    )
+}
+
+fn on_spare_stack(mut held: Held, mut act: impl FnMut(&mut Held)) {
+    extern "C" fn enter(act: &mut &mut dyn FnMut()) {
+        act();
+    }
+    let mut act: &mut dyn FnMut() = &mut || act(&mut held);
+    // SAFETY: the lock is held, and with it every signal is blocked that could reuse the alternate stack.
+    unsafe { call_on(&mut act, enter, (&raw mut SPARE.0) as usize + size_of::<Stack>()) }
+}
+
+extern "C" fn faulted(signal: c_int, info: &mut siginfo_t, context: &mut ucontext_t) {
+    // SAFETY: a SIGSEGV has an address.
+    let address = unsafe { info.si_addr() } as usize;
+    let may_be_ours =
+        info.si_code == SEGV_ACCERR && (ARENA.has(address) || host::may_be_mapped(Span::sized(address, 1)));
+    let mut handling = Handling::Forward;
+    if let Some(held) = may_be_ours.then(judge::hold).flatten() {
+        on_spare_stack(held, |checker| handling = checker.host_touched(Access::of_fault(info, context)));
+    }
+    match handling {
+        Handling::Retry => {}
+        Handling::Step => set_stepping(context, true),
+        Handling::Forward => signals::forward(signal, info, context),
+    }
+}
+
+extern "C" fn stepped(signal: c_int, info: &mut siginfo_t, context: &mut ucontext_t) {
+    if info.si_code != libc::TRAP_TRACE {
+        return signals::forward(signal, info, context);
+    }
+    if let Some(held) = judge::hold() {
+        on_spare_stack(held, |checker| checker.stepped());
+    }
+    set_stepping(context, false);
+}

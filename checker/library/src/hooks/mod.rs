@@ -1,0 +1,41 @@
+//! The functions of libc that the checker replaces, so that protected pages change nothing for the program.
+//!
+//! All have the contract of their originals, which they end in.
+
+mod calls;
+mod faults;
+mod heap;
+mod process;
+mod signals;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+pub use process::take_charge;
+
+/// Looks a function up, unless that has been done. 0 if there is none.
+fn look_up(name: &str, found: &AtomicUsize) -> usize {
+    if found.load(Ordering::Relaxed) == 0 {
+        // SAFETY: the name ends in a zero.
+        found
+            .store(unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr().cast()) } as usize, Ordering::Relaxed);
+    }
+    found.load(Ordering::Relaxed)
+}
+
+/// The function of this name that the checker hides, as that type.
+///
+/// It is looked up when the library is loaded at the latest, since a signal handler cannot do that.
+macro_rules! next {
+    ($name:ident: $signature:ty) => {{
+        static FOUND: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
+        extern "C" fn address() -> usize {
+            super::look_up(concat!(stringify!($name), "\0"), &FOUND)
+        }
+        #[used]
+        #[unsafe(link_section = ".init_array")]
+        static EARLY: extern "C" fn() -> usize = address;
+        std::mem::transmute::<usize, Option<$signature>>(address())
+            .expect(concat!("libc has ", stringify!($name)))
+    }};
+}
+use next;

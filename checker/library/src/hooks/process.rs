@@ -1,0 +1,95 @@
+//! The start of the process, a `fork`, and the end, at which errors change the exit status.
+
+use std::cell::Cell;
+use std::ffi::c_int;
+use std::mem::ManuallyDrop;
+use std::sync::MutexGuard;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::{process, ptr};
+
+use super::{faults, next};
+use crate::judge::{self, Held};
+use crate::model::host;
+use crate::worker;
+
+/// For a program with errors that would itself have given 0. The sanitizers use it too.
+const ERRORS_FOUND: c_int = 66;
+
+/// The process that has yet to finish its report. A child of `vfork` shares this memory.
+static REPORTER: AtomicU32 = AtomicU32::new(0);
+
+type Locks = (Option<Held>, MutexGuard<'static, host::Memory>);
+thread_local!(static ACROSS_FORK: Cell<Option<ManuallyDrop<Locks>>> = const { Cell::new(None) });
+
+unsafe extern "C" {
+    fn on_exit(handler: extern "C" fn(c_int, usize), argument: usize) -> c_int;
+}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static CONSTRUCTOR: extern "C" fn() = loaded;
+
+/// Handlers that are set this early run after the program's own and after every library's destructors.
+extern "C" fn loaded() {
+    worker::remember_start();
+    // SAFETY: the library is never unloaded.
+    unsafe {
+        on_exit(exiting, 0);
+        libc::pthread_atfork(Some(before_fork), Some(after_fork_in_parent), Some(after_fork_in_child));
+    }
+}
+
+/// Called once the program turns out to offload.
+pub fn take_charge() {
+    REPORTER.store(process::id(), Ordering::Release);
+    faults::listen();
+}
+
+extern "C" fn before_fork() {
+    ACROSS_FORK.set(Some(ManuallyDrop::new((judge::hold(), host::memory()))));
+}
+
+extern "C" fn after_fork_in_parent() {
+    ACROSS_FORK.take().map(ManuallyDrop::into_inner);
+}
+
+extern "C" fn after_fork_in_child() {
+    if let Some((Some(mut checker), memory)) = ACROSS_FORK.take().map(ManuallyDrop::into_inner) {
+        drop(memory);
+        checker.start_afresh();
+        if worker::leave_to_parent() {
+            checker.arena.unshare().expect("a forked child gets device memory of its own");
+            REPORTER.store(process::id(), Ordering::Release);
+        }
+    }
+}
+
+/// The status that the process is to end with.
+fn finish(status: c_int) -> c_int {
+    let is_due = REPORTER.compare_exchange(process::id(), 0, Ordering::AcqRel, Ordering::Acquire).is_ok();
+    let errors = is_due.then(judge::hold).flatten().map_or(0, |mut checker| checker.finish());
+    if errors > 0 && status as u8 == 0 { ERRORS_FOUND } else { status }
+}
+
+extern "C" fn exiting(status: c_int, _: usize) {
+    if REPORTER.load(Ordering::Acquire) == process::id() {
+        // SAFETY: null means every stream. The program's output then comes before the advice.
+        unsafe { libc::fflush(ptr::null_mut()) };
+        let own = finish(status);
+        if own != status {
+            // SAFETY: glibc lets a handler call it again, and goes on with the handlers that are left.
+            unsafe { libc::exit(own) };
+        }
+    }
+}
+
+macro_rules! exit_at_once {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name(status: c_int) -> ! {
+            // SAFETY: the original's contract.
+            unsafe { next!($name: extern "C" fn(c_int) -> !)(finish(status)) }
+        }
+    )*};
+}
+exit_at_once!(_exit _Exit);

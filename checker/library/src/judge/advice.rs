@@ -1,0 +1,179 @@
+//! Counts work that is wasted, and says so at the end if there is enough of it.
+
+use std::collections::BTreeMap;
+use std::mem;
+
+use omptarget_notice::{Cause, Origin};
+use omptarget_trap::Span;
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::Checker;
+use super::mappings::Mapping;
+use crate::report::{Finding, Key, Kind};
+
+/// Copies and allocations of less than this are as cheap as the directive itself.
+const MIN_SIZE: usize = 256;
+/// Needless copies are worth a word from this many on, or from this many bytes that were sent again.
+const MIN_COPIES: u64 = 3;
+const MIN_RESENT: u64 = 64 << 10;
+const MIN_ALLOCATIONS: u64 = 8;
+const MAX_DEPARTED: usize = 1 << 16;
+
+/// The latest copy of a mapping.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum History {
+    #[default]
+    None,
+    Sent,
+    /// The host has got results.
+    Fetched,
+    /// The host has got what it had already.
+    Echoed,
+}
+
+#[derive(Default)]
+struct Tally {
+    count: u64,
+    bytes: u64,
+    resent: u64,
+}
+
+#[derive(Default)]
+pub struct Advisor {
+    tallies: BTreeMap<Key, Tally>,
+    /// How many copies each directive has made of each variable, in each direction.
+    copies: BTreeMap<(Origin, Origin), [u64; 2]>,
+    /// For each device and host range, the hash of the last device copy, and how it had been copied.
+    departed: BTreeMap<(u32, Span), (u128, History)>,
+}
+
+impl Advisor {
+    pub fn count(&mut self, key: Key, bytes: usize) {
+        let tally = self.tallies.entry(key).or_default();
+        tally.count += 1;
+        tally.bytes += bytes as u64;
+    }
+
+    /// `host` is about to replace `device`, which are the same part of a mapping.
+    pub fn upload(&mut self, site: Origin, number: u32, mapping: &mut Mapping, host: &[u8], device: &[u8]) {
+        let mut history = mem::replace(&mut mapping.history, History::Sent);
+        if host.len() < MIN_SIZE {
+            return;
+        }
+        self.copies.entry((site, mapping.origin)).or_default()[0] += 1;
+        let is_known = match self.departed.get(&(number, mapping.host)) {
+            _ if history != History::None => host == device,
+            Some(&(hash, earlier)) if earlier != History::None => {
+                history = earlier;
+                hash == xxh3_128(host)
+            }
+            _ => false,
+        };
+        if is_known {
+            let kind = if history == History::Fetched { Kind::RoundTrip } else { Kind::DuplicateTransfer };
+            self.count((kind, site, mapping.origin), host.len());
+            self.tallies.entry((kind, site, mapping.origin)).or_default().resent += host.len() as u64;
+        }
+    }
+
+    /// `device` is about to replace `host`.
+    pub fn download(&mut self, site: Origin, mapping: &mut Mapping, host: &[u8], device: &[u8]) {
+        let is_counted = host.len() >= MIN_SIZE;
+        self.copies.entry((site, mapping.origin)).or_default()[1] += u64::from(is_counted);
+        let kind = match mapping.history {
+            History::Sent | History::Echoed if is_counted && host == device => Kind::RoundTrip,
+            History::Fetched if is_counted && host == device => Kind::DuplicateTransfer,
+            _ => return mapping.history = History::Fetched,
+        };
+        if kind == Kind::RoundTrip {
+            mapping.history = History::Echoed;
+        }
+        self.count((kind, site, mapping.origin), host.len());
+    }
+
+    pub fn unmapped(&mut self, number: u32, mapping: &Mapping, device: &[u8]) {
+        if device.len() >= MIN_SIZE {
+            if self.departed.len() >= MAX_DEPARTED {
+                self.departed.clear();
+            }
+            let hash = if mapping.history == History::None { 0 } else { xxh3_128(device) };
+            if self.departed.insert((number, mapping.host), (hash, mapping.history)).is_some() {
+                self.count((Kind::RepeatedAllocation, mapping.origin, mapping.origin), device.len());
+            }
+        }
+    }
+
+    fn is_worth_telling(&self, (kind, site, origin): Key, tally: &Tally) -> bool {
+        match kind {
+            Kind::DuplicateTransfer | Kind::RoundTrip => {
+                // Where most copies bring news, the others only happen not to.
+                let copies = self.copies.get(&(site, origin)).map_or(0, |copies| copies[0].max(copies[1]));
+                (tally.count >= MIN_COPIES || tally.resent >= MIN_RESENT)
+                    && 4 * tally.count >= 3 * (copies - 1)
+            }
+            Kind::RepeatedAllocation => tally.count >= MIN_ALLOCATIONS,
+            _ => true,
+        }
+    }
+}
+
+fn times(count: u64) -> String {
+    if count == 1 { "once".into() } else { format!("{count} times") }
+}
+
+impl Checker {
+    pub(super) fn advise(&mut self) {
+        for mapping in self.mappings.values().filter(|mapping| mapping.cause == Cause::Map) {
+            self.advisor.count((Kind::LeakedMapping, mapping.origin, mapping.origin), mapping.host.size());
+        }
+        let advisor = mem::take(&mut self.advisor);
+        for (&key, tally) in
+            advisor.tallies.iter().filter(|(key, tally)| advisor.is_worth_telling(**key, tally))
+        {
+            let (message, fix) = self.words(key, tally);
+            let finding =
+                Finding { count: tally.count, bytes: Some(tally.bytes), ..self.finding(key, message, fix) };
+            self.report.add(key, finding);
+        }
+    }
+
+    fn words(&self, (kind, site, origin): Key, &Tally { count, bytes, .. }: &Tally) -> (String, String) {
+        let (name, item, at, times) =
+            (self.sources.name(origin), self.sources.item(origin), self.sources.at(site), times(count));
+        let keep = |clause| {
+            format!("keep it on the device with `target data map({clause}: {item})` around these directives")
+        };
+        match kind {
+            Kind::DuplicateTransfer => (
+                format!("the directive{at} copies {name} again, unchanged, {times}: {bytes} bytes wasted"),
+                format!("{}, and update it only when it changes", keep("to")),
+            ),
+            Kind::RoundTrip => (
+                format!(
+                    "the directive{at} copies {name} back to where it came from, unchanged, {times}: {bytes} bytes wasted"
+                ),
+                format!("{}; if no region changes it, map it `to`", keep("tofrom")),
+            ),
+            Kind::RepeatedAllocation => (
+                format!(
+                    "the directive{at} allocates {name} again {times}: {bytes} bytes allocated and freed needlessly"
+                ),
+                keep("alloc"),
+            ),
+            Kind::LeakedMapping => (
+                format!(
+                    "{name} is mapped{at} and never unmapped ({times}): {bytes} bytes of device memory are left"
+                ),
+                format!("add `target exit data map(release: {item})`, or `map(from: {item})` for its values"),
+            ),
+            _ => (
+                format!(
+                    "the device changes {name}, and the directive{at} drops the changes ({times}, {bytes} bytes)"
+                ),
+                format!(
+                    "if they are results, use `map(tofrom: {item})`; scratch data needs only `alloc` or `firstprivate`"
+                ),
+            ),
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! The host's accesses to its own copies: by faults, and by system calls.
+
+use std::collections::BTreeMap;
+
+use omptarget_notice::Origin;
+use omptarget_trap::{Access, PAGE, Span, Usage, callers};
+use omptarget_wire::ARENA;
+
+use super::{Checker, Thread, this_thread};
+use crate::model::{Page, Pair, Watch};
+use crate::report::{Finding, Kind, Line};
+
+/// After this many faults, twice as many pages are opened at once.
+const DOUBLING: u32 = 4;
+
+/// What the signal handler is to do.
+pub enum Handling {
+    Retry,
+    /// Retry, and call `Checker::stepped` after that one instruction.
+    Step,
+    /// The fault is the program's own.
+    Forward,
+}
+
+/// What a system call does with a buffer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Reads,
+    Writes,
+}
+
+#[derive(Default)]
+pub struct Threads {
+    /// The pages that are open for one instruction.
+    stepping: BTreeMap<Thread, Vec<Span>>,
+    /// The latest fault that no watch explained, and `Watch::openings` then.
+    unexplained: BTreeMap<Thread, (usize, usize)>,
+    /// The buffers of the system calls under way.
+    busy: Vec<Span>,
+}
+
+impl Threads {
+    pub fn is_busy(&self, span: Span) -> bool {
+        self.busy.iter().any(|busy| busy.outer_pages().meets(span))
+    }
+}
+
+/// What is wrong with a read within one readable page.
+fn mistake(pair: &Pair, bytes: Span, page: Span, usage: Usage) -> Option<Kind> {
+    if usage.uses_any(bytes, |part| pair.is_newer_on_device(part.common(page), Page::Readable)) {
+        return Some(Kind::StaleHostRead);
+    }
+    let is_within = page.common(pair.watch.bytes).includes(bytes);
+    (is_within && usage == Usage::Computed && pair.is_garbage(bytes)).then_some(Kind::UninitializedDeviceRead)
+}
+
+impl Checker {
+    pub fn host_touched(&mut self, access: Access) -> Handling {
+        let page = Span::around(access.address, PAGE);
+        let is_cause = |state| state == Page::Closed || state == Page::Readable && access.writes();
+        let Some(pair) = self.pairs.meeting(page).find(|pair| is_cause(pair.watch.page(page.start))) else {
+            return self.unexplained(access);
+        };
+        let was_closed = pair.watch.page(page.start) == Page::Closed;
+        pair.watch.turn(page, &[Page::Closed], Page::Readable);
+        let read = access.read().filter(|_| was_closed);
+        if let Some((kind, bytes)) =
+            read.and_then(|(bytes, usage)| Some((mistake(pair, bytes, page, usage)?, bytes)))
+        {
+            self.report_host_read(kind, bytes.common(page), Some(access.instruction));
+            return Handling::Retry;
+        }
+
+        // A string may be on its way to a system call, which needs the page to stay open.
+        let is_scan =
+            read.is_some_and(|(bytes, usage)| usage == Usage::Masked && bytes.size() > size_of::<usize>());
+        let is_doubtful = !access.writes() && pair.is_doubtful(page);
+        if is_doubtful
+            && !access.repeats
+            && !is_scan
+            && self.efforts.take_step((Origin::default(), pair.origin))
+        {
+            self.host.stepping.entry(this_thread()).or_default().push(page);
+            return Handling::Step;
+        }
+        let run = Span::around(page.start, PAGE << (pair.faults / DOUBLING).min(u32::BITS));
+        pair.faults += 1;
+        if access.writes() {
+            pair.watch.turn(run, Page::PROTECTED, Page::Written);
+            return Handling::Retry;
+        }
+        for closed in pair.watch.runs(run, &[Page::Closed]) {
+            pair.watch.turn(closed, &[Page::Closed], Page::Readable);
+            // Coming from pages with nothing to find, the host stops at the first that has something.
+            let ahead = closed.common(Span { start: page.end, end: usize::MAX });
+            if let Some(first) = ahead.pieces(PAGE).find(|&page| !is_doubtful && pair.is_doubtful(page)) {
+                pair.watch.turn(Span { end: closed.end, ..first }, &[Page::Readable], Page::Closed);
+            }
+        }
+        Handling::Retry
+    }
+
+    pub fn stepped(&mut self) {
+        for page in self.host.stepping.remove(&this_thread()).unwrap_or_default() {
+            self.pairs.meeting(page).for_each(|pair| pair.watch.turn(page, &[Page::Readable], Page::Closed));
+        }
+    }
+
+    /// Another thread may have opened the page just now, so a fault is the program's only if it comes again.
+    fn unexplained(&mut self, access: Access) -> Handling {
+        let fault = (access.address, Watch::openings());
+        if self.host.unexplained.insert(this_thread(), fault) != Some(fault) {
+            return Handling::Retry;
+        }
+        self.host.unexplained.remove(&this_thread());
+        self.stepped();
+        if ARENA.has(access.address) {
+            let origin = self.arena.block(access.address).map(|block| block.origin).unwrap_or_default();
+            let (key, access) = (
+                (Kind::UnmappedAccess, Origin::default(), origin),
+                Line::of_fault(&callers(Some(access.instruction))),
+            );
+            let message = format!(
+                "the host{} uses the address of {}",
+                Line::at(access.as_ref()),
+                self.device_copy_of(origin)
+            );
+            let finding = self.finding(
+                key,
+                message,
+                "use a device pointer only in regions and in the device memory routines".into(),
+            );
+            self.report.add(key, Finding { access, mapped: self.sources.line(origin), ..finding });
+        }
+        Handling::Forward
+    }
+
+    /// Reports it, and lets the host go on with the whole variable.
+    fn report_host_read(&mut self, kind: Kind, bytes: Span, instruction: Option<usize>) {
+        let Some(pair) = self.pairs.meeting(bytes).next() else { return };
+        let (all, origin, users, ending) = (pair.watch.bytes, pair.origin, pair.users.clone(), pair.ending);
+        let site = pair
+            .spoiled_at
+            .filter(|_| kind != Kind::StaleHostRead)
+            .or(users.last().copied())
+            .unwrap_or(origin);
+        pair.watch.turn(all, Page::PROTECTED, Page::Written);
+        let key = (kind, site, origin);
+        if self.report.repeat(key) {
+            return;
+        }
+        let access = Line::of_fault(&callers(instruction));
+        let (name, item) = (self.sources.name(origin), self.sources.item(origin));
+        let read = format!(
+            "the host{} reads {name} at byte {}",
+            Line::at(access.as_ref()),
+            bytes.start.saturating_sub(all.start)
+        );
+        let regions: Vec<_> =
+            users.iter().rev().map(|&user| format!("the region{}", self.sources.at(user))).collect();
+        let writer = if regions.is_empty() { "the device".into() } else { regions.join(" or ") };
+        let (message, fix) = match ending {
+            _ if kind != Kind::StaleHostRead => (
+                format!(
+                    "{read}, which the directive{} has copied from device memory that was never written",
+                    self.sources.at(site)
+                ),
+                format!("use `map(tofrom: {item})` where the device writes only a part"),
+            ),
+            Some(_) => (
+                format!("{read}, but what {writer} wrote there was dropped"),
+                format!(
+                    "copy it back when it is unmapped, with `map(tofrom: {item})` or `map(from: {item})`"
+                ),
+            ),
+            None => (
+                format!("{read}, but what {writer} wrote there has not been copied back"),
+                format!("add `target update from({item})` before the host reads it"),
+            ),
+        };
+        let unmapped = ending.and_then(|site| self.sources.line(site));
+        self.report.add(key, Finding { access, unmapped, ..self.finding(key, message, fix) });
+    }
+
+    /// Opens a buffer for a system call, which would fail where a program would fault.
+    pub fn begin_call(&mut self, buffer: Span, direction: Direction) {
+        let mut stale = Vec::new();
+        for pair in self.pairs.meeting(buffer).filter(|_| direction == Direction::Reads) {
+            for run in pair.watch.runs(buffer, &[Page::Closed]) {
+                pair.watch.turn(run, &[Page::Closed], Page::Readable);
+                let mut words = run
+                    .common(buffer)
+                    .pieces(PAGE)
+                    .filter(|&page| pair.is_newer_on_device(page, Page::Readable));
+                stale.extend(words.next().and_then(|page| {
+                    page.pieces(1).find(|&byte| pair.is_newer_on_device(byte, Page::Readable))
+                }));
+            }
+        }
+        stale.into_iter().take(1).for_each(|byte| self.report_host_read(Kind::StaleHostRead, byte, None));
+        for pair in self.pairs.meeting(buffer) {
+            pair.watch.turn(buffer, Page::PROTECTED, Page::Written);
+            pair.watch.busy.push(buffer);
+        }
+        self.host.busy.push(buffer);
+    }
+
+    pub fn end_call(&mut self, buffer: Span) {
+        let lists = self.pairs.meeting(buffer).map(|pair| &mut pair.watch.busy).chain([&mut self.host.busy]);
+        lists.for_each(|list| {
+            _ = list.iter().position(|&busy| busy == buffer).map(|index| list.swap_remove(index))
+        });
+    }
+}

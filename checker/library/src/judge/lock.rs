@@ -1,0 +1,74 @@
+//! The one lock around all that the checker knows. Signal handlers and `free` take it too.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::{io, mem, ptr};
+
+use super::{Checker, this_thread};
+
+static CHECKER: OnceLock<Mutex<Checker>> = OnceLock::new();
+static OWNER: AtomicU64 = AtomicU64::new(0);
+
+/// While it lasts, no handler of the program's interrupts the thread. It leaves `errno` as it was.
+pub struct Held {
+    guard: Option<MutexGuard<'static, Checker>>,
+    mask: libc::sigset_t,
+    errno: i32,
+}
+
+pub fn start() -> io::Result<()> {
+    Checker::new().map(|checker| _ = CHECKER.set(Mutex::new(checker)))
+}
+
+/// Whether this thread is within the checker.
+pub fn is_held() -> bool {
+    OWNER.load(Ordering::Relaxed) == this_thread()
+}
+
+/// `None` before the start, and for the checker's own calls of the functions that it replaces.
+pub fn hold() -> Option<Held> {
+    let checker = CHECKER.get().filter(|_| !is_held())?;
+    // SAFETY: the sets are plain data.
+    let (mask, errno) = unsafe {
+        let (mut all, mut mask, errno) = (mem::zeroed(), mem::zeroed(), *libc::__errno_location());
+        libc::sigfillset(&mut all);
+        // This is the checker's own version, which never blocks the signals of a fault.
+        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut mask);
+        (mask, errno)
+    };
+    let guard = Some(checker.lock().unwrap_or_else(PoisonError::into_inner));
+    OWNER.store(this_thread(), Ordering::Relaxed);
+    Some(Held { guard, mask, errno })
+}
+
+/// For the runtime's calls, which come after the start.
+pub fn with<R>(act: impl FnOnce(&mut Checker) -> R) -> R {
+    act(&mut hold().expect("the runtime is called from within the checker"))
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        OWNER.store(0, Ordering::Relaxed);
+        self.guard = None;
+        // SAFETY: the mask is the thread's earlier one.
+        unsafe {
+            libc::pthread_sigmask(libc::SIG_SETMASK, &self.mask, ptr::null_mut());
+            *libc::__errno_location() = self.errno;
+        }
+    }
+}
+
+impl Deref for Held {
+    type Target = Checker;
+
+    fn deref(&self) -> &Checker {
+        self.guard.as_ref().expect("it is there until the drop")
+    }
+}
+
+impl DerefMut for Held {
+    fn deref_mut(&mut self) -> &mut Checker {
+        self.guard.as_mut().expect("it is there until the drop")
+    }
+}

@@ -1,0 +1,212 @@
+//! Device memory and mappings, as they come and go.
+
+use std::collections::BTreeMap;
+
+use omptarget_notice::{Cause, Origin, Role};
+use omptarget_plugin::abi::{MemoryKind, Request};
+use omptarget_trap::memory::Protection;
+use omptarget_trap::{PAGE, Span};
+
+use super::Checker;
+use super::advice::History;
+use crate::model::{Content, Page, Pair, Purpose, Watch, Window, host};
+use crate::report::Kind;
+
+/// What `malloc` gives, and what a compiler may assume of a structure that is mapped in part.
+const NATURAL_ALIGNMENT: usize = 16;
+/// A device copy's address equals the host's modulo this, as far as its block is aligned.
+const LINE: usize = 64;
+/// A larger explicit block is likely a pool, most of which poison would bring into memory for nothing.
+const MAX_POISONED: usize = 1 << 30;
+/// How many device copies are kept after their mappings, and how many bytes.
+const MAX_ENDED: (usize, usize) = (1024, 1 << 30);
+/// Where the loader puts things. No ordinary number looks like this.
+const ADDRESSES: Span = Span { start: 1 << 44, end: 1 << 47 };
+
+pub struct Mapping {
+    pub host: Span,
+    pub origin: Origin,
+    pub cause: Cause,
+    pub history: History,
+}
+
+impl Checker {
+    pub fn allocate(&mut self, request: Request) -> Option<usize> {
+        let directive = self.directive();
+        let (purpose, alignment) = match directive {
+            _ if request.kind != MemoryKind::Device => (Purpose::Shared, request.alignment),
+            Some(directive) if directive.is_launching => (Purpose::Private, request.alignment),
+            Some(directive) => {
+                let mut structures = directive.items.iter().filter(|item| item.role == Role::Structure);
+                let is_structure =
+                    structures.any(|item| item.begin.wrapping_add(item.size) % LINE == request.size % LINE);
+                (Purpose::Map, if is_structure { NATURAL_ALIGNMENT } else { 1 })
+            }
+            None => (Purpose::Explicit, NATURAL_ALIGNMENT),
+        };
+        let block = self.arena.allocate(request.size, alignment.max(self.alignment), purpose)?;
+        if purpose == Purpose::Explicit && request.size > MAX_POISONED {
+            block.content = Content::Defined;
+        }
+        Some(block.bytes.start)
+    }
+
+    /// The host's bytes have got a device copy at `address`.
+    pub fn copied(&mut self, cause: Cause, origin: Origin, host: Span, address: usize) {
+        let device = Span::sized(address, host.size());
+        let Some(block) = self.arena.block(address).filter(|block| block.bytes.includes(device)) else {
+            return;
+        };
+        if cause != Cause::Declared && block.to_host.is_none() {
+            (block.origin, block.to_host) = (origin, Some(host.start.wrapping_sub(address)));
+        }
+        if cause == Cause::Map {
+            block.bytes = device;
+            block.poison_fringes();
+        }
+        let window = block.window;
+        self.mappings.insert(address, Mapping { host, origin, cause, history: History::default() });
+        if cause == Cause::Private || !self.make_way(host, origin) {
+            return;
+        }
+        host::note_mapped(host);
+        let watchable =
+            if self.host.is_busy(host) { Span::default() } else { host::memory().watchable(host) };
+        let Some(watch) = Watch::new(host, watchable) else { return };
+        let mut pair = Pair::new(watch, window, address, origin);
+        if cause == Cause::Declared {
+            start_from_device(&mut pair);
+        }
+        self.pairs.insert(pair);
+    }
+
+    /// Ends the pairs that have these host bytes. False if one is another device's, since the host may
+    /// then rightly be out of step with both.
+    fn make_way(&mut self, host: Span, origin: Origin) -> bool {
+        let earlier: Vec<_> =
+            self.pairs.meeting(host).map(|pair| (pair.origin, pair.ending, pair.spoiled_at)).collect();
+        for &(earlier, ending, spoiled_at) in &earlier {
+            // An earlier directive's results are lost, and this one starts without them.
+            if let Some(site) =
+                ending.filter(|_| earlier != origin && spoiled_at.is_none() && self.is_input(host))
+            {
+                self.advisor.count((Kind::DroppedWrites, site, earlier), host.size());
+            }
+        }
+        self.forget(host);
+        earlier.iter().all(|(_, ending, _)| ending.is_some())
+    }
+
+    fn is_input(&mut self, host: Span) -> bool {
+        let items = self.directive().map_or(&[][..], |directive| &directive.items);
+        items.iter().any(|item| item.role == Role::Input && Span::sized(item.begin, item.size).meets(host))
+    }
+
+    /// Stops comparing these host bytes, which are being freed, say.
+    pub fn forget(&mut self, host: Span) {
+        for start in self.pairs.meeting(host).map(|pair| pair.watch.bytes.start).collect::<Vec<_>>() {
+            if let Some(pair) = self.take_pair(start).filter(|pair| pair.ending.is_some()) {
+                self.ended.retain(|bytes| bytes.start != start);
+                self.arena.give_back(pair.window);
+            }
+        }
+    }
+
+    fn take_pair(&mut self, start: usize) -> Option<Pair> {
+        if let Some((key, finding)) = self.suspicions.remove(&start) {
+            self.report.add(key, finding);
+        }
+        self.pairs.remove(start)
+    }
+
+    /// The host bytes of each mapping that has some of this device memory, and where its copy starts.
+    pub(super) fn mappings_in(&self, device: Span) -> Vec<(Span, usize)> {
+        let earlier =
+            self.mappings.range(..device.end).rev().map(|(&address, mapping)| (mapping.host, address));
+        earlier.take_while(|&(host, address)| Span::sized(address, host.size()).meets(device)).collect()
+    }
+
+    /// Visits the pairs that have some of this device memory, each with its host bytes for that part.
+    pub(super) fn for_pairs_in(&mut self, device: Span, mut visit: impl FnMut(&mut Pair, Span)) {
+        for (host, address) in self.mappings_in(device) {
+            if let Some(pair) = self.pairs.between(host.start, address) {
+                visit(pair, pair.to_host(device));
+            }
+        }
+    }
+
+    pub fn free(&mut self, device: u32, address: usize) {
+        self.retire(device, address).into_iter().for_each(|window| self.arena.give_back(window));
+    }
+
+    /// Ends the block that has this address, and its mappings. Gives its storage, unless that is still needed.
+    pub fn retire(&mut self, device: u32, address: usize) -> Option<Window> {
+        let block = self.arena.block(address)?;
+        let (key, window, purpose, site) = (block.territory.start, block.window, block.purpose, self.site());
+        if purpose == Purpose::Image {
+            self.arena.show(key, Protection::Open);
+        }
+        let mut is_kept = false;
+        for (host, address) in self.mappings_in(window.pages) {
+            if let Some(mapping) = self.mappings.remove(&address).filter(|_| purpose == Purpose::Map) {
+                self.advisor.unmapped(device, &mapping, window.get(Span::sized(address, host.size())));
+            }
+            let pair = self.pairs.between(host.start, address).is_some().then(|| self.take_pair(host.start));
+            if let Some(pair) = pair.flatten().filter(|_| purpose == Purpose::Map) {
+                is_kept = self.keep_if_missed(pair, site);
+            }
+        }
+        self.arena.free(key, site).filter(|_| !is_kept)
+    }
+
+    /// Goes on watching the host's copy, if it lacks what the device has written.
+    fn keep_if_missed(&mut self, mut pair: Pair, site: Origin) -> bool {
+        let bytes = pair.watch.bytes;
+        if !pair.users.is_empty() && self.is_input(bytes) && pair.is_newer_on_device(bytes, Page::Unwatched) {
+            self.advisor.count((Kind::DroppedWrites, site, pair.origin), bytes.size());
+        }
+        let is_missed = pair.watch.runs(bytes, &[Page::Closed]).into_iter().any(|run| {
+            pair.watch.turn(run, &[Page::Closed], Page::Readable);
+            let is_doubtful = pair.is_doubtful(run);
+            if is_doubtful {
+                pair.watch.turn(run, &[Page::Readable], Page::Closed);
+            }
+            is_doubtful
+        });
+        if is_missed {
+            (pair.ending, pair.watch.remembers) = (Some(site), false);
+            self.pairs.insert(pair);
+            while self.ended.len() >= MAX_ENDED.0
+                || self.ended.iter().map(|bytes| bytes.size()).sum::<usize>() > MAX_ENDED.1
+            {
+                self.forget(self.ended[0]);
+            }
+            self.ended.push_back(bytes);
+        }
+        is_missed
+    }
+}
+
+/// An image is loaded late, so the host may have changed a `declare target` variable already.
+fn start_from_device(pair: &mut Pair) {
+    const WORD: usize = size_of::<usize>();
+    for piece in pair.watch.bytes.pieces(PAGE) {
+        let device = pair.on_device(piece);
+        if pair.watch.now(piece).is_some_and(|now| *now != *device) {
+            let is_address = |word: &Span| {
+                pair.on_device(*word).try_into().is_ok_and(|bytes| ADDRESSES.has(usize::from_ne_bytes(bytes)))
+            };
+            let pointers: Vec<_> = piece.pieces(WORD).filter(is_address).map(|word| word.start).collect();
+            pair.pointers.extend(pointers);
+            pair.watch.turn(piece, Page::PROTECTED, Page::Written);
+            pair.watch.remember(piece, device);
+        }
+    }
+}
+
+/// The mapping by which `device` is the copy of `host`.
+pub fn of(mappings: &mut BTreeMap<usize, Mapping>, host: Span, device: Span) -> Option<&mut Mapping> {
+    let (address, mapping) = mappings.range_mut(..=device.start).next_back()?;
+    let is_copy = mapping.host.includes(host) && host.start - mapping.host.start == device.start - address;
+    (is_copy && mapping.cause != Cause::Private).then_some(mapping)
+}

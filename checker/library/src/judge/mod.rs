@@ -1,0 +1,142 @@
+//! Hears of directives, copies and faults, and decides which are mistakes.
+
+mod advice;
+mod host;
+mod launch;
+mod lock;
+mod mappings;
+mod stray;
+mod touch;
+mod transfer;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io;
+
+use omptarget_notice::{Item, Origin};
+use omptarget_trap::Span;
+
+use self::advice::Advisor;
+pub use self::host::{Direction, Handling};
+use self::launch::Efforts;
+pub use self::launch::Run;
+pub use self::lock::{Held, hold, is_held, start, with};
+use self::mappings::Mapping;
+pub use self::transfer::Reach;
+use crate::model::{Arena, Pairs};
+use crate::report::{Finding, Key, Kind, Report, Sources};
+
+type Thread = libc::pthread_t;
+
+fn this_thread() -> Thread {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::pthread_self() }
+}
+
+/// The directive that a thread is in. A routine is in none.
+#[derive(Clone, Default)]
+pub struct Directive {
+    pub site: Origin,
+    pub is_deferred: bool,
+    pub items: Vec<Item>,
+    pub is_launching: bool,
+}
+
+pub struct Checker {
+    pub arena: Arena,
+    pub report: Report,
+    pub sources: Sources,
+    /// The widest alignment that the code of any image relies on.
+    pub alignment: usize,
+    /// Host memory that kernels may use as it is.
+    pub reachable: Vec<Span>,
+    /// Whether the report would be empty only because nothing has been looked at.
+    pub is_idle: bool,
+    directives: BTreeMap<Thread, Directive>,
+    /// By device address.
+    mappings: BTreeMap<usize, Mapping>,
+    pairs: Pairs,
+    /// The host bytes of the pairs that have outlived their mappings. Oldest first.
+    ended: VecDeque<Span>,
+    /// Stale reads by `nowait` regions, by host address. An upload shows that the host was only ahead.
+    suspicions: BTreeMap<usize, (Key, Finding)>,
+    efforts: Efforts,
+    advisor: Advisor,
+    host: host::Threads,
+}
+
+impl Checker {
+    fn new() -> io::Result<Self> {
+        let (report, sources, reachable, directives, mappings, pairs) = Default::default();
+        let (ended, suspicions, efforts, advisor, host) = Default::default();
+        let (arena, alignment) = (Arena::new()?, 1);
+        Ok(Self {
+            arena,
+            report,
+            sources,
+            alignment,
+            reachable,
+            is_idle: true,
+            directives,
+            mappings,
+            pairs,
+            ended,
+            suspicions,
+            efforts,
+            advisor,
+            host,
+        })
+    }
+
+    pub fn begin(&mut self, directive: Directive) {
+        self.is_idle = false;
+        self.directives.insert(this_thread(), directive);
+    }
+
+    pub fn directive(&mut self) -> Option<&mut Directive> {
+        self.directives.get_mut(&this_thread())
+    }
+
+    pub fn end(&mut self) {
+        self.directives.remove(&this_thread());
+    }
+
+    fn site(&mut self) -> Origin {
+        self.directive().map(|directive| directive.site).unwrap_or_default()
+    }
+
+    /// A finding about the variable that `origin` has mapped, at a directive.
+    fn finding(&self, (kind, site, origin): Key, message: String, fix: String) -> Finding {
+        let (variable, directive) = (self.sources.variable(origin), self.sources.line(site));
+        let mapped = self.sources.line(origin).filter(|_| kind != Kind::UnmappedAccess);
+        Finding {
+            kind,
+            message,
+            fix,
+            variable,
+            directive,
+            access: None,
+            mapped,
+            unmapped: None,
+            count: 1,
+            bytes: None,
+        }
+    }
+
+    /// Gives the advice, and the number of errors.
+    pub fn finish(&mut self) -> usize {
+        self.forget(Span { start: 0, end: usize::MAX });
+        self.advise();
+        if self.is_idle {
+            self.report.note("no directive ran on a device. The program needs -fopenmp-targets=x86_64-pc-linux-gnu to be checked");
+        }
+        self.report.finish();
+        self.report.errors()
+    }
+
+    /// A forked child has no part in its parent's findings, and none of its pages stay protected.
+    pub fn start_afresh(&mut self) {
+        self.ended.clear();
+        self.is_idle = false;
+        (self.report, self.mappings, self.pairs, self.suspicions, self.advisor) = Default::default();
+    }
+}

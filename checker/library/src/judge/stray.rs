@@ -1,0 +1,285 @@
+//! A kernel's faults outside every block. It is lent the host's bytes for the place, so that it can go on.
+
+use omptarget_notice::{Origin, Role};
+use omptarget_plugin::Fault;
+use omptarget_trap::{Action, PAGE, Span, memory};
+use omptarget_wire::{ARENA, Change};
+
+use super::touch::Witness;
+use super::{Checker, Run};
+use crate::model::{Block, Page, Place, Purpose, host};
+use crate::report::{Finding, Kind};
+
+/// The most that is lent at once.
+const CHUNK: usize = 1 << 20;
+/// After this many loans in one run, memory whose extent is unknown is lent in chunks too.
+const MANY_LOANS: usize = 16;
+/// How much of each mapping is searched for the pointer that a kernel has followed.
+const SEARCHED: usize = 256 << 10;
+/// How far after a pointer, and how far before it, an access through it is looked for.
+const REACH: (usize, usize) = (1 << 30, PAGE);
+const POINTER: usize = size_of::<usize>();
+
+/// Pages that the worker has until the kernel ends.
+pub struct Loan {
+    pages: Span,
+    /// What was in them, if they are the host's own and so get the kernel's writes.
+    original: Option<Vec<u8>>,
+}
+
+/// The pointer through which a kernel has most likely reached host memory.
+#[derive(Clone, Copy)]
+struct Culprit {
+    value: usize,
+    origin: Origin,
+    /// Where it is in a mapped variable, if it is not the variable itself.
+    offset: Option<usize>,
+}
+
+impl Run {
+    /// A block that no clause has made goes by the pointer that the region was given.
+    pub(super) fn name_of(&self, block: &Block) -> Origin {
+        let mut items = self.directive.iter().flat_map(|directive| &directive.items);
+        let pointer = items.find(|item| block.territory.has(item.begin)).filter(|_| block.to_host.is_none());
+        pointer.map_or(block.origin, |item| item.origin)
+    }
+
+    /// The pages that have to be read back before `Checker::settle_loans`.
+    pub fn lent_by_host(&self) -> impl Iterator<Item = Span> {
+        self.loans.values().filter(|loan| loan.original.is_some()).map(|loan| loan.pages)
+    }
+
+    fn has_lent(&self, pages: Span) -> bool {
+        self.loans.range(..pages.end).next_back().is_some_and(|(_, loan)| loan.pages.meets(pages))
+    }
+}
+
+impl Checker {
+    pub(super) fn device_copy_of(&self, origin: Origin) -> String {
+        self.sources
+            .variable(origin)
+            .map_or_else(|| "a block of device memory".into(), |name| format!("the device copy of '{name}'"))
+    }
+
+    pub(super) fn strayed(
+        &mut self,
+        run: &mut Run,
+        witness: &mut Witness,
+        can_go_on: bool,
+    ) -> Result<(), Box<Fault>> {
+        let address = witness.access.address;
+        if can_go_on && run.has_lent(Span::sized(address, 1)) {
+            return Ok(());
+        }
+        let (room, to_host) = match self.arena.place(address) {
+            Place::Live(block) => {
+                let (key, to_host) = (block.territory.start, block.to_host);
+                let sides = block.territory.without(block.window.pages);
+                self.report_overrun(run, key, address, Some(witness));
+                (sides[usize::from(sides[1].has(address))], to_host)
+            }
+            Place::Gone(gone) => {
+                let (room, to_host) = (gone.block.territory, gone.block.to_host);
+                let (origin, site, purpose) = (run.name_of(&gone.block), gone.site, gone.block.purpose);
+                self.report_late_use(run, (origin, site, purpose), witness);
+                (room, to_host)
+            }
+            Place::Elsewhere => return self.reached_host(run, witness, can_go_on),
+        };
+        let pages = Span::around(address, CHUNK).common(room);
+        if !can_go_on || run.has_lent(pages) {
+            return Err(cannot_go_on());
+        }
+        let of_host = |page: Span| to_host.and_then(|shift| memory::peek(page.moved(shift)));
+        let bytes = pages
+            .pieces(PAGE)
+            .map(|page| of_host(page).unwrap_or_else(|| vec![0; PAGE]))
+            .collect::<Vec<_>>()
+            .concat();
+        self.arena.changes.push(Change::Lend { address: pages.start, bytes });
+        run.loans.insert(pages.start, Loan { pages, original: None });
+        Ok(())
+    }
+
+    /// Without a witness, it has been found after the kernel, by what it wrote.
+    pub(super) fn report_overrun(
+        &mut self,
+        run: &mut Run,
+        key: usize,
+        address: usize,
+        witness: Option<&mut Witness>,
+    ) {
+        let Some(block) = self.arena.block(key) else { return };
+        let (bytes, is_explicit) = (block.bytes, block.purpose == Purpose::Explicit);
+        let (key, verb) = (
+            (Kind::OutOfSection, run.site(), run.name_of(block)),
+            witness.as_ref().map_or("writes", |witness| witness.verb()),
+        );
+        self.report_in_run(run, key, witness, |checker| {
+            let (at, name, item) =
+                (checker.sources.at(key.1), checker.sources.name(key.2), checker.sources.item(key.2));
+            let side = if address < bytes.start { "before the start" } else { "past the end" };
+            let (byte, size) = (address.wrapping_sub(bytes.start) as isize, bytes.size());
+            let message = format!(
+                "the region{at} {verb} {side} of {name}: at byte {byte}, where the device has {size} bytes"
+            );
+            let fix = match is_explicit {
+                true => "allocate all that the region uses, or correct the index".into(),
+                false => format!(
+                    "widen the section in `map({item})` to all that the region uses, or correct the index"
+                ),
+            };
+            checker.finding(key, message, fix)
+        });
+    }
+
+    fn report_late_use(
+        &mut self,
+        run: &mut Run,
+        (origin, ending, purpose): (Origin, Origin, Purpose),
+        witness: &mut Witness,
+    ) {
+        let (key, verb) = ((Kind::UseAfterUnmap, run.site(), origin), witness.verb());
+        let items = run.directive.iter().flat_map(|directive| &directive.items);
+        let territory = match self.arena.place(witness.access.address) {
+            Place::Gone(gone) => gone.block.territory,
+            _ => Span::default(),
+        };
+        let pointer = items
+            .filter(|item| territory.has(item.begin))
+            .find_map(|item| self.sources.variable(item.origin));
+        self.report_in_run(run, key, Some(witness), |checker| {
+            let (at, item) = (checker.sources.at(key.1), checker.sources.item(origin));
+            let through = pointer.map_or_else(String::new, |name| format!(" through '{name}'"));
+            let (what, fix) = match purpose {
+                Purpose::Map => (
+                    format!(
+                        "{}{through} after it was unmapped{}",
+                        checker.device_copy_of(origin),
+                        checker.sources.at(ending)
+                    ),
+                    format!(
+                        "unmap it after this region, or keep it with `target enter data map(alloc: {item})`"
+                    ),
+                ),
+                _ => {
+                    (format!("device memory{through} after it was freed"), "free it after this region".into())
+                }
+            };
+            let unmapped = checker.sources.line(ending);
+            Finding { unmapped, ..checker.finding(key, format!("the region{at} {verb} {what}"), fix) }
+        });
+    }
+
+    fn reached_host(
+        &mut self,
+        run: &mut Run,
+        witness: &mut Witness,
+        can_go_on: bool,
+    ) -> Result<(), Box<Fault>> {
+        let address = witness.access.address;
+        let heap = host::memory().block_at(address);
+        let extent = heap.map(Span::inner_pages).filter(|pages| pages.has(address));
+        let sizes =
+            if extent.is_some() || run.loans.len() > MANY_LOANS { &[CHUNK, PAGE][..] } else { &[PAGE] };
+        let mut choices = sizes
+            .iter()
+            .map(|&size| Span::around(address, size))
+            .map(|pages| pages.common(extent.unwrap_or(pages)));
+        let found = choices.find_map(|pages| {
+            (can_go_on && !ARENA.has(address) && !run.has_lent(pages)).then_some(())?;
+            self.pairs.meeting(pages).for_each(|pair| pair.watch.turn(pages, Page::PROTECTED, Page::Written));
+            Some((pages, memory::peek(pages)?))
+        });
+        let is_allowed = self.reachable.iter().any(|reachable| reachable.has(address));
+        // A wild pointer that comes of an earlier mistake would only mislead.
+        if found.is_none() && run.findings.is_empty() || found.is_some() && !is_allowed {
+            self.report_unmapped(run, witness, heap);
+        }
+        let (pages, bytes) = found.ok_or_else(cannot_go_on)?;
+        run.loans.insert(pages.start, Loan { pages, original: Some(bytes.clone()) });
+        self.arena.changes.push(Change::Lend { address: pages.start, bytes });
+        Ok(())
+    }
+
+    fn culprit(&mut self, run: &Run, address: usize, heap: Option<Span>) -> Option<Culprit> {
+        let items = run.directive.iter().flat_map(|directive| &directive.items);
+        let values = items.filter(|item| item.role == Role::Value && run.arguments.contains(&item.begin));
+        let mut pointers: Vec<_> =
+            values.map(|item| Culprit { value: item.begin, origin: item.origin, offset: None }).collect();
+        let near = Span { start: address.saturating_sub(REACH.0), end: address.saturating_add(REACH.1) };
+        for &key in &run.blocks {
+            let Some(window) = self.arena.block(key).map(|block| block.window) else { continue };
+            for (host, start) in self.mappings_in(window.pages) {
+                let skipped = host.start.wrapping_neg() % POINTER;
+                let bytes =
+                    window.get(Span { start: start + skipped, end: start + host.size().min(SEARCHED) });
+                let words = bytes.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word)).enumerate();
+                let origin = self.mappings[&start].origin;
+                pointers.extend(words.filter(|&(_, value)| near.has(value) && value != 0).map(
+                    |(index, value)| Culprit { value, origin, offset: Some(skipped + index * POINTER) },
+                ));
+            }
+        }
+        pointers.retain(|pointer| near.has(pointer.value));
+        let is_elsewhere = |value| heap.is_some_and(|heap| !heap.has(value));
+        pointers.into_iter().min_by_key(|pointer| {
+            (is_elsewhere(pointer.value), pointer.value > address, pointer.value.abs_diff(address))
+        })
+    }
+
+    fn report_unmapped(&mut self, run: &mut Run, witness: &mut Witness, heap: Option<Span>) {
+        let (access, verb) = (witness.access, witness.verb());
+        let culprit = self.culprit(run, access.address, heap);
+        let key =
+            (Kind::UnmappedAccess, run.site(), culprit.map(|culprit| culprit.origin).unwrap_or_default());
+        self.report_in_run(run, key, Some(witness), |checker| {
+            let (at, name, item) = (checker.sources.at(key.1), checker.sources.name(key.2), checker.sources.item(key.2));
+            let way = if access.writes() { "tofrom" } else { "to" };
+            let size = heap.map_or_else(String::new, |heap| format!("; the host has allocated {} bytes there", heap.size()));
+            let (what, fix) = match culprit {
+                _ if access.action == Action::Execute => (
+                    "code that is not the device's".into(),
+                    "take the function's address on the device, or declare it `indirect`".into(),
+                ),
+                Some(Culprit { value: 0, .. }) => (format!("through {name}, which is null"), "give it something to point to, and map that".into()),
+                Some(Culprit { offset: None, .. }) => (
+                    format!("host memory through {name}, which points to nothing that is mapped"),
+                    format!("add `map({way}: {}[0:LENGTH])`{size}", item.split('[').next().unwrap_or_default()),
+                ),
+                Some(Culprit { offset: Some(offset), .. }) => (
+                    format!("host memory through the pointer at byte {offset} of {name}, which is not attached to mapped data"),
+                    format!("map what it points to, by that pointer's own name: `map({way}: POINTER[0:LENGTH])`{size}"),
+                ),
+                None => (format!("address {:#x}, which is not device memory", access.address), "map the data, or correct the pointer".into()),
+            };
+            let mapped = culprit.and_then(|culprit| culprit.offset).and_then(|_| checker.sources.line(key.2));
+            Finding { mapped, ..checker.finding(key, format!("the region{at} {verb} {what}"), fix) }
+        });
+    }
+
+    /// Takes the loans back. `returned` has what the kernel left in those of `Run::lent_by_host`.
+    pub fn settle_loans(&mut self, run: Run, returned: Vec<Vec<u8>>) {
+        self.arena.changes.extend(run.loans.values().map(|loan| Change::Remove(loan.pages)));
+        let originals = run.loans.into_values().filter_map(|loan| Some((loan.pages, loan.original?)));
+        for ((pages, original), now) in originals.zip(returned).filter(|((_, original), now)| original != now)
+        {
+            self.pairs.meeting(pages).for_each(|pair| pair.watch.turn(pages, Page::PROTECTED, Page::Written));
+            // Only the changed bytes, since the host may have gone on with their neighbours.
+            let is_changed: Vec<_> =
+                original.iter().zip(&now).map(|(original, now)| original != now).collect();
+            let mut offset = 0;
+            for run in is_changed.chunk_by(|one, next| one == next) {
+                if run[0] {
+                    // SAFETY: a kernel on the host's CPU would have written there too.
+                    unsafe { memory::poke(pages.start + offset, &now[offset..offset + run.len()]) };
+                }
+                offset += run.len();
+            }
+        }
+    }
+}
+
+fn cannot_go_on() -> Box<Fault> {
+    Fault::other("it cannot go on after that access")
+}

@@ -1,0 +1,223 @@
+//! Copies, which the program makes itself through its view of device memory.
+
+use std::{ptr, slice};
+
+use omptarget_notice::Origin;
+use omptarget_plugin::{Fault, StridedCopy};
+use omptarget_trap::{Span, callers};
+use omptarget_wire::ARENA;
+
+use super::Checker;
+use crate::model::{Block, Page, Pair, Place, Purpose, Window, host};
+use crate::report::{Finding, Kind, Line};
+
+/// Whether the checker could make a copy.
+#[derive(PartialEq, Eq)]
+pub enum Reach {
+    Done,
+    /// Only the worker has that memory: device code has allocated it, say.
+    Worker,
+}
+
+/// From the first byte to the last: at the destination, and at the source.
+fn hulls(copy: &StridedCopy) -> [Span; 2] {
+    let reach = copy.dimensions().iter().fold([copy.run; 2], |[to, from], dimension| {
+        let steps = dimension.count - 1;
+        [to + steps * dimension.destination_stride, from + steps * dimension.source_stride]
+    });
+    [Span::sized(copy.destination, reach[0]), Span::sized(copy.source, reach[1])]
+}
+
+/// The pages of which a copy replaces all that is the variable's.
+fn covered(pair: &Pair, copy: &StridedCopy, host: Span) -> Span {
+    if copy.rank == 0 { pair.watch.covered_by(host) } else { Span::default() }
+}
+
+impl Checker {
+    /// The block that has all of `device`. `None` if it is none of the checker's.
+    fn block_with(&mut self, device: Span) -> Result<Option<&mut Block>, Box<Fault>> {
+        let (kind, origin, ending, what) = match self.arena.place(device.start) {
+            Place::Live(block) if block.bytes.includes(device) => return Ok(self.arena.block(device.start)),
+            Place::Live(block) => (Kind::OutOfSection, block.origin, None, "reaches outside"),
+            Place::Gone(gone) => {
+                (Kind::UseAfterUnmap, gone.block.origin, Some(gone.site), "comes after the end of")
+            }
+            Place::Elsewhere => return Ok(None),
+        };
+        let what = format!("{what} {}", self.device_copy_of(origin));
+        let fix = "copy only within the block, and only while it is allocated";
+        self.report_copy((kind, origin), (device.size(), &what, fix), ending);
+        Err(Fault::other("the copy is not within device memory"))
+    }
+
+    fn report_copy(
+        &mut self,
+        (kind, origin): (Kind, Origin),
+        (size, what, fix): (usize, &str, &str),
+        ending: Option<Origin>,
+    ) {
+        let key = (kind, self.site(), origin);
+        if !self.report.repeat(key) {
+            let access = self.sources.line(key.1).or_else(|| Line::of_fault(&callers(None)));
+            let message = format!("a copy of {size} bytes{} {what}", Line::at(access.as_ref()));
+            let unmapped = ending.and_then(|site| self.sources.line(site));
+            self.report.add(key, Finding { access, unmapped, ..self.finding(key, message, fix.into()) });
+        }
+    }
+
+    /// Checks both ends of a copy, and gives the window of the device's.
+    fn ends(&mut self, host: Span, device: Span) -> Result<Option<&mut Block>, Box<Fault>> {
+        if ARENA.has(host.start)
+            && self.arena.block(host.start).is_none_or(|block| block.purpose != Purpose::Shared)
+        {
+            return Err(Fault::other(format_args!(
+                "{:#x} is a device address, and not the host's",
+                host.start
+            )));
+        }
+        let heap = host::memory().block_at(host.start);
+        if let Some(heap) = heap.filter(|heap| !heap.includes(host)) {
+            let origin = self.arena.block(device.start).map(|block| block.origin).unwrap_or_default();
+            let what = format!(
+                "runs {} bytes past the host's allocation for {}",
+                host.end - heap.end,
+                self.sources.name(origin)
+            );
+            let fix = "shorten it; the length of a section counts elements, and not bytes";
+            self.report_copy((Kind::OutOfSection, origin), (host.size(), &what, fix), None);
+        }
+        self.block_with(device)
+    }
+
+    /// After something other than the host's own copy has been written to device memory.
+    fn overwritten(&mut self, device: Span) {
+        self.for_pairs_in(device, |pair, host| {
+            pair.watch.accept(host);
+            pair.close();
+        });
+    }
+
+    /// # Safety
+    /// The source can be read, but for the checker's own protection.
+    pub unsafe fn upload(&mut self, number: u32, copy: &StridedCopy) -> Result<Reach, Box<Fault>> {
+        let [device, host] = hulls(copy);
+        let Some(block) = self.ends(host, device)? else { return Ok(Reach::Worker) };
+        block.expect_write(copy.rank == 0 && device == block.bytes);
+        let (window, site) = (block.window, self.site());
+
+        let mut closed = Vec::new();
+        for pair in self.pairs.meeting(host.outer_pages()) {
+            closed.extend(pair.watch.runs(host, &[Page::Closed]));
+            pair.watch.turn(host, &[Page::Closed], Page::Readable);
+        }
+        let mut in_step = Span::default();
+        if let Some(pair) = self.pairs.between(host.start, device.start) {
+            in_step = covered(pair, copy, host);
+            pair.watch.turn(in_step, &[Page::Written], Page::Readable);
+            copy.for_each_block(0, |_, source| pair.watch.accept(Span::sized(source, copy.run)));
+            pair.dear_launches = 0;
+            if host == pair.watch.bytes {
+                pair.users.clear();
+            }
+            self.suspicions.remove(&pair.watch.bytes.start);
+        } else {
+            self.overwritten(device);
+        }
+        // SAFETY: the caller's promise.
+        let source = |start: usize| unsafe { slice::from_raw_parts(start as *const u8, copy.run) };
+        if let Some(mapping) =
+            super::mappings::of(&mut self.mappings, host, device).filter(|_| copy.rank == 0)
+        {
+            self.advisor.upload(site, number, mapping, source(host.start), window.get(device));
+        }
+        copy.for_each_block(0, |to, from| {
+            window.get_mut(Span::sized(to, copy.run)).copy_from_slice(source(from))
+        });
+
+        for part in closed.into_iter().flat_map(|run| run.without(in_step)) {
+            self.pairs.meeting(part).for_each(|pair| pair.watch.turn(part, &[Page::Readable], Page::Closed));
+        }
+        Ok(Reach::Done)
+    }
+
+    /// # Safety
+    /// The destination can be written, but for the checker's own protection.
+    pub unsafe fn download(&mut self, copy: &StridedCopy) -> Result<Reach, Box<Fault>> {
+        let [host, device] = hulls(copy);
+        let Some(block) = self.ends(host, device)? else { return Ok(Reach::Worker) };
+        block.settle();
+        let (window, has_poison, site) = (block.window, block.has_poison_in(device), self.site());
+
+        // Pages that are replaced only in part get a copy, which shows whether another thread writes meanwhile.
+        let mut parts = Vec::new();
+        if let Some(pair) = self.pairs.between(host.start, device.start) {
+            pair.watch.turn(covered(pair, copy, host), Page::PROTECTED, Page::Filling);
+            parts.extend(Page::PROTECTED.iter().map(|&state| (state, pair.watch.runs(host, &[state]))));
+        }
+        self.pairs
+            .meeting(host.outer_pages())
+            .for_each(|pair| pair.watch.turn(host, Page::PROTECTED, Page::Written));
+        if let Some(mapping) =
+            super::mappings::of(&mut self.mappings, host, device).filter(|_| copy.rank == 0)
+        {
+            // SAFETY: the caller's promise.
+            let old = unsafe { slice::from_raw_parts(host.start as *const u8, host.size()) };
+            self.advisor.download(site, mapping, old, window.get(device));
+        }
+        // SAFETY: the caller's promise.
+        unsafe { write_runs(window, copy) };
+
+        if let Some(pair) = self.pairs.between(host.start, device.start) {
+            pair.watch.turn(covered(pair, copy, host), &[Page::Filling, Page::Written], Page::Readable);
+            copy.for_each_block(0, |destination, _| pair.watch.accept(Span::sized(destination, copy.run)));
+            for (state, runs) in parts {
+                runs.into_iter().for_each(|run| protect_again(pair, run, state));
+            }
+            if has_poison {
+                pair.spoiled_at = Some(site);
+                pair.watch.turn(host, &[Page::Readable], Page::Closed);
+            }
+            if host == pair.watch.bytes {
+                pair.users.clear();
+            }
+        }
+        Ok(Reach::Done)
+    }
+
+    pub fn fill(&mut self, device: Span, byte: u8) -> Result<Reach, Box<Fault>> {
+        let Some(block) = self.block_with(device)? else { return Ok(Reach::Worker) };
+        block.expect_write(device == block.bytes);
+        block.window.get_mut(device).fill(byte);
+        self.overwritten(device);
+        Ok(Reach::Done)
+    }
+
+    /// Attaches a pointer.
+    pub fn store(&mut self, address: usize, value: usize) -> Result<Reach, Box<Fault>> {
+        let device = Span::sized(address, size_of::<usize>());
+        let Some(block) = self.block_with(device)? else { return Ok(Reach::Worker) };
+        block.expect_write(device == block.bytes);
+        block.window.get_mut(device).copy_from_slice(&value.to_ne_bytes());
+        self.for_pairs_in(device, |pair, host| _ = pair.pointers.insert(host.start));
+        Ok(Reach::Done)
+    }
+}
+
+/// # Safety
+/// The destination can be written.
+unsafe fn write_runs(window: Window, copy: &StridedCopy) {
+    copy.for_each_block(0, |destination, source| {
+        // SAFETY: the caller's promise.
+        unsafe {
+            ptr::copy(window.get(Span::sized(source, copy.run)).as_ptr(), destination as *mut u8, copy.run)
+        };
+    });
+}
+
+fn protect_again(pair: &mut Pair, run: Span, state: Page) {
+    let is_unchanged =
+        |(piece, before): (Span, &[u8])| pair.watch.now(piece).is_some_and(|now| *now == *before);
+    if pair.watch.remembered(run).all(is_unchanged) {
+        pair.watch.turn(run, &[Page::Written], state);
+    }
+}

@@ -1,0 +1,187 @@
+//! Device addresses: the blocks that have them, those that had them, and which the worker can see.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io;
+use std::os::fd::RawFd;
+
+use omptarget_notice::Origin;
+use omptarget_trap::memory::{self, Placement, Protection, Source};
+use omptarget_trap::{PAGE, Span};
+use omptarget_wire::{ARENA, Change};
+
+use super::storage::Storage;
+use super::{Block, Content, Guard, Purpose, Window};
+
+/// The empty addresses on each side of a block: wide, until there are many blocks.
+const GAPS: [usize; 2] = [64 << 20, 64 << 10];
+const MANY_BLOCKS: usize = 4096;
+/// The kernel allows a process some 65,000 mappings.
+const MAX_SHOWN: usize = 8192;
+const QUARANTINE: usize = 1 << 15;
+
+/// A block that has been freed.
+pub struct Gone {
+    pub block: Block,
+    pub site: Origin,
+}
+
+/// Whose territory an address is in.
+pub enum Place<'a> {
+    Live(&'a mut Block),
+    Gone(&'a Gone),
+    Elsewhere,
+}
+
+/// A block's key is the start of its territory.
+pub struct Arena {
+    storage: Storage,
+    next: usize,
+    blocks: BTreeMap<usize, Block>,
+    gone: BTreeMap<usize, Gone>,
+    oldest_gone: VecDeque<usize>,
+    /// The blocks that the worker has mapped, and whether all their pages are open there.
+    shown: BTreeMap<usize, bool>,
+    /// What the worker has yet to hear.
+    pub changes: Vec<Change>,
+}
+
+impl Arena {
+    pub fn new() -> io::Result<Self> {
+        // SAFETY: nothing is replaced.
+        unsafe { memory::map(ARENA, Source::Reserved, Placement::IfFree) }?;
+        let (blocks, gone, oldest_gone, shown, changes) = Default::default();
+        Ok(Self { storage: Storage::new()?, next: ARENA.start, blocks, gone, oldest_gone, shown, changes })
+    }
+
+    /// For a forked child, whose parent has not allocated yet.
+    pub fn unshare(&mut self) -> io::Result<()> {
+        Storage::new().map(|storage| self.storage = storage)
+    }
+
+    pub fn descriptor(&self) -> RawFd {
+        self.storage.descriptor()
+    }
+
+    /// Addresses come round again only after all the others have been used.
+    fn find_room(&mut self, size: usize) -> Option<Span> {
+        let mut laps = 0;
+        while laps < 2 {
+            let room = Span::sized(self.next, size);
+            let last = self.blocks.range(..room.end).next_back().map(|(_, block)| block.territory);
+            self.next = room.end;
+            if !ARENA.includes(room) {
+                (self.next, laps) = (ARENA.start, laps + 1);
+            } else if let Some(taken) = last.filter(|taken| taken.meets(room)) {
+                self.next = taken.end;
+            } else {
+                return Some(room);
+            }
+        }
+        None
+    }
+
+    pub fn allocate(&mut self, size: usize, alignment: usize, purpose: Purpose) -> Option<&mut Block> {
+        let (gap, length) = (GAPS[usize::from(self.blocks.len() > MANY_BLOCKS)], size.next_multiple_of(PAGE));
+        let territory = self.find_room(length + 2 * gap)?;
+        let window = self.storage.take(Span::sized(territory.start + gap, length))?;
+        if purpose == Purpose::Shared {
+            let source = Source::Shared {
+                file: self.descriptor(),
+                offset: window.offset,
+                protection: Protection::Open,
+            };
+            // SAFETY: these addresses were only reserved.
+            unsafe { memory::map(window.pages, source, Placement::Replacing) }.ok()?;
+        }
+        Some(self.add(
+            territory,
+            window,
+            Span::sized((window.pages.end - size) / alignment * alignment, size),
+            purpose,
+        ))
+    }
+
+    /// Makes a block of pages that the worker has already, and is about to move into the storage.
+    pub fn adopt(&mut self, pages: Span) -> Option<&mut Block> {
+        let window = self.storage.take(pages)?;
+        self.storage.clear(window);
+        self.shown.insert(pages.start, true);
+        Some(self.add(pages, window, pages, Purpose::Image))
+    }
+
+    fn add(&mut self, territory: Span, window: Window, bytes: Span, purpose: Purpose) -> &mut Block {
+        let is_checked = matches!(purpose, Purpose::Map | Purpose::Explicit);
+        let content = if is_checked { Content::Leftover } else { Content::Defined };
+        let (origin, guard) = (Origin::default(), Guard::default());
+        let block = Block { territory, window, bytes, purpose, content, origin, to_host: None, guard };
+        block.poison_fringes();
+        self.blocks.entry(territory.start).insert_entry(block).into_mut()
+    }
+
+    /// The caller gives the window back, once it has no more use for the bytes.
+    pub fn free(&mut self, key: usize, site: Origin) -> Option<Window> {
+        let block = self.blocks.remove(&key)?;
+        let (window, was_shown) = (block.window, self.shown.remove(&key).is_some());
+        match block.purpose {
+            Purpose::Image => return Some(window),
+            // SAFETY: the program has freed them. If this fails, they only stay accessible.
+            Purpose::Shared => {
+                drop(unsafe { memory::map(window.pages, Source::Reserved, Placement::Replacing) })
+            }
+            _ => {}
+        }
+        self.changes.extend(was_shown.then_some(Change::Remove(block.territory)));
+        self.gone.insert(key, Gone { block, site });
+        self.oldest_gone.push_back(key);
+        if self.oldest_gone.len() > QUARANTINE {
+            self.oldest_gone.pop_front().and_then(|oldest| self.gone.remove(&oldest));
+        }
+        Some(window)
+    }
+
+    pub fn give_back(&mut self, window: Window) {
+        self.storage.give_back(window);
+    }
+
+    pub fn place(&mut self, address: usize) -> Place<'_> {
+        let live = self.blocks.range_mut(..=address).next_back().map(|(_, block)| block);
+        let gone = self.gone.range(..=address).next_back().map(|(_, gone)| gone);
+        match (live, gone) {
+            (Some(block), _) if block.territory.has(address) => Place::Live(block),
+            (_, Some(gone)) if gone.block.territory.has(address) => Place::Gone(gone),
+            _ => Place::Elsewhere,
+        }
+    }
+
+    /// The live block in whose territory the address is.
+    pub fn block(&mut self, address: usize) -> Option<&mut Block> {
+        if let Place::Live(block) = self.place(address) { Some(block) } else { None }
+    }
+
+    pub fn is_shown(&self, key: usize) -> bool {
+        self.shown.contains_key(&key)
+    }
+
+    pub fn shown(&self) -> Vec<usize> {
+        self.shown.keys().copied().collect()
+    }
+
+    /// Has the worker map the block, with all its pages open or all closed.
+    pub fn show(&mut self, key: usize, protection: Protection) {
+        if self.shown.len() >= MAX_SHOWN && !self.is_shown(key) {
+            let hidden = self.shown.keys().copied().filter(|&key| ARENA.has(key));
+            for key in hidden.collect::<Vec<_>>() {
+                self.shown.remove(&key);
+
+                self.changes.push(Change::Remove(self.blocks[&key].window.pages));
+            }
+        }
+        let (Window { pages, offset, .. }, is_open) =
+            (self.blocks[&key].window, protection == Protection::Open);
+        match self.shown.insert(key, is_open) {
+            None => self.changes.push(Change::Show { pages, offset, protection }),
+            Some(true) if is_open => {}
+            Some(_) => self.changes.push(Change::Protect(pages, protection)),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! One allocation of device memory. It ends at the end of its pages, as nearly as its alignment allows.
+
+use omptarget_notice::Origin;
+use omptarget_trap::Span;
+
+use super::{Window, poison};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Map,
+    /// All of a region's private copies.
+    Private,
+    /// `omp_target_alloc`.
+    Explicit,
+    /// Pinned or managed memory, which the host has at the same address.
+    Shared,
+    /// The variables of an image.
+    Image,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Content {
+    /// It still holds what an earlier block left. A copy may make the poison needless.
+    Leftover,
+    /// It is all poison, and certainly has never been written.
+    Pristine,
+    /// Some poison may be left.
+    Partial,
+    Defined,
+}
+
+bitflags::bitflags! {
+    /// Why a block is closed to a kernel.
+    #[derive(Clone, Copy, Default)]
+    pub struct Concerns: u8 {
+        /// Its first or last page has bytes that are not its own.
+        const FRINGE = 1;
+        const POISON = 1 << 1;
+        /// The host has newer bytes.
+        const STALE = 1 << 2;
+    }
+}
+
+/// How far the running kernel has got with a closed block.
+#[derive(Clone, Copy, Default)]
+pub struct Guard {
+    pub concerns: Concerns,
+    /// Whether this launch is one of those that get a close look.
+    pub is_sampled: bool,
+    pub steps: u32,
+    pub steps_of_first_thread: u32,
+    pub openings: u32,
+}
+
+pub struct Block {
+    /// Its pages, and the empty addresses on both sides that are taken to be its overruns.
+    pub territory: Span,
+    pub window: Window,
+    pub bytes: Span,
+    pub purpose: Purpose,
+    pub content: Content,
+    pub origin: Origin,
+    /// Added to a device address, it gives the host's.
+    pub to_host: Option<usize>,
+    pub guard: Guard,
+}
+
+impl Block {
+    /// The bytes of its pages before and after it.
+    pub fn fringes(&self) -> [Span; 2] {
+        let pages = self.window.pages;
+        let has_any = matches!(self.purpose, Purpose::Map | Purpose::Explicit);
+        [Span { end: self.bytes.start, ..pages }, Span { start: self.bytes.end, ..pages }]
+            .map(|fringe| if has_any { fringe } else { Span::default() })
+    }
+
+    pub fn poison_fringes(&self) {
+        self.fringes().into_iter().for_each(|fringe| poison::fill(self.window, fringe));
+    }
+
+    /// Readies it for being read.
+    pub fn settle(&mut self) {
+        if self.content == Content::Leftover {
+            poison::fill(self.window, self.bytes);
+            self.content = Content::Pristine;
+        }
+    }
+
+    /// Readies it for a write. `is_whole` says that it covers every byte.
+    pub fn expect_write(&mut self, is_whole: bool) {
+        if is_whole {
+            self.content = Content::Defined;
+        } else if self.content != Content::Defined {
+            self.settle();
+            self.content = Content::Partial;
+        }
+    }
+
+    pub fn has_poison_in(&self, span: Span) -> bool {
+        self.content == Content::Pristine
+            || self.content == Content::Partial && poison::is_in(self.window, self.bytes, span)
+    }
+}

@@ -1,0 +1,104 @@
+//! Which of the host's pages can be protected without harm to anything but the variable on them.
+//!
+//! Those are pages of large heap blocks and of the executable's variables. Stacks, and what the program
+//! has mapped by itself, are left alone.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use omptarget_trap::{PAGE, Span};
+
+/// A heap block of a page or more.
+#[derive(Clone, Copy)]
+struct Large {
+    bytes: Span,
+    /// The rest of its last page is its own too.
+    is_padded: bool,
+}
+
+pub struct Memory {
+    heap: BTreeMap<usize, Large>,
+    /// Where the program sets protections itself, or the kernel works behind its back.
+    barred: Vec<Span>,
+}
+
+static MEMORY: Mutex<Memory> = Mutex::new(Memory { heap: BTreeMap::new(), barred: Vec::new() });
+/// The executable's variables. Until it is set, nothing is protected.
+static VARIABLES: OnceLock<Span> = OnceLock::new();
+/// For each page number, modulo their count, whether such a page has ever had a device copy.
+static HAS_BEEN_MAPPED: [AtomicBool; 1 << 20] = [const { AtomicBool::new(false) }; 1 << 20];
+
+pub fn memory() -> MutexGuard<'static, Memory> {
+    MEMORY.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn allow_protection(variables: Span) {
+    VARIABLES.get_or_init(|| variables);
+}
+
+fn marks(span: Span) -> impl Iterator<Item = &'static AtomicBool> {
+    let pages = span.pieces(PAGE).take(HAS_BEEN_MAPPED.len());
+    pages.map(|page| &HAS_BEEN_MAPPED[page.start / PAGE % HAS_BEEN_MAPPED.len()])
+}
+
+pub fn note_mapped(span: Span) {
+    marks(span).for_each(|mark| mark.store(true, Ordering::Release));
+}
+
+/// A quick test that takes no lock, and errs only towards true.
+pub fn may_be_mapped(span: Span) -> bool {
+    marks(span).any(|mark| mark.load(Ordering::Acquire))
+}
+
+impl Memory {
+    pub fn add(&mut self, bytes: Span, is_padded: bool) {
+        self.heap.insert(bytes.start, Large { bytes, is_padded });
+    }
+
+    pub fn remove(&mut self, start: usize) {
+        self.heap.remove(&start);
+    }
+
+    pub fn bar(&mut self, span: Span) {
+        let blocks = self.heap.range(..span.end).rev().take_while(|(_, block)| block.bytes.meets(span));
+        for start in blocks.map(|(&start, _)| start).collect::<Vec<_>>() {
+            self.remove(start);
+        }
+        // Before the variables are known, any place may be among them.
+        let is_variable = VARIABLES.get().map_or(self.barred.len() < PAGE, |variables| variables.meets(span));
+        if is_variable && !self.barred.iter().any(|barred| barred.includes(span)) {
+            self.barred.push(span);
+        }
+    }
+
+    fn large(&self, address: usize) -> Option<Large> {
+        self.heap
+            .range(..=address)
+            .next_back()
+            .map(|(_, block)| *block)
+            .filter(|block| block.bytes.has(address))
+    }
+
+    /// The large heap block that holds the address.
+    pub fn block_at(&self, address: usize) -> Option<Span> {
+        self.large(address).map(|block| block.bytes)
+    }
+
+    /// The pages that hold `bytes` and nothing else.
+    pub fn watchable(&self, bytes: Span) -> Span {
+        let own = match (VARIABLES.get(), self.large(bytes.start)) {
+            (Some(_), Some(block)) if block.is_padded && block.bytes.end == bytes.end => {
+                Span { end: bytes.outer_pages().end, ..bytes }
+            }
+            (Some(_), Some(block)) => bytes.common(block.bytes),
+            (Some(variables), None)
+                if !self.barred.iter().any(|barred| barred.outer_pages().meets(bytes)) =>
+            {
+                bytes.common(*variables)
+            }
+            _ => Span::default(),
+        };
+        own.inner_pages()
+    }
+}

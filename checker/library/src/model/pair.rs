@@ -1,0 +1,200 @@
+//! A host variable and its device copy, and which of the two has newer bytes.
+//!
+//! A device's writes are not tracked. Where the host has not written, any difference is one of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use omptarget_notice::Origin;
+use omptarget_trap::{PAGE, Span};
+
+use super::{Page, Watch, Window, poison};
+
+const POINTER: usize = size_of::<usize>();
+/// How many regions a finding names as the possible writers.
+const MAX_USERS: usize = 4;
+const DEAR_PAGES: usize = 256;
+const INTERVAL: u32 = 16;
+
+/// All spans are of host addresses.
+pub struct Pair {
+    pub watch: Watch,
+    pub window: Window,
+    /// Added to a host address, it gives the device's.
+    pub to_device: usize,
+    pub origin: Origin,
+    /// Pointers, which rightly differ between the two.
+    pub pointers: BTreeSet<usize>,
+    /// The regions that were given it since it was last copied whole, latest last.
+    pub users: Vec<Origin>,
+    /// The directive that has copied poison to the host, if one has.
+    pub spoiled_at: Option<Origin>,
+    /// The directive that has ended the mapping. The device copy is kept, since the host may yet miss it.
+    pub ending: Option<Origin>,
+    /// The host's faults since the last kernel.
+    pub faults: u32,
+    /// Kernels in a row, with no upload between them, before which there was much to compare.
+    pub dear_launches: u32,
+    is_an_argument: bool,
+}
+
+impl Pair {
+    pub fn new(watch: Watch, window: Window, address: usize, origin: Origin) -> Self {
+        let (to_device, pointers, users) =
+            (address.wrapping_sub(watch.bytes.start), BTreeSet::new(), Vec::new());
+        let (spoiled_at, ending, faults, dear_launches, is_an_argument) = Default::default();
+        Self {
+            watch,
+            window,
+            to_device,
+            origin,
+            pointers,
+            users,
+            spoiled_at,
+            ending,
+            faults,
+            dear_launches,
+            is_an_argument,
+        }
+    }
+
+    pub fn to_host(&self, device: Span) -> Span {
+        device.moved(self.to_device.wrapping_neg()).common(self.watch.bytes)
+    }
+
+    pub fn on_device<'a>(&self, span: Span) -> &'a [u8] {
+        self.window.get(span.moved(self.to_device))
+    }
+
+    /// What is never a kernel's argument is reached in other ways, and so by any of them.
+    pub fn note_user(&mut self, site: Origin, is_an_argument: bool) {
+        if is_an_argument && !std::mem::replace(&mut self.is_an_argument, true) {
+            self.users.clear();
+        }
+        if is_an_argument != self.is_an_argument {
+            return;
+        }
+        self.users.retain(|&user| user != site);
+        self.users.drain(..self.users.len().saturating_sub(MAX_USERS - 1));
+        self.users.push(site);
+    }
+
+    /// Whether the copies differ at some byte of `piece`, outside pointers, for which `counts` holds.
+    /// That gets the byte's index and what the host and the device have there.
+    fn differ(&self, piece: Span, host: &[u8], counts: impl Fn(usize, u8, u8) -> bool) -> bool {
+        let device = self.on_device(piece);
+        let is_pointer = |address: usize| {
+            self.pointers.range(address.saturating_sub(POINTER - 1)..=address).next().is_some()
+        };
+        let mut bytes = host.iter().zip(device).enumerate();
+        host != device
+            && bytes.any(|(index, (&host, &device))| {
+                host != device && counts(index, host, device) && !is_pointer(piece.start + index)
+            })
+    }
+
+    /// Whether the host has changed a byte, and the device does not have it.
+    pub fn is_newer_on_host(&self, span: Span) -> bool {
+        self.watch.remembered(span).any(|(piece, before)| {
+            let now = self.watch.now(piece).filter(|now| **now != *before);
+            now.is_some_and(|now| self.differ(piece, &now, |index, host, _| host != before[index]))
+        })
+    }
+
+    /// Whether the device has written a byte that the host lacks, on a page in this state.
+    pub fn is_newer_on_device(&self, span: Span, state: Page) -> bool {
+        let mut pieces = span.common(self.watch.bytes).pieces(PAGE);
+        pieces.any(|piece| {
+            let Some(now) = (self.watch.page(piece.start) == state).then(|| self.watch.now(piece)).flatten()
+            else {
+                return false;
+            };
+            let before = self.watch.remembered(piece).next().map_or(&*now, |(_, before)| before);
+            let address = piece.start.wrapping_add(self.to_device);
+            self.differ(piece, &now, |index, host, device| {
+                host == before[index] && device != poison::at(address + index)
+            })
+        })
+    }
+
+    /// Whether all of `span`, which is in one readable page, is poison that was copied from the device.
+    pub fn is_garbage(&self, span: Span) -> bool {
+        let (object, device) = (self.watch.bytes.moved(self.to_device), span.moved(self.to_device));
+        self.spoiled_at.is_some()
+            && poison::covers(self.window, object, device)
+            && self.watch.now(span).is_some_and(|now| *now == *self.on_device(span))
+    }
+
+    /// Whether the host could read something wrong on these readable pages.
+    pub fn is_doubtful(&self, pages: Span) -> bool {
+        let (object, device) = (self.watch.bytes.moved(self.to_device), pages.moved(self.to_device));
+        self.is_newer_on_device(pages, Page::Readable)
+            || self.spoiled_at.is_some() && poison::is_in(self.window, object, device)
+    }
+
+    /// Protects the written pages on which the two copies agree again.
+    pub fn reconcile(&mut self) {
+        let agrees =
+            |pair: &Self, piece| pair.watch.now(piece).is_some_and(|now| *now == *pair.on_device(piece));
+        let written = self.watch.remembered(self.watch.bytes).map(|(piece, _)| piece);
+        let written = written.filter(|piece| self.watch.page(piece.start) == Page::Written);
+        let mut runs = Vec::<Span>::new();
+        for piece in written.filter(|&piece| agrees(self, piece)) {
+            match runs.last_mut().filter(|run| run.end == piece.start) {
+                Some(run) => run.end = piece.end,
+                None => runs.push(piece),
+            }
+        }
+        for run in runs {
+            self.watch.turn(run, &[Page::Written], Page::Readable);
+            // Another thread may have written in between.
+            if !run.pieces(PAGE).all(|piece| agrees(self, piece)) {
+                self.watch.turn(run, &[Page::Readable], Page::Written);
+            }
+        }
+    }
+
+    /// Whether to look for the host's changes before this kernel. Where that keeps being dear, only
+    /// some kernels get it, and each starts from the state before the previous one.
+    pub fn is_due_for_comparing(&mut self) -> bool {
+        self.dear_launches =
+            if self.watch.remembered_pages() > DEAR_PAGES { self.dear_launches + 1 } else { 0 };
+        match self.dear_launches % INTERVAL {
+            _ if self.dear_launches <= INTERVAL => return true,
+            1 => return true,
+            0 => self.watch.accept(self.watch.bytes),
+            _ => {}
+        }
+        false
+    }
+
+    /// After something may have written to the device copy.
+    pub fn close(&mut self) {
+        self.faults = 0;
+        self.watch.turn(self.watch.bytes, &[Page::Readable], Page::Closed);
+    }
+}
+
+/// By host address. No two overlap.
+#[derive(Default)]
+pub struct Pairs(BTreeMap<usize, Pair>);
+
+impl Pairs {
+    pub fn insert(&mut self, pair: Pair) {
+        self.0.insert(pair.watch.bytes.start, pair);
+    }
+
+    pub fn remove(&mut self, start: usize) -> Option<Pair> {
+        self.0.remove(&start)
+    }
+
+    pub fn meeting(&mut self, span: Span) -> impl Iterator<Item = &mut Pair> {
+        let earlier = self.0.range_mut(..span.end).rev().map(|(_, pair)| pair);
+        earlier.take_while(move |pair| pair.watch.bytes.meets(span))
+    }
+
+    /// The pair whose mapping still has its copy of this host address at that device address.
+    pub fn between(&mut self, host: usize, device: usize) -> Option<&mut Pair> {
+        let pair = self.meeting(Span::sized(host, 1)).next();
+        pair.filter(|pair| pair.ending.is_none() && host.wrapping_add(pair.to_device) == device)
+    }
+}

@@ -1,0 +1,51 @@
+//! The pattern in device memory that nothing has written.
+
+use omptarget_trap::Span;
+
+use super::Window;
+
+/// No byte is common in data. As a number of any type it is ordinary, and as a pointer impossible.
+const PATTERN: [u8; 8] = [0xa7, 0x5d, 0xc9, 0xb3, 0x9b, 0x6d, 0xd5, 0xbe];
+/// In more bytes than this, random data would hold half of the pattern too often.
+const SMALL: usize = 64 << 10;
+
+pub fn at(address: usize) -> u8 {
+    PATTERN[address % PATTERN.len()]
+}
+
+pub fn fill(window: Window, span: Span) {
+    let head = Span { start: span.start, end: span.start.next_multiple_of(PATTERN.len()) }.common(span);
+    let (first, rest) = window.get_mut(span).split_at_mut(head.size());
+    first.iter_mut().zip(head.start..).for_each(|(byte, address)| *byte = at(address));
+    let (words, tail) = rest.as_chunks_mut();
+    words.fill(PATTERN);
+    tail.copy_from_slice(&PATTERN[..tail.len()]);
+}
+
+/// The first byte of `span` that has been written.
+pub fn first_change(window: Window, span: Span) -> Option<usize> {
+    let bytes = window.get(span).iter().zip(span.start..);
+    bytes.filter(|&(&byte, address)| byte != at(address)).map(|(_, address)| address).next()
+}
+
+/// How many bytes of the pattern prove that a part of an object of this size was never written.
+fn lane(object: Span) -> usize {
+    if object.size() <= SMALL { PATTERN.len() / 2 } else { PATTERN.len() }
+}
+
+/// Whether each lane that `span` touches is unwritten.
+pub fn covers(window: Window, object: Span, span: Span) -> bool {
+    let lane = lane(object);
+    let lanes = Span { start: span.start / lane * lane, end: span.end.next_multiple_of(lane) }.common(object);
+    lanes.includes(span) && lanes.size() >= lane && first_change(window, lanes).is_none()
+}
+
+/// Whether some lane in `span` is unwritten.
+pub fn is_in(window: Window, object: Span, span: Span) -> bool {
+    let span = span.common(object);
+    let bytes = window.get(Span { start: span.start.next_multiple_of(lane(object)), ..span }.common(span));
+    if lane(object) == PATTERN.len() {
+        return bytes.as_chunks().0.contains(&PATTERN);
+    }
+    bytes.as_chunks::<4>().0.iter().any(|half| PATTERN.as_chunks().0.contains(half))
+}

@@ -1,0 +1,80 @@
+//! Hears the runtime.
+
+use std::ffi::c_int;
+use std::fs::File;
+use std::os::fd::{FromRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use omptarget_notice::{Hear, List, Notice};
+use omptarget_trap::{Span, modules};
+
+use crate::hooks;
+use crate::judge::{self, Directive};
+use crate::model::{host, out_of_the_way};
+use crate::report::{Line, Source};
+
+/// Libraries through which other processes, devices or the kernel use memory at any time.
+const UNSEEN_USERS: [&str; 7] =
+    ["libmpi", "libibverbs", "libucp", "libfabric", "libgasnet", "liburing", "libaio"];
+const NO_HOST_WATCH: &str = "MPI and the like cannot use protected pages, so the host's reads are not checked. \
+    Changes that the device makes and drops get advice instead";
+const UNIFIED: &str = "the program requires unified_shared_memory, where kernels may use any host memory, \
+    so all checks are off: of unmapped, out-of-section, late, uninitialized and stale accesses, and the advice";
+
+const _: Hear = omptarget_check_hear;
+
+#[unsafe(no_mangle)]
+extern "C" fn omptarget_check_hear(notice: &Notice) {
+    if let Notice::Start { json } = *notice {
+        return start(json);
+    }
+    let text = |bytes: List<u8>| {
+        Some(String::from_utf8_lossy(bytes.get()).into_owned()).filter(|text| !text.is_empty())
+    };
+    judge::with(|checker| match *notice {
+        Notice::Start { .. } => {}
+        Notice::Source { origin, file, line, variable } => {
+            let line = text(file).map(|file| Line { file, number: line });
+            checker.sources.learn(origin, Source { line, variable: text(variable) });
+        }
+        Notice::Unified => {
+            checker.reachable.push(Span { start: 0, end: usize::MAX });
+            checker.is_idle = false;
+            checker.report.note(UNIFIED);
+        }
+        Notice::Begin { site, is_deferred, items } => {
+            checker.begin(Directive { site, is_deferred, items: items.get().into(), is_launching: false });
+        }
+        Notice::Launch => checker.directive().into_iter().for_each(|directive| directive.is_launching = true),
+        Notice::Copied { cause, origin, host, address, size } => {
+            checker.copied(cause, origin, Span::sized(host, size), address)
+        }
+        Notice::End => checker.end(),
+    });
+}
+
+fn start(json: c_int) {
+    if let Err(error) = judge::start() {
+        eprintln!(
+            "omptarget: error: the checker needs 17 TiB of unused addresses, and has not got them: {error}"
+        );
+        std::process::exit(1);
+    }
+    hooks::take_charge();
+    let modules = modules();
+    let names = || modules.iter().filter_map(|module| Path::new(&module.file).file_name());
+    let has_unseen_users =
+        names().any(|name| UNSEEN_USERS.iter().any(|start| name.as_bytes().starts_with(start.as_bytes())));
+    // SAFETY: the runtime has handed the descriptor over.
+    let json =
+        (json >= 0).then(|| unsafe { OwnedFd::from_raw_fd(json) }).and_then(|json| out_of_the_way(json).ok());
+    judge::with(|checker| {
+        json.into_iter().for_each(|json| checker.report.write_to(File::from(json)));
+        if has_unseen_users {
+            checker.report.note(NO_HOST_WATCH);
+        } else {
+            host::allow_protection(modules[0].data);
+        }
+    });
+}

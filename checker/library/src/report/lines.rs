@@ -1,0 +1,67 @@
+//! Places in the source, and the one that a fault is at.
+
+use std::ffi::CString;
+use std::{fmt, fs};
+
+use addr2line::Context;
+use addr2line::gimli::{Dwarf, EndianSlice, LittleEndian, SectionId};
+use omptarget_plugin::elf::Elf;
+use omptarget_trap::Frame;
+
+/// The most of a source line that is quoted.
+const WIDTH: usize = 100;
+
+#[derive(Clone)]
+pub struct Line {
+    pub file: String,
+    pub number: u32,
+}
+
+impl Line {
+    /// The innermost place that is in the program's own source, and not in a system header.
+    pub fn of_fault(frames: &[Frame]) -> Option<Self> {
+        let is_own = |line: &Self| {
+            !["/include/c++/", "/usr/include/", "/lib/clang/"].iter().any(|part| line.file.contains(part))
+        };
+        frames.iter().filter_map(inlined_at).flatten().find(is_own)
+    }
+
+    /// As ` at FILE:LINE`, or nothing.
+    pub fn at(line: Option<&Self>) -> String {
+        line.map_or_else(String::new, |line| format!(" at {line}"))
+    }
+
+    /// The code there, without a comment at its end.
+    pub(super) fn text(&self) -> Option<String> {
+        fs::metadata(&self.file).ok().filter(fs::Metadata::is_file)?;
+        let source = fs::read_to_string(&self.file).ok()?;
+        let code = source.lines().nth(self.number.checked_sub(1)? as usize)?.split(" //").next()?;
+        Some(code.trim().chars().take(WIDTH).collect())
+    }
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.number)
+    }
+}
+
+/// The frame's line, and those at which its code was inlined.
+fn inlined_at(frame: &Frame) -> Option<Vec<Line>> {
+    let file = fs::read(&frame.file).ok()?;
+    let elf = Elf::parse(&file).ok()?;
+    let section = |id: SectionId| {
+        let header = CString::new(id.name()).ok().and_then(|name| elf.section(&name));
+        Ok::<_, ()>(EndianSlice::new(header.map_or(&[][..], |header| elf.contents(header)), LittleEndian))
+    };
+    let context = Context::from_dwarf(Dwarf::load(section).ok()?).ok()?;
+    let (mut found, mut lines) =
+        (context.find_frames(frame.address as u64).skip_all_loads().ok()?, Vec::new());
+    while let Ok(Some(inlined)) = found.next() {
+        let line = |at: addr2line::Location| {
+            Some(Line { file: at.file?.into(), number: at.line.filter(|&line| line > 0)? })
+        };
+        lines.extend(inlined.location.and_then(line));
+    }
+    Some(lines)
+}

@@ -1,0 +1,141 @@
+//! Starts the worker so that the program cannot tell: it is no child, and sends no SIGCHLD.
+
+use std::ffi::{CString, OsStr, OsString, c_char};
+use std::fs::File;
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::{env, fs, io, mem, ptr};
+
+use omptarget_notice::WORKER;
+use omptarget_trap::modules;
+use omptarget_wire::{STORAGE, STREAM};
+
+use crate::model::{memory_file, out_of_the_way};
+
+/// Images use these without always naming them. The program's other libraries might act when loaded.
+const RUNTIMES: [&str; 9] = [
+    "libomp.",
+    "libiomp5.",
+    "libm.",
+    "libstdc++.",
+    "libc++.",
+    "libgcc_s.",
+    "libatomic.",
+    "libflang_rt",
+    "libquadmath.",
+];
+/// With these the worker would check itself, or say again what the program has said.
+const DROPPED: [&str; 6] =
+    ["LD_PRELOAD=", "LD_LIBRARY_PATH=", "LIBOMPTARGET_", "OMP_DISPLAY_ENV=", "KMP_SETTINGS=", "OMP_TOOL="];
+
+struct Start {
+    library: PathBuf,
+    /// Before libomp binds this thread to one of them.
+    processors: libc::cpu_set_t,
+}
+
+static START: OnceLock<Start> = OnceLock::new();
+
+/// Called when the library is loaded.
+pub fn remember_start() {
+    START.get_or_init(|| {
+        let own =
+            modules().into_iter().find(|module| module.extent.has(remember_start as *const () as usize));
+        // SAFETY: the set is plain data, of that size.
+        let processors = unsafe {
+            let mut processors = mem::zeroed();
+            libc::sched_getaffinity(0, size_of::<libc::cpu_set_t>(), &mut processors);
+            processors
+        };
+        Start { library: own.and_then(|own| fs::canonicalize(own.file).ok()).unwrap_or_default(), processors }
+    });
+}
+
+fn start() -> &'static Start {
+    remember_start();
+    START.wait()
+}
+
+pub fn host_plugin() -> PathBuf {
+    start().library.parent().unwrap_or(Path::new("")).with_file_name("libomptarget.rtl.x86_64.so")
+}
+
+fn c_strings(texts: impl Iterator<Item = OsString>) -> (Vec<CString>, Vec<*const c_char>) {
+    let texts: Vec<_> = texts.filter_map(|text| CString::new(text.into_vec()).ok()).collect();
+    let pointers = texts.iter().map(|text| text.as_ptr()).chain([ptr::null()]).collect();
+    (texts, pointers)
+}
+
+/// The worker finds each library where the program has.
+fn environment(libraries: &[PathBuf]) -> impl Iterator<Item = OsString> {
+    let mut path = OsString::from("LD_LIBRARY_PATH=");
+    let own = env::var_os("LD_LIBRARY_PATH").filter(|own| !own.is_empty());
+    let mut folders: Vec<&OsStr> =
+        libraries.iter().filter_map(|file| Some(file.parent()?.as_os_str())).collect();
+    folders.dedup();
+    path.push(own.as_deref().into_iter().chain(folders).collect::<Vec<_>>().join(":".as_ref()));
+    let inherited = env::vars_os().map(|(name, value)| [name, value].join("=".as_ref()));
+    let kept =
+        inherited.filter(|text| !DROPPED.iter().any(|start| text.as_bytes().starts_with(start.as_bytes())));
+    kept.chain([path, "OMP_TOOL=disabled".into()])
+}
+
+/// Gives the stream to it, and the files that get its output.
+pub fn spawn(storage: RawFd) -> io::Result<(UnixStream, [File; 2])> {
+    let program = start().library.with_file_name(WORKER);
+    fs::metadata(&program).map_err(|error| io::Error::other(format!("{}: {error}", program.display())))?;
+    let libraries: Vec<_> = modules()
+        .into_iter()
+        .skip(1)
+        .map(|module| PathBuf::from(module.file))
+        .filter(|file| file.is_file())
+        .collect();
+    let is_runtime = |file: &&PathBuf| {
+        let name = file.file_name().unwrap_or_default().as_bytes();
+        RUNTIMES.iter().any(|start| name.starts_with(start.as_bytes()))
+    };
+    let files = [program, host_plugin()].into_iter().chain(libraries.iter().filter(is_runtime).cloned());
+    let (_arguments, arguments) = c_strings(files.map(OsString::from));
+    let (_environment, environment) = c_strings(environment(&libraries));
+
+    let (ours, theirs) = UnixStream::pair()?;
+    let (ours, theirs) = (out_of_the_way(ours.into())?, out_of_the_way(theirs.into())?);
+    let outputs = [memory_file(c"omptarget-stdout")?, memory_file(c"omptarget-stderr")?];
+    let descriptors = [
+        (outputs[0].as_raw_fd(), 1),
+        (outputs[1].as_raw_fd(), 2),
+        (theirs.as_raw_fd(), STREAM),
+        (storage, STORAGE),
+    ];
+    let processors = &start().processors;
+    // SAFETY: the new processes make only system calls, with what is prepared above. A clone with no
+    // flags runs no fork handler, and signals nobody when it ends.
+    unsafe {
+        outputs.iter().for_each(|file| _ = libc::fcntl(file.as_raw_fd(), libc::F_SETFL, libc::O_APPEND));
+        let (mut all, mut mask) = (mem::zeroed(), mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut mask);
+        let clone = || libc::syscall(libc::SYS_clone, 0, 0, 0, 0, 0);
+        let middle = clone();
+        if middle == 0 {
+            if clone() == 0 {
+                descriptors.iter().for_each(|&(from, to)| _ = libc::dup2(from, to));
+                libc::sched_setaffinity(0, size_of_val(processors), processors);
+                // With random addresses, none of the host's is valid there.
+                libc::personality(0);
+                libc::execve(arguments[0], arguments.as_ptr(), environment.as_ptr());
+            }
+            libc::syscall(libc::SYS_exit_group, 0);
+        }
+        let started = if middle < 0 {
+            Err(io::Error::last_os_error())
+        } else {
+            Ok(libc::waitpid(middle as _, ptr::null_mut(), libc::__WALL))
+        };
+        libc::pthread_sigmask(libc::SIG_SETMASK, &mask, ptr::null_mut());
+        started.map(|_| (ours.into(), outputs))
+    }
+}

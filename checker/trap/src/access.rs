@@ -1,0 +1,128 @@
+//! Decodes a fault. The kernel tells only one address, and calls `s[i] += v` a write.
+
+use std::slice;
+
+use iced_x86::{Decoder, Instruction, InstructionInfoFactory, OpAccess, Register, UsedMemory};
+use libc::{siginfo_t, ucontext_t};
+use serde::{Deserialize, Serialize};
+
+use crate::usage::{self, Usage};
+use crate::{PAGE, Span, memory};
+
+const TRAP_FLAG: i64 = 0x100;
+// Bits of a page fault's error code.
+const WRITE: i64 = 2;
+const FETCH: i64 = 16;
+/// How much code is looked at.
+const AHEAD: usize = 160;
+/// How much of a `rep movs` or the like stands for all of it.
+const STRING: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Action {
+    Read(Usage),
+    Write,
+    Update(Usage),
+    Execute,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Access {
+    pub instruction: usize,
+    /// Where it faulted.
+    pub address: usize,
+    /// All that it touches, or `None` if a mask decides that.
+    pub bytes: Option<Span>,
+    pub action: Action,
+    /// It would fault again and again, if it were let through one step at a time.
+    pub repeats: bool,
+    /// If not, the address is impossible or misaligned, and no change to a page would help.
+    pub is_page_fault: bool,
+}
+
+impl Access {
+    pub fn of_fault(info: &siginfo_t, context: &ucontext_t) -> Self {
+        let registers = &context.uc_mcontext.gregs;
+        let (instruction, code) =
+            (registers[libc::REG_RIP as usize] as usize, registers[libc::REG_ERR as usize]);
+        // SAFETY: a SIGSEGV has an address.
+        let address = unsafe { info.si_addr() } as usize;
+        let action = if code & WRITE != 0 { Action::Write } else { Action::Read(Usage::Masked) };
+        // Of other faults the processor tells nothing.
+        let is_page_fault = info.si_code != libc::SI_KERNEL;
+        let vague = Self { instruction, address, bytes: None, action, repeats: false, is_page_fault };
+        if is_page_fault && code & FETCH != 0 {
+            return Self { action: Action::Execute, ..vague };
+        }
+        let code = code_at(instruction);
+        let mut decoder = Decoder::with_ip(64, &code, instruction as u64, 0);
+        let (first, mut factory) = (decoder.decode(), InstructionInfoFactory::new());
+        let repeats = first.is_string_instruction();
+        let place = |operand: &UsedMemory| {
+            let start = operand.virtual_address(0, |register, _, _| value_of(register, context))? as usize;
+            let count =
+                (registers[libc::REG_RCX as usize] as usize).saturating_mul(first.memory_size().size());
+            let size = Some(operand.memory_size().size()).filter(|&size| size > 0);
+            Some((Span::sized(start, size.unwrap_or(count.clamp(1, STRING))), operand.access()))
+        };
+        let mut operands = factory.info(&first).used_memory().iter().filter_map(place);
+        let found = operands.find(|(bytes, _)| !is_page_fault || bytes.has(address));
+        let Some((bytes, access)) = found.filter(|_| !has_mask(&first)) else {
+            return Self { repeats, ..vague };
+        };
+        let usage = usage::of(&first, bytes.size(), decoder);
+        let action = match access {
+            OpAccess::Write | OpAccess::CondWrite => Action::Write,
+            OpAccess::ReadWrite | OpAccess::ReadCondWrite => Action::Update(usage),
+            _ => Action::Read(usage),
+        };
+        let address = if is_page_fault { address } else { bytes.start };
+        Self { instruction, address, bytes: Some(bytes), action, repeats, is_page_fault }
+    }
+
+    /// The bytes that it reads, where that is certain, and what becomes of them.
+    pub fn read(&self) -> Option<(Span, Usage)> {
+        match self.action {
+            Action::Read(usage) | Action::Update(usage) => Some((self.bytes?, usage)),
+            Action::Write | Action::Execute => None,
+        }
+    }
+
+    pub fn writes(&self) -> bool {
+        matches!(self.action, Action::Write | Action::Update(_))
+    }
+}
+
+fn code_at(instruction: usize) -> Vec<u8> {
+    let wanted = Span::sized(instruction, AHEAD);
+    let near = wanted.common(Span::around(instruction, PAGE));
+    // SAFETY: the processor has just fetched from this page.
+    let certain = || unsafe { slice::from_raw_parts(near.start as *const u8, near.size()) }.to_vec();
+    (near != wanted).then(|| memory::peek(wanted)).flatten().unwrap_or_else(certain)
+}
+
+fn has_mask(instruction: &Instruction) -> bool {
+    instruction.op_mask() != Register::None || usage::is_named(instruction, &["maskmov"])
+}
+
+/// `None` for a vector of indices, and for thread-local storage.
+fn value_of(register: Register, context: &ucontext_t) -> Option<u64> {
+    use libc::*;
+    const SAVED: [c_int; 16] = [
+        REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI, REG_R8, REG_R9, REG_R10,
+        REG_R11, REG_R12, REG_R13, REG_R14, REG_R15,
+    ];
+    match register {
+        Register::ES | Register::CS | Register::SS | Register::DS => Some(0),
+        _ if register.is_gpr64() => {
+            Some(context.uc_mcontext.gregs[*SAVED.get(register.number())? as usize] as u64)
+        }
+        _ => None,
+    }
+}
+
+/// While this is on, the thread gets a SIGTRAP after each instruction.
+pub fn set_stepping(context: &mut ucontext_t, is_on: bool) {
+    let flags = &mut context.uc_mcontext.gregs[libc::REG_EFL as usize];
+    *flags = if is_on { *flags | TRAP_FLAG } else { *flags & !TRAP_FLAG };
+}

@@ -1,0 +1,47 @@
+//! Finds how far code relies on its data being aligned.
+
+use iced_x86::{Decoder, EncodingKind, Instruction, Register};
+
+use crate::usage::is_named;
+
+fn demanded(instruction: &Instruction) -> usize {
+    let size = instruction.memory_size().size();
+    let is_on_data = !matches!(instruction.memory_base(), Register::None | Register::RSP | Register::RIP);
+    // Any vector operand of SSE has to be aligned, and of AVX only those of the moves that say so.
+    let is_strict = || match instruction.encoding() {
+        EncodingKind::Legacy => !is_named(instruction, &["movup", "dqu", "str"]),
+        _ => is_named(instruction, &["movap", "movdqa", "movnt"]),
+    };
+    let is_operand = instruction.op_kinds().any(|kind| kind == iced_x86::OpKind::Memory);
+    let is_on_frame = instruction.memory_base() == Register::RBP
+        && (instruction.memory_displacement64() as i64) < 0
+        && instruction.memory_index() == Register::None;
+    if matches!(size, 16 | 32 | 64) && is_operand && is_on_data && !is_on_frame && is_strict() {
+        size
+    } else {
+        1
+    }
+}
+
+/// The widest alignment without which an instruction of `code` would fault, apart from its stack and globals.
+pub fn relied_on_alignment(code: &[u8]) -> usize {
+    Decoder::new(64, code, 0).into_iter().map(|instruction| demanded(&instruction)).max().unwrap_or(1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_strict_operands_on_data_count() {
+        // movups xmm0, [rdi]; movaps [rsp], xmm0; vaddps ymm0, ymm0, [rdi]
+        assert_eq!(
+            relied_on_alignment(&[0x0f, 0x10, 0x07, 0x0f, 0x29, 0x04, 0x24, 0xc5, 0xfc, 0x58, 0x07]),
+            1
+        );
+        // addps xmm0, [rdi]
+        assert_eq!(relied_on_alignment(&[0x0f, 0x58, 0x07]), 16);
+        // vmovaps ymm0, [rdi]
+        assert_eq!(relied_on_alignment(&[0xc5, 0xfc, 0x28, 0x07]), 32);
+    }
+}

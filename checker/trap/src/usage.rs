@@ -1,0 +1,112 @@
+//! Follows a loaded value through the next instructions. Correct code loads many bytes that it never uses.
+
+use iced_x86::{Decoder, FlowControl, Instruction, InstructionInfoFactory, OpAccess, OpKind};
+use serde::{Deserialize, Serialize};
+
+use crate::Span;
+
+/// Wider loads are vectors or block copies.
+const SCALAR: usize = 8;
+/// Families of instructions that keep some lanes of a vector: interleaved members, or the end of a string.
+const SELECTING: [&str; 13] = [
+    "shuf", "unpck", "perm", "blend", "pack", "align", "extr", "pmovd", "pmovq", "cmpeqb", "pcmpb", "minub",
+    "stri",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Usage {
+    /// All of it goes into a result.
+    Computed,
+    /// It is stored somewhere else, like a structure with its padding, or its trail is lost.
+    Copied,
+    /// Only a part counts, as when a bit-field is set.
+    Masked,
+}
+
+impl Usage {
+    /// Whether a load of these bytes is certain to use one that `is_bad` finds in a span.
+    pub fn uses_any(self, bytes: Span, is_bad: impl Fn(Span) -> bool) -> bool {
+        match (self, bytes.size() > SCALAR) {
+            (Self::Computed, _) | (Self::Copied, false) => is_bad(bytes),
+            (Self::Copied, true) => bytes.pieces(SCALAR).all(is_bad),
+            (Self::Masked, true) => bytes.pieces(SCALAR / 2).all(is_bad),
+            (Self::Masked, false) => false,
+        }
+    }
+}
+
+pub(crate) fn is_named(instruction: &Instruction, stems: &[&str]) -> bool {
+    let name = format!("{:?}", instruction.mnemonic()).to_lowercase();
+    stems.iter().any(|stem| name.contains(stem))
+}
+
+/// `None` if it only passes the value on.
+fn verdict(instruction: &Instruction, size: usize) -> Option<Usage> {
+    use iced_x86::Mnemonic::{And, Andn, Or, Push, Test};
+    let is_selecting = size > SCALAR && is_named(instruction, &SELECTING);
+    match instruction.mnemonic() {
+        And | Andn | Or => Some(Usage::Masked),
+        Test if instruction.op0_register() != instruction.op1_register() => Some(Usage::Masked),
+        Push => Some(Usage::Copied),
+        _ if is_selecting => Some(Usage::Masked),
+        _ if !is_named(instruction, &["mov", "broadcast", "lddqu", "xchg"]) => Some(Usage::Computed),
+        _ => (instruction.op0_kind() != OpKind::Register).then_some(Usage::Copied),
+    }
+}
+
+/// `load` reads `size` bytes, and `rest` holds what comes after it.
+pub(crate) fn of(load: &Instruction, size: usize, rest: Decoder) -> Usage {
+    if let Some(usage) = verdict(load, size) {
+        return usage;
+    }
+    let (mut carrier, mut factory) = (load.op0_register().full_register(), InstructionInfoFactory::new());
+    for next in rest {
+        let uses = factory.info(&next).used_registers().iter();
+        let mut uses = uses.filter(|used| used.register().full_register() == carrier).peekable();
+        if uses.peek().is_some() {
+            if uses.all(|used| used.access() == OpAccess::Write) {
+                break;
+            }
+            if [next.memory_base(), next.memory_index()].contains(&carrier) {
+                return Usage::Computed;
+            }
+            match verdict(&next, size) {
+                Some(usage) => return usage,
+                None => carrier = next.op0_register().full_register(),
+            }
+        }
+        match next.flow_control() {
+            FlowControl::Next | FlowControl::ConditionalBranch => {}
+            FlowControl::Call if size <= SCALAR => return Usage::Computed,
+            _ => break,
+        }
+    }
+    Usage::Copied
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn usage(code: &[u8]) -> Usage {
+        let mut decoder = Decoder::new(64, code, 0);
+        let load = decoder.decode();
+        of(&load, load.memory_size().size(), decoder)
+    }
+
+    #[test]
+    fn a_value_is_followed_to_its_first_use() {
+        // add [rdi], eax
+        assert_eq!(usage(&[0x01, 0x07]), Usage::Computed);
+        // mov eax, [rdi]; mov ecx, eax; add edx, ecx
+        assert_eq!(usage(&[0x8b, 0x07, 0x89, 0xc1, 0x01, 0xca]), Usage::Computed);
+        // mov eax, [rdi]; mov [rsi], eax
+        assert_eq!(usage(&[0x8b, 0x07, 0x89, 0x06]), Usage::Copied);
+        // mov al, [rdi]; and al, 0xfe
+        assert_eq!(usage(&[0x8a, 0x07, 0x24, 0xfe]), Usage::Masked);
+        // movups xmm0, [rdi]; shufps xmm0, xmm1, 0x88
+        assert_eq!(usage(&[0x0f, 0x10, 0x07, 0x0f, 0xc6, 0xc1, 0x88]), Usage::Masked);
+        // mov eax, [rdi]; mov eax, ecx; add edx, eax
+        assert_eq!(usage(&[0x8b, 0x07, 0x89, 0xc8, 0x01, 0xc2]), Usage::Copied);
+    }
+}

@@ -1,0 +1,100 @@
+//! The host plugin, which loads the images and calls the kernels.
+
+use std::error::Error;
+use std::ffi::{CStr, OsStr, OsString, c_int};
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::{mem, ptr};
+
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
+use omptarget_plugin::Fault;
+use omptarget_plugin::abi::{
+    ENTRY_POINT, GetPlugin, IndirectCall, LogLevel, PluginTable, Services, Symbol, SymbolKind,
+};
+use omptarget_plugin::batch::{Launch, Op};
+use omptarget_wire::Kernel;
+
+pub struct Cpu(&'static PluginTable);
+
+/// Calls a function of the table whose last parameter is the fault.
+macro_rules! call {
+    ($cpu:expr, $name:ident($($argument:expr),*)) => {
+        // SAFETY: the promise of the method's caller.
+        Fault::catch(|fault| unsafe { $cpu.0.$name.expect("no plugin lacks it")($($argument,)* fault) })
+    };
+}
+
+static HOST_NUMBER: AtomicI32 = AtomicI32::new(0);
+
+/// No runtime is at work in this process, so these give the program's answer.
+macro_rules! export_host_number {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() -> c_int {
+            HOST_NUMBER.load(Ordering::Relaxed)
+        }
+    )*};
+}
+export_host_number!(__tgt_get_num_devices omp_get_num_devices omp_get_initial_device);
+
+/// The program's own copy of the plugin has given any warning already.
+extern "C" fn ignore(_: LogLevel, _: *const u8, _: usize) {}
+
+/// The unsafe methods take the handle of an image that is loaded.
+impl Cpu {
+    pub fn open(plugin: &OsStr, libraries: impl Iterator<Item = OsString>) -> Result<Self, Box<dyn Error>> {
+        static SERVICES: Services = Services { size: size_of::<Services>(), log: ignore };
+        // SAFETY: the program has loaded the same files. None is ever closed.
+        unsafe {
+            for library in libraries {
+                mem::forget(Library::open(Some(library), RTLD_LAZY | RTLD_GLOBAL)?);
+            }
+            let plugin = Box::leak(Box::new(Library::new(plugin)?));
+            Ok(Self(&*plugin.get::<GetPlugin>(ENTRY_POINT.to_bytes_with_nul())?(&SERVICES)))
+        }
+    }
+
+    pub fn open_device(&self, device: u32, number: i32, host: i32) -> Result<(), Box<Fault>> {
+        HOST_NUMBER.store(host, Ordering::Relaxed);
+        call!(self, open_device(device, number))
+    }
+
+    pub fn load(&self, device: u32, bytes: &[u8]) -> Result<usize, Box<Fault>> {
+        let mut image = ptr::null_mut();
+        call!(self, stage_image(device, bytes.as_ptr(), bytes.len(), &mut image))?;
+        // SAFETY: it has just been staged.
+        call!(self, load_image(image)).inspect_err(|_| unsafe { self.unload(image as usize) })?;
+        Ok(image as usize)
+    }
+
+    pub unsafe fn find(
+        &self,
+        image: usize,
+        kind: SymbolKind,
+        name: &CStr,
+        occurrence: u32,
+    ) -> Result<usize, Box<Fault>> {
+        let (symbol, mut found) = (Symbol { kind, occurrence, name: name.as_ptr() }, 0);
+        call!(self, find_symbol(image as _, symbol, &mut found)).map(|()| found)
+    }
+
+    pub unsafe fn construct(&self, image: usize, calls: &[(usize, usize)]) -> Result<(), Box<Fault>> {
+        let calls: Vec<_> = calls.iter().map(|&(host, device)| IndirectCall { host, device }).collect();
+        call!(self, construct_image(image as _, calls.as_ptr(), calls.len()))
+    }
+
+    pub unsafe fn finalize(&self, image: usize) -> Result<(), Box<Fault>> {
+        call!(self, finalize_image(image as _))
+    }
+
+    pub unsafe fn unload(&self, image: usize) {
+        // SAFETY: the caller's promise.
+        self.0.unload_image.inspect(|unload| unsafe { unload(image as _) });
+    }
+
+    pub unsafe fn run(&self, kernel: &Kernel) -> Result<(), Box<Fault>> {
+        let Kernel { device, handle, ref arguments, convention, geometry } = *kernel;
+        let (arguments, argument_count) = (arguments.as_ptr(), arguments.len());
+        let launch = Launch { kernel: handle, arguments, argument_count, convention, geometry };
+        call!(self, submit(device, &Op::Run(&launch), 1))
+    }
+}

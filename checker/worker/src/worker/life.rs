@@ -1,0 +1,51 @@
+//! The worker ends with its program, and device code that ends the worker ends the program.
+
+use std::ffi::c_int;
+use std::{mem, ptr, thread};
+
+use omptarget_wire::{Report, STORAGE, STREAM};
+
+use super::line;
+
+/// The signals that device code brings on itself. Those from a terminal or a scheduler are the program's.
+const FATAL: [c_int; 4] = [libc::SIGABRT, libc::SIGBUS, libc::SIGFPE, libc::SIGILL];
+
+unsafe extern "C" {
+    fn on_exit(handler: extern "C" fn(c_int, usize), argument: usize) -> c_int;
+}
+
+/// The process has started with every signal blocked.
+pub fn begin() {
+    thread::spawn(|| {
+        let mut stream = libc::pollfd { fd: STREAM, events: libc::POLLRDHUP, revents: 0 };
+        // SAFETY: there is one descriptor.
+        while unsafe { libc::poll(&mut stream, 1, -1) } != 1 {}
+        line::hang_up()
+    });
+    // SAFETY: nothing here uses the program's other descriptors, and the handlers have the right types.
+    unsafe {
+        libc::syscall(libc::SYS_close_range, STORAGE + 1, c_int::MAX, 0);
+        let mut own = mem::zeroed();
+        for signal in FATAL.into_iter().chain([libc::SIGSEGV, libc::SIGTRAP]) {
+            libc::signal(signal, killed as *const () as _);
+            libc::sigaddset(&mut own, signal);
+        }
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &own, ptr::null_mut());
+    }
+}
+
+/// From now on, only device code calls `exit`.
+pub fn pass_on_exit() {
+    extern "C" fn exited(status: c_int, _: usize) {
+        // SAFETY: null means every stream.
+        unsafe { libc::fflush(ptr::null_mut()) };
+        line::take().send(&Report::Exited(status));
+    }
+    // SAFETY: the handler has the right type.
+    unsafe { on_exit(exited, 0) };
+}
+
+pub extern "C" fn killed(signal: c_int) -> ! {
+    line::take().send(&Report::Killed(signal));
+    line::hang_up()
+}

@@ -1,0 +1,35 @@
+//! The stream to the program, which one thread has at a time.
+
+use std::os::fd::FromRawFd;
+use std::os::unix::net::UnixStream;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use omptarget_wire::{Channel, Report, STREAM};
+use serde::de::DeserializeOwned;
+
+static CHANNEL: LazyLock<Mutex<Channel<UnixStream>>> =
+    // SAFETY: the process starts with this descriptor, and nothing else takes it.
+    LazyLock::new(|| Mutex::new(Channel::new(unsafe { UnixStream::from_raw_fd(STREAM) })));
+
+pub struct Line(MutexGuard<'static, Channel<UnixStream>>);
+
+pub fn take() -> Line {
+    Line(CHANNEL.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// Ends the process at once, whatever its threads are doing.
+pub fn hang_up() -> ! {
+    // SAFETY: always allowed.
+    unsafe { libc::_exit(0) }
+}
+
+/// Without the program there is nothing to do, so any failure ends the process.
+impl Line {
+    pub fn send(&mut self, report: &Report) {
+        self.0.send(report).unwrap_or_else(|_| hang_up());
+    }
+
+    pub fn receive<M: DeserializeOwned>(&mut self) -> M {
+        self.0.receive().unwrap_or_else(|_| hang_up())
+    }
+}

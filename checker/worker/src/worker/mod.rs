@@ -1,0 +1,77 @@
+//! The loop that carries out orders.
+
+mod cpu;
+mod life;
+mod line;
+mod pages;
+mod touches;
+
+use std::convert::Infallible;
+use std::error::Error;
+use std::{env, ptr};
+
+use omptarget_plugin::Fault;
+use omptarget_trap::{memory, modules};
+use omptarget_wire::{Order, Outcome, Report, Request};
+
+use self::cpu::Cpu;
+
+/// Returns only if it cannot go on, with the reason.
+pub fn serve() -> Box<dyn Error> {
+    let Err(why) = take_orders();
+    why
+}
+
+fn take_orders() -> Result<Infallible, Box<dyn Error>> {
+    let mut files = env::args_os().skip(1);
+    let plugin = files.next().ok_or("it is started by `omptarget run --check`, and not by hand")?;
+    life::begin();
+    pages::reserve()?;
+    let cpu = Cpu::open(&plugin, files)?;
+    touches::listen();
+    life::pass_on_exit();
+    // The line is free only while an order is carried out, which is when the program listens.
+    let mut line = line::take();
+    loop {
+        let Order { changes, request } = line.receive();
+        pages::change(changes);
+        drop(line);
+        let outcome = carry_out(&cpu, request);
+        // SAFETY: null means every stream.
+        unsafe { libc::fflush(ptr::null_mut()) };
+        line = line::take();
+        line.send(&Report::Done(
+            outcome.unwrap_or_else(|fault| Outcome::Failed(fault.kind.0, fault.to_string())),
+        ));
+    }
+}
+
+fn carry_out(cpu: &Cpu, request: Request) -> Result<Outcome, Box<Fault>> {
+    let no_memory = |address: usize| Fault::other(format_args!("{address:#x} is not device memory"));
+    // SAFETY: the program sends only handles that it has got from here, and has the worker to itself.
+    unsafe {
+        match request {
+            Request::Open { device, number, host } => cpu.open_device(device, number, host)?,
+            Request::Load { device, image } => return cpu.load(device, &image).map(Outcome::Address),
+            Request::Find { image, kind, name, occurrence } => {
+                return cpu.find(image, kind, &name, occurrence).map(Outcome::Address);
+            }
+            Request::Construct { image, calls } => cpu.construct(image, &calls)?,
+            Request::Finalize(image) => cpu.finalize(image)?,
+            Request::Unload(image) => cpu.unload(image),
+            Request::Run(kernel) => cpu.run(&kernel)?,
+            Request::Locate(address) => {
+                let module = modules().into_iter().find(|module| module.extent.has(address));
+                return Ok(Outcome::Pages(module.ok_or_else(|| no_memory(address))?.data.outer_pages()));
+            }
+            Request::Share { pages, offset } => pages::share(pages, offset).map_err(Fault::other)?,
+            Request::Read(bytes) => {
+                return memory::peek(bytes).map(Outcome::Bytes).ok_or_else(|| no_memory(bytes.start));
+            }
+            Request::Write { address, bytes } => {
+                memory::poke(address, &bytes).then_some(()).ok_or_else(|| no_memory(address))?;
+            }
+        }
+    }
+    Ok(Outcome::Nothing)
+}

@@ -1,0 +1,86 @@
+//! The worker's address space, which the program arranges.
+
+use std::fs::File;
+use std::mem::ManuallyDrop;
+use std::os::fd::FromRawFd;
+use std::os::unix::fs::FileExt;
+use std::{io, ptr, slice};
+
+use omptarget_trap::memory::{self, Placement, Protection, Source};
+use omptarget_trap::{PAGE, Span};
+use omptarget_wire::{ARENA, Change, STORAGE};
+
+use super::line;
+
+/// One call is cheaper than a fault for each page, but a huge block may be meant to stay sparse.
+const MAPPED_AHEAD: usize = 256 << 20;
+
+pub fn reserve() -> io::Result<()> {
+    // SAFETY: nothing is replaced.
+    unsafe { memory::map(ARENA, Source::Reserved, Placement::IfFree) }.map(drop)
+}
+
+/// A kernel would fault for ever on a change that was not made, so a failure ends the process.
+pub fn change(changes: Vec<Change>) {
+    // SAFETY: the program names only device memory, and pages that it has lent.
+    if let Err(error) = changes.into_iter().try_for_each(|change| unsafe { make(change) }) {
+        eprintln!("omptarget-worker: cannot arrange device memory: {error}");
+        line::hang_up();
+    }
+}
+
+unsafe fn make(change: Change) -> io::Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match change {
+            Change::Show { pages, offset, protection } => {
+                memory::map(
+                    pages,
+                    Source::Shared { file: STORAGE, offset, protection },
+                    Placement::Replacing,
+                )?;
+                if protection == Protection::Open && pages.size() <= MAPPED_AHEAD {
+                    libc::madvise(pages.start as _, pages.size(), libc::MADV_POPULATE_READ);
+                }
+            }
+            Change::Protect(pages, protection) => protection.apply(pages)?,
+            Change::Lend { address, bytes } => lend(Span::sized(address, bytes.len()), &bytes)?,
+            Change::Remove(pages) if ARENA.includes(pages) => {
+                memory::map(pages, Source::Reserved, Placement::Replacing)?;
+            }
+            Change::Remove(pages) => drop(libc::munmap(pages.start as _, pages.size())),
+        }
+    }
+    Ok(())
+}
+
+/// The pages are filled elsewhere and then moved, so that no other thread sees them empty.
+unsafe fn lend(pages: Span, bytes: &[u8]) -> io::Result<()> {
+    // SAFETY: the caller's promise. Outside the arena, the place is first proved to be free.
+    unsafe {
+        if !ARENA.includes(pages) {
+            memory::map(pages, Source::Reserved, Placement::IfFree)?;
+        }
+        let filled = memory::map(Span::sized(0, bytes.len()), Source::Zeros, Placement::Anywhere)?;
+        ptr::copy_nonoverlapping(bytes.as_ptr(), filled as *mut u8, bytes.len());
+        let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
+        match libc::mremap(filled as _, bytes.len(), bytes.len(), flags, pages.start) {
+            libc::MAP_FAILED => Err(io::Error::last_os_error()),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// # Safety
+/// The pages can be read, and no thread is writing to them.
+pub unsafe fn share(pages: Span, offset: usize) -> io::Result<()> {
+    // SAFETY: the caller's promise. The descriptor is only borrowed.
+    unsafe {
+        let storage = ManuallyDrop::new(File::from_raw_fd(STORAGE));
+        let contents = slice::from_raw_parts(pages.start as *const u8, pages.size()).chunks(PAGE);
+        for (index, page) in contents.enumerate().filter(|(_, page)| *page != [0; PAGE]) {
+            storage.write_all_at(page, (offset + index * PAGE) as u64)?;
+        }
+        make(Change::Show { pages, offset, protection: Protection::Open })
+    }
+}

@@ -1,0 +1,118 @@
+//! The way to the checker, a library that `omptarget run --check` preloads. It is also the plugin.
+
+use std::os::fd::IntoRawFd;
+use std::path::{Path, PathBuf};
+use std::sync::{Once, OnceLock};
+
+use omptarget_notice::{Cause, ENTRY_POINT, Hear, Item, List, Notice, Role};
+
+use super::event::{Backing, Change, Construct, Event, Fate, Kind};
+use super::listeners::Listeners;
+use super::origin::Source;
+use super::{Origin, output, report};
+use crate::abi::{Ending, Listed};
+use crate::support::{Span, loader};
+
+static HEAR: OnceLock<Hear> = OnceLock::new();
+
+fn tell(notice: Notice) {
+    HEAR.get().inspect(|hear| hear(&notice));
+}
+
+fn number(origin: Origin) -> omptarget_notice::Origin {
+    omptarget_notice::Origin(origin.number() as u32)
+}
+
+/// Starts the checker, once, and gives its file. No lock may be held.
+pub fn start(json: Option<&Path>) -> PathBuf {
+    static START: Once = Once::new();
+    // SAFETY: the name is a C string.
+    let found = unsafe { libc::dlsym(libc::RTLD_DEFAULT, ENTRY_POINT.as_ptr()) } as usize;
+    let Some(file) = (found != 0).then(|| loader::file_of(found)).flatten() else {
+        report::fatal(
+            "LIBOMPTARGET_CHECK is set, but the checker is not preloaded; use `omptarget run --check`",
+        )
+    };
+    START.call_once(|| {
+        let json = json.and_then(|path| output::create("findings", path, false));
+        // SAFETY: the checker's function has this type, and a preloaded library stays.
+        HEAR.get_or_init(|| unsafe { std::mem::transmute::<usize, Hear>(found) });
+        tell(Notice::Start { json: json.map_or(-1, IntoRawFd::into_raw_fd) });
+    });
+    file
+}
+
+/// Whether the checker's devices are used. They cannot share the host's memory, but once chosen they stay.
+pub fn has_the_devices(is_unified: bool) -> bool {
+    static CHOICE: OnceLock<bool> = OnceLock::new();
+    if is_unified {
+        tell(Notice::Unified);
+    }
+    *CHOICE.get_or_init(|| {
+        Listeners::CHECK.switch(!is_unified);
+        !is_unified
+    })
+}
+
+#[inline]
+pub fn is_on() -> bool {
+    Listeners::current().contains(Listeners::CHECK)
+}
+
+pub(super) fn name(origin: Origin, Source { place, variable, .. }: &Source) {
+    let (file, line) = place.as_ref().map_or(("", 0), |place| (&place.file, place.line));
+    let variable = List::new(variable.as_ref().map_or("", |variable| &variable.0).as_bytes());
+    tell(Notice::Source { origin: number(origin), file: List::new(file.as_bytes()), line, variable });
+}
+
+pub fn begin(construct: &Construct, listed: &[Listed], mut origin: impl FnMut(&Listed) -> Origin) {
+    let mut items: Vec<_> = (listed.iter())
+        .map(|item| {
+            let role = match item {
+                _ if item.is_value() => Role::Value,
+                _ if item.is_input() => Role::Input,
+                _ => Role::Other,
+            };
+            Item { origin: number(origin(item)), role, begin: item.begin, size: item.size as usize }
+        })
+        .collect();
+    for parent in listed.iter().filter_map(Listed::parent) {
+        items
+            .get_mut(parent)
+            .into_iter()
+            .filter(|item| item.role == Role::Other)
+            .for_each(|item| item.role = Role::Structure);
+    }
+    let is_deferred = construct.ending == Ending::MayComeLater;
+    tell(Notice::Begin { site: number(construct.site), is_deferred, items: List::new(&items) });
+}
+
+pub fn launch() {
+    tell(Notice::Launch);
+}
+
+fn copied(cause: Cause, origin: Origin, host: Span, address: usize) {
+    tell(Notice::Copied { cause, origin: number(origin), host: host.start, address, size: host.size() });
+}
+
+pub fn private(origin: Origin, host: Span, address: usize) {
+    copied(Cause::Private, origin, host, address);
+}
+
+pub fn declared(origin: Origin, host: Span, address: usize) {
+    if is_on() {
+        copied(Cause::Declared, origin, host, address);
+    }
+}
+
+pub(super) fn hear(construct: &Construct, event: Event) {
+    match event {
+        Event::Changed(Change { mapping, fate: Fate::Created, .. })
+            if mapping.backing == Backing::Allocated =>
+        {
+            copied(Cause::Map, mapping.origin, mapping.host, mapping.address);
+        }
+        Event::End if matches!(construct.kind, Kind::Directive(_)) => tell(Notice::End),
+        _ => {}
+    }
+}
