@@ -39,8 +39,7 @@ extern "C" fn omptarget_check_hear(notice: &Notice) {
             checker.sources.learn(origin, Source { line, variable: text(variable) });
         }
         Notice::Unified => {
-            checker.reachable.push(Span { start: 0, end: usize::MAX });
-            checker.is_idle = false;
+            checker.is_unified = true;
             checker.report.note(UNIFIED);
         }
         Notice::Begin { site, is_deferred, items } => {

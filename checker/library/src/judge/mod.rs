@@ -48,7 +48,9 @@ pub struct Checker {
     /// The widest alignment that the code of any image relies on.
     pub alignment: usize,
     /// Host memory that kernels may use as it is.
-    pub reachable: Vec<Span>,
+    pub pinned: Vec<Span>,
+    /// They may use all of it.
+    pub is_unified: bool,
     /// Whether the report would be empty only because nothing has been looked at.
     pub is_idle: bool,
     directives: BTreeMap<Thread, Directive>,
@@ -66,7 +68,7 @@ pub struct Checker {
 
 impl Checker {
     fn new() -> io::Result<Self> {
-        let (report, sources, reachable, directives, mappings, pairs) = Default::default();
+        let (report, sources, pinned, directives, mappings, pairs) = Default::default();
         let (ended, suspicions, efforts, advisor, host) = Default::default();
         let (arena, alignment) = (Arena::new()?, 1);
         Ok(Self {
@@ -74,7 +76,8 @@ impl Checker {
             report,
             sources,
             alignment,
-            reachable,
+            pinned,
+            is_unified: false,
             is_idle: true,
             directives,
             mappings,
@@ -126,7 +129,7 @@ impl Checker {
     pub fn finish(&mut self) -> usize {
         self.forget(Span { start: 0, end: usize::MAX });
         self.advise();
-        if self.is_idle {
+        if self.is_idle && !self.is_unified {
             self.report.note("no directive ran on a device. The program needs -fopenmp-targets=x86_64-pc-linux-gnu to be checked");
         }
         self.report.finish();

@@ -191,7 +191,7 @@ impl Checker {
             self.pairs.meeting(pages).for_each(|pair| pair.watch.turn(pages, Page::PROTECTED, Page::Written));
             Some((pages, memory::peek(pages)?))
         });
-        let is_allowed = self.reachable.iter().any(|reachable| reachable.has(address));
+        let is_allowed = self.is_unified || self.pinned.iter().any(|pinned| pinned.has(address));
         // A wild pointer that comes of an earlier mistake would only mislead.
         if found.is_none() && run.findings.is_empty() || found.is_some() && !is_allowed {
             self.report_unmapped(run, witness, heap);

@@ -115,7 +115,7 @@ impl Arena {
         let (origin, guard) = (Origin::default(), Guard::default());
         let block = Block { territory, window, bytes, purpose, content, origin, to_host: None, guard };
         block.poison_fringes();
-        self.blocks.entry(territory.start).insert_entry(block).into_mut()
+        self.blocks.entry(territory.start).or_insert(block)
     }
 
     /// The caller gives the window back, once it has no more use for the bytes.
@@ -124,8 +124,8 @@ impl Arena {
         let (window, was_shown) = (block.window, self.shown.remove(&key).is_some());
         match block.purpose {
             Purpose::Image => return Some(window),
-            // SAFETY: the program has freed them. If this fails, they only stay accessible.
             Purpose::Shared => {
+                // SAFETY: the program has freed them. If this fails, they only stay accessible.
                 drop(unsafe { memory::map(window.pages, Source::Reserved, Placement::Replacing) })
             }
             _ => {}

@@ -117,10 +117,10 @@ impl Watch {
         let protect = |protection: Protection| unsafe { protection.apply(run) }.is_ok();
         let pieces = run.common(self.bytes).pieces(PAGE);
         if to == Page::Written && self.remembers && protect(Protection::Readable) {
-            // SAFETY: the pages can be read.
-            pieces.for_each(|piece| {
-                _ = self.before.entry(piece.start).or_insert_with(|| unsafe { at(piece) }.to_vec())
-            });
+            for piece in pieces {
+                // SAFETY: the pages can be read.
+                self.before.entry(piece.start).or_insert_with(|| unsafe { at(piece) }.to_vec());
+            }
         }
         let protection = match to {
             Page::Closed => Protection::Closed,

@@ -55,6 +55,10 @@ unsafe extern "C" {
     static stderr: *mut libc::FILE;
 }
 
+pub fn unexpected(outcome: Outcome) -> Box<Fault> {
+    Fault::other(format_args!("the checker's worker has answered {outcome:?}"))
+}
+
 /// Fails in a process that has forked away from its devices.
 pub fn ensure_own() -> Result<(), Box<Fault>> {
     let why = "under the checker, as on a GPU, a child cannot use the devices that were in use before fork()";

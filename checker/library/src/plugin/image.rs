@@ -1,0 +1,89 @@
+//! An image in the worker.
+
+use std::ffi::CStr;
+use std::sync::{Mutex, PoisonError};
+
+use omptarget_plugin::Fault;
+use omptarget_plugin::abi::SymbolKind;
+use omptarget_trap::Span;
+use omptarget_wire::{Outcome, Request};
+
+use crate::judge;
+use crate::worker::{self, unexpected};
+
+pub struct Image {
+    device: u32,
+    bytes: Vec<u8>,
+    loaded: Mutex<Option<Loaded>>,
+}
+
+#[derive(Clone, Copy)]
+struct Loaded {
+    handle: usize,
+    /// The pages of its variables, once they are device memory.
+    variables: Option<Span>,
+}
+
+fn address(request: Request) -> Result<usize, Box<Fault>> {
+    match worker::call(request)? {
+        Outcome::Address(address) => Ok(address),
+        other => Err(unexpected(other)),
+    }
+}
+
+impl Image {
+    pub fn new(device: u32, bytes: &[u8]) -> Self {
+        Self { device, bytes: bytes.into(), loaded: Mutex::new(None) }
+    }
+
+    /// Racing threads can wait here, since the loading is done in another process.
+    fn with_loaded<R>(
+        &self,
+        act: impl FnOnce(&mut Loaded) -> Result<R, Box<Fault>>,
+    ) -> Result<R, Box<Fault>> {
+        worker::ensure_own()?;
+        let slot = &mut *self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let load = || address(Request::Load { device: self.device, image: self.bytes.clone() });
+        let loaded = slot.map_or_else(|| load().map(|handle| Loaded { handle, variables: None }), Ok)?;
+        act(slot.insert(loaded))
+    }
+
+    /// Loads it, unless that has been done.
+    pub fn handle(&self) -> Result<usize, Box<Fault>> {
+        self.with_loaded(|loaded| Ok(loaded.handle))
+    }
+
+    pub fn find(&self, kind: SymbolKind, name: &CStr, occurrence: u32) -> Result<usize, Box<Fault>> {
+        self.with_loaded(|loaded| {
+            let found = address(Request::Find { image: loaded.handle, kind, name: name.into(), occurrence })?;
+            if kind == SymbolKind::Variable && loaded.variables.is_none() {
+                loaded.variables = Some(share_variables(found)?);
+            }
+            Ok(found)
+        })
+    }
+}
+
+impl Drop for Image {
+    fn drop(&mut self) {
+        if let (Ok(Some(loaded)), Ok(())) = (self.loaded.get_mut(), worker::ensure_own()) {
+            let retire = |pages: Span| judge::with(|checker| checker.retire(self.device, pages.start));
+            // Its destructors still need the storage.
+            let window = loaded.variables.and_then(retire);
+            let _ = worker::call(Request::Unload(loaded.handle));
+            window.into_iter().for_each(|window| judge::with(|checker| checker.arena.give_back(window)));
+        }
+    }
+}
+
+/// Makes the pages of an image's variables a block like any other.
+fn share_variables(address: usize) -> Result<Span, Box<Fault>> {
+    let pages = match worker::call(Request::Locate(address))? {
+        Outcome::Pages(pages) if pages.is_empty() => return Ok(pages),
+        Outcome::Pages(pages) => pages,
+        other => return Err(unexpected(other)),
+    };
+    let offset = judge::with(|checker| checker.arena.adopt(pages).map(|block| block.window.offset));
+    let offset = offset.ok_or_else(|| Fault::other("the checker has no room for its variables"))?;
+    worker::call(Request::Share { pages, offset }).map(|_| pages)
+}

@@ -1,0 +1,144 @@
+//! The checker as a device plugin: the host plugin's devices, in another address space.
+
+mod image;
+mod ops;
+
+use std::ffi::CStr;
+use std::mem::ManuallyDrop;
+use std::sync::OnceLock;
+
+use libloading::os::unix::Library;
+use omptarget_plugin::abi::{
+    self, DeviceInfo, ENTRY_POINT, GetPlugin, IndirectCall, PluginTable, SymbolKind,
+};
+use omptarget_plugin::batch::Op;
+use omptarget_plugin::elf::{Elf, Machine};
+use omptarget_plugin::{Fault, FaultKind, Plugin, export_plugin, log};
+use omptarget_trap::{Span, relied_on_alignment};
+use omptarget_wire::Request;
+
+use self::image::Image;
+use crate::{judge, worker};
+
+struct Checked;
+
+export_plugin!(Checked);
+
+/// The program's own copy of the host plugin, which says what devices there are.
+struct Host {
+    table: &'static PluginTable,
+    count: u32,
+    memory: u64,
+}
+
+static HOST: OnceLock<Host> = OnceLock::new();
+
+fn describe(table: &PluginTable, device: u32) -> DeviceInfo {
+    let mut info = DeviceInfo::default();
+    // SAFETY: there is room for the result.
+    table.describe.inspect(|describe| unsafe { describe(device, &mut info) });
+    info
+}
+
+impl Plugin for Checked {
+    type Image = Image;
+
+    const MACHINE: Machine = Machine::HOST;
+    const IS_ACCELERATOR: bool = false;
+
+    fn start() -> Result<u32, Box<Fault>> {
+        let mut count = 0;
+        // SAFETY: it is the host plugin of this installation, and is never closed.
+        let table = unsafe {
+            let library = ManuallyDrop::new(Library::new(worker::host_plugin()).map_err(Fault::other)?);
+            let get = library.get::<GetPlugin>(ENTRY_POINT.to_bytes_with_nul()).map_err(Fault::other)?;
+            let table = &*get(log::services().expect("the runtime has connected"));
+            Fault::catch(|fault| table.start.expect("no plugin lacks it")(&mut count, fault))?;
+            table
+        };
+        Ok(HOST.get_or_init(|| Host { table, count, memory: describe(table, 0).memory }).count)
+    }
+
+    fn describe(device: u32) -> DeviceInfo {
+        DeviceInfo { capabilities: 0, ..describe(HOST.wait().table, device) }
+    }
+
+    /// This comes before the image's library maps anything, which is when its needs have to be known.
+    fn check_image(device: u32, image: &[u8]) -> Result<(), Box<Fault>> {
+        let check = HOST.wait().table.check_image.expect("no plugin lacks it");
+        // SAFETY: there are that many bytes.
+        Fault::catch(|fault| unsafe { check(device, image.as_ptr(), image.len(), fault) })?;
+        if device == 0 {
+            let elf = Elf::parse(image).map_err(Fault::other)?;
+            let code = elf.sections.iter().filter(|section| section.is_executable());
+            let alignment = code.map(|section| relied_on_alignment(elf.contents(section))).max().unwrap_or(1);
+            judge::with(|checker| checker.alignment = checker.alignment.max(alignment));
+        }
+        Ok(())
+    }
+
+    fn open_device(device: u32, number: i32) -> Result<(), Box<Fault>> {
+        worker::call(Request::Open { device, number, host: HOST.wait().count as i32 }).map(drop)
+    }
+
+    fn stage_image(device: u32, image: &[u8]) -> Result<Image, Box<Fault>> {
+        Ok(Image::new(device, image))
+    }
+
+    fn load_image(image: &Image) -> Result<(), Box<Fault>> {
+        image.handle().map(drop)
+    }
+
+    fn find_symbol(
+        image: &Image,
+        kind: SymbolKind,
+        name: &CStr,
+        occurrence: u32,
+    ) -> Result<usize, Box<Fault>> {
+        image.find(kind, name, occurrence)
+    }
+
+    fn construct_image(image: &Image, calls: &[IndirectCall]) -> Result<(), Box<Fault>> {
+        let calls = calls.iter().map(|call| (call.host, call.device)).collect();
+        worker::call(Request::Construct { image: image.handle()?, calls }).map(drop)
+    }
+
+    fn finalize_image(image: &Image) -> Result<(), Box<Fault>> {
+        worker::call(Request::Finalize(image.handle()?)).map(drop)
+    }
+
+    fn allocate(_: u32, request: abi::Request) -> Result<usize, Box<Fault>> {
+        worker::ensure_own()?;
+        let fits = request.size as u64 <= HOST.wait().memory;
+        let address = fits.then(|| judge::with(|checker| checker.allocate(request))).flatten();
+        address.ok_or_else(|| Fault::new(FaultKind::OUT_OF_MEMORY, "the checker has no room for it"))
+    }
+
+    unsafe fn free(device: u32, _: abi::Request, address: usize) {
+        if worker::ensure_own().is_ok() {
+            judge::with(|checker| checker.free(device, address));
+        }
+    }
+
+    fn pin(_: u32, host: usize, size: usize) -> Result<usize, Box<Fault>> {
+        judge::with(|checker| checker.pinned.push(Span::sized(host, size)));
+        Ok(host)
+    }
+
+    fn unpin(_: u32, host: usize) -> Result<(), Box<Fault>> {
+        judge::with(|checker| {
+            checker
+                .pinned
+                .iter()
+                .rposition(|pinned| pinned.has(host))
+                .map(|index| checker.pinned.remove(index))
+        });
+        Ok(())
+    }
+
+    unsafe fn submit(device: u32, ops: &[Op]) -> Result<(), Box<Fault>> {
+        worker::ensure_own()?;
+        // SAFETY: the caller's promise.
+        ops.iter().try_for_each(|op| unsafe { ops::perform(device, op) })
+    }
+}
