@@ -23,6 +23,8 @@ pub struct Case {
     pub source: PathBuf,
     pub releases: Vec<u32>,
     pub devices: Vec<Device>,
+    /// Releases that cannot build it for one kind of device.
+    pub exceptions: Vec<(Device, u32)>,
     /// How many GPUs it uses.
     pub gpus: usize,
     pub builds: Vec<String>,
@@ -64,6 +66,10 @@ impl Case {
             let (program, package) = need.split_once(' ').context("NEEDS takes a program and a package")?;
             Ok((program.into(), package.trim().into()))
         };
+        let exception = |word: &str| {
+            let (device, release) = word.split_once(':').context("EXCEPT takes words such as cuda:14")?;
+            Ok((device.parse()?, release.parse()?))
+        };
         let simulated = directives("SIMULATED");
         let mut devices: Vec<_> =
             or("DEVICES", devices)[0].split_whitespace().map(str::parse).collect::<Result<_>>()?;
@@ -76,6 +82,11 @@ impl Case {
             source: source.into(),
             releases: parse_releases(&or("CLANG", releases)[0])?,
             devices,
+            exceptions: directives("EXCEPT")
+                .join(" ")
+                .split_whitespace()
+                .map(exception)
+                .collect::<Result<_>>()?,
             gpus: or("GPUS", "1")[0].parse().context("GPUS takes a number")?,
             builds: or("BUILD", &format!("${compiler} -O1 $SRC -o a")),
             runs: if simulated.is_empty() { or("RUN", "./a") } else { directives("RUN") },

@@ -65,7 +65,9 @@ pub fn plan(cases: Vec<Case>) -> Result<Vec<(Job, Extent)>> {
     for device in Device::all() {
         let chosen = chosen_releases(device)?;
         for case in cases.iter().filter(|case| case.devices.contains(&device)) {
-            for &release in case.releases.iter().filter(|&&release| device.is_built_by(release)) {
+            let builds =
+                |&release: &u32| device.is_built_by(release) && !case.exceptions.contains(&(device, release));
+            for release in case.releases.iter().copied().filter(builds) {
                 let extent = match &chosen {
                     Some(chosen) => chosen.contains(&release).then_some(Extent::Debian),
                     None => usual_extent(case, release, device),

@@ -1,4 +1,6 @@
 // Inside a region, omp_get_device_num is the number of the device that runs it.
+// clang 14's GPU runtimes lack the routine.
+// EXCEPT: cuda:14 amdgpu:14
 // CLANG: 13..
 #include "../check.h"
 

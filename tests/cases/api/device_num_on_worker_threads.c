@@ -1,4 +1,6 @@
 // Every thread of a parallel region on a device gets that device's number.
+// clang 14's GPU runtimes lack the routine.
+// EXCEPT: cuda:14 amdgpu:14
 // GPUS: 2
 // BUILD: $CC -O2 $SRC -o a
 #include "../check.h"

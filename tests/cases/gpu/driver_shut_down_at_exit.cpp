@@ -1,4 +1,6 @@
 // A driver that has shut down before the program's device destructors and libraries go is no error.
+// For AMD, clang 14 does not make kernels of constructors.
+// EXCEPT: amdgpu:14
 // BUILD: $CXX -O1 $SRC -o a
 // RUN: ends 42 0 0 ./a
 // SIMULATED: SIM_SHUT_DOWN=1 ends 42 0 0 ./a && [ ! -s err ]
