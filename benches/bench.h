@@ -21,3 +21,26 @@ static void check_separate_memory(void) {
   x = 2;
   CHECK(x == 1);
 }
+
+typedef struct { const char *name; double (*run)(void); } Case;
+
+// With no argument a program lists its cases. With one it runs that case, and prints its figure.
+static inline int run_case(int argc, char **argv, const Case *cases, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    if (argc < 2) {
+      puts(cases[i].name);
+    } else if (!strcmp(argv[1], cases[i].name)) {
+      check_separate_memory();
+      printf("%.1f\n", cases[i].run());
+      return 0;
+    }
+  }
+  return argc >= 2;
+}
+
+#define CASE(f) {#f, f}
+#define CASES(...) \
+  int main(int argc, char **argv) { \
+    static const Case cases[] = {__VA_ARGS__}; \
+    return run_case(argc, argv, cases, sizeof cases / sizeof *cases); \
+  }

@@ -2,6 +2,7 @@
 //   scale reload LIBRARY   KiB of growth over 10,000 cycles of load, run and unload
 //   scale bytes COUNT      resident bytes for each live mapping of 64 bytes, less those 64
 //   scale time COUNT       nanoseconds to map, find and unmap one of COUNT live mappings
+//   scale peak -           KiB resident, at most, after one kernel
 // With -DLIBRARY this file is the library.
 #ifdef LIBRARY
 
@@ -68,10 +69,21 @@ static double mappings(long count, int wants_bytes) {
   return each;
 }
 
+static double peak(void) {
+  char line[256];
+  long kibibytes = 0;
+  FILE *status = fopen("/proc/self/status", "r");
+  while (status && fgets(line, sizeof line, status)) sscanf(line, "VmHWM: %ld", &kibibytes);
+  CHECK(kibibytes > 0);
+  return kibibytes;
+}
+
 int main(int argc, char **argv) {
   CHECK(argc == 3);
   check_separate_memory();
-  printf("%.1f\n", !strcmp(argv[1], "reload") ? reload(argv[2]) : mappings(atol(argv[2]), !strcmp(argv[1], "bytes")));
+  printf("%.1f\n", !strcmp(argv[1], "peak")     ? peak()
+                   : !strcmp(argv[1], "reload") ? reload(argv[2])
+                                                : mappings(atol(argv[2]), !strcmp(argv[1], "bytes")));
 }
 
 #endif

@@ -18,6 +18,8 @@ use xtask::recipe::Device;
 use xtask::toolchain::{Clang, DEBIAN_RELEASES, Runtime};
 use xtask::{conda, root, target_dir};
 
+use crate::bench::Benchmark;
+
 /// The release that `demo` installs when there is none.
 const DEMO_RELEASE: u32 = 19;
 
@@ -56,9 +58,10 @@ enum Task {
         #[arg(long)]
         all: bool,
     },
-    /// Run a benchmark, installing the Debian packages that it needs
+    /// Run benchmarks, installing the Debian packages that it needs
     Bench {
-        which: Benchmark,
+        /// All, if none is named
+        which: Vec<Benchmark>,
         /// Each figure is the median of this many runs
         #[arg(long, default_value = "5")]
         rounds: NonZeroUsize,
@@ -76,20 +79,14 @@ enum Task {
         #[arg(default_value = "host")]
         device: Device,
     },
+    /// Make the bindings of plugins/amdgpu/hsa-sys again. Needs micromamba
+    HsaBindings,
     /// Make the headers in include/ again
     Headers {
         /// Only fail if they would change
         #[arg(long)]
         check: bool,
     },
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Benchmark {
-    /// What each construct costs, beside LLVM's runtimes
-    Overhead,
-    /// Memory and time as a process grows old or large
-    Scale,
 }
 
 fn main() -> Result<()> {
@@ -105,8 +102,11 @@ fn main() -> Result<()> {
             package::Platform::of(&prefix).map(|platform| println!("{}", platform.wheel_tag()))
         }
         Task::Demo => demo(),
-        Task::Bench { which: Benchmark::Overhead, rounds } => bench::overhead(&install_here()?, rounds.get()),
-        Task::Bench { which: Benchmark::Scale, rounds } => bench::scale(&install_here()?, rounds.get()),
+        Task::Bench { which, rounds } => {
+            let (prefix, all) = (install_here()?, Benchmark::value_variants());
+            let chosen = if which.is_empty() { all } else { &which };
+            chosen.iter().try_for_each(|benchmark| benchmark.run(&prefix, rounds.get()).map(|()| println!()))
+        }
         Task::Test { all: true, .. } => test(Extent::All),
         Task::Test { conda: true, .. } => test(Extent::Conda),
         Task::Test { .. } => test(Extent::Debian),
@@ -118,7 +118,8 @@ fn main() -> Result<()> {
         Task::Toolchain { release, device } => {
             Clang::ensure(release, device).map(|clang| println!("{}", clang.driver("clang").display()))
         }
-        // A crate of its own, so that installing does not have to build cbindgen.
+        // Crates of their own, so that installing does not have to build bindgen or cbindgen.
+        Task::HsaBindings => cargo(&["run", "--quiet", "--package", "hsa-bindings"]).run(),
         Task::Headers { check } => {
             cargo(&["run", "--quiet", "--package", "headers", "--"]).args(check.then_some("--check")).run()
         }

@@ -1,0 +1,44 @@
+//! The benchmarks. Each prints a table in Markdown.
+
+mod alone;
+mod chart;
+mod compare;
+mod instructions;
+mod program;
+
+use std::path::Path;
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Benchmark {
+    /// What each construct costs, beside LLVM's runtimes. Also draws target/bench/overhead.svg
+    Overhead,
+    /// The same for constructs that never repeat themselves
+    Shapes,
+    /// The same for whole solvers
+    Programs,
+    /// Instructions in this project's code, counted by Valgrind
+    Instructions,
+    /// Two threads beside one
+    Threads,
+    /// What the summary and the profile add
+    Listeners,
+    /// Size, and memory and time as a process grows old or large
+    Scale,
+}
+
+impl Benchmark {
+    pub fn run(self, prefix: &Path, rounds: usize) -> Result<()> {
+        match self {
+            Self::Overhead => chart::draw(&compare::with_stock("overhead", prefix, rounds)?),
+            Self::Shapes => compare::with_stock("shapes", prefix, rounds).map(drop),
+            Self::Programs => compare::with_stock("programs", prefix, rounds).map(drop),
+            Self::Instructions => instructions::count(prefix),
+            Self::Threads => alone::threads(prefix, rounds),
+            Self::Listeners => alone::listeners(prefix, rounds),
+            Self::Scale => alone::scale(prefix, rounds),
+        }
+    }
+}
