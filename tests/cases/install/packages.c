@@ -19,8 +19,13 @@
 //| works() {
 //|   diff -r -x '*.py' -x py.typed -x __pycache__ "$PREFIX" "$2"
 //|   for pair in "old $STOCK14" "new $STOCK"; do
-//|     LD_LIBRARY_PATH=${pair#* } quiet "$1" run --summary -- "./${pair%% *}" "$here/$2/"
+//|     local -x LD_LIBRARY_PATH=${pair#* }
+//|     local program=("./${pair%% *}" "$here/$2/")
+//|     quiet "$1" run --summary -- "${program[@]}"
 //|     says 'kernels: 1;'
+//|     quiet "$1" run --check -- "${program[@]}"
+//|     if "$1" run --check -- "${program[@]}" mistake 2> err; then false; fi
+//|     says "unmapped-access: .*$(place MISTAKE)"
 //|   done
 //| }
 //|
@@ -54,4 +59,9 @@
 
 int main(int argc, char **argv) {
   require_offload_on_runtime_in(argv[1]);
+  if (argc > 2) {
+    int *unmapped = malloc(sizeof *unmapped);
+#pragma omp target
+    *unmapped = 1; // MISTAKE
+  }
 }
