@@ -11,6 +11,7 @@ use super::{Error, diagnose};
 use crate::abi::{Ending, KernelCall, Maps, libomp};
 use crate::device::list;
 use crate::mapping::{Copies, Plan};
+use crate::observe::report;
 use crate::plugin::Begun;
 use crate::registry::Kernel;
 
@@ -38,7 +39,9 @@ pub(super) fn run(
     let device = region.device.device;
     // One batch hides what the region maps while its kernel runs. Other threads might need to see it,
     // so that is only for a kernel which has been seen to end, launched from serial code.
-    let is_alone = || call.ending == Ending::Awaited && usage == Use::Repeated && !libomp::in_parallel();
+    // During `exit` libomp is not asked: once it has shut down, a question can make it abort.
+    let is_serial = || !report::is_exiting() && !libomp::in_parallel();
+    let is_alone = || call.ending == Ending::Awaited && usage == Use::Repeated && is_serial();
     let copies = if workspace.decoder.maps.needs_table() && is_alone() {
         region.apply(workspace, |table, maps, plan, backend| table.enter_ahead(maps, plan, backend))?
     } else {
