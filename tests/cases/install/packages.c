@@ -25,7 +25,7 @@
 //|     says 'kernels: 1;'
 //|     quiet "$1" run --check -- "${program[@]}"
 //|     if "$1" run --check -- "${program[@]}" mistake 2> err; then false; fi
-//|     says "unmapped-access: .*$(place MISTAKE)"
+//|     says unmapped-access: "access: .*$(place MISTAKE)"
 //|   done
 //| }
 //|
