@@ -10,12 +10,17 @@
 enum { THREADS = 3 };
 static atomic_int started;
 
+// Apart, since clang 15 and 16 take more stack for each region in a loop, until its function returns.
+__attribute__((noinline)) static void offload(long round) {
+  long data[64] = {round};
+#pragma omp target device(0) map(tofrom : data)
+  if (!omp_is_initial_device()) data[63] = data[0] + 1;
+  CHECK(data[63] == round + 1);
+}
+
 static void *work(void *unused) {
   for (long round = 0;; round++) {
-    long data[64] = {round};
-#pragma omp target device(0) map(tofrom : data)
-    if (!omp_is_initial_device()) data[63] = data[0] + 1;
-    CHECK(data[63] == round + 1);
+    offload(round);
     if (round == 50) started++;
   }
   return unused;
