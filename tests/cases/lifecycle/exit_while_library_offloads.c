@@ -13,12 +13,17 @@
 long step = 1;
 #pragma omp end declare target
 
+// Apart, or clang 15 and 16 would use up the stack.
+__attribute__((noinline)) static void offload(long round) {
+  long data[64] = {round};
+#pragma omp target device(0) map(tofrom : data)
+  if (ON_DEVICE) data[63] = data[0] + step;
+  CHECK(data[63] == round + 1);
+}
+
 void *work(void *started) {
   for (long round = 0;; round++) {
-    long data[64] = {round};
-#pragma omp target device(0) map(tofrom : data)
-    if (ON_DEVICE) data[63] = data[0] + step;
-    CHECK(data[63] == round + 1);
+    offload(round);
     if (round == 50) ++*(atomic_int *)started;
   }
 }
