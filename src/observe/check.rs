@@ -10,7 +10,7 @@ use super::event::{Backing, Change, Construct, Event, Fate, Kind};
 use super::listeners::Listeners;
 use super::origin::Source;
 use super::{Origin, output, report};
-use crate::abi::{Ending, Listed};
+use crate::abi::{Ending, Listed, Place};
 use crate::support::{Span, loader};
 
 static HEAR: OnceLock<Hear> = OnceLock::new();
@@ -61,30 +61,50 @@ pub fn is_on() -> bool {
 
 pub(super) fn name(origin: Origin, Source { place, variable, .. }: &Source) {
     let (file, line) = place.as_ref().map_or(("", 0), |place| (&place.file, place.line));
+    // That is all that flang says of a data directive's file.
+    let file = if file == "FIRModule" { "" } else { file };
     let variable = List::new(variable.as_ref().map_or("", |variable| &variable.0).as_bytes());
     tell(Notice::Source { origin: number(origin), file: List::new(file.as_bytes()), line, variable });
 }
 
+/// Makes up for what flang leaves out: a region's line, which is in its kernel's name, and the name of an
+/// array's data, which follows its descriptor.
+fn completed(origin: Origin, kernel: Origin, earlier: Option<Origin>) -> Origin {
+    let mut source = origin.source();
+    let line = || kernel.name().rsplit_once("_l")?.1.split('_').next()?.parse().ok();
+    source.place = source.place.or_else(|| Some(Place { file: String::new(), line: line()?, column: 0 }));
+    source.variable = source.variable.or_else(|| earlier?.source().variable);
+    Origin::of(source)
+}
+
 pub fn begin(construct: &Construct, listed: &[Listed], mut origin: impl FnMut(&Listed) -> Origin) {
-    let mut items: Vec<_> = (listed.iter())
-        .map(|item| {
-            let role = match item {
-                _ if item.is_value() => Role::Value,
-                _ if item.is_input() => Role::Input,
-                _ => Role::Other,
-            };
-            Item { origin: number(origin(item)), role, begin: item.begin, size: item.size as usize }
-        })
-        .collect();
-    for parent in listed.iter().filter_map(Listed::parent) {
-        items
-            .get_mut(parent)
-            .into_iter()
-            .filter(|item| item.role == Role::Other)
-            .for_each(|item| item.role = Role::Structure);
+    let mut items = Vec::<Item>::new();
+    let mut earlier = None;
+    for item in listed {
+        let role = match item {
+            _ if item.is_value() => Role::Value,
+            _ if item.is_input() => Role::Input,
+            _ => Role::Other,
+        };
+        let origin = completed(
+            origin(item),
+            construct.kernel,
+            earlier.filter(|_| item.parent().is_some() || role != Role::Value),
+        );
+        earlier = Some(origin);
+        if let Some(parent) =
+            item.parent().and_then(|parent| items.get_mut(parent)).filter(|parent| parent.role == Role::Other)
+        {
+            parent.role = Role::Structure;
+        }
+        items.push(Item { origin: number(origin), role, begin: item.begin, size: item.size as usize });
     }
-    let is_deferred = construct.ending == Ending::MayComeLater;
-    tell(Notice::Begin { site: number(construct.site), is_deferred, items: List::new(&items) });
+    let site = number(completed(construct.site, construct.kernel, None));
+    tell(Notice::Begin {
+        site,
+        is_deferred: construct.ending == Ending::MayComeLater,
+        items: List::new(&items),
+    });
 }
 
 pub fn launch() {

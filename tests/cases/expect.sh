@@ -16,6 +16,13 @@ warns() { ends 0 0 1 "$@"; }
 fatal() { ends 1 1 0 "$@"; }
 silent() { quiet "$@" && ! grep . out err; }
 
+CHECKER_ERRORS='unmapped-access|out-of-section|use-after-unmap|uninitialized-device-read|stale-(device|host)-read'
+
+# has_only_error KIND COMMAND...: it would exit with 0, but the checker finds errors, all of that kind.
+has_only_error() {
+  ends 66 0 0 "${@:2}" && says "^omptarget: $1: " && ! grep -aE "^omptarget: ($CHECKER_ERRORS): " err | grep -v " $1: "
+}
+
 # says PATTERN...: each extended regular expression is found in `err`, in any letter case.
 says() {
   local pattern

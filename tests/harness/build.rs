@@ -51,7 +51,7 @@ impl Build {
     /// A shell with the variables that every command of the case gets.
     pub fn shell(&self, tools: &Tools, prefix: &Path, folder: PathBuf) -> Result<Shell> {
         let clang = tools.clang(self.release, self.device);
-        let mut shell = Shell { folder, variables: Vec::new() };
+        let mut shell = Shell { launcher: Vec::new(), folder, variables: Vec::new() };
         shell.set([
             ("SRC", OsString::from(&self.case.source)),
             ("TESTS", TESTS.into()),

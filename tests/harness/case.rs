@@ -31,6 +31,8 @@ pub struct Case {
     pub runs: Vec<String>,
     /// Further runs, which make sense only on a simulated GPU.
     pub simulated: Vec<String>,
+    /// The kind of error that it makes on purpose, and that the checker has to find.
+    pub mistake: Option<String>,
     /// The limit on each run.
     pub limit: Duration,
     /// Programs, each with the Debian package that has it.
@@ -91,6 +93,7 @@ impl Case {
             builds: or("BUILD", &format!("${compiler} -O1 $SRC -o a")),
             runs: if simulated.is_empty() { or("RUN", "./a") } else { directives("RUN") },
             simulated,
+            mistake: directives("MISTAKE").pop(),
             limit: Duration::from_secs(or("SECONDS", "30")[0].parse().context("SECONDS takes a number")?),
             needs: directives("NEEDS").iter().map(need).collect::<Result<_>>()?,
         })

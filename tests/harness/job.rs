@@ -11,6 +11,7 @@ use xtask::toolchain::Runtime;
 
 use crate::build::Build;
 use crate::setup::Setup;
+use crate::shell::quote;
 use crate::tools::Tools;
 
 /// How a simulated driver says that one of its rules was broken.
@@ -49,17 +50,28 @@ impl Job {
         let mut shell = self.build.shell(tools, prefix, folder)?;
         shell.set(self.environment(tools)?);
         shell.save_environment()?;
+        if self.setup == Setup::Checked {
+            shell.launcher = vec![prefix.join("bin/omptarget").into(), "run".into(), "--check".into()];
+        }
         let case = &self.build.case;
         let simulated = case.simulated.iter().filter(|_| self.build.device.is_gpu());
         let output = case
             .runs
             .iter()
             .chain(simulated)
-            .map(|line| shell.run(line, case.limit))
+            .map(|line| shell.run(&self.command(line), case.limit))
             .collect::<Result<String>>()?;
         // A case that expects its program to fail would otherwise hide one.
         ensure!(!output.contains(VIOLATION), "folder: {}\n{output}", shell.folder.display());
         Ok(output)
+    }
+
+    /// Under the checker, a case that makes a mistake on purpose is to get that error and no other.
+    fn command(&self, line: &str) -> String {
+        match self.build.case.mistake.as_ref().filter(|_| self.setup == Setup::Checked) {
+            Some(kind) => format!("has_only_error {kind} eval {}", quote(line)),
+            None => line.into(),
+        }
     }
 
     /// The variables that lead a program to the runtime, and the runtime to a simulated driver.

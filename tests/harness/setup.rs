@@ -15,10 +15,12 @@ pub enum Setup {
     Debug,
     /// Installed, over a CUDA driver whose downloads to pageable memory end before they return.
     Blocking,
+    /// Installed, under the checker.
+    Checked,
 }
 
 impl Setup {
-    pub const ALL: [Self; 4] = [Self::Installed, Self::Preloaded, Self::Debug, Self::Blocking];
+    pub const ALL: [Self; 5] = [Self::Installed, Self::Preloaded, Self::Debug, Self::Blocking, Self::Checked];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -26,6 +28,7 @@ impl Setup {
             Self::Preloaded => "preloaded",
             Self::Debug => "debug",
             Self::Blocking => "blocking",
+            Self::Checked => "checked",
         }
     }
 
@@ -45,6 +48,7 @@ impl Setup {
             }
             Self::Debug => matches!(group, "lifecycle" | "faults" | "gpu") && build.release == 19,
             Self::Blocking => build.device == Device::Cuda && matches!(group, "mapping" | "api" | "gpu"),
+            Self::Checked => on_host && build.release == 22 && matches!(group, "mapping" | "api" | "fortran"),
         }
     }
 }

@@ -21,6 +21,8 @@ const SHOWN_LINES: usize = 60;
 pub struct Shell {
     pub folder: PathBuf,
     pub variables: Vec<(String, OsString)>,
+    /// A command that bash is run through, if any.
+    pub launcher: Vec<OsString>,
 }
 
 impl Shell {
@@ -40,7 +42,9 @@ impl Shell {
         // A file, since a stray child could keep a pipe open for ever.
         let log = self.folder.join("harness.log");
         let output = File::create(&log)?;
-        let mut bash = Command::new("bash");
+        let words: Vec<_> = self.launcher.iter().map(OsString::as_os_str).chain(["bash".as_ref()]).collect();
+        let mut bash = Command::new(words[0]);
+        bash.args(&words[1..]);
         bash.args(["-o", "pipefail", "-c", &format!("{PRELUDE}; {line}")]);
         for (name, _) in env::vars_os() {
             if CLEARED.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes())) {

@@ -12,7 +12,7 @@ use omptarget_trap::{Span, modules};
 use crate::hooks;
 use crate::judge::{self, Directive};
 use crate::model::{host, out_of_the_way};
-use crate::report::{Line, Source};
+use crate::report::Line;
 
 /// Libraries through which other processes, devices or the kernel use memory at any time.
 const UNSEEN_USERS: [&str; 7] =
@@ -35,8 +35,8 @@ extern "C" fn omptarget_check_hear(notice: &Notice) {
     judge::with(|checker| match *notice {
         Notice::Start { .. } => {}
         Notice::Source { origin, file, line, variable } => {
-            let line = text(file).map(|file| Line { file, number: line });
-            checker.sources.learn(origin, Source { line, variable: text(variable) });
+            let line = (line > 0).then(|| Line { file: text(file), number: line });
+            checker.sources.learn(origin, line, text(variable));
         }
         Notice::Unified => {
             checker.is_unified = true;

@@ -1,13 +1,14 @@
 //! Decodes a fault. The kernel tells only one address, and calls `s[i] += v` a write.
 
 use std::slice;
+use std::sync::OnceLock;
 
 use iced_x86::{Decoder, Instruction, InstructionInfoFactory, OpAccess, Register, UsedMemory};
 use libc::{siginfo_t, ucontext_t};
 use serde::{Deserialize, Serialize};
 
 use crate::usage::{self, Usage};
-use crate::{PAGE, Span, memory};
+use crate::{PAGE, Span, memory, modules};
 
 const TRAP_FLAG: i64 = 0x100;
 // Bits of a page fault's error code.
@@ -38,6 +39,7 @@ pub struct Access {
     pub repeats: bool,
     /// If not, the address is impossible or misaligned, and no change to a page would help.
     pub is_page_fault: bool,
+    pub is_in_libc: bool,
 }
 
 impl Access {
@@ -50,7 +52,9 @@ impl Access {
         let action = if code & WRITE != 0 { Action::Write } else { Action::Read(Usage::Masked) };
         // Of other faults the processor tells nothing.
         let is_page_fault = info.si_code != libc::SI_KERNEL;
-        let vague = Self { instruction, address, bytes: None, action, repeats: false, is_page_fault };
+        let is_in_libc = is_in_libc(instruction);
+        let vague =
+            Self { instruction, address, bytes: None, action, repeats: false, is_page_fault, is_in_libc };
         if is_page_fault && code & FETCH != 0 {
             return Self { action: Action::Execute, ..vague };
         }
@@ -70,14 +74,18 @@ impl Access {
         let Some((bytes, access)) = found.filter(|_| !has_mask(&first)) else {
             return Self { repeats, ..vague };
         };
-        let usage = usage::of(&first, bytes.size(), decoder);
+        let usage = match usage::of(&first, bytes.size(), decoder) {
+            // Its string functions load whole vectors, and sort out afterwards what was theirs.
+            Usage::Computed if is_in_libc => Usage::Masked,
+            usage => usage,
+        };
         let action = match access {
             OpAccess::Write | OpAccess::CondWrite => Action::Write,
             OpAccess::ReadWrite | OpAccess::ReadCondWrite => Action::Update(usage),
             _ => Action::Read(usage),
         };
         let address = if is_page_fault { address } else { bytes.start };
-        Self { instruction, address, bytes: Some(bytes), action, repeats, is_page_fault }
+        Self { instruction, address, bytes: Some(bytes), action, repeats, is_page_fault, is_in_libc }
     }
 
     /// The bytes that it reads, where that is certain, and what becomes of them.
@@ -91,6 +99,13 @@ impl Access {
     pub fn writes(&self) -> bool {
         matches!(self.action, Action::Write | Action::Update(_))
     }
+}
+
+fn is_in_libc(instruction: usize) -> bool {
+    static LIBC: OnceLock<Option<Span>> = OnceLock::new();
+    let is_libc = |extent: &Span| extent.has(libc::gnu_get_libc_version as *const () as usize);
+    let libc = LIBC.get_or_init(|| modules().iter().map(|module| module.extent).find(is_libc));
+    libc.is_some_and(|libc| libc.has(instruction))
 }
 
 fn code_at(instruction: usize) -> Vec<u8> {

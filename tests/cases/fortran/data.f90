@@ -1,4 +1,5 @@
 ! Allocatables, pointers, derived types and module variables have device copies that follow their maps.
+! MISTAKE: stale-device-read
 ! CLANG: 22
 module state
   implicit none

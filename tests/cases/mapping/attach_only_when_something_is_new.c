@@ -1,5 +1,6 @@
 // A pointer is attached only by a directive that newly maps the pointer or its pointee.
 // CLANG: 22..
+// MISTAKE: stale-device-read
 #include "../check.h"
 #include <stdint.h>
 

@@ -1,6 +1,7 @@
 // Each device has its own copy of a declare target variable, which starts at the initial value.
 // CLANG: 13..
 // GPUS: 2
+// MISTAKE: stale-device-read
 #include "../check.h"
 
 #pragma omp declare target

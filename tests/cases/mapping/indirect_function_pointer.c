@@ -1,6 +1,7 @@
 // A host pointer to an indirect function calls the device version of it inside a region.
 // CLANG: 18..
 // BUILD: $CC -O1 -fopenmp-version=51 $SRC -o a
+// MISTAKE: stale-device-read
 #include "../check.h"
 
 #pragma omp declare target

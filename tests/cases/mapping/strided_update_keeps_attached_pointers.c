@@ -1,5 +1,6 @@
 // A strided update, in either direction, leaves an attached pointer as it is on both sides.
 // CLANG: 22..
+// MISTAKE: stale-device-read
 #include "../check.h"
 
 int main(void) {

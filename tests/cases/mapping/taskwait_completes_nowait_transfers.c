@@ -1,5 +1,6 @@
 // Deferred updates and regions have finished when the taskwait that follows them returns.
 // CLANG: 13..
+// MISTAKE: stale-device-read
 #include "../check.h"
 #include <string.h>
 

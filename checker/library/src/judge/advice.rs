@@ -130,6 +130,9 @@ impl Checker {
         for (&key, tally) in
             advisor.tallies.iter().filter(|(key, tally)| advisor.is_worth_telling(**key, tally))
         {
+            if key.0 == Kind::DroppedWrites && self.report.has_error_about(key.2) {
+                continue;
+            }
             let (message, fix) = self.words(key, tally);
             let finding =
                 Finding { count: tally.count, bytes: Some(tally.bytes), ..self.finding(key, message, fix) };

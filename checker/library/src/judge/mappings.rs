@@ -53,7 +53,11 @@ impl Checker {
 
     /// The host's bytes have got a device copy at `address`.
     pub fn copied(&mut self, cause: Cause, origin: Origin, host: Span, address: usize) {
-        let device = Span::sized(address, host.size());
+        // A list item's origin is the more complete. What a mapper has added has none.
+        let items = self.directive().map_or(&[][..], |directive| &directive.items);
+        let item =
+            items.iter().find(|item| item.role != Role::Value && Span::sized(item.begin, item.size) == host);
+        let (origin, device) = (item.map_or(origin, |item| item.origin), Span::sized(address, host.size()));
         let Some(block) = self.arena.block(address).filter(|block| block.bytes.includes(device)) else {
             return;
         };

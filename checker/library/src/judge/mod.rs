@@ -92,6 +92,7 @@ impl Checker {
 
     pub fn begin(&mut self, directive: Directive) {
         self.is_idle = false;
+        self.sources.meet(directive.items.iter().map(|item| item.origin).chain([directive.site]));
         self.directives.insert(this_thread(), directive);
     }
 

@@ -18,6 +18,8 @@ const MANY_LOANS: usize = 16;
 const SEARCHED: usize = 256 << 10;
 /// How far after a pointer, and how far before it, an access through it is looked for.
 const REACH: (usize, usize) = (1 << 30, PAGE);
+/// Smaller values are numbers.
+const LOWEST: usize = 1 << 22;
 const POINTER: usize = size_of::<usize>();
 
 /// Pages that the worker has until the kernel ends.
@@ -204,7 +206,11 @@ impl Checker {
 
     fn culprit(&mut self, run: &Run, address: usize, heap: Option<Span>) -> Option<Culprit> {
         let items = run.directive.iter().flat_map(|directive| &directive.items);
-        let values = items.filter(|item| item.role == Role::Value && run.arguments.contains(&item.begin));
+        let values = items.filter(|item| {
+            item.role == Role::Value
+                && [0, POINTER].contains(&item.size)
+                && run.arguments.contains(&item.begin)
+        });
         let mut pointers: Vec<_> =
             values.map(|item| Culprit { value: item.begin, origin: item.origin, offset: None }).collect();
         let near = Span { start: address.saturating_sub(REACH.0), end: address.saturating_add(REACH.1) };
@@ -216,12 +222,12 @@ impl Checker {
                     window.get(Span { start: start + skipped, end: start + host.size().min(SEARCHED) });
                 let words = bytes.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word)).enumerate();
                 let origin = self.mappings[&start].origin;
-                pointers.extend(words.filter(|&(_, value)| near.has(value) && value != 0).map(
+                pointers.extend(words.filter(|&(_, value)| near.has(value) && value >= LOWEST).map(
                     |(index, value)| Culprit { value, origin, offset: Some(skipped + index * POINTER) },
                 ));
             }
         }
-        pointers.retain(|pointer| near.has(pointer.value));
+        pointers.retain(|pointer| near.has(pointer.value) && !(1..LOWEST).contains(&pointer.value));
         let is_elsewhere = |value| heap.is_some_and(|heap| !heap.has(value));
         pointers.into_iter().min_by_key(|pointer| {
             (is_elsewhere(pointer.value), pointer.value > address, pointer.value.abs_diff(address))

@@ -88,7 +88,7 @@ impl Checker {
             // String functions and vector loads look beyond their object, as long as they stay in its page.
             let is_certain = witness.access.writes()
                 || usage == Some(Usage::Computed)
-                || usage == Some(Usage::Copied) && !block.bytes.meets(bytes);
+                || usage == Some(Usage::Copied) && !block.bytes.meets(bytes) && !witness.access.is_in_libc;
             if is_certain && block.fringes().iter().any(|fringe| fringe.meets(bytes)) {
                 block.guard.concerns -= Concerns::FRINGE;
                 let address = if bytes.start < block.bytes.start {

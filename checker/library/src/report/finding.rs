@@ -89,7 +89,8 @@ impl fmt::Display for Finding {
             line.as_ref().map_or(Ok(()), |line| write!(f, "\n  {label} {line}"))?;
         }
         write!(f, "\n  fix:      {}", self.fix)?;
-        if self.directive.is_none() && self.access.is_none() && self.mapped.is_none() {
+        if [&self.directive, &self.access, &self.mapped].into_iter().flatten().all(|line| line.file.is_none())
+        {
             write!(f, "\n  Build with -g to get names and lines.")?;
         }
         Ok(())

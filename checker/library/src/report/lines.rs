@@ -1,6 +1,7 @@
 //! Places in the source, and the one that a fault is at.
 
 use std::ffi::CString;
+use std::path::Path;
 use std::{fmt, fs};
 
 use addr2line::Context;
@@ -13,7 +14,7 @@ const WIDTH: usize = 100;
 
 #[derive(Clone)]
 pub struct Line {
-    pub file: String,
+    pub file: Option<String>,
     pub number: u32,
 }
 
@@ -21,9 +22,13 @@ impl Line {
     /// The innermost place that is in the program's own source, and not in a system header.
     pub fn of_fault(frames: &[Frame]) -> Option<Self> {
         let is_own = |line: &Self| {
-            !["/include/c++/", "/usr/include/", "/lib/clang/"].iter().any(|part| line.file.contains(part))
+            !["/include/c++/", "/usr/include/", "/lib/clang/"]
+                .iter()
+                .any(|part| line.file.as_ref().is_some_and(|file| file.contains(part)))
         };
-        frames.iter().filter_map(inlined_at).flatten().find(is_own)
+        let is_runtime =
+            |frame: &&Frame| Path::new(&frame.file).file_name().is_some_and(|name| name == "libomptarget.so");
+        frames.iter().filter(|frame| !is_runtime(frame)).filter_map(inlined_at).flatten().find(is_own)
     }
 
     /// As ` at FILE:LINE`, or nothing.
@@ -33,8 +38,8 @@ impl Line {
 
     /// The code there, without a comment at its end.
     pub(super) fn text(&self) -> Option<String> {
-        fs::metadata(&self.file).ok().filter(fs::Metadata::is_file)?;
-        let source = fs::read_to_string(&self.file).ok()?;
+        let file = self.file.as_ref().filter(|file| Path::new(file).is_file())?;
+        let source = fs::read_to_string(file).ok()?;
         let code = source.lines().nth(self.number.checked_sub(1)? as usize)?.split(" //").next()?;
         Some(code.trim().chars().take(WIDTH).collect())
     }
@@ -42,7 +47,10 @@ impl Line {
 
 impl fmt::Display for Line {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file, self.number)
+        match &self.file {
+            Some(file) => write!(f, "{file}:{}", self.number),
+            None => write!(f, "line {}", self.number),
+        }
     }
 }
 
@@ -59,7 +67,7 @@ fn inlined_at(frame: &Frame) -> Option<Vec<Line>> {
         (context.find_frames(frame.address as u64).skip_all_loads().ok()?, Vec::new());
     while let Ok(Some(inlined)) = found.next() {
         let line = |at: addr2line::Location| {
-            Some(Line { file: at.file?.into(), number: at.line.filter(|&line| line > 0)? })
+            Some(Line { file: Some(at.file?.into()), number: at.line.filter(|&line| line > 0)? })
         };
         lines.extend(inlined.location.and_then(line));
     }

@@ -14,7 +14,7 @@ use serde_json::json;
 
 pub use self::finding::{Finding, Kind};
 pub use self::lines::Line;
-pub use self::sources::{Source, Sources};
+pub use self::sources::Sources;
 
 /// What makes two findings the same: the kind, the directive and the variable.
 pub type Key = (Kind, Origin, Origin);
@@ -66,6 +66,10 @@ impl Report {
             self.notes.push(text.into());
             self.save();
         }
+    }
+
+    pub fn has_error_about(&self, variable: Origin) -> bool {
+        self.numbers.keys().any(|&(kind, _, origin)| kind.is_error() && origin == variable)
     }
 
     pub fn errors(&self) -> usize {

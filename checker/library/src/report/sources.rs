@@ -3,25 +3,58 @@
 use std::collections::BTreeMap;
 
 use omptarget_notice::Origin;
+use omptarget_trap::{Frame, callers};
 
 use super::Line;
 
-#[derive(Default)]
-pub struct Source {
-    pub line: Option<Line>,
-    pub variable: Option<String>,
+struct Source {
+    line: Option<Line>,
+    variable: Option<String>,
+    /// Those of the directive's call, where only the debug information can tell its file.
+    callers: Option<Vec<Frame>>,
 }
 
 #[derive(Default)]
 pub struct Sources(BTreeMap<Origin, Source>);
 
+/// A `declare target` variable comes under its symbol's name.
+fn demangled(name: &str) -> Option<String> {
+    if name.starts_with("_Q") {
+        return name.rsplit_once('E').map(|(_, variable)| variable.into());
+    }
+    let (mut rest, mut parts) = (name.strip_prefix("_Z")?, Vec::new());
+    while let Some(start) = Some(rest.trim_start_matches(['N', 'L'])).filter(|rest| !["", "E"].contains(rest))
+    {
+        let (length, tail) = start.split_at(start.find(|letter: char| !letter.is_ascii_digit())?);
+        let part;
+        (part, rest) = tail.split_at_checked(length.parse().ok()?)?;
+        parts.push(part);
+    }
+    Some(parts.join("::"))
+}
+
 impl Sources {
-    pub fn learn(&mut self, origin: Origin, source: Source) {
-        self.0.insert(origin, source);
+    pub fn learn(&mut self, origin: Origin, line: Option<Line>, variable: Option<String>) {
+        let variable = variable.map(|name| demangled(&name).unwrap_or(name));
+        self.0.insert(origin, Source { line, variable, callers: None });
+    }
+
+    /// The calling thread is in the directive of these.
+    pub fn meet(&mut self, origins: impl Iterator<Item = Origin>) {
+        let mut frames = None;
+        for origin in origins {
+            let lacks_file =
+                |source: &&mut Source| source.line.as_ref().is_some_and(|line| line.file.is_none());
+            if let Some(source) = self.0.get_mut(&origin).filter(lacks_file) {
+                source.callers.get_or_insert_with(|| frames.get_or_insert_with(|| callers(None)).clone());
+            }
+        }
     }
 
     pub fn line(&self, origin: Origin) -> Option<Line> {
-        self.0.get(&origin)?.line.clone()
+        let source = self.0.get(&origin)?;
+        let Line { file, number } = source.line.clone()?;
+        Some(Line { file: file.or_else(|| Line::of_fault(source.callers.as_ref()?)?.file), number })
     }
 
     pub fn variable(&self, origin: Origin) -> Option<String> {

@@ -1,0 +1,232 @@
+// Protected pages and a second process change nothing for system calls, signals, threads, children or output.
+// CLANG: 22
+// BUILD: $CC -O2 -g $SRC -o a $PREFIX/lib/libomptarget.so
+// RUN: embedded > script && bash script
+//| . "$TESTS/cases/check/findings.sh"
+//| for scenario in system_calls own_handler blocked_signals threads children many_blocks; do
+//|   clean ./a $scenario
+//| done
+//| checked 66 stale-host-read ./a handler_hides_nothing
+//| checked 139 '' ./a host_crashes
+//| checked 0 error ./a child_offloads && says 'before fork'
+//| checked 5 '' ./a kernel_exits && prints 'last words'
+//| checked 134 '' ./a kernel_aborts
+//| clean ./a output && [ "$(xargs <out)" = '1 2 3 4 5' ] && [ "$(xargs <err)" = 'a b c' ]
+//| omptarget run --check ./a output 2>err | xargs >out && prints '^1 2 3 4 5$'
+//|
+//| omptarget run --check ./a never_ends >out &
+//| until worker=$(grep -x '[0-9]*' out); do sleep 0.02; done
+//| [ $worker != $! ] && kill -KILL $! && ! wait $!
+//| while grep -qs '^State:\s[^Z]' /proc/$worker/status; do sleep 0.02; done
+#include "scenarios.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { BYTES = N * sizeof(double) };
+
+// After this, the host's pages of a mapped array are closed.
+static double first_on_device(const double *values) {
+  double first;
+#pragma omp target map(from : first)
+  first = values[0];
+  return first;
+}
+
+static void *read_blocking(void *both) {
+  struct { int from; double *into; } *job = both;
+  CHECK(recv(job->from, job->into, BYTES, MSG_WAITALL) == BYTES);
+  return NULL;
+}
+
+SCENARIO(system_calls) {
+  double *values = numbers(2 * N), *later = values + N;
+  struct iovec vector = {later, BYTES};
+  FILE *stream = tmpfile();
+  int file = fileno(stream), ends[2];
+  CHECK(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+#define SUCCEEDS(call) CHECK(first_on_device(values) == 1 && (call) == BYTES)
+#pragma omp target data map(to : values[0:2 * N])
+  {
+    SUCCEEDS(fwrite(later, 1, BYTES, stream));
+    rewind(stream);
+    SUCCEEDS(fread(later, 1, BYTES, stream));
+    SUCCEEDS(write(file, later, BYTES));
+    SUCCEEDS(pread(file, later, BYTES, 0));
+    SUCCEEDS(writev(file, &vector, 1));
+    SUCCEEDS(preadv(file, &vector, 1, 0));
+    SUCCEEDS(syscall(SYS_pread64, file, later, BYTES, 0));
+    // Kernels come and go while this call waits.
+    struct { int from; double *into; } job = {ends[0], later};
+    pthread_t reader;
+    pthread_create(&reader, NULL, read_blocking, &job);
+    for (int round = 0; round < 20; round++) first_on_device(values), usleep(500);
+    double *news = numbers(N);
+    SUCCEEDS(send(ends[1], news, BYTES, 0));
+    pthread_join(reader, NULL);
+  }
+  CHECK(sum_of(later, N) == triangle(N));
+}
+
+static sigjmp_buf escape;
+static volatile int *volatile expected;
+
+static void handle(int signal, siginfo_t *info, void *context) {
+  CHECK(info->si_addr == expected);
+  siglongjmp(escape, 1);
+}
+
+static void set_handler(void) {
+  static char stack[12 << 10];
+  struct sigaction action = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_ONSTACK}, old;
+  sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+  sigfillset(&action.sa_mask);
+  CHECK(!sigaction(SIGSEGV, &action, &old) && old.sa_handler == SIG_DFL);
+}
+
+SCENARIO(own_handler) {
+  double *values = numbers(N), *guarded = aligned_alloc(4096, BYTES);
+  memset(guarded, 0, BYTES);
+#pragma omp target data map(to : values[0:N], guarded[0:N])
+  {
+    first_on_device(values);
+    set_handler();
+    CHECK(sum_of(values, N) == triangle(N));
+    for (int round = 0; round < 2; round++) {
+      expected = round ? (int *)guarded : NULL;
+      mprotect(guarded, 4096, PROT_NONE);
+      first_on_device(values);
+      if (!sigsetjmp(escape, 1)) *expected = 1, CHECK(!"the handler is called");
+    }
+  }
+}
+
+SCENARIO(handler_hides_nothing) {
+  double *values = numbers(N);
+  set_handler();
+#pragma omp target map(to : values[0:N])
+  values[100] = 0;
+  keep = sum_of(values, N);
+}
+
+SCENARIO(blocked_signals) {
+  double *values = numbers(N);
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, NULL);
+#pragma omp target data map(to : values[0:N])
+  {
+    errno = EDOM;
+    values[1] = sum_of(values, N);
+    CHECK(errno == EDOM && first_on_device(values) == 1 && values[N - 1] == N);
+  }
+}
+
+SCENARIO(host_crashes) {
+  double *values = numbers(N);
+#pragma omp target data map(to : values[0:N])
+  *expected = first_on_device(values);
+}
+
+SCENARIO(threads) {
+  double *shared = numbers(16 * N);
+#pragma omp target data map(to : shared[0:16 * N])
+#pragma omp parallel num_threads(4)
+  {
+    double *own = numbers(N), *part = shared + N * (1 + omp_get_thread_num()) + 3;
+#pragma omp target data map(own[0:N])
+    for (int round = 0; round < 20; round++) {
+#pragma omp target
+      for (int i = 0; i < N; i++) own[i] += shared[0], part[i]++;
+#pragma omp target update from(part[0:N])
+      part[0]++, part[N - 1]++;
+#pragma omp target update to(part[0:N])
+      CHECK(sum_of(shared, N) == triangle(N));
+    }
+    CHECK(sum_of(own, N) == triangle(N) + 20 * N && part[0] == part - shared + 41);
+  }
+}
+
+static void on_child(int signal) { keep++; }
+
+SCENARIO(children) {
+  double *values = numbers(N);
+  int status;
+  signal(SIGCHLD, on_child);
+  omp_get_num_devices();
+  // Before any device is used, a child can have its own.
+  int is_child = !fork();
+  CHECK(is_child || wait(&status) > 0 && status == 0);
+#pragma omp target data map(to : values[0:N])
+  {
+    CHECK(first_on_device(values) == 1);
+    // The worker is no child, and its start sends no signal.
+    CHECK(wait(NULL) == -1 && errno == ECHILD && keep == !is_child);
+    if (!fork()) exit(sum_of(values, N) != triangle(N));
+    CHECK(wait(&status) > 0 && status == 0 && system("true") == 0 && first_on_device(values) == 1);
+  }
+  if (is_child) exit(0);
+}
+
+SCENARIO(child_offloads) {
+  double *values = numbers(N);
+  int status;
+#pragma omp target data map(to : values[0:N])
+  {
+    if (!fork()) exit(first_on_device(values) + 1);
+    CHECK(wait(&status) > 0 && WEXITSTATUS(status) == 1 && first_on_device(values) == 1);
+  }
+}
+
+// More than a process can have mapped apart.
+SCENARIO(many_blocks) {
+  enum { ROWS = 34000 };
+  double *cells = numbers(ROWS), **rows = malloc(ROWS * sizeof *rows), sum = 0;
+  for (int row = 0; row < ROWS; row++) {
+#pragma omp target enter data map(to : cells[row:1])
+    rows[row] = omp_get_mapped_ptr(cells + row, 0);
+  }
+#pragma omp target map(to : rows[0:ROWS]) map(sum)
+  for (int row = 0; row < ROWS; row++) sum += *rows[row];
+  for (int row = 0; row < ROWS; row++) {
+#pragma omp target exit data map(delete : cells[row:1])
+  }
+  CHECK(sum == triangle(ROWS));
+}
+
+SCENARIO(kernel_exits) {
+#pragma omp target
+  puts("last words"), exit(5);
+}
+
+SCENARIO(kernel_aborts) {
+#pragma omp target
+  abort();
+}
+
+SCENARIO(output) {
+  printf("1 "), fputs("a ", stderr);
+#pragma omp target
+  printf("%d ", 1 + ON_DEVICE), dprintf(2, "b ");
+  printf("3\n"), fputs("c\n", stderr);
+#pragma omp target
+  printf("4\n");
+  printf("5\n");
+}
+
+SCENARIO(never_ends) {
+  int worker;
+#pragma omp target map(from : worker)
+  worker = getpid();
+  printf("%d\n", worker), fflush(stdout);
+#pragma omp target
+  for (;;) pause();
+}

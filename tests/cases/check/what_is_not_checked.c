@@ -1,0 +1,57 @@
+// Where checks are off, the checker says so, and the program runs as it would without it.
+// CLANG: 22
+// NEEDS: mpirun.mpich mpich
+// NEEDS: /usr/include/x86_64-linux-gnu/mpich/mpi.h libmpich-dev
+// BUILD: $CC -O2 -g -DUNIFIED $SRC -o unified
+// BUILD: MPICH_CC=$CC mpicc.mpich -O2 -g $SRC -o mpi
+// RUN: embedded > script && bash script
+//| . "$TESTS/cases/check/findings.sh"
+//| checked 0 note ./unified
+//| says 'unified_shared_memory.* all checks are off'
+//| OMP_TARGET_OFFLOAD=DISABLED checked 0 note ./unified on_the_host
+//| says 'no directive ran'
+//| checked 0 'note note' mpirun.mpich -launcher fork -n 2 ./mpi
+//| says "host's reads are not checked"
+//| checked 66 'note stale-device-read' ./mpi halo
+//| LIBOMPTARGET_CHECK=1 fatal omptarget run ./unified
+//| says 'not preloaded'
+//| ends 2 0 0 omptarget run --json out ./unified
+#ifdef UNIFIED
+#pragma omp requires unified_shared_memory
+#endif
+#include "scenarios.h"
+
+#ifdef UNIFIED
+SCENARIO(host_memory_is_used) {
+  double *values = numbers(N);
+#pragma omp target
+  values[0] += ON_DEVICE;
+  CHECK(values[0] == 2);
+}
+
+SCENARIO(on_the_host) {
+  if (!is_fixed) exit(0);
+}
+#else
+#include <mpi.h>
+
+// A long message is read from the sender's memory by the other process.
+SCENARIO(halo) {
+  enum { CELLS = 64 * N };
+  double *sent = numbers(CELLS), *got = calloc(CELLS, sizeof *got), last = 0;
+  int rank, size;
+  MPI_Init(NULL, NULL), MPI_Comm_rank(MPI_COMM_WORLD, &rank), MPI_Comm_size(MPI_COMM_WORLD, &size);
+  int other = (rank + 1) % size;
+#pragma omp target data map(to : sent[0:CELLS], got[0:CELLS])
+  {
+#pragma omp target map(from : last)
+    last = sent[0] + got[0];
+    MPI_Sendrecv(sent, CELLS, MPI_DOUBLE, other, 0, got, CELLS, MPI_DOUBLE, other, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+#pragma omp target update to(got[0:CELLS]) if (is_fixed)
+#pragma omp target map(from : last)
+    last = got[CELLS - 1];
+  }
+  MPI_Finalize();
+  EXPECT(last == CELLS);
+}
+#endif
