@@ -43,6 +43,9 @@ extern "C" fn omptarget_check_hear(notice: &Notice) {
             checker.report.note(UNIFIED);
         }
         Notice::Begin { site, is_deferred, items } => {
+            // Compilers before clang 17 do not tell of `nowait`, but its helper threads do.
+            // SAFETY: the calls have no preconditions.
+            let is_deferred = is_deferred || unsafe { libc::gettid() != libc::getpid() };
             checker.begin(Directive { site, is_deferred, items: items.get().into(), is_launching: false });
         }
         Notice::Launch => checker.directive().into_iter().for_each(|directive| directive.is_launching = true),

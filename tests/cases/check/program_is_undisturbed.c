@@ -1,6 +1,8 @@
 // Protected pages and a second process change nothing for system calls, signals, threads, children or output.
 // CLANG: 22
-// BUILD: $CC -O2 -g $SRC -o a $PREFIX/lib/libomptarget.so
+// BUILD: echo 'int puts(const char *); __attribute__((constructor)) void greet(void) { puts("0"); }' > greet.c
+// BUILD: cc -shared -fPIC greet.c -o libgreet.so
+// BUILD: $CC -O2 -g $SRC -o a $PREFIX/lib/libomptarget.so -L. -lgreet -Wl,-rpath,'$ORIGIN'
 // RUN: embedded > script && bash script
 //| . "$TESTS/cases/check/findings.sh"
 //| for scenario in system_calls own_handler blocked_signals threads children many_blocks; do
@@ -11,11 +13,11 @@
 //| checked 0 error ./a child_offloads && says 'before fork'
 //| checked 5 '' ./a kernel_exits && prints 'last words'
 //| checked 134 '' ./a kernel_aborts
-//| clean ./a output && [ "$(xargs <out)" = '1 2 3 4 5' ] && [ "$(xargs <err)" = 'a b c' ]
-//| omptarget run --check ./a output 2>err | xargs >out && prints '^1 2 3 4 5$'
+//| clean ./a output && [ "$(xargs <out)" = '0 1 2 3 4 5' ] && [ "$(xargs <err)" = 'a b c' ]
+//| omptarget run --check ./a output 2>err | xargs >out && prints '^0 1 2 3 4 5$'
 //|
 //| omptarget run --check ./a never_ends >out &
-//| until worker=$(grep -x '[0-9]*' out); do sleep 0.02; done
+//| until worker=$(grep -x '[1-9][0-9]*' out); do sleep 0.02; done
 //| [ $worker != $! ] && kill -KILL $! && ! wait $!
 //| while grep -qs '^State:\s[^Z]' /proc/$worker/status; do sleep 0.02; done
 #include "scenarios.h"

@@ -36,6 +36,7 @@ fn this_thread() -> Thread {
 #[derive(Clone, Default)]
 pub struct Directive {
     pub site: Origin,
+    /// Other host code may run between the place of the directive and its execution.
     pub is_deferred: bool,
     pub items: Vec<Item>,
     pub is_launching: bool,
@@ -59,7 +60,7 @@ pub struct Checker {
     pairs: Pairs,
     /// The host bytes of the pairs that have outlived their mappings. Oldest first.
     ended: VecDeque<Span>,
-    /// Stale reads by `nowait` regions, by host address. An upload shows that the host was only ahead.
+    /// Stale reads by deferred regions, by host address. An upload shows that the host was only ahead.
     suspicions: BTreeMap<usize, (Key, Finding)>,
     efforts: Efforts,
     advisor: Advisor,

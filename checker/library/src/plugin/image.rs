@@ -1,7 +1,7 @@
 //! An image in the worker.
 
 use std::ffi::CStr;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use omptarget_plugin::Fault;
 use omptarget_plugin::abi::SymbolKind;
@@ -36,31 +36,33 @@ impl Image {
         Self { device, bytes: bytes.into(), loaded: Mutex::new(None) }
     }
 
-    /// Racing threads can wait here, since the loading is done in another process.
-    fn with_loaded<R>(
-        &self,
-        act: impl FnOnce(&mut Loaded) -> Result<R, Box<Fault>>,
-    ) -> Result<R, Box<Fault>> {
-        worker::ensure_own()?;
-        let slot = &mut *self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
-        let load = || address(Request::Load { device: self.device, image: self.bytes.clone() });
-        let loaded = slot.map_or_else(|| load().map(|handle| Loaded { handle, variables: None }), Ok)?;
-        act(slot.insert(loaded))
-    }
-
     /// Loads it, unless that has been done.
     pub fn handle(&self) -> Result<usize, Box<Fault>> {
-        self.with_loaded(|loaded| Ok(loaded.handle))
+        let known = self.loaded()?.map(|loaded| loaded.handle);
+        known.map_or_else(|| self.load(worker::without_unused_libraries(&self.bytes)), Ok)
+    }
+
+    /// Racing threads can wait here, since the loading is done in another process.
+    fn load(&self, image: Vec<u8>) -> Result<usize, Box<Fault>> {
+        let slot = &mut *self.loaded()?;
+        let load = || address(Request::Load { device: self.device, image });
+        let loaded = slot.map_or_else(|| load().map(|handle| Loaded { handle, variables: None }), Ok)?;
+        Ok(slot.insert(loaded).handle)
+    }
+
+    fn loaded(&self) -> Result<MutexGuard<'_, Option<Loaded>>, Box<Fault>> {
+        worker::ensure_own().map(|()| self.loaded.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     pub fn find(&self, kind: SymbolKind, name: &CStr, occurrence: u32) -> Result<usize, Box<Fault>> {
-        self.with_loaded(|loaded| {
-            let found = address(Request::Find { image: loaded.handle, kind, name: name.into(), occurrence })?;
-            if kind == SymbolKind::Variable && loaded.variables.is_none() {
-                loaded.variables = Some(share_variables(found)?);
-            }
-            Ok(found)
-        })
+        let found = address(Request::Find { image: self.handle()?, kind, name: name.into(), occurrence })?;
+        let mut loaded = self.loaded()?;
+        if let Some(Loaded { variables: pages @ None, .. }) =
+            loaded.as_mut().filter(|_| kind == SymbolKind::Variable)
+        {
+            *pages = Some(share_variables(found)?);
+        }
+        Ok(found)
     }
 }
 

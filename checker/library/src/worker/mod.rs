@@ -1,5 +1,6 @@
 //! Calls on the worker, one at a time. Its faults go to the judge, and its output to the program's streams.
 
+mod libraries;
 mod spawn;
 
 use std::fs::File;
@@ -13,6 +14,7 @@ use std::{io, mem};
 use omptarget_plugin::{Fault, FaultKind};
 use omptarget_wire::{Answer, Channel, Order, Outcome, Report, Request};
 
+pub use self::libraries::without_unused_libraries;
 pub use self::spawn::{host_plugin, remember_start};
 use crate::judge::{self, Run};
 

@@ -13,20 +13,9 @@ use omptarget_notice::WORKER;
 use omptarget_trap::modules;
 use omptarget_wire::{STORAGE, STREAM};
 
+use super::libraries::is_runtime;
 use crate::model::{memory_file, out_of_the_way};
 
-/// Images use these without always naming them. The program's other libraries might act when loaded.
-const RUNTIMES: [&str; 9] = [
-    "libomp.",
-    "libiomp5.",
-    "libm.",
-    "libstdc++.",
-    "libc++.",
-    "libgcc_s.",
-    "libatomic.",
-    "libflang_rt",
-    "libquadmath.",
-];
 /// With these the worker would check itself, or say again what the program has said.
 const DROPPED: [&str; 6] =
     ["LD_PRELOAD=", "LD_LIBRARY_PATH=", "LIBOMPTARGET_", "OMP_DISPLAY_ENV=", "KMP_SETTINGS=", "OMP_TOOL="];
@@ -93,11 +82,8 @@ pub fn spawn(storage: RawFd) -> io::Result<(UnixStream, [File; 2])> {
         .map(|module| PathBuf::from(module.file))
         .filter(|file| file.is_file())
         .collect();
-    let is_runtime = |file: &&PathBuf| {
-        let name = file.file_name().unwrap_or_default().as_bytes();
-        RUNTIMES.iter().any(|start| name.starts_with(start.as_bytes()))
-    };
-    let files = [program, host_plugin()].into_iter().chain(libraries.iter().filter(is_runtime).cloned());
+    let files =
+        [program, host_plugin()].into_iter().chain(libraries.iter().filter(|file| is_runtime(file)).cloned());
     let (_arguments, arguments) = c_strings(files.map(OsString::from));
     let (_environment, environment) = c_strings(environment(&libraries));
 

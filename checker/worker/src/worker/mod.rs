@@ -52,7 +52,10 @@ fn carry_out(cpu: &Cpu, request: Request) -> Result<Outcome, Box<Fault>> {
     unsafe {
         match request {
             Request::Open { device, number, host } => cpu.open_device(device, number, host)?,
-            Request::Load { device, image } => return cpu.load(device, &image).map(Outcome::Address),
+            // A library that comes with the image may set handlers of its own.
+            Request::Load { device, image } => {
+                return cpu.load(device, &image).inspect(|_| touches::listen()).map(Outcome::Address);
+            }
             Request::Find { image, kind, name, occurrence } => {
                 return cpu.find(image, kind, &name, occurrence).map(Outcome::Address);
             }

@@ -2,6 +2,7 @@
 
 mod alone;
 mod chart;
+mod checker;
 mod compare;
 mod instructions;
 mod program;
@@ -27,6 +28,8 @@ pub enum Benchmark {
     Listeners,
     /// Size, and memory and time as a process grows old or large
     Scale,
+    /// What `omptarget run --check` costs a stencil
+    Checker,
 }
 
 impl Benchmark {
@@ -39,6 +42,7 @@ impl Benchmark {
             Self::Threads => alone::threads(prefix, rounds),
             Self::Listeners => alone::listeners(prefix, rounds),
             Self::Scale => alone::scale(prefix, rounds),
+            Self::Checker => checker::stencil(prefix, rounds),
         }
     }
 }

@@ -62,6 +62,10 @@ pub fn medians(rounds: usize, measurements: &[(&Program, &[&str])]) -> Result<Ve
             samples.push(program.measure(arguments)?);
         }
     }
-    samples.iter_mut().for_each(|samples| samples.sort_by(f64::total_cmp));
-    Ok(samples.iter().map(|samples| samples[rounds / 2]).collect())
+    Ok(samples.into_iter().map(median).collect())
+}
+
+pub fn median(mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
 }
