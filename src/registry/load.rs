@@ -209,7 +209,7 @@ fn provide(loaded: &Loaded) {
         if let Err(why) = loaded.device.table.add_fixed(item.host, address, kind, origin) {
             // The dynamic loader has given two libraries one host variable. The first keeps it.
             debug!("device {}: {:?} is left out of the table: {why}", loaded.device.device.number, item.name);
-        } else if kind == Fixed::Variable {
+        } else if item.kind == ItemKind::Variable {
             observe::check::declared(origin, item.host, address);
         }
         loaded.device.has_functions.fetch_or(kind == Fixed::Function, Ordering::Relaxed);

@@ -1,7 +1,7 @@
 //! Hears the runtime.
 
 use std::ffi::c_int;
-use std::fs::File;
+use std::fs::{self, File};
 use std::os::fd::{FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -19,6 +19,8 @@ const UNSEEN_USERS: [&str; 7] =
     ["libmpi", "libibverbs", "libucp", "libfabric", "libgasnet", "liburing", "libaio"];
 const NO_HOST_WATCH: &str = "MPI and the like cannot use protected pages, so the host's reads are not checked. \
     Changes that the device makes and drops get advice instead";
+const SAME_ADDRESSES: &str = "this system does not randomise addresses, so a host address may be valid on the device too, \
+    and a kernel's use of it go unseen";
 const UNIFIED: &str = "the program requires unified_shared_memory, where kernels may use any host memory, \
     so all checks are off: of unmapped, out-of-section, late, uninitialized and stale accesses, and the advice";
 
@@ -73,6 +75,9 @@ fn start(json: c_int) {
         (json >= 0).then(|| unsafe { OwnedFd::from_raw_fd(json) }).and_then(|json| out_of_the_way(json).ok());
     judge::with(|checker| {
         json.into_iter().for_each(|json| checker.report.write_to(File::from(json)));
+        if fs::read("/proc/sys/kernel/randomize_va_space").is_ok_and(|setting| setting.starts_with(b"0")) {
+            checker.report.note(SAME_ADDRESSES);
+        }
         if has_unseen_users {
             checker.report.note(NO_HOST_WATCH);
         } else {

@@ -20,7 +20,7 @@ pub struct Module {
 }
 
 /// A place in the code of a file.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Frame {
     pub file: OsString,
     pub address: usize,

@@ -47,9 +47,11 @@ fn verdict(instruction: &Instruction, size: usize) -> Option<Usage> {
     match instruction.mnemonic() {
         And | Andn | Or => Some(Usage::Masked),
         Test if instruction.op0_register() != instruction.op1_register() => Some(Usage::Masked),
+        // An atomic write is an exchange whose result is not wanted.
+        _ if is_named(instruction, &["xchg"]) => Some(Usage::Masked),
         Push => Some(Usage::Copied),
         _ if is_selecting => Some(Usage::Masked),
-        _ if !is_named(instruction, &["mov", "broadcast", "lddqu", "xchg"]) => Some(Usage::Computed),
+        _ if !is_named(instruction, &["mov", "broadcast", "lddqu"]) => Some(Usage::Computed),
         _ => (instruction.op0_kind() != OpKind::Register).then_some(Usage::Copied),
     }
 }

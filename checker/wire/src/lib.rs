@@ -11,7 +11,7 @@ pub use message::{Answer, Change, Kernel, Order, Outcome, Report, Request, Touch
 use omptarget_trap::Span;
 
 /// The addresses of device memory. Both processes keep them free of anything else.
-pub const ARENA: Span = Span::sized(0x2000_0000_0000, 1 << 44);
+pub const ARENA: Span = Span::sized(0x3000_0000_0000, 1 << 44);
 
 /// The descriptors that a worker starts with: its end of the stream, and the file that is device memory.
 pub const STREAM: i32 = 3;

@@ -10,6 +10,9 @@
 //| finds duplicate-transfer table ./a needless_update
 //| finds round-trip values ./a through_the_host
 //| finds repeated-allocation scratch ./a scratch_in_a_loop
+//| finds duplicate-transfer weights ./a small_on_the_stack
+//| checked 0 repeated-allocation ./a explicit_block_in_a_loop
+//| says "$(place allocates).* 19 times"
 //| finds leaked-mapping weights ./a enter_without_exit
 //| says '32768 bytes'
 //|
@@ -59,6 +62,24 @@ SCENARIO(scratch_in_a_loop) {
   for (int step = 0; step < 20; step++)
 #pragma omp target map(alloc : scratch[0:N]) // scratch_in_a_loop
     scratch[step] = step;
+}
+
+SCENARIO(small_on_the_stack) {
+  int weights[25] = {1}, sum = 0;
+#pragma omp target data map(to : weights) if (is_fixed)
+  for (int step = 0; step < 100; step++)
+#pragma omp target map(to : weights) map(sum) // small_on_the_stack
+    sum += weights[0];
+  CHECK(sum == 100);
+}
+
+SCENARIO(explicit_block_in_a_loop) {
+  void *blocks[20];
+  for (int step = 0; step < 20 && !keep; step++) {
+    blocks[step] = omp_target_alloc(N, 0); // allocates
+    if (!is_fixed) omp_target_free(blocks[step], 0);
+  }
+  for (int step = 0; step < 20 && is_fixed; step++) omp_target_free(blocks[step], 0);
 }
 
 SCENARIO(enter_without_exit) {

@@ -140,6 +140,38 @@ SCENARIO(one_buffer_feeds_two_devices) {
   CHECK(seen[0] == 0 && seen[1] == 1);
 }
 
+SCENARIO(deep_copy_by_hand) {
+  struct { double *cells; } grid;
+  double *cells = numbers(N), first = 0;
+#pragma omp target data map(to : cells[0:N]) map(alloc : grid)
+  {
+#pragma omp target data use_device_ptr(cells)
+    grid.cells = cells;
+#pragma omp target update to(grid)
+    grid.cells = cells;
+#pragma omp target map(from : first)
+    first = grid.cells[0];
+  }
+  CHECK(first == 1);
+}
+
+// Optimised code may load a variable that the source only assigns, or reads only once it has.
+SCENARIO(results_are_only_written) {
+  double *values = numbers(N), best, last;
+  int flag, place, count = keep = N;
+#pragma omp target map(to : values[0:N]) map(from : best, last, flag, place)
+  {
+#pragma omp atomic write seq_cst
+    flag = 1;
+    int is_first = 1;
+    for (int i = 0; i < count; i++) {
+      if (values[i] < 100) last = values[i];
+      if (values[i] > 7 && (is_first || values[i] > best)) best = values[i], place = i, is_first = 0;
+    }
+  }
+  CHECK(flag == 1 && last == 99 && best == N && place == N - 1);
+}
+
 SCENARIO(device_code_allocates) {
   int *block, copy[2] = {0, 5}, host = omp_get_initial_device();
 #pragma omp target map(from : block)

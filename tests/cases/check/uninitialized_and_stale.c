@@ -10,6 +10,7 @@
 //|   finds uninitialized-device-read total $a reduction_into_from
 //|   finds uninitialized-device-read input $a copy_of_alloc
 //|   finds uninitialized-device-read values $a half_written
+//|   finds uninitialized-device-read values $a half_sent
 //|   finds uninitialized-device-read tally $a one_member_written
 //|   finds uninitialized-device-read block $a explicit_block
 //|   finds uninitialized-device-read values $a unwritten_part_copied_back
@@ -61,6 +62,17 @@ SCENARIO(half_written) {
     for (int i = 0; i < N; i++) sum += values[i];
   }
   EXPECT(sum == N);
+}
+
+SCENARIO(half_sent) {
+  double *values = numbers(N), last = 0;
+#pragma omp target data map(alloc : values[0:N])
+  {
+#pragma omp target update to(values[0:is_fixed ? N : N / 2])
+#pragma omp target map(from : last) // half_sent
+    last = values[N - 1];
+  }
+  EXPECT(last == N);
 }
 
 SCENARIO(one_member_written) {

@@ -21,6 +21,9 @@
 //| finds use-after-unmap table ./a after_exit_data
 //| says "unmapped: .*$(place released)" on_device
 //| finds use-after-unmap block ./a after_free
+//| says "mapped: +.*$(place allocated)" "unmapped: .*$(place freed)"
+//| checked 66 'out-of-section warning' ./a copy_too_long
+//| says "a copy of 65 bytes at .*$(place copy_too_long)"
 //| checked 1 'unmapped-access error' ./a null_pointer
 //| says "'nothing', which is null"
 #include "scenarios.h"
@@ -122,13 +125,19 @@ SCENARIO(after_exit_data) {
 }
 
 SCENARIO(after_free) {
-  int *block = omp_target_alloc(64, 0);
-  if (!is_fixed) omp_target_free(block, 0);
+  int *block = omp_target_alloc(64, 0); // allocated
+  if (!is_fixed) omp_target_free(block, 0); // freed
   // A pool would give the same address again.
   int *other = omp_target_alloc(64, 0);
 #pragma omp target is_device_ptr(block) // after_free
   block[3] = 1;
   omp_target_free(other, 0);
+}
+
+SCENARIO(copy_too_long) {
+  char *block = omp_target_alloc(64, 0), bytes[65] = {0};
+  int status = omp_target_memcpy(block, bytes, 65 - is_fixed, 0, 0, 0, omp_get_initial_device()); // copy_too_long
+  CHECK(!status == is_fixed);
 }
 
 SCENARIO(null_pointer) {

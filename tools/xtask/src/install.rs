@@ -39,7 +39,8 @@ pub fn install(prefix: &Path, profile: Profile, architecture: Architecture) -> R
     let (name, folder) = if profile == Profile::Release { ("release", "release") } else { ("dev", "debug") };
     let packages = plugins.map(|(package, _)| format!("--package=omptarget-{package}"));
     let (mut build, built) = architecture.cargo_build()?;
-    let has_checker = architecture == Architecture::X86_64;
+    // The debug build is only for tests of the runtime.
+    let has_checker = architecture == Architecture::X86_64 && profile == Profile::Release;
     build.args(["--package=omptarget-checker", "--package=omptarget-worker"].iter().filter(|_| has_checker));
     build.args(["--profile", name, "--package=omptarget", "--package=omptarget-cli"]).args(packages).run()?;
 

@@ -3,9 +3,9 @@
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::mem::ManuallyDrop;
+use std::process;
 use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::{process, ptr};
 
 use super::{faults, next};
 use crate::judge::{self, Held};
@@ -73,8 +73,8 @@ fn finish(status: c_int) -> c_int {
 
 extern "C" fn exiting(status: c_int, _: usize) {
     if REPORTER.load(Ordering::Acquire) == process::id() {
-        // SAFETY: null means every stream. The program's output then comes before the advice.
-        unsafe { libc::fflush(ptr::null_mut()) };
+        // SAFETY: the stream is valid. The program's output then comes before the advice.
+        unsafe { libc::fflush(worker::stdout) };
         let own = finish(status);
         if own != status {
             // SAFETY: glibc lets a handler call it again, and goes on with the handlers that are left.

@@ -12,9 +12,10 @@ use super::mappings::Mapping;
 use crate::report::{Finding, Key, Kind};
 
 /// Copies and allocations of less than this are as cheap as the directive itself.
-const MIN_SIZE: usize = 256;
-/// Needless copies are worth a word from this many on, or from this many bytes that were sent again.
-const MIN_COPIES: u64 = 3;
+const MIN_COPIED: usize = 64;
+const MIN_ALLOCATED: usize = 256;
+/// Needless copies are worth a word from this many on with this many bytes, or from this many that were sent again.
+const MIN_COPIES: (u64, u64) = (3, 2048);
 const MIN_RESENT: u64 = 64 << 10;
 const MIN_ALLOCATIONS: u64 = 8;
 const MAX_DEPARTED: usize = 1 << 16;
@@ -45,6 +46,13 @@ pub struct Advisor {
     copies: BTreeMap<(Origin, Origin), [u64; 2]>,
     /// For each device and host range, the hash of the last device copy, and how it had been copied.
     departed: BTreeMap<(u32, Span), (u128, History)>,
+    /// For each call of `omp_target_alloc`, the size of a block that has been freed since it last ran.
+    freed: BTreeMap<Origin, usize>,
+}
+
+/// A small part of a mapping may be a Fortran descriptor, which the compiler sends unasked.
+fn is_counted(mapping: &Mapping, copied: &[u8]) -> bool {
+    copied.len() >= if copied.len() == mapping.host.size() { MIN_COPIED } else { 2 * MIN_ALLOCATED }
 }
 
 impl Advisor {
@@ -57,7 +65,7 @@ impl Advisor {
     /// `host` is about to replace `device`, which are the same part of a mapping.
     pub fn upload(&mut self, site: Origin, number: u32, mapping: &mut Mapping, host: &[u8], device: &[u8]) {
         let mut history = mem::replace(&mut mapping.history, History::Sent);
-        if host.len() < MIN_SIZE {
+        if !is_counted(mapping, host) {
             return;
         }
         self.copies.entry((site, mapping.origin)).or_default()[0] += 1;
@@ -78,7 +86,7 @@ impl Advisor {
 
     /// `device` is about to replace `host`.
     pub fn download(&mut self, site: Origin, mapping: &mut Mapping, host: &[u8], device: &[u8]) {
-        let is_counted = host.len() >= MIN_SIZE;
+        let is_counted = is_counted(mapping, host);
         self.copies.entry((site, mapping.origin)).or_default()[1] += u64::from(is_counted);
         let kind = match mapping.history {
             History::Sent | History::Echoed if is_counted && host == device => Kind::RoundTrip,
@@ -92,15 +100,28 @@ impl Advisor {
     }
 
     pub fn unmapped(&mut self, number: u32, mapping: &Mapping, device: &[u8]) {
-        if device.len() >= MIN_SIZE {
+        if device.len() >= MIN_COPIED {
             if self.departed.len() >= MAX_DEPARTED {
                 self.departed.clear();
             }
             let hash = if mapping.history == History::None { 0 } else { xxh3_128(device) };
-            if self.departed.insert((number, mapping.host), (hash, mapping.history)).is_some() {
+            if self.departed.insert((number, mapping.host), (hash, mapping.history)).is_some()
+                && device.len() >= MIN_ALLOCATED
+            {
                 self.count((Kind::RepeatedAllocation, mapping.origin, mapping.origin), device.len());
             }
         }
+    }
+
+    /// The program allocates a block, at `call`.
+    pub fn allocated(&mut self, call: Origin, size: usize) {
+        if self.freed.remove(&call) == Some(size) && size >= MIN_ALLOCATED {
+            self.count((Kind::RepeatedAllocation, call, call), size);
+        }
+    }
+
+    pub fn freed(&mut self, call: Origin, size: usize) {
+        self.freed.insert(call, size);
     }
 
     fn is_worth_telling(&self, (kind, site, origin): Key, tally: &Tally) -> bool {
@@ -108,7 +129,7 @@ impl Advisor {
             Kind::DuplicateTransfer | Kind::RoundTrip => {
                 // Where most copies bring news, the others only happen not to.
                 let copies = self.copies.get(&(site, origin)).map_or(0, |copies| copies[0].max(copies[1]));
-                (tally.count >= MIN_COPIES || tally.resent >= MIN_RESENT)
+                (tally.count >= MIN_COPIES.0 && tally.bytes >= MIN_COPIES.1 || tally.resent >= MIN_RESENT)
                     && 4 * tally.count >= 3 * (copies - 1)
             }
             Kind::RepeatedAllocation => tally.count >= MIN_ALLOCATIONS,
@@ -156,6 +177,12 @@ impl Checker {
                     "the directive{at} copies {name} back to where it came from, unchanged, {times}: {bytes} bytes wasted"
                 ),
                 format!("{}; if no region changes it, map it `to`", keep("tofrom")),
+            ),
+            Kind::RepeatedAllocation if self.sources.is_call(site) => (
+                format!(
+                    "the call{at} allocates the same size again {times}: {bytes} bytes allocated and freed needlessly"
+                ),
+                "allocate the block once, and keep it".into(),
             ),
             Kind::RepeatedAllocation => (
                 format!(

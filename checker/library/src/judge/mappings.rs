@@ -9,7 +9,7 @@ use omptarget_trap::{PAGE, Span};
 
 use super::Checker;
 use super::advice::History;
-use crate::model::{Content, Page, Pair, Purpose, Watch, Window, host};
+use crate::model::{Block, Content, Page, Pair, Purpose, Watch, Window, host};
 use crate::report::Kind;
 
 /// What `malloc` gives, and what a compiler may assume of a structure that is mapped in part.
@@ -44,7 +44,12 @@ impl Checker {
             }
             None => (Purpose::Explicit, NATURAL_ALIGNMENT),
         };
+        let origin = self.site_or_call();
+        if purpose == Purpose::Explicit {
+            self.advisor.allocated(origin, request.size);
+        }
         let block = self.arena.allocate(request.size, alignment.max(self.alignment), purpose)?;
+        block.origin = origin;
         if purpose == Purpose::Explicit && request.size > MAX_POISONED {
             block.content = Content::Defined;
         }
@@ -146,7 +151,11 @@ impl Checker {
     /// Ends the block that has this address, and its mappings. Gives its storage, unless that is still needed.
     pub fn retire(&mut self, device: u32, address: usize) -> Option<Window> {
         let block = self.arena.block(address)?;
-        let (key, window, purpose, site) = (block.territory.start, block.window, block.purpose, self.site());
+        let (Block { territory: Span { start: key, .. }, window, bytes, purpose, origin, .. }, site) =
+            (*block, self.site_or_call());
+        if purpose == Purpose::Explicit {
+            self.advisor.freed(origin, bytes.size());
+        }
         if purpose == Purpose::Image {
             self.arena.show(key, Protection::Open);
         }

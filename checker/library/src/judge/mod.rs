@@ -109,6 +109,11 @@ impl Checker {
         self.directive().map(|directive| directive.site).unwrap_or_default()
     }
 
+    /// As `site`, but a routine's call has one too. That takes a look at the stack.
+    fn site_or_call(&mut self) -> Origin {
+        self.directive().map(|directive| directive.site).unwrap_or_else(|| self.sources.of_call())
+    }
+
     /// A finding about the variable that `origin` has mapped, at a directive.
     fn finding(&self, (kind, site, origin): Key, message: String, fix: String) -> Finding {
         let (variable, directive) = (self.sources.variable(origin), self.sources.line(site));

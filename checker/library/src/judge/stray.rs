@@ -82,8 +82,7 @@ impl Checker {
             }
             Place::Gone(gone) => {
                 let (room, to_host) = (gone.block.territory, gone.block.to_host);
-                let (origin, site, purpose) = (run.name_of(&gone.block), gone.site, gone.block.purpose);
-                self.report_late_use(run, (origin, site, purpose), witness);
+                self.report_late_use(run, witness);
                 (room, to_host)
             }
             Place::Elsewhere => return self.reached_host(run, witness, can_go_on),
@@ -112,7 +111,7 @@ impl Checker {
         witness: Option<&mut Witness>,
     ) {
         let Some(block) = self.arena.block(key) else { return };
-        let (bytes, is_explicit) = (block.bytes, block.purpose == Purpose::Explicit);
+        let (bytes, origin, is_explicit) = (block.bytes, block.origin, block.purpose == Purpose::Explicit);
         let (key, verb) = (
             (Kind::OutOfSection, run.site(), run.name_of(block)),
             witness.as_ref().map_or("writes", |witness| witness.verb()),
@@ -131,22 +130,15 @@ impl Checker {
                     "widen the section in `map({item})` to all that the region uses, or correct the index"
                 ),
             };
-            checker.finding(key, message, fix)
+            Finding { mapped: checker.sources.line(origin), ..checker.finding(key, message, fix) }
         });
     }
 
-    fn report_late_use(
-        &mut self,
-        run: &mut Run,
-        (origin, ending, purpose): (Origin, Origin, Purpose),
-        witness: &mut Witness,
-    ) {
-        let (key, verb) = ((Kind::UseAfterUnmap, run.site(), origin), witness.verb());
+    fn report_late_use(&mut self, run: &mut Run, witness: &mut Witness) {
+        let Place::Gone(gone) = self.arena.place(witness.access.address) else { return };
+        let (Block { territory, origin, purpose, .. }, ending) = (gone.block, gone.site);
+        let (key, verb) = ((Kind::UseAfterUnmap, run.site(), run.name_of(&gone.block)), witness.verb());
         let items = run.directive.iter().flat_map(|directive| &directive.items);
-        let territory = match self.arena.place(witness.access.address) {
-            Place::Gone(gone) => gone.block.territory,
-            _ => Span::default(),
-        };
         let pointer = items
             .filter(|item| territory.has(item.begin))
             .find_map(|item| self.sources.variable(item.origin));
@@ -168,8 +160,8 @@ impl Checker {
                     (format!("device memory{through} after it was freed"), "free it after this region".into())
                 }
             };
-            let unmapped = checker.sources.line(ending);
-            Finding { unmapped, ..checker.finding(key, format!("the region{at} {verb} {what}"), fix) }
+            let [mapped, unmapped] = [origin, ending].map(|origin| checker.sources.line(origin));
+            Finding { mapped, unmapped, ..checker.finding(key, format!("the region{at} {verb} {what}"), fix) }
         });
     }
 

@@ -16,6 +16,9 @@ const MAX_FIRST_STEPS: u32 = 512;
 /// After this many openings, twice as many pages are opened at once.
 const DOUBLING: u32 = 4;
 
+/// So many unwritten bytes in a row are no gap in a structure.
+const NO_PADDING: usize = 256;
+
 /// A fault that waits for its answer.
 pub struct Witness<'w> {
     pub access: Access,
@@ -101,10 +104,15 @@ impl Checker {
             return;
         }
         let Some(usage) = usage else { return };
-        // Copying a structure copies its padding, so a copy proves something only if nothing was ever written.
+        // Copying a structure copies its padding, so a copy proves something only where much more is unwritten.
         let is_unwritten = match (block.content, usage) {
             (Content::Pristine, Usage::Computed | Usage::Copied) => true,
             (Content::Partial, Usage::Computed) => poison::covers(block.window, block.bytes, bytes),
+            (Content::Partial, Usage::Copied)
+                if bytes.size() <= size_of::<usize>() && !witness.access.is_in_libc =>
+            {
+                poison::covers(block.window, block.bytes, Span::around(bytes.start, NO_PADDING))
+            }
             _ => false,
         };
         if is_unwritten {
@@ -119,7 +127,7 @@ impl Checker {
         let Some(block) = self.arena.block(key) else { return };
         let (offset, is_explicit) =
             (witness.access.address - block.bytes.start, block.purpose == Purpose::Explicit);
-        let key = (Kind::UninitializedDeviceRead, run.site(), run.name_of(block));
+        let (key, origin) = ((Kind::UninitializedDeviceRead, run.site(), run.name_of(block)), block.origin);
         self.report_in_run(run, key, Some(witness), |checker| {
             let (at, name, item) = (checker.sources.at(key.1), checker.sources.name(key.2), checker.sources.item(key.2));
             let message = format!("the region{at} reads {name} at byte {offset}, where nothing has been copied or written");
@@ -127,7 +135,7 @@ impl Checker {
                 true => "fill the block first, with omp_target_memcpy or in a region".into(),
                 false => format!("send it with `map(to: {item})`, `map(tofrom: {item})` or `target update to({item})`, or write it first"),
             };
-            checker.finding(key, message, fix)
+            Finding { mapped: checker.sources.line(origin), ..checker.finding(key, message, fix) }
         });
     }
 

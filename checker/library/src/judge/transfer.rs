@@ -4,7 +4,7 @@ use std::{ptr, slice};
 
 use omptarget_notice::Origin;
 use omptarget_plugin::{Fault, StridedCopy};
-use omptarget_trap::{Span, callers};
+use omptarget_trap::Span;
 use omptarget_wire::ARENA;
 
 use super::Checker;
@@ -56,9 +56,9 @@ impl Checker {
         (size, what, fix): (usize, &str, &str),
         ending: Option<Origin>,
     ) {
-        let key = (kind, self.site(), origin);
+        let key = (kind, self.site_or_call(), origin);
         if !self.report.repeat(key) {
-            let access = self.sources.line(key.1).or_else(|| Line::of_fault(&callers(None)));
+            let access = self.sources.line(key.1);
             let message = format!("a copy of {size} bytes{} {what}", Line::at(access.as_ref()));
             let unmapped = ending.and_then(|site| self.sources.line(site));
             self.report.add(key, Finding { access, unmapped, ..self.finding(key, message, fix.into()) });

@@ -52,6 +52,7 @@ pub struct Guard {
     pub openings: u32,
 }
 
+#[derive(Clone, Copy)]
 pub struct Block {
     /// Its pages, and the empty addresses on both sides that are taken to be its overruns.
     pub territory: Span,

@@ -7,6 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use omptarget_notice::Origin;
 use omptarget_trap::{PAGE, Span};
 
+use omptarget_wire::ARENA;
+
 use super::{Page, Watch, Window, poison};
 
 const POINTER: usize = size_of::<usize>();
@@ -78,17 +80,21 @@ impl Pair {
         self.users.push(site);
     }
 
+    /// Programs also put device addresses in a device copy by hand.
+    fn is_pointer(&self, address: usize) -> bool {
+        let word = self.on_device(Span::around(address, POINTER).common(self.watch.bytes));
+        self.pointers.range(address.saturating_sub(POINTER - 1)..=address).next().is_some()
+            || word.try_into().is_ok_and(|word| ARENA.has(usize::from_ne_bytes(word)))
+    }
+
     /// Whether the copies differ at some byte of `piece`, outside pointers, for which `counts` holds.
     /// That gets the byte's index and what the host and the device have there.
     fn differ(&self, piece: Span, host: &[u8], counts: impl Fn(usize, u8, u8) -> bool) -> bool {
         let device = self.on_device(piece);
-        let is_pointer = |address: usize| {
-            self.pointers.range(address.saturating_sub(POINTER - 1)..=address).next().is_some()
-        };
         let mut bytes = host.iter().zip(device).enumerate();
         host != device
             && bytes.any(|(index, (&host, &device))| {
-                host != device && counts(index, host, device) && !is_pointer(piece.start + index)
+                host != device && counts(index, host, device) && !self.is_pointer(piece.start + index)
             })
     }
 

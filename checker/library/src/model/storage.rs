@@ -96,6 +96,10 @@ impl Storage {
         })?;
         self.cached -= cached;
         self.discard(Span { start: offset + pages.size(), end: offset + cached });
+        if pages.size() > cached && pages.size() <= CACHE {
+            // SAFETY: it changes no byte. One call is much cheaper than a fault for each page.
+            unsafe { libc::madvise((self.view + offset) as _, pages.size(), libc::MADV_POPULATE_WRITE) };
+        }
         Some(Window { pages, offset, view: self.view + offset })
     }
 

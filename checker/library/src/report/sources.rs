@@ -10,12 +10,16 @@ use super::Line;
 struct Source {
     line: Option<Line>,
     variable: Option<String>,
-    /// Those of the directive's call, where only the debug information can tell its file.
+    /// Those of the directive's call, where only the debug information can tell its place.
     callers: Option<Vec<Frame>>,
 }
 
 #[derive(Default)]
-pub struct Sources(BTreeMap<Origin, Source>);
+pub struct Sources {
+    known: BTreeMap<Origin, Source>,
+    /// The calls of routines, which the compiler tells nothing of. Their numbers count down from the top.
+    calls: BTreeMap<Vec<Frame>, Origin>,
+}
 
 /// A `declare target` variable comes under its symbol's name.
 fn demangled(name: &str) -> Option<String> {
@@ -36,7 +40,7 @@ fn demangled(name: &str) -> Option<String> {
 impl Sources {
     pub fn learn(&mut self, origin: Origin, line: Option<Line>, variable: Option<String>) {
         let variable = variable.map(|name| demangled(&name).unwrap_or(name));
-        self.0.insert(origin, Source { line, variable, callers: None });
+        self.known.insert(origin, Source { line, variable, callers: None });
     }
 
     /// The calling thread is in the directive of these.
@@ -45,20 +49,34 @@ impl Sources {
         for origin in origins {
             let lacks_file =
                 |source: &&mut Source| source.line.as_ref().is_some_and(|line| line.file.is_none());
-            if let Some(source) = self.0.get_mut(&origin).filter(lacks_file) {
+            if let Some(source) = self.known.get_mut(&origin).filter(lacks_file) {
                 source.callers.get_or_insert_with(|| frames.get_or_insert_with(|| callers(None)).clone());
             }
         }
     }
 
+    /// The call of a routine that this thread is in.
+    pub fn of_call(&mut self) -> Origin {
+        let next = Origin(u32::MAX - self.calls.len() as u32);
+        *self.calls.entry(callers(None)).or_insert_with_key(|callers| {
+            self.known.insert(next, Source { line: None, variable: None, callers: Some(callers.clone()) });
+            next
+        })
+    }
+
+    pub fn is_call(&self, origin: Origin) -> bool {
+        origin.0 > u32::MAX - self.calls.len() as u32
+    }
+
     pub fn line(&self, origin: Origin) -> Option<Line> {
-        let source = self.0.get(&origin)?;
-        let Line { file, number } = source.line.clone()?;
-        Some(Line { file: file.or_else(|| Line::of_fault(source.callers.as_ref()?)?.file), number })
+        let source = self.known.get(&origin)?;
+        let called_at = || Line::of_fault(source.callers.as_ref()?);
+        let completed = |Line { file, number }| Line { file: file.or_else(|| called_at()?.file), number };
+        source.line.clone().map(completed).or_else(called_at)
     }
 
     pub fn variable(&self, origin: Origin) -> Option<String> {
-        self.0.get(&origin)?.variable.clone()
+        self.known.get(&origin)?.variable.clone()
     }
 
     /// As ` at FILE:LINE`, or nothing.

@@ -53,7 +53,7 @@ impl From<io::Error> for End {
 }
 
 unsafe extern "C" {
-    static stdout: *mut libc::FILE;
+    pub static stdout: *mut libc::FILE;
     static stderr: *mut libc::FILE;
 }
 
