@@ -53,6 +53,18 @@ impl Row {
 }
 
 impl MapArrays<'_> {
+    /// The range and the modifiers of the only item, if it is contiguous and has no mapper.
+    ///
+    /// # Safety
+    /// The arrays are valid.
+    #[inline(always)]
+    pub unsafe fn lone_item(&self) -> Option<(Span, Modifiers)> {
+        // SAFETY: the caller's promise.
+        let row = unsafe { (self.count == 1 && self.mapper(0).is_null()).then(|| self.row(0))? };
+        let span = Span::new(row.begin, row.size as usize)?;
+        Encoding::KERNEL_ARGUMENT.contains(row.encoding).then_some((span, row.modifiers))
+    }
+
     /// # Safety
     /// The arrays are valid, and have this index.
     #[inline(always)]

@@ -4,18 +4,56 @@ use omptarget_plugin::Fault;
 use omptarget_plugin::batch::Op;
 
 use crate::abi::SourceString;
-use crate::device::{Allocator, Capabilities, OpenDevice};
-use crate::mapping::Backend;
+use crate::device::{Allocator, Capabilities, Device, OpenDevice};
+use crate::mapping::{Backend, Hearing};
+use crate::observe::event::Change;
 use crate::observe::{Origin, OriginCache};
 use crate::registry;
 
-pub(super) struct OnDevice<'w> {
+/// Whoever hears what the rules do, and so makes their copies.
+pub(super) trait Listener {
+    #[inline(always)]
+    fn hearing(&self) -> Hearing {
+        Hearing::Nothing
+    }
+
+    /// As `Backend::note`.
+    fn note(&mut self, _: Change) {}
+
+    /// Whether it may be called under a lock.
+    #[inline(always)]
+    fn is_brief(&self) -> bool {
+        true
+    }
+
+    /// `origin` gives that of a list item.
+    ///
+    /// # Safety
+    /// Every address in `ops` is valid for what the operation does with it.
+    #[inline(always)]
+    unsafe fn submit(
+        &mut self,
+        device: &Device,
+        ops: &[Op],
+        _origin: impl FnMut(SourceString) -> Origin,
+    ) -> Result<(), Box<Fault>> {
+        // SAFETY: the caller's promise.
+        unsafe { device.submit(ops) }
+    }
+}
+
+pub(super) struct Nobody;
+
+impl Listener for Nobody {}
+
+pub(super) struct OnDevice<'w, L = Nobody> {
     device: &'static OpenDevice,
     directive: SourceString,
     origins: &'w mut OriginCache,
+    pub listener: L,
 }
 
-impl<'w> OnDevice<'w> {
+impl<'w, L> OnDevice<'w, L> {
     /// # Safety
     /// It is used only with maps whose host ranges are valid for what their clauses do.
     #[inline]
@@ -23,12 +61,13 @@ impl<'w> OnDevice<'w> {
         device: &'static OpenDevice,
         directive: SourceString,
         origins: &'w mut OriginCache,
+        listener: L,
     ) -> Self {
-        Self { device, directive, origins }
+        Self { device, directive, origins, listener }
     }
 }
 
-impl Backend for OnDevice<'_> {
+impl<L: Listener> Backend for OnDevice<'_, L> {
     type Memory = Allocator<'static>;
 
     #[inline]
@@ -38,7 +77,7 @@ impl Backend for OnDevice<'_> {
 
     #[inline]
     fn copies_at_once(&self) -> bool {
-        self.device.device.has(Capabilities::IMMEDIATE_COPIES)
+        self.device.device.has(Capabilities::IMMEDIATE_COPIES) && self.listener.is_brief()
     }
 
     #[inline]
@@ -56,9 +95,21 @@ impl Backend for OnDevice<'_> {
         self.origins.get(self.directive, item)
     }
 
+    #[inline(always)]
+    fn hearing(&self) -> Hearing {
+        self.listener.hearing()
+    }
+
+    #[inline(always)]
+    fn note(&mut self, change: Change) {
+        self.listener.note(change);
+    }
+
     #[inline]
     fn transfer(&mut self, ops: &[Op]) -> Result<(), Box<Fault>> {
         // SAFETY: the host side is the promise made to `new`; the table keeps the device side allocated.
-        unsafe { self.device.device.submit(ops) }
+        unsafe {
+            self.listener.submit(self.device.device, ops, |item| self.origins.get(self.directive, item))
+        }
     }
 }

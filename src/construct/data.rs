@@ -1,9 +1,13 @@
 //! `target data`, `target enter data`, `target exit data` and `target update`.
 
+use omptarget_plugin::Fault;
+
 use super::region::Region;
 use super::workspace::Workspace;
-use super::{Error, diagnose, select, watched};
+use super::{Error, counted, diagnose, select, watched};
 use crate::abi::{Ending, MapArrays, Phase, SourceString};
+use crate::device::{Capabilities, OpenDevice};
+use crate::mapping::MapError;
 use crate::observe;
 
 /// # Safety
@@ -24,12 +28,33 @@ pub unsafe fn data(
             None => return Ok(()),
         },
     };
+    // SAFETY: the caller's promise.
+    if let Some(done) = (phase == Phase::Update).then(|| unsafe { update_at_once(device, arrays) }).flatten()
+    {
+        return done.map_err(|fault| at_directive(diagnose::map_error(device, &MapError::Transfer(fault))));
+    }
     let done = Workspace::with(
         #[inline(always)]
         // SAFETY: the caller's promise.
         |workspace| unsafe { run(workspace, Region::new(device, directive), arrays, phase, ending) },
     );
     done.map_err(at_directive)
+}
+
+/// `None` if the update is not one that needs no workspace.
+///
+/// # Safety
+/// As for `data`.
+#[inline(always)]
+unsafe fn update_at_once(open: &OpenDevice, arrays: &MapArrays) -> Option<Result<(), Box<Fault>>> {
+    if observe::is_on() || !open.device.has(Capabilities::IMMEDIATE_COPIES) {
+        return None;
+    }
+    // SAFETY: the caller's promise. The table keeps the device side allocated.
+    unsafe {
+        let (span, modifiers) = arrays.lone_item()?;
+        open.table.update_at_once(span, modifiers, |copy| open.device.submit(&[copy]))
+    }
 }
 
 /// # Safety
@@ -44,19 +69,17 @@ unsafe fn run(
 ) -> Result<(), Error> {
     // SAFETY: the caller's promise.
     unsafe { workspace.read_maps(region.device, region.directive, arrays, phase)? };
-    if observe::is_on() {
-        // SAFETY: they have just been decoded.
-        unsafe { watched::data(workspace, region, phase, ending, arrays)? };
-    } else {
+    if !observe::is_on() {
         region.apply(
             workspace,
             #[inline(always)]
-            |table, maps, plan, backend| match phase {
-                Phase::Enter | Phase::Region => table.enter(maps, plan, backend),
-                Phase::Exit => table.exit(maps, plan, backend),
-                Phase::Update => table.update(maps, plan, backend),
-            },
+            |table, maps, plan, backend| table.apply(phase, maps, plan, backend),
         )?;
+    } else if observe::only_counts() {
+        counted::data(workspace, region, phase, ending)?;
+    } else {
+        // SAFETY: they have just been decoded.
+        unsafe { watched::data(workspace, region, phase, ending, arrays)? };
     }
 
     let Workspace { decoder, plan, .. } = workspace;

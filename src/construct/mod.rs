@@ -1,6 +1,7 @@
 //! What each construct and routine does: choose a device, decode, plan, submit.
 
 mod backend;
+mod counted;
 mod data;
 pub mod describe;
 mod diagnose;

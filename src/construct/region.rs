@@ -5,12 +5,14 @@ use std::sync::atomic::Ordering;
 use omptarget_plugin::Fault;
 use omptarget_plugin::batch::{Convention, Launch, Op, Route};
 
-use super::backend::OnDevice;
+use super::backend::{Nobody, OnDevice};
 use super::workspace::Workspace;
 use super::{Error, diagnose};
-use crate::abi::{Arguments, Claim, KernelCall, Maps, SourceString};
-use crate::device::{Allocator, Capabilities, Layout, OpenDevice};
+use crate::abi::{Arguments, Claim, Ending, KernelCall, Maps, Phase, SourceString};
+use crate::device::{Allocator, Capabilities, Layout, OpenDevice, list};
 use crate::mapping::{MapError, Memory, Plan, Receipt, Table};
+use crate::observe::Origin;
+use crate::observe::event::{Construct, Kind};
 use crate::registry::Kernel;
 use crate::support::sync::assert_no_lock_held;
 
@@ -32,6 +34,18 @@ impl Region {
         Self { device, directive }
     }
 
+    /// For the listeners. `kernel` is a region's name.
+    #[inline]
+    pub fn describe(
+        self,
+        workspace: &mut Workspace,
+        (phase, ending, kernel): (Phase, Ending, Origin),
+    ) -> Construct {
+        let site = workspace.origins.get(self.directive, SourceString::NONE);
+        let (device, host) = (self.device.device.number, list::count() as i32);
+        Construct { kind: Kind::Directive(phase), ending, device, host, site, kernel }
+    }
+
     /// Applies one of the table's rules.
     #[inline(always)]
     pub fn apply<R>(
@@ -39,8 +53,19 @@ impl Region {
         workspace: &mut Workspace,
         rule: impl FnOnce(&Table, &Maps, &mut Plan, &mut OnDevice) -> Result<R, Box<MapError>>,
     ) -> Result<R, Error> {
+        self.apply_with(workspace, Nobody, rule)
+    }
+
+    #[inline(always)]
+    pub fn apply_with<L, R>(
+        self,
+        workspace: &mut Workspace,
+        listener: L,
+        rule: impl FnOnce(&Table, &Maps, &mut Plan, &mut OnDevice<L>) -> Result<R, Box<MapError>>,
+    ) -> Result<R, Error> {
         // SAFETY: the promise made to `new`.
-        let backend = &mut unsafe { OnDevice::new(self.device, self.directive, &mut workspace.origins) };
+        let backend =
+            &mut unsafe { OnDevice::new(self.device, self.directive, &mut workspace.origins, listener) };
         rule(&self.device.table, &workspace.decoder.maps, &mut workspace.plan, backend)
             .map_err(|error| diagnose::map_error(self.device, &error))
     }

@@ -2,7 +2,7 @@
 
 use super::region::Region;
 use super::workspace::Workspace;
-use super::{Error, diagnose, queued, select, watched};
+use super::{Error, counted, diagnose, queued, select, watched};
 use crate::abi::{KernelCall, Phase, SourceString};
 use crate::device::{Capabilities, OpenDevice};
 use crate::observe;
@@ -52,7 +52,13 @@ unsafe fn run(
     };
     if observe::is_on() {
         // SAFETY: they have just been decoded.
-        return unsafe { watched::target(workspace, region, kernel, call) };
+        return unsafe {
+            if observe::only_counts() {
+                counted::target(workspace, region, kernel, call)
+            } else {
+                watched::target(workspace, region, kernel, call)
+            }
+        };
     }
     if device.device.has(Capabilities::COSTLY_CALLS) {
         return queued::run(workspace, region, (kernel, usage), call);

@@ -3,22 +3,20 @@
 use omptarget_plugin::Fault;
 use omptarget_plugin::batch::Op;
 
-use super::backend::OnDevice;
+use super::backend::{Listener, OnDevice};
 use super::region::Region;
 use super::work::{self, Names};
 use super::workspace::Workspace;
 use super::{Error, diagnose, report};
 use crate::abi::{Claim, Ending, KernelCall, MapArrays, Maps, Phase, Private, SourceString};
-use crate::device::{Allocator, OpenDevice, list};
-use crate::mapping::{Backend, MapError, Plan, Table};
-use crate::observe::event::{Action, Backing, Change, Construct, Event, Fate, Kind, Work};
+use crate::device::Device;
+use crate::mapping::{Hearing, MapError, Plan, Table};
+use crate::observe::event::{Action, Backing, Change, Event, Fate, Work};
 use crate::observe::{Origin, Watch, check};
 use crate::registry::Kernel;
 
-/// A backend that tells of what it does. The rules run under a lock, so their changes are told afterwards.
+/// Tells of what the rules do. They run under a lock, so their changes are told afterwards.
 struct Watched<'w, 's> {
-    plain: OnDevice<'w>,
-    device: &'static OpenDevice,
     watch: &'w mut Watch<'s>,
     maps: &'w Maps,
     changes: &'w mut Vec<Change>,
@@ -48,45 +46,31 @@ fn tell(watch: &mut Watch, change @ &Change { mapping, fate, .. }: &Change) {
     watch.note(Work { action, variable: mapping.origin, other, address: mapping.address, bytes });
 }
 
-impl Backend for Watched<'_, '_> {
-    type Memory = Allocator<'static>;
-
-    const IS_WATCHED: bool = true;
-
-    fn shares_host_memory(&self) -> bool {
-        self.plain.shares_host_memory()
-    }
-
-    fn copies_at_once(&self) -> bool {
-        self.plain.copies_at_once() && !self.watch.is_prompt()
-    }
-
-    fn packs(&self) -> bool {
-        self.plain.packs()
-    }
-
-    fn memory(&self) -> Self::Memory {
-        self.plain.memory()
-    }
-
-    fn origin(&mut self, item: SourceString) -> Origin {
-        self.plain.origin(item)
+impl Listener for Watched<'_, '_> {
+    #[inline]
+    fn hearing(&self) -> Hearing {
+        if self.watch.is_prompt() { Hearing::Everything } else { Hearing::Work }
     }
 
     #[inline]
-    fn note(&mut self, change: impl FnOnce() -> Change, fate: Fate) {
-        if matches!(fate, Fate::Created | Fate::Removed) || self.watch.is_prompt() || self.watch.times_work()
-        {
-            self.changes.push(change());
-        }
+    fn note(&mut self, change: Change) {
+        self.changes.push(change);
     }
 
-    fn transfer(&mut self, ops: &[Op]) -> Result<(), Box<Fault>> {
+    fn is_brief(&self) -> bool {
+        !self.watch.is_prompt()
+    }
+
+    unsafe fn submit(
+        &mut self,
+        device: &Device,
+        ops: &[Op],
+        mut origin: impl FnMut(SourceString) -> Origin,
+    ) -> Result<(), Box<Fault>> {
         self.tell_changes();
         let mut names = Names::new(&self.maps.claims, &self.maps.sections, self.changes);
-        let name = |work: &Work| names.of(work, |item| self.plain.origin(item));
-        // SAFETY: the promise made for the plain backend.
-        unsafe { work::submit(self.watch, self.device.device, ops, name) }
+        // SAFETY: the caller's promise.
+        unsafe { work::submit(self.watch, device, ops, |work| names.of(work, &mut origin)) }
     }
 }
 
@@ -101,17 +85,17 @@ struct Directive<'w, 's> {
 impl Directive<'_, '_> {
     fn apply(
         &mut self,
-        rule: impl FnOnce(&Table, &Maps, &mut Plan, &mut Watched) -> Result<(), Box<MapError>>,
+        rule: impl FnOnce(&Table, &Maps, &mut Plan, &mut OnDevice<Watched>) -> Result<(), Box<MapError>>,
     ) -> Result<(), Error> {
         let (Region { device, directive }, Workspace { decoder, plan, origins, .. }) =
             (self.region, &mut *self.workspace);
         self.changes.clear();
-        // SAFETY: the promise made for the region.
-        let plain = unsafe { OnDevice::new(device, directive, origins) };
         let (watch, maps, changes) = (&mut self.watch, &decoder.maps, &mut *self.changes);
-        let mut backend = Watched { plain, device, watch, maps, changes, has_told_changes: false };
+        let listener = Watched { watch, maps, changes, has_told_changes: false };
+        // SAFETY: the promise made for the region.
+        let mut backend = unsafe { OnDevice::new(device, directive, origins, listener) };
         rule(&device.table, maps, plan, &mut backend).map_err(|error| diagnose::map_error(device, &error))?;
-        backend.tell_changes();
+        backend.listener.tell_changes();
         self.changes
             .iter()
             .filter(|change| change.fate == Fate::Removed)
@@ -176,13 +160,11 @@ impl Directive<'_, '_> {
 unsafe fn watch(
     workspace: &mut Workspace,
     region: Region,
-    (phase, ending, kernel): (Phase, Ending, Origin),
+    what: (Phase, Ending, Origin),
     arrays: &MapArrays,
     steps: impl FnOnce(&mut Directive) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    let site = workspace.origins.get(region.directive, SourceString::NONE);
-    let (device, host) = (region.device.device.number, list::count() as i32);
-    let construct = Construct { kind: Kind::Directive(phase), ending, device, host, site, kernel };
+    let construct = region.describe(workspace, what);
     if check::is_on() {
         // SAFETY: the caller's promise.
         let items: Vec<_> = unsafe { arrays.listed() }.collect();

@@ -9,7 +9,7 @@ use super::workspace::Workspace;
 use crate::abi::{Claim, Ending, Modifiers, Section, SourceString};
 use crate::device::{Device, list};
 use crate::observe::event::{Action, Change, Construct, Kind, Routine, Work};
-use crate::observe::{Origin, Watch};
+use crate::observe::{Count, Origin, Watch};
 
 /// Lends the watch of one call of a routine.
 #[inline(never)]
@@ -33,7 +33,7 @@ pub(super) fn routine<R>(device: &Device, routine: Routine, steps: impl FnOnce(&
 
 /// # Safety
 /// What `op` points to is valid.
-#[inline]
+#[inline(always)]
 unsafe fn describe(device: &Device, op: &Op, is_detailed: bool) -> Option<Work> {
     let work = |action, other, address, bytes| {
         Some(Work { action, variable: Origin::UNKNOWN, other, address, bytes })
@@ -70,7 +70,17 @@ unsafe fn describe(device: &Device, op: &Op, is_detailed: bool) -> Option<Work> 
     }
 }
 
-/// Submits a batch, and tells of each operation. `name` is asked only if somebody wants to know.
+/// # Safety
+/// What `ops` point to is valid.
+#[inline(always)]
+pub(super) unsafe fn count(count: &mut Count, device: &Device, ops: &[Op]) {
+    for op in ops {
+        // SAFETY: the caller's promise.
+        unsafe { describe(device, op, false) }.inspect(|work| count.amounts.count(work));
+    }
+}
+
+/// Submits the operations one at a time, so that each can be timed, and tells of each. `name` is asked only if somebody wants to know.
 ///
 /// # Safety
 /// Every address in `ops` is valid for what the operation does with it.
@@ -84,10 +94,7 @@ pub(super) unsafe fn submit(
     let is_prompt = watch.is_prompt();
     // SAFETY: the caller's promise.
     unsafe {
-        if !(is_prompt || watch.times_work()) {
-            ops.iter().filter_map(|op| describe(device, op, false)).for_each(|work| watch.note(work));
-            return device.submit(ops);
-        }
+        watch.begin_work();
         for op in ops {
             if let Some(work) = describe(device, op, is_prompt) {
                 watch.perform(Work { variable: name(&work), ..work }, |_| {

@@ -5,7 +5,7 @@ use omptarget_plugin::batch::Op;
 
 use crate::abi::SourceString;
 use crate::observe::Origin;
-use crate::observe::event::{Change, Fate};
+use crate::observe::event::Change;
 use crate::support::Span;
 
 /// What an allocator wants to see again when its block is freed.
@@ -37,11 +37,18 @@ pub trait Memory {
     fn free(&mut self, address: usize, receipt: Receipt);
 }
 
+/// Which entries a backend hears of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Hearing {
+    Nothing,
+    /// Those that are made, removed or copied.
+    Work,
+    /// Also those of which only a count changes.
+    Everything,
+}
+
 pub trait Backend {
     type Memory: Memory;
-
-    /// Whether `note` is called.
-    const IS_WATCHED: bool = false;
 
     /// Whether mapped data stays where it is on the host, as under `unified_shared_memory`.
     fn shares_host_memory(&self) -> bool;
@@ -52,8 +59,11 @@ pub trait Backend {
     fn memory(&self) -> Self::Memory;
     /// The origin of an item of the current construct.
     fn origin(&mut self, item: SourceString) -> Origin;
+    fn hearing(&self) -> Hearing {
+        Hearing::Nothing
+    }
     /// Hears, under the table's lock and before the copies, what becomes of an entry.
-    fn note(&mut self, _change: impl FnOnce() -> Change, _fate: Fate) {}
+    fn note(&mut self, _: Change) {}
     /// Makes these copies, and returns when they are done.
     fn transfer(&mut self, ops: &[Op]) -> Result<(), Box<Fault>>;
 }

@@ -1,12 +1,13 @@
 //! Tells a watching backend what a rule has done to the entries.
 
-use super::backend::Backend;
+use super::backend::{Backend, Hearing};
 use super::entry::{Entry, Marks, Storage};
 use super::plan::{Entered, Steps};
 use super::shard::Shard;
 use crate::observe::event::{Backing, Change, Fate, Mapping};
 
 impl Entry {
+    #[inline(always)]
     pub fn mapping(&self) -> Mapping {
         let backing = match self.storage {
             Storage::Owned(_) => Backing::Allocated,
@@ -20,7 +21,7 @@ impl Entry {
 }
 
 /// `counted` is the fate of an entry that stays, and whose count the rule has changed.
-#[inline]
+#[inline(always)]
 fn note(entry: &Entry, marks: Marks, counted: Fate, backend: &mut impl Backend) {
     let fate = match marks {
         _ if entry.is_new() => Fate::Created,
@@ -28,20 +29,26 @@ fn note(entry: &Entry, marks: Marks, counted: Fate, backend: &mut impl Backend) 
         _ if marks.intersects(Marks::DYNAMIC | Marks::HOLD) => counted,
         _ => Fate::Unchanged,
     };
-    backend.note(|| Change { mapping: entry.mapping(), fate, is_hold: marks.contains(Marks::HOLD) }, fate);
+    let is_work =
+        matches!(fate, Fate::Created | Fate::Removed) || marks.intersects(Marks::COPIED | Marks::ATTACHED);
+    if is_work || backend.hearing() == Hearing::Everything {
+        backend.note(Change { mapping: entry.mapping(), fate, is_hold: marks.contains(Marks::HOLD) });
+    }
 }
 
 #[inline(always)]
-pub(super) fn note_touched<B: Backend>(shard: &Shard, steps: &Steps, counted: Fate, backend: &mut B) {
-    if B::IS_WATCHED {
-        steps.touched.iter().for_each(|&id| note(&shard[id], shard[id].marks, counted, backend));
+pub(super) fn note_touched(shard: &Shard, steps: &Steps, counted: Fate, backend: &mut impl Backend) {
+    if backend.hearing() != Hearing::Nothing {
+        for &id in &steps.touched {
+            note(&shard[id], shard[id].marks, counted, backend);
+        }
     }
 }
 
 /// The end of a region does not touch the entries that it only counts down.
 #[inline(always)]
-pub(super) fn note_released<B: Backend>(shard: &Shard, entered: &Entered, backend: &mut B) {
-    if B::IS_WATCHED {
+pub(super) fn note_released(shard: &Shard, entered: &Entered, backend: &mut impl Backend) {
+    if backend.hearing() == Hearing::Everything {
         let held = entered.held().map(|(id, count)| (&shard[id], count.mark()));
         held.filter(|(entry, _)| !entry.is_dead())
             .for_each(|(entry, count)| note(entry, count, Fate::Lowered, backend));

@@ -1,5 +1,7 @@
 //! One mapping: a range of host memory and its counterpart on the device.
 
+use omptarget_plugin::batch::{Op, Route};
+
 use super::backend::{Memory, Receipt};
 use super::stop::Stop;
 use crate::abi::Modifiers;
@@ -185,6 +187,14 @@ impl Entry {
     #[inline]
     pub fn on_device(&self, host: usize) -> usize {
         host.wrapping_add(self.shift)
+    }
+
+    /// `span` is a part of it.
+    #[inline(always)]
+    pub fn copy(&self, span: Span, route: Route) -> Op {
+        let (host, device) = (span.start, self.on_device(span.start));
+        let (destination, source) = if route == Route::Upload { (device, host) } else { (host, device) };
+        Op::Copy { route, destination, source, size: span.size() }
     }
 
     #[inline]

@@ -156,10 +156,8 @@ impl Steps {
     #[inline(always)]
     pub fn copy_bytes(&mut self, entry: &Entry, span: Span, route: Route) {
         if span.start < span.end {
-            let (host, device, size) = (span.start, entry.on_device(span.start), span.size());
-            let (destination, source) = if route == Route::Upload { (device, host) } else { (host, device) };
-            self.ops.push(Op::Copy { route, destination, source, size });
-            self.bytes = self.bytes.wrapping_add(size);
+            self.ops.push(entry.copy(span, route));
+            self.bytes = self.bytes.wrapping_add(span.size());
         }
     }
 }

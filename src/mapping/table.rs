@@ -6,6 +6,8 @@
 
 use std::convert::Infallible;
 
+use omptarget_plugin::batch::Op;
+
 use super::ahead::{self, Copies};
 use super::backend::{Backend, Memory};
 use super::changes::{note_released, note_touched};
@@ -18,7 +20,7 @@ use super::plan::{Plan, Reservation, Steps};
 use super::shard::{EntryId, Shard};
 use super::stop::Stop;
 use super::{enter, exit, fixed, update};
-use crate::abi::Maps;
+use crate::abi::{Maps, Modifiers, Phase};
 use crate::observe::Origin;
 use crate::observe::event::{Fate, Mapping};
 use crate::support::Span;
@@ -64,6 +66,22 @@ impl Table {
             has_progressed: Condvar::new(),
             is_draining: AtomicBool::new(false),
             is_contended: AtomicBool::new(false),
+        }
+    }
+
+    /// The rule of a data directive.
+    #[inline(always)]
+    pub fn apply(
+        &self,
+        phase: Phase,
+        maps: &Maps,
+        plan: &mut Plan,
+        backend: &mut impl Backend,
+    ) -> Result<(), Box<MapError>> {
+        match phase {
+            Phase::Enter | Phase::Region => self.enter(maps, plan, backend),
+            Phase::Exit => self.exit(maps, plan, backend),
+            Phase::Update => self.update(maps, plan, backend),
         }
     }
 
@@ -171,7 +189,7 @@ impl Table {
         )
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub fn update(
         &self,
         maps: &Maps,
@@ -188,6 +206,19 @@ impl Table {
                     .map(|()| note_touched(shard, steps, Fate::Unchanged, backend))
             },
         )
+    }
+
+    /// Makes the usual update, of one short range, with no plan. `copy` runs under the lock, so it has to
+    /// be a plain memory operation. `None`, with nothing done, if the update needs the whole rule.
+    #[inline(always)]
+    pub fn update_at_once<R>(
+        &self,
+        span: Span,
+        modifiers: Modifiers,
+        copy: impl FnOnce(Op) -> R,
+    ) -> Option<R> {
+        let shard = (1..=SHORT_COPY).contains(&span.size()).then(|| self.partition.lock(&span))?;
+        update::lone_copy(&shard, span, modifiers).map(copy)
     }
 
     /// Whether a byte is mapped. In a large table this is faster than asking where.

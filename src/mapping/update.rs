@@ -23,19 +23,28 @@ pub(super) fn update(
     if maps.sections.is_empty() { Ok(()) } else { all_strided(shard, maps, steps, absence) }
 }
 
+/// The one copy that updates `span`, if there is no more to it than that.
+#[inline(always)]
+pub(super) fn lone_copy(shard: &Shard, span: Span, modifiers: Modifiers) -> Option<Op> {
+    let Found::Within(id) = shard.find(span) else { return None };
+    let entry = &shard[id];
+    let is_plain = !entry.is_in_transit && entry.attachments.is_none() && entry.has_own_bytes();
+    route(modifiers).filter(|_| is_plain).map(|route| entry.copy(span, route))
+}
+
 /// `None` for the rows that only enclose a structure's members.
 #[inline]
-fn route(claim: &Claim) -> Option<Route> {
-    if claim.modifiers.contains(Modifiers::TO) {
+fn route(modifiers: Modifiers) -> Option<Route> {
+    if modifiers.contains(Modifiers::TO) {
         Some(Route::Upload)
     } else {
-        claim.modifiers.contains(Modifiers::FROM).then_some(Route::Download)
+        modifiers.contains(Modifiers::FROM).then_some(Route::Download)
     }
 }
 
 #[inline(always)]
 fn contiguous(shard: &mut Shard, steps: &mut Steps, claim: &Claim, absence: Absence) -> Result<(), MapStop> {
-    let Some(route) = route(claim) else { return Ok(()) };
+    let Some(route) = route(claim.modifiers) else { return Ok(()) };
     find_pieces(
         shard,
         steps,
@@ -56,7 +65,7 @@ fn all_strided(shard: &mut Shard, maps: &Maps, steps: &mut Steps, absence: Absen
 
 fn strided(shard: &mut Shard, steps: &mut Steps, section: &Section, absence: Absence) -> Result<(), MapStop> {
     let Section { claim, shape } = section;
-    let Some(route) = route(claim).filter(|_| !claim.span.is_empty()) else { return Ok(()) };
+    let Some(route) = route(claim.modifiers).filter(|_| !claim.span.is_empty()) else { return Ok(()) };
     match shard.find(claim.span) {
         Found::Absent(_) => contiguous(shard, steps, claim, absence),
         Found::Within(id) if shard[id].attachments.is_none() => {

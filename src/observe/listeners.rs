@@ -14,8 +14,6 @@ bitflags::bitflags! {
 
         /// Those that hear each event as it happens, and so must not hear it under a lock.
         const PROMPT = Self::DEBUG.bits() | Self::INFO.bits() | Self::OMPT.bits() | Self::CHECK.bits();
-        /// Those for which operations go to the device one at a time, so that each can be timed.
-        const TIMING = Self::PROFILE.bits() | Self::OMPT.bits();
     }
 }
 
@@ -24,6 +22,12 @@ static CURRENT: AtomicU32 = AtomicU32::new(0);
 #[inline(always)]
 pub fn is_on() -> bool {
     CURRENT.load(Ordering::Relaxed) != 0
+}
+
+/// Whether the summary is the only one.
+#[inline(always)]
+pub fn only_counts() -> bool {
+    Listeners::current() == Listeners::SUMMARY
 }
 
 impl Listeners {

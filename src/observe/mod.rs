@@ -2,6 +2,7 @@
 
 pub mod check;
 mod clock;
+mod count;
 pub mod debug;
 mod digest;
 pub mod event;
@@ -18,7 +19,8 @@ mod reports;
 mod session;
 mod summary;
 
-pub use listeners::is_on;
+pub use count::Count;
+pub use listeners::{is_on, only_counts};
 pub use origin::{Origin, OriginCache};
 pub use reports::{Frozen, Reports, finish, freeze, tell_of_device};
 pub use session::{Session, Watch};

@@ -1,6 +1,7 @@
 //! One thread's way to the listeners.
 
 use super::clock::{self, Interval};
+use super::count::Count;
 use super::event::{Action, Construct, Event, Work};
 use super::ledger::Ledger;
 use super::listeners::Listeners;
@@ -41,17 +42,20 @@ impl Session {
         }
         watch
     }
+
+    /// Ends a construct that was only counted.
+    #[inline]
+    pub fn record(&mut self, construct: &Construct, mut count: Count) {
+        count.publish_memory();
+        let time = Interval { start: count.start, end: clock::now() };
+        self.ledger.page().tally.add(construct, time, &count.amounts);
+    }
 }
 
 impl Watch<'_> {
     #[inline]
     pub fn is_prompt(&self) -> bool {
         self.listeners.intersects(Listeners::PROMPT)
-    }
-
-    #[inline]
-    pub fn times_work(&self) -> bool {
-        self.listeners.intersects(Listeners::TIMING)
     }
 
     /// Tells those that listen promptly.
@@ -78,6 +82,14 @@ impl Watch<'_> {
         }
     }
 
+    /// Comes before a run of `perform`, each of which then starts where the last one ended.
+    #[inline]
+    pub fn begin_work(&mut self) {
+        if self.listeners.contains(Listeners::PROFILE) {
+            self.time.end = clock::now();
+        }
+    }
+
     /// Has `work` done, and tells of it if that succeeds. `act` may fill in what was not known before.
     #[inline]
     pub fn perform<R, E>(
@@ -87,7 +99,7 @@ impl Watch<'_> {
     ) -> Result<R, E> {
         self.tell(Event::Started(&work));
         let is_profiled = self.listeners.contains(Listeners::PROFILE);
-        let start = if is_profiled { clock::now() } else { 0 };
+        let start = if is_profiled && self.is_prompt() { clock::now() } else { self.time.end };
         let result = act(&mut work)?;
         if is_profiled {
             self.time.end = clock::now();

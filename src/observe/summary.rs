@@ -21,7 +21,7 @@ pub struct Amounts {
 }
 
 impl Amounts {
-    #[inline]
+    #[inline(always)]
     pub fn count(&mut self, work: &Work) {
         let volume = match work.action {
             Action::Kernel { .. } => return self.kernels += 1,
@@ -31,7 +31,7 @@ impl Amounts {
             Action::Allocate => &mut self.allocations,
             Action::Free | Action::Fill | Action::Associate | Action::Disassociate => return,
         };
-        volume.add(Volume { count: 1, bytes: work.bytes as u64 });
+        volume.count_one(work.bytes);
     }
 
     #[inline]
@@ -45,6 +45,11 @@ impl Amounts {
 }
 
 impl Volume {
+    #[inline]
+    pub(super) fn count_one(&mut self, bytes: usize) {
+        self.add(Self { count: 1, bytes: bytes as u64 });
+    }
+
     #[inline]
     fn add(&mut self, other: Self) {
         (self.count, self.bytes) = (self.count + other.count, self.bytes.wrapping_add(other.bytes));

@@ -161,8 +161,12 @@ impl Pair {
                 model.exit(claims).is_ok()
             ),
             Step::Update(claims) => {
+                let at_once = |claim: &Claim| {
+                    table.update_at_once(claim.span, claim.modifiers, |copy| device.transfer(&[copy]).is_ok())
+                };
+                let lone = claims.first().filter(|_| claims.len() == 1).and_then(at_once);
                 prop_assert_eq!(
-                    table.update(&maps_of(claims), plan, device).is_ok(),
+                    lone.unwrap_or_else(|| table.update(&maps_of(claims), plan, device).is_ok()),
                     model.update(claims).is_ok()
                 );
             }
