@@ -2,6 +2,7 @@
 //! of every image.
 
 mod call;
+mod crew;
 mod destructors;
 mod flang;
 mod identity;

@@ -7,8 +7,6 @@ use omptarget_plugin::{Fault, FaultKind};
 
 /// From this size on a block gets pages of its own, so that freeing it really gives them back.
 const OWN_PAGES: usize = 256 << 10;
-/// From this size on, the faults of a first copy would cost more than the copy.
-const HUGE_PAGES: usize = 4 << 20;
 
 pub fn physical_size() -> u64 {
     // SAFETY: sysconf has no preconditions.
@@ -38,10 +36,6 @@ fn map_pages(size: usize) -> io::Result<usize> {
     let block = unsafe { libc::mmap(ptr::null_mut(), size, protection, flags, -1, 0) };
     if block == libc::MAP_FAILED {
         return Err(io::Error::last_os_error());
-    }
-    if size >= HUGE_PAGES {
-        // SAFETY: it is only advice, about the new mapping. A kernel without huge pages refuses it.
-        unsafe { libc::madvise(block, size, libc::MADV_HUGEPAGE) };
     }
     Ok(block as usize)
 }

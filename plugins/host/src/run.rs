@@ -6,7 +6,7 @@ use omptarget_plugin::StridedCopy;
 use omptarget_plugin::batch::{Convention, Launch, Op};
 
 use crate::call::call;
-use crate::{flang, stream};
+use crate::{crew, flang, stream};
 
 /// Clang 23's kernels with up to this many arguments are called without allocating.
 const INLINE_ARGUMENTS: usize = 64;
@@ -52,7 +52,7 @@ unsafe fn run(op: &Op) {
     // SAFETY: the caller's promise. Device memory is ordinary memory here, so routes do not matter.
     unsafe {
         match *op {
-            Op::Copy { destination, source, size, .. } => stream::copy(destination, source, size),
+            Op::Copy { destination, source, size, .. } => crew::copy(destination, source, size),
             Op::Strided { copy, .. } => copy_strided(&*copy),
             Op::Store { address, value } => (address as *mut usize).write_unaligned(value),
             Op::Fill { address, size, byte } => ptr::write_bytes(address as *mut u8, byte, size),

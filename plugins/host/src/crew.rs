@@ -1,0 +1,96 @@
+//! Shares a very long copy among a few threads. One core can neither fill the memory bus nor take the
+//! page faults of a new block as fast as the rest of the copy goes.
+
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+use std::ptr;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::stream;
+
+const MOST_HELPERS: usize = 3;
+/// Threads take pieces as they come, so one that starts late holds nobody up.
+const PIECE: usize = 2 << 20;
+
+struct Job {
+    destination: usize,
+    source: usize,
+    size: usize,
+    taken: AtomicUsize,
+}
+
+/// `job` is a `Job` whose ranges are valid and apart.
+extern "C" fn work(job: *mut c_void) -> *mut c_void {
+    // SAFETY: the job outlives its threads, and each piece goes to one of them.
+    unsafe {
+        let job = &*job.cast::<Job>();
+        loop {
+            let start = job.taken.fetch_add(PIECE, Ordering::Relaxed);
+            if start >= job.size {
+                return ptr::null_mut();
+            }
+            stream::copy(job.destination + start, job.source + start, PIECE.min(job.size - start));
+        }
+    }
+}
+
+/// Helpers inherit it, so a thread or a rank that is bound to one core gets none.
+fn cores_of_this_thread() -> usize {
+    // SAFETY: an empty set is all zeros, and the call writes no more than its size.
+    unsafe {
+        let mut cores = MaybeUninit::<libc::cpu_set_t>::zeroed().assume_init();
+        libc::sched_getaffinity(0, size_of_val(&cores), &mut cores);
+        libc::CPU_COUNT(&cores) as usize
+    }
+}
+
+/// # Safety
+/// Both ranges are valid. They may overlap.
+#[inline(never)]
+pub unsafe fn copy(destination: usize, source: usize, size: usize) {
+    if destination.abs_diff(source) < size {
+        // SAFETY: the caller's promise.
+        return unsafe { stream::copy(destination, source, size) };
+    }
+    let job = Job { destination, source, size, taken: AtomicUsize::new(0) };
+    let job = ptr::from_ref(&job).cast_mut().cast();
+    // Not `std::thread`, whose threads take the loader's lock: a constructor that maps may be holding it.
+    // SAFETY: the caller's promise. Every thread that is made is joined before the job goes.
+    unsafe {
+        // The program's signals are not for these threads, but its handlers of faults are.
+        let (mut blocked, mut earlier) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+        libc::sigfillset(blocked.as_mut_ptr());
+        libc::sigdelset(blocked.as_mut_ptr(), libc::SIGSEGV);
+        libc::sigdelset(blocked.as_mut_ptr(), libc::SIGBUS);
+        libc::pthread_sigmask(libc::SIG_BLOCK, blocked.as_ptr(), earlier.as_mut_ptr());
+        let mut helpers = [None; MOST_HELPERS];
+        for helper in helpers.iter_mut().take(cores_of_this_thread().saturating_sub(1)) {
+            let mut thread = 0;
+            *helper = (libc::pthread_create(&mut thread, ptr::null(), work, job) == 0).then_some(thread);
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, earlier.as_ptr(), ptr::null_mut());
+        work(job);
+        for thread in helpers.into_iter().flatten() {
+            libc::pthread_join(thread, ptr::null_mut());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::PIECE;
+
+    #[test]
+    fn copies_exactly_whether_or_not_the_ranges_overlap() {
+        let size = 3 * PIECE + 77;
+        for (to, from) in [(size + 9, 1), (PIECE + 1, 0), (3, PIECE)] {
+            let mut bytes: Vec<u8> = (0..2 * size + 64).map(|index| (index % 251) as u8).collect();
+            let mut expected = bytes.clone();
+            expected.copy_within(from..from + size, to);
+            let start = bytes.as_mut_ptr() as usize;
+            // SAFETY: both ranges lie in `bytes`.
+            unsafe { super::copy(start + to, start + from, size) };
+            assert!(bytes == expected, "from {from} to {to}");
+        }
+    }
+}
