@@ -19,19 +19,19 @@ const SUFFIX: &str = ".so";
 #[derive(Default)]
 pub struct Discovery {
     pub folders: Vec<PathBuf>,
-    /// Accelerators first, and otherwise in the order found.
+    /// The checker if it is on, then accelerators, and otherwise in the order found.
     pub plugins: Vec<Plugin>,
     pub skipped: Vec<(PathBuf, OpenError)>,
-    checker: Option<Plugin>,
 }
 
 impl Discovery {
     /// The plugins whose devices a program gets. The checker takes the place of all the others.
     pub fn in_use(&self, is_unified: bool) -> &[Plugin] {
-        self.checker
-            .as_ref()
-            .filter(|_| check::has_the_devices(is_unified))
-            .map_or(&self.plugins, slice::from_ref)
+        match self.plugins.split_first().filter(|_| settings().check) {
+            Some((checker, _)) if check::has_the_devices(is_unified) => slice::from_ref(checker),
+            Some((_, others)) => others,
+            None => &self.plugins,
+        }
     }
 }
 
@@ -89,10 +89,12 @@ fn search() -> Discovery {
         }
     }
     found.plugins.sort_by_key(|plugin| !plugin.is_accelerator());
-    found.checker = settings().check.then(|| {
-        let opened = Plugin::open(&check::start(settings().check_json.as_deref()), "check");
-        opened.unwrap_or_else(|why| report::fatal(format_args!("cannot open the checker: {why}")))
-    });
+    if settings().check {
+        match Plugin::open(&check::start(settings().check_json.as_deref()), "checker") {
+            Ok(checker) => found.plugins.insert(0, checker),
+            Err(why) => report::fatal(format_args!("cannot open the checker: {why}")),
+        }
+    }
     found
 }
 

@@ -61,9 +61,10 @@ extern "C" fn omptarget_check_hear(notice: &Notice) {
 fn start(json: c_int) {
     if let Err(error) = judge::start() {
         eprintln!(
-            "omptarget: error: the checker needs 17 TiB of unused addresses, and has not got them: {error}"
+            "omptarget: error: the checker needs 17 TiB of addresses and a sparse file of 1 TiB; see `ulimit -v` and `-f`: {error}"
         );
-        std::process::exit(1);
+        // SAFETY: always allowed. An exit handler would wait for this call to end.
+        unsafe { libc::_exit(1) };
     }
     hooks::take_charge();
     let modules = modules();

@@ -14,6 +14,10 @@ impl<S: Read + Write> Channel<S> {
         Self(BufReader::new(stream))
     }
 
+    pub fn stream(&self) -> &S {
+        self.0.get_ref()
+    }
+
     pub fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
         let mut bytes = postcard::to_extend(message, vec![0; HEADER]).map_err(io::Error::other)?;
         let length = (bytes.len() - HEADER) as u64;

@@ -2,6 +2,7 @@
 #![cfg(target_arch = "x86_64")]
 
 mod channel;
+pub mod descriptors;
 mod message;
 mod mirror;
 
@@ -12,7 +13,3 @@ use omptarget_trap::Span;
 
 /// The addresses of device memory. Both processes keep them free of anything else.
 pub const ARENA: Span = Span::sized(0x3000_0000_0000, 1 << 44);
-
-/// The descriptors that a worker starts with: its end of the stream, and the file that is device memory.
-pub const STREAM: i32 = 3;
-pub const STORAGE: i32 = 4;

@@ -80,6 +80,10 @@ pub enum Request {
         address: usize,
         bytes: Vec<u8>,
     },
+    /// Once it is done, descriptors follow. The worker forks, and the new one takes them.
+    Fork,
+    /// Ends as a program does, with the images' finalisers. The end of the stream is the only report.
+    Exit,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

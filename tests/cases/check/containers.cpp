@@ -3,7 +3,7 @@
 // BUILD: $CXX -O2 -g -Wno-openmp-mapping $SRC -o a
 // RUN: embedded > script && bash script
 //| . "$TESTS/cases/check/findings.sh"
-//| clean ./a
+//| clean ./a && prints '^made, destroyed$'
 //| finds unmapped-access values ./a vector_itself
 //| says "access: .*$(place indexes)"
 //| finds unmapped-access this ./a member_pointer
@@ -13,6 +13,13 @@
 #include <vector>
 
 #include "scenarios.h"
+
+#pragma omp declare target
+struct Tracked {
+  Tracked() { printf(ON_DEVICE ? "made, " : ""); }
+  ~Tracked() { printf(ON_DEVICE ? "destroyed\n" : ""); }
+} tracked;
+#pragma omp end declare target
 
 SCENARIO(vector_itself) {
   std::vector<double> values(N, 1);

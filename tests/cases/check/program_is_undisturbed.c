@@ -10,7 +10,7 @@
 //| done
 //| checked 66 stale-host-read ./a handler_hides_nothing
 //| checked 139 '' ./a host_crashes
-//| checked 0 error ./a child_offloads && says 'before fork'
+//| checked 0 unmapped-access ./a child_offloads
 //| checked 5 '' ./a kernel_exits && prints 'last words'
 //| checked 134 '' ./a kernel_aborts
 //| clean ./a output && [ "$(xargs <out)" = '0 1 2 3 4 5' ] && [ "$(xargs <err)" = 'a b c' ]
@@ -183,8 +183,14 @@ SCENARIO(child_offloads) {
   int status;
 #pragma omp target data map(to : values[0:N])
   {
-    if (!fork()) exit(first_on_device(values) + 1);
-    CHECK(wait(&status) > 0 && WEXITSTATUS(status) == 1 && first_on_device(values) == 1);
+    // It has a copy of the device's data, and findings and a status of its own.
+    if (!fork()) {
+      double *unmapped = numbers(1);
+#pragma omp target
+      values[0] += unmapped[0];
+      exit(first_on_device(values) != 2);
+    }
+    CHECK(wait(&status) > 0 && WEXITSTATUS(status) == 66 && first_on_device(values) == 1);
   }
 }
 

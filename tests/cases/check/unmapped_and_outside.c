@@ -137,7 +137,7 @@ SCENARIO(after_free) {
 SCENARIO(copy_too_long) {
   char *block = omp_target_alloc(64, 0), bytes[65] = {0};
   int status = omp_target_memcpy(block, bytes, 65 - is_fixed, 0, 0, 0, omp_get_initial_device()); // copy_too_long
-  CHECK(!status == is_fixed);
+  CHECK((status == 0) == is_fixed);
 }
 
 SCENARIO(null_pointer) {

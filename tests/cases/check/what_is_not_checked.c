@@ -15,6 +15,9 @@
 //| checked 66 'note stale-device-read' ./mpi halo
 //| LIBOMPTARGET_CHECK=1 fatal omptarget run ./unified
 //| says 'not preloaded'
+//| for limit in -v -f; do
+//|   (ulimit $limit 4000000 && fatal omptarget run --check ./unified && says ulimit)
+//| done
 //| ends 2 0 0 omptarget run --json out ./unified
 #ifdef UNIFIED
 #pragma omp requires unified_shared_memory

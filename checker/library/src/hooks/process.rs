@@ -8,9 +8,9 @@ use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::{faults, next};
-use crate::judge::{self, Held};
+use crate::judge;
 use crate::model::host;
-use crate::worker;
+use crate::worker::{self, Fork};
 
 /// For a program with errors that would itself have given 0. The sanitizers use it too.
 const ERRORS_FOUND: c_int = 66;
@@ -18,7 +18,7 @@ const ERRORS_FOUND: c_int = 66;
 /// The process that has yet to finish its report. A child of `vfork` shares this memory.
 static REPORTER: AtomicU32 = AtomicU32::new(0);
 
-type Locks = (Option<Held>, MutexGuard<'static, host::Memory>);
+type Locks = (Option<Fork>, MutexGuard<'static, host::Memory>);
 thread_local!(static ACROSS_FORK: Cell<Option<ManuallyDrop<Locks>>> = const { Cell::new(None) });
 
 unsafe extern "C" {
@@ -46,7 +46,7 @@ pub fn take_charge() {
 }
 
 extern "C" fn before_fork() {
-    ACROSS_FORK.set(Some(ManuallyDrop::new((judge::hold(), host::memory()))));
+    ACROSS_FORK.set(Some(ManuallyDrop::new((Fork::prepare(), host::memory()))));
 }
 
 extern "C" fn after_fork_in_parent() {
@@ -54,12 +54,13 @@ extern "C" fn after_fork_in_parent() {
 }
 
 extern "C" fn after_fork_in_child() {
-    if let Some((Some(mut checker), memory)) = ACROSS_FORK.take().map(ManuallyDrop::into_inner) {
+    if let Some((Some(fork), memory)) = ACROSS_FORK.take().map(ManuallyDrop::into_inner) {
         drop(memory);
-        checker.start_afresh();
-        if worker::leave_to_parent() {
-            checker.arena.unshare().expect("a forked child gets device memory of its own");
-            REPORTER.store(process::id(), Ordering::Release);
+        REPORTER.store(process::id(), Ordering::Release);
+        // Its device memory would otherwise be the parent's.
+        if let Err(error) = fork.inherit() {
+            eprintln!("omptarget: error: the checker cannot give a forked child devices of its own: {error}");
+            _exit(1);
         }
     }
 }
@@ -73,6 +74,7 @@ fn finish(status: c_int) -> c_int {
 
 extern "C" fn exiting(status: c_int, _: usize) {
     if REPORTER.load(Ordering::Acquire) == process::id() {
+        worker::dismiss();
         // SAFETY: the stream is valid. The program's output then comes before the advice.
         unsafe { libc::fflush(worker::stdout) };
         let own = finish(status);

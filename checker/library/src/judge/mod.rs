@@ -27,7 +27,7 @@ use crate::report::{Finding, Key, Kind, Report, Sources};
 
 type Thread = libc::pthread_t;
 
-fn this_thread() -> Thread {
+pub fn this_thread() -> Thread {
     // SAFETY: the call has no preconditions.
     unsafe { libc::pthread_self() }
 }

@@ -1,8 +1,9 @@
 //! Device addresses: the blocks that have them, those that had them, and which the worker can see.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::fs::File;
 use std::io;
-use std::os::fd::RawFd;
+use std::os::fd::BorrowedFd;
 
 use omptarget_notice::Origin;
 use omptarget_trap::memory::{self, Placement, Protection, Source};
@@ -53,13 +54,25 @@ impl Arena {
         Ok(Self { storage: Storage::new()?, next: ARENA.start, blocks, gone, oldest_gone, shown, changes })
     }
 
-    /// For a forked child, whose parent has not allocated yet.
-    pub fn unshare(&mut self) -> io::Result<()> {
-        Storage::new().map(|storage| self.storage = storage)
+    pub fn descriptor(&self) -> BorrowedFd<'_> {
+        self.storage.descriptor()
     }
 
-    pub fn descriptor(&self) -> RawFd {
-        self.storage.descriptor()
+    pub fn copy_to(&self, file: &File) -> io::Result<()> {
+        self.blocks.values().try_for_each(|block| self.storage.copy(block.window, file))
+    }
+
+    /// In a forked child, which has got that copy, as has its worker.
+    pub fn move_to(&mut self, file: File) -> io::Result<()> {
+        self.storage.move_to(file)?;
+        for (key, is_open) in &mut self.shown {
+            let Window { pages, offset, .. } = self.blocks[key].window;
+            self.changes.push(Change::Show { pages, offset, protection: Protection::Closed });
+            *is_open = false;
+        }
+        let mut shared = self.blocks.values().filter(|block| block.purpose == Purpose::Shared);
+        // SAFETY: the same bytes were there.
+        shared.try_for_each(|block| unsafe { self.storage.show(block.window) })
     }
 
     /// Addresses come round again only after all the others have been used.
@@ -85,13 +98,8 @@ impl Arena {
         let territory = self.find_room(length + 2 * gap)?;
         let window = self.storage.take(Span::sized(territory.start + gap, length))?;
         if purpose == Purpose::Shared {
-            let source = Source::Shared {
-                file: self.descriptor(),
-                offset: window.offset,
-                protection: Protection::Open,
-            };
             // SAFETY: these addresses were only reserved.
-            unsafe { memory::map(window.pages, source, Placement::Replacing) }.ok()?;
+            unsafe { self.storage.show(window) }.ok()?;
         }
         Some(self.add(
             territory,

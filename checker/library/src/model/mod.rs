@@ -11,5 +11,5 @@ mod watch;
 pub use arena::{Arena, Place};
 pub use block::{Block, Concerns, Content, Guard, Purpose};
 pub use pair::{Pair, Pairs};
-pub use storage::{Window, memory_file, out_of_the_way};
+pub use storage::{Storage, Window, memory_file, out_of_the_way};
 pub use watch::{Page, Watch};

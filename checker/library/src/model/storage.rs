@@ -5,11 +5,13 @@
 use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::fs::File;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::fs::FileExt;
 use std::{io, slice};
 
 use omptarget_trap::Span;
 use omptarget_trap::memory::{self, Placement, Protection, Source};
+use rustix::process::Resource;
 
 const SIZE: usize = 1 << 40;
 /// How much freed memory is kept.
@@ -69,22 +71,68 @@ pub fn memory_file(name: &CStr) -> io::Result<File> {
     }
 }
 
+/// # Safety
+/// Nothing that is replaced is still in use.
+unsafe fn map(file: &File, pages: Span, offset: usize, placement: Placement) -> io::Result<usize> {
+    let source = Source::Shared { file: file.as_raw_fd(), offset, protection: Protection::Open };
+    // SAFETY: the caller's promise. A core dump would read every hole.
+    unsafe {
+        memory::map(pages, source, placement)
+            .inspect(|&start| _ = libc::madvise(start as _, pages.size(), libc::MADV_DONTDUMP))
+    }
+}
+
 impl Storage {
-    pub fn new() -> io::Result<Self> {
+    pub fn empty_file() -> io::Result<File> {
+        // Going past the limit would bring a signal, and not an error.
+        if rustix::process::getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < SIZE as u64) {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
         let file = memory_file(c"omptarget-device-memory")?;
-        file.set_len(SIZE as u64)?;
-        let source = Source::Shared { file: file.as_raw_fd(), offset: 0, protection: Protection::Open };
-        // SAFETY: nothing is replaced. A core dump would read every hole.
-        let view = unsafe {
-            let view = memory::map(Span::sized(0, SIZE), source, Placement::Anywhere)?;
-            libc::madvise(view as _, SIZE, libc::MADV_DONTDUMP);
-            view
-        };
+        file.set_len(SIZE as u64).map(|()| file)
+    }
+
+    pub fn new() -> io::Result<Self> {
+        let file = Self::empty_file()?;
+        // SAFETY: nothing is replaced.
+        let view = unsafe { map(&file, Span::sized(0, SIZE), 0, Placement::Anywhere) }?;
         Ok(Self { file, view, used: 0, free: BTreeMap::new(), cached: 0 })
     }
 
-    pub fn descriptor(&self) -> RawFd {
-        self.file.as_raw_fd()
+    pub fn descriptor(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+
+    /// Gives the program the window's pages at their device address too.
+    ///
+    /// # Safety
+    /// Nothing else is there.
+    pub unsafe fn show(&self, window: Window) -> io::Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { map(&self.file, window.pages, window.offset, Placement::Replacing) }.map(drop)
+    }
+
+    /// Copies a window's bytes to the same place in another file. Holes stay holes.
+    pub fn copy(&self, window: Window, other: &File) -> io::Result<()> {
+        let mut rest = Span::sized(window.offset, window.pages.size());
+        // SAFETY: the descriptor is open. Without any more data the result is -1, and so beyond the window.
+        let seek =
+            |from: usize, what| unsafe { libc::lseek(self.file.as_raw_fd(), from as _, what) } as usize;
+        while let Some(start) = Some(seek(rest.start, libc::SEEK_DATA)).filter(|&start| rest.has(start)) {
+            let data = Span { start, end: seek(start, libc::SEEK_HOLE) }.common(rest);
+            other.write_all_at(
+                window.get(data.moved(window.pages.start.wrapping_sub(window.offset))),
+                start as u64,
+            )?;
+            rest.start = data.end;
+        }
+        Ok(())
+    }
+
+    /// Goes on with a copy of the file.
+    pub fn move_to(&mut self, file: File) -> io::Result<()> {
+        // SAFETY: the view stays where it is, with the same bytes.
+        unsafe { map(&file, Span::sized(self.view, SIZE), 0, Placement::Replacing) }.map(|_| self.file = file)
     }
 
     pub fn take(&mut self, pages: Span) -> Option<Window> {

@@ -38,25 +38,25 @@ impl Image {
 
     /// Loads it, unless that has been done.
     pub fn handle(&self) -> Result<usize, Box<Fault>> {
-        let known = self.loaded()?.map(|loaded| loaded.handle);
+        let known = self.loaded().map(|loaded| loaded.handle);
         known.map_or_else(|| self.load(worker::without_unused_libraries(&self.bytes)), Ok)
     }
 
     /// Racing threads can wait here, since the loading is done in another process.
     fn load(&self, image: Vec<u8>) -> Result<usize, Box<Fault>> {
-        let slot = &mut *self.loaded()?;
+        let slot = &mut *self.loaded();
         let load = || address(Request::Load { device: self.device, image });
         let loaded = slot.map_or_else(|| load().map(|handle| Loaded { handle, variables: None }), Ok)?;
         Ok(slot.insert(loaded).handle)
     }
 
-    fn loaded(&self) -> Result<MutexGuard<'_, Option<Loaded>>, Box<Fault>> {
-        worker::ensure_own().map(|()| self.loaded.lock().unwrap_or_else(PoisonError::into_inner))
+    fn loaded(&self) -> MutexGuard<'_, Option<Loaded>> {
+        self.loaded.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn find(&self, kind: SymbolKind, name: &CStr, occurrence: u32) -> Result<usize, Box<Fault>> {
         let found = address(Request::Find { image: self.handle()?, kind, name: name.into(), occurrence })?;
-        let mut loaded = self.loaded()?;
+        let mut loaded = self.loaded();
         if let Some(Loaded { variables: pages @ None, .. }) =
             loaded.as_mut().filter(|_| kind == SymbolKind::Variable)
         {
@@ -68,7 +68,7 @@ impl Image {
 
 impl Drop for Image {
     fn drop(&mut self) {
-        if let (Ok(Some(loaded)), Ok(())) = (self.loaded.get_mut(), worker::ensure_own()) {
+        if let Ok(Some(loaded)) = self.loaded.get_mut() {
             let retire = |pages: Span| judge::with(|checker| checker.retire(self.device, pages.start));
             // Its destructors still need the storage.
             let window = loaded.variables.and_then(retire);

@@ -108,16 +108,13 @@ impl Plugin for Checked {
     }
 
     fn allocate(_: u32, request: abi::Request) -> Result<usize, Box<Fault>> {
-        worker::ensure_own()?;
         let fits = request.size as u64 <= HOST.wait().memory;
         let address = fits.then(|| judge::with(|checker| checker.allocate(request))).flatten();
         address.ok_or_else(|| Fault::new(FaultKind::OUT_OF_MEMORY, "the checker has no room for it"))
     }
 
     unsafe fn free(device: u32, _: abi::Request, address: usize) {
-        if worker::ensure_own().is_ok() {
-            judge::with(|checker| checker.free(device, address));
-        }
+        judge::with(|checker| checker.free(device, address));
     }
 
     fn pin(_: u32, host: usize, size: usize) -> Result<usize, Box<Fault>> {
@@ -137,7 +134,6 @@ impl Plugin for Checked {
     }
 
     unsafe fn submit(device: u32, ops: &[Op]) -> Result<(), Box<Fault>> {
-        worker::ensure_own()?;
         // SAFETY: the caller's promise.
         ops.iter().try_for_each(|op| unsafe { ops::perform(device, op) })
     }

@@ -1,36 +1,71 @@
 //! Calls on the worker, one at a time. Its faults go to the judge, and its output to the program's streams.
 
+mod fork;
 mod libraries;
 mod spawn;
 
 use std::fs::File;
-use std::os::fd::AsRawFd;
+use std::ops::{Deref, DerefMut};
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
-use std::sync::atomic::{AtomicI32, Ordering};
-use std::sync::{Mutex, PoisonError};
-use std::{io, mem};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{io, mem, thread};
 
 use omptarget_plugin::{Fault, FaultKind};
 use omptarget_wire::{Answer, Channel, Order, Outcome, Report, Request};
 
+pub use self::fork::Fork;
 pub use self::libraries::without_unused_libraries;
+use self::spawn::Ends;
 pub use self::spawn::{host_plugin, remember_start};
-use crate::judge::{self, Run};
+use crate::judge::{self, Run, this_thread};
 
-const UNUSED: i32 = -1;
-const STARTING: i32 = -2;
-/// The process is a forked child, and the worker its parent's.
-const LOST: i32 = -3;
-
-/// The descriptor of the stream, or one of the values above.
-static STREAM: AtomicI32 = AtomicI32::new(UNUSED);
 static WORKER: Mutex<State> = Mutex::new(State::Unstarted);
+static CALLER: AtomicU64 = AtomicU64::new(0);
 
 enum State {
     Unstarted,
     Running(Worker),
     Ended,
+    /// This thread has ended it, and is about to end the program.
+    Dismissed(libc::pthread_t),
+}
+
+/// The right to talk to the worker.
+struct Line(MutexGuard<'static, State>);
+
+impl Line {
+    /// `None` in a signal handler that has interrupted a call.
+    fn take() -> Option<Self> {
+        (CALLER.load(Ordering::Relaxed) != this_thread())
+            .then(|| Self::of(WORKER.lock().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    fn of(guard: MutexGuard<'static, State>) -> Self {
+        CALLER.store(this_thread(), Ordering::Relaxed);
+        Self(guard)
+    }
+}
+
+impl Drop for Line {
+    fn drop(&mut self) {
+        CALLER.store(0, Ordering::Relaxed);
+    }
+}
+
+impl Deref for Line {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        &self.0
+    }
+}
+
+impl DerefMut for Line {
+    fn deref_mut(&mut self) -> &mut State {
+        &mut self.0
+    }
 }
 
 struct Worker {
@@ -61,48 +96,38 @@ pub fn unexpected(outcome: Outcome) -> Box<Fault> {
     Fault::other(format_args!("the checker's worker has answered {outcome:?}"))
 }
 
-/// Fails in a process that has forked away from its devices.
-pub fn ensure_own() -> Result<(), Box<Fault>> {
-    let why = "under the checker, as on a GPU, a child cannot use the devices that were in use before fork()";
-    if STREAM.load(Ordering::Acquire) == LOST { Err(Fault::new(FaultKind::UNAVAILABLE, why)) } else { Ok(()) }
-}
-
-/// In a forked child. Gives whether it can still have a worker of its own.
-pub fn leave_to_parent() -> bool {
-    let stream = STREAM.load(Ordering::Acquire);
-    if stream >= 0 {
-        // SAFETY: its owner is never used or dropped again. The worker must not wait for this process.
-        unsafe { libc::close(stream) };
-    }
-    STREAM.store(if stream == UNUSED { UNUSED } else { LOST }, Ordering::Release);
-    stream == UNUSED
+fn unavailable() -> Box<Fault> {
+    Fault::new(
+        FaultKind::UNAVAILABLE,
+        "the checker's worker process has ended, or a signal has interrupted it",
+    )
 }
 
 pub fn call(request: Request) -> Result<Outcome, Box<Fault>> {
-    ensure_own()?;
-    let _ = STREAM.compare_exchange(UNUSED, STARTING, Ordering::AcqRel, Ordering::Acquire);
-    let mut state = WORKER.lock().unwrap_or_else(PoisonError::into_inner);
-    if let State::Unstarted = *state {
+    let mut line = Line::take().ok_or_else(unavailable)?;
+    if let State::Unstarted = *line {
+        let storage = judge::with(|checker| checker.arena.descriptor().try_clone_to_owned());
         let cannot = |error| Fault::other(format_args!("cannot start the checker's worker process: {error}"));
-        let (stream, outputs) =
-            spawn::spawn(judge::with(|checker| checker.arena.descriptor())).map_err(cannot)?;
-        STREAM.store(stream.as_raw_fd(), Ordering::Release);
-        *state = State::Running(Worker { channel: Channel::new(stream), outputs });
+        *line = State::Running(Worker::new(storage.and_then(spawn::spawn).map_err(cannot)?));
     }
-    let State::Running(worker) = &mut *state else {
-        return Err(Fault::new(FaultKind::UNAVAILABLE, "the checker's worker process has ended"));
+    let worker = match *line {
+        State::Running(ref mut worker) => worker,
+        State::Dismissed(thread) if thread != this_thread() => {
+            drop(line);
+            loop {
+                thread::park();
+            }
+        }
+        _ => return Err(unavailable()),
     };
     let (outcome, outputs) = (worker.carry_out(request), worker.outputs.each_ref().map(drain));
     if outcome.is_err() {
-        STREAM.store(STARTING, Ordering::Release);
-        *state = State::Ended;
+        *line = State::Ended;
     }
-    drop(state);
-    // SAFETY: there are that many bytes. The program then ends as it would have with the kernel in it.
+    drop(line);
+    print(outputs);
+    // SAFETY: the program ends as it would have with the kernel in it.
     unsafe {
-        for (text, stream) in outputs.iter().zip([stdout, stderr]).filter(|(text, _)| !text.is_empty()) {
-            libc::fwrite(text.as_ptr().cast(), 1, text.len(), stream);
-        }
         match outcome {
             Ok(Outcome::Failed(kind, why)) => Err(Fault::new(FaultKind(kind), why)),
             Ok(outcome) => Ok(outcome),
@@ -116,6 +141,26 @@ pub fn call(request: Request) -> Result<Outcome, Box<Fault>> {
     }
 }
 
+/// Lets an idle worker end in good order, and waits for that. A busy one ends when the program has.
+pub fn dismiss() {
+    let Ok(mut line) = WORKER.try_lock().map(Line::of) else { return };
+    if let State::Running(mut worker) = mem::replace(&mut *line, State::Dismissed(this_thread())) {
+        drop(line);
+        let _ = worker.exchange(Request::Exit, &mut Run::default());
+        print(worker.outputs.each_ref().map(drain));
+    }
+}
+
+/// Into the program's own streams, so that it is in order with what they have buffered.
+fn print(outputs: [Vec<u8>; 2]) {
+    // SAFETY: there are that many bytes.
+    unsafe {
+        for (text, stream) in outputs.iter().zip([stdout, stderr]).filter(|(text, _)| !text.is_empty()) {
+            libc::fwrite(text.as_ptr().cast(), 1, text.len(), stream);
+        }
+    }
+}
+
 fn drain(file: &File) -> Vec<u8> {
     let mut text = vec![0; file.metadata().map_or(0, |file| file.len() as usize)];
     if !text.is_empty() && file.read_exact_at(&mut text, 0).and_then(|()| file.set_len(0)).is_err() {
@@ -125,6 +170,10 @@ fn drain(file: &File) -> Vec<u8> {
 }
 
 impl Worker {
+    fn new(Ends { ours, outputs, .. }: Ends) -> Self {
+        Self { channel: Channel::new(ours), outputs }
+    }
+
     fn carry_out(&mut self, request: Request) -> Result<Outcome, End> {
         let mut run = match &request {
             Request::Run(kernel) => judge::with(|checker| checker.launch(&kernel.arguments)),

@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, OsStr, OsString, c_char};
 use std::fs::File;
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use std::{env, fs, io, mem, ptr};
 
 use omptarget_notice::WORKER;
 use omptarget_trap::modules;
-use omptarget_wire::{STORAGE, STREAM};
+use omptarget_wire::descriptors;
 
 use super::libraries::is_runtime;
 use crate::model::{memory_file, out_of_the_way};
@@ -72,8 +72,35 @@ fn environment(libraries: &[PathBuf]) -> impl Iterator<Item = OsString> {
     kept.chain([path, "OMP_TOOL=disabled".into()])
 }
 
-/// Gives the stream to it, and the files that get its output.
-pub fn spawn(storage: RawFd) -> io::Result<(UnixStream, [File; 2])> {
+/// The stream to a worker, and the files that get its output.
+pub struct Ends {
+    pub ours: UnixStream,
+    theirs: OwnedFd,
+    pub outputs: [File; 2],
+}
+
+impl Ends {
+    pub fn new() -> io::Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let outputs = [memory_file(c"omptarget-stdout")?, memory_file(c"omptarget-stderr")?];
+        // SAFETY: the descriptors are open.
+        outputs
+            .iter()
+            .for_each(|file| _ = unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFL, libc::O_APPEND) });
+        Ok(Self {
+            ours: out_of_the_way(ours.into())?.into(),
+            theirs: out_of_the_way(theirs.into())?,
+            outputs,
+        })
+    }
+
+    /// In the order of `descriptors::ALL`.
+    pub fn for_worker<'a>(&'a self, storage: BorrowedFd<'a>) -> [BorrowedFd<'a>; 4] {
+        [self.outputs[0].as_fd(), self.outputs[1].as_fd(), self.theirs.as_fd(), storage]
+    }
+}
+
+pub fn spawn(storage: OwnedFd) -> io::Result<Ends> {
     let program = start().library.with_file_name(WORKER);
     fs::metadata(&program).map_err(|error| io::Error::other(format!("{}: {error}", program.display())))?;
     let libraries: Vec<_> = modules()
@@ -87,20 +114,12 @@ pub fn spawn(storage: RawFd) -> io::Result<(UnixStream, [File; 2])> {
     let (_arguments, arguments) = c_strings(files.map(OsString::from));
     let (_environment, environment) = c_strings(environment(&libraries));
 
-    let (ours, theirs) = UnixStream::pair()?;
-    let (ours, theirs) = (out_of_the_way(ours.into())?, out_of_the_way(theirs.into())?);
-    let outputs = [memory_file(c"omptarget-stdout")?, memory_file(c"omptarget-stderr")?];
-    let descriptors = [
-        (outputs[0].as_raw_fd(), 1),
-        (outputs[1].as_raw_fd(), 2),
-        (theirs.as_raw_fd(), STREAM),
-        (storage, STORAGE),
-    ];
+    let (ends, storage) = (Ends::new()?, out_of_the_way(storage)?);
+    let own = ends.for_worker(storage.as_fd()).map(|descriptor| descriptor.as_raw_fd());
     let processors = &start().processors;
     // SAFETY: the new processes make only system calls, with what is prepared above. A clone with no
     // flags runs no fork handler, and signals nobody when it ends.
     unsafe {
-        outputs.iter().for_each(|file| _ = libc::fcntl(file.as_raw_fd(), libc::F_SETFL, libc::O_APPEND));
         let (mut all, mut mask) = (mem::zeroed(), mem::zeroed());
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut mask);
@@ -108,7 +127,7 @@ pub fn spawn(storage: RawFd) -> io::Result<(UnixStream, [File; 2])> {
         let middle = clone();
         if middle == 0 {
             if clone() == 0 {
-                descriptors.iter().for_each(|&(from, to)| _ = libc::dup2(from, to));
+                own.into_iter().zip(descriptors::ALL).for_each(|(from, to)| _ = libc::dup2(from, to));
                 libc::sched_setaffinity(0, size_of_val(processors), processors);
                 // With random addresses, none of the host's is valid there.
                 libc::personality(0);
@@ -122,6 +141,6 @@ pub fn spawn(storage: RawFd) -> io::Result<(UnixStream, [File; 2])> {
             Ok(libc::waitpid(middle as _, ptr::null_mut(), libc::__WALL))
         };
         libc::pthread_sigmask(libc::SIG_SETMASK, &mask, ptr::null_mut());
-        started.map(|_| (ours.into(), outputs))
+        started.map(|_| ends)
     }
 }

@@ -1,9 +1,12 @@
 //! The worker ends with its program, and device code that ends the worker ends the program.
 
 use std::ffi::c_int;
-use std::{mem, ptr, thread};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{mem, process, ptr, thread};
 
-use omptarget_wire::{Report, STORAGE, STREAM};
+use omptarget_wire::Report;
+use omptarget_wire::descriptors::{self, STORAGE, STREAM};
 
 use super::line;
 
@@ -14,17 +17,25 @@ unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, usize), argument: usize) -> c_int;
 }
 
-/// The process has started with every signal blocked.
-pub fn begin() {
+static IS_LEAVING: AtomicBool = AtomicBool::new(false);
+
+/// Ends the process with the stream, even while a kernel runs.
+fn watch_stream() {
     thread::spawn(|| {
         let mut stream = libc::pollfd { fd: STREAM, events: libc::POLLRDHUP, revents: 0 };
         // SAFETY: there is one descriptor.
         while unsafe { libc::poll(&mut stream, 1, -1) } != 1 {}
         line::hang_up()
     });
+}
+
+/// The process has started with every signal blocked.
+pub fn begin() {
+    watch_stream();
     // SAFETY: nothing here uses the program's other descriptors, and the handlers have the right types.
     unsafe {
         libc::syscall(libc::SYS_close_range, STORAGE + 1, c_int::MAX, 0);
+        libc::signal(libc::SIGCHLD, libc::SIG_IGN);
         let mut own = mem::zeroed();
         for signal in FATAL.into_iter().chain([libc::SIGSEGV, libc::SIGTRAP]) {
             libc::signal(signal, killed as *const () as _);
@@ -39,10 +50,28 @@ pub fn pass_on_exit() {
     extern "C" fn exited(status: c_int, _: usize) {
         // SAFETY: null means every stream.
         unsafe { libc::fflush(ptr::null_mut()) };
-        line::take().send(&Report::Exited(status));
+        if !IS_LEAVING.load(Ordering::Relaxed) {
+            line::take().send(&Report::Exited(status));
+        }
     }
     // SAFETY: the handler has the right type.
     unsafe { on_exit(exited, 0) };
+}
+
+pub fn leave() -> ! {
+    IS_LEAVING.store(true, Ordering::Relaxed);
+    process::exit(0)
+}
+
+/// Returns in both processes. If there is no new one, its stream ends, which tells its program.
+pub fn fork(own: [OwnedFd; descriptors::ALL.len()]) {
+    // SAFETY: the other threads are libomp's, which it looks after, and the one that is started again.
+    unsafe {
+        if libc::fork() == 0 {
+            own.iter().zip(descriptors::ALL).for_each(|(new, place)| _ = libc::dup2(new.as_raw_fd(), place));
+            watch_stream();
+        }
+    }
 }
 
 pub extern "C" fn killed(signal: c_int) -> ! {

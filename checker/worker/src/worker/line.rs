@@ -1,10 +1,11 @@
 //! The stream to the program, which one thread has at a time.
 
-use std::os::fd::FromRawFd;
+use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-use omptarget_wire::{Channel, Report, STREAM};
+use omptarget_wire::descriptors::{self, STREAM};
+use omptarget_wire::{Channel, Report};
 use serde::de::DeserializeOwned;
 
 static CHANNEL: LazyLock<Mutex<Channel<UnixStream>>> =
@@ -27,6 +28,10 @@ pub fn hang_up() -> ! {
 impl Line {
     pub fn send(&mut self, report: &Report) {
         self.0.send(report).unwrap_or_else(|_| hang_up());
+    }
+
+    pub fn receive_descriptors(&mut self) -> [OwnedFd; descriptors::ALL.len()] {
+        descriptors::receive(self.0.stream().as_fd()).unwrap_or_else(|_| hang_up())
     }
 
     pub fn receive<M: DeserializeOwned>(&mut self) -> M {

@@ -36,6 +36,7 @@ fn take_orders() -> Result<Infallible, Box<dyn Error>> {
         let Order { changes, request } = line.receive();
         pages::change(changes);
         drop(line);
+        let is_forking = matches!(request, Request::Fork);
         let outcome = carry_out(&cpu, request);
         // SAFETY: null means every stream.
         unsafe { libc::fflush(ptr::null_mut()) };
@@ -43,6 +44,9 @@ fn take_orders() -> Result<Infallible, Box<dyn Error>> {
         line.send(&Report::Done(
             outcome.unwrap_or_else(|fault| Outcome::Failed(fault.kind.0, fault.to_string())),
         ));
+        if is_forking {
+            life::fork(line.receive_descriptors());
+        }
     }
 }
 
@@ -68,6 +72,8 @@ fn carry_out(cpu: &Cpu, request: Request) -> Result<Outcome, Box<Fault>> {
                 return Ok(Outcome::Pages(module.ok_or_else(|| no_memory(address))?.data.outer_pages()));
             }
             Request::Share { pages, offset } => pages::share(pages, offset).map_err(Fault::other)?,
+            Request::Fork => {}
+            Request::Exit => life::leave(),
             Request::Read(bytes) => {
                 return memory::peek(bytes).map(Outcome::Bytes).ok_or_else(|| no_memory(bytes.start));
             }

@@ -8,7 +8,8 @@ use std::{io, ptr, slice};
 
 use omptarget_trap::memory::{self, Placement, Protection, Source};
 use omptarget_trap::{PAGE, Span};
-use omptarget_wire::{ARENA, Change, STORAGE};
+use omptarget_wire::descriptors::STORAGE;
+use omptarget_wire::{ARENA, Change};
 
 use super::line;
 
