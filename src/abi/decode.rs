@@ -9,7 +9,7 @@ use super::map_type::{Encoding, MapType, Modifiers};
 use super::maps::{Argument, Attach, Attaching, Capture, Claim, Maps, Pointee, Private, Returned, Section};
 use super::source::SourceString;
 use super::strided::{self, Record, SectionError, Shape};
-use crate::support::{Span, StackGauge};
+use crate::support::{Span, StackGauge, prefetch};
 
 const POINTER: usize = size_of::<usize>();
 
@@ -93,6 +93,10 @@ impl Decoder {
                     let argument =
                         (IS_REGION && !encoding.is_empty()).then(|| self.maps.arguments.push(row.base));
                     self.add_claim(&row, argument)?;
+                    if !IS_REGION && row.modifiers.intersects(Modifiers::TO | Modifiers::FROM) {
+                        // A data directive is likely to copy it, and the table is searched meanwhile.
+                        prefetch(row.begin);
+                    }
                 } else if encoding == Encoding::ATTACH {
                     self.add_attach_row(&arrays.row(index))?;
                 } else if IS_REGION && encoding == Encoding::LITERAL | Encoding::KERNEL_ARGUMENT {

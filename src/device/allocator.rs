@@ -9,7 +9,7 @@ use super::lane::{Block, Freed, Holder, Lane};
 use super::list;
 use super::pool::{LANES, Pool};
 use super::size_class::{Layout, copy_alignment};
-use crate::mapping::{Extent, Memory, Receipt};
+use crate::mapping::{Memory, Receipt};
 use crate::support::Span;
 use crate::support::sync::{BriefGuard, Thread};
 
@@ -70,7 +70,7 @@ impl<'p> Allocator<'p> {
             Some(block) => block,
             None => self.grow(lane, MemoryKind::Device, size, Holder::Runtime)?,
         };
-        Ok((address, Receipt { lane, extent: Extent::Whole, chunk }))
+        Ok((address, Receipt { lane, chunk }))
     }
 
     /// Caching must never be why an allocation fails. Devices can share their memory, so all give theirs back.
@@ -115,7 +115,7 @@ impl Pool {
 
     /// False, with nothing done, unless the program was given this address and has not yet freed it.
     pub fn free_explicit(&self, address: usize) -> bool {
-        [home()].into_iter().chain(0..LANES as u8).any(|lane| self.free_in(lane, address))
+        [home()].into_iter().chain(self.lanes()).any(|lane| self.free_in(lane, address))
     }
 
     #[inline(always)]
@@ -148,19 +148,21 @@ impl Memory for Allocator<'_> {
         let (start, Receipt { lane, chunk, .. }) = self.block(layout.size)?;
         addresses.iter_mut().for_each(|address| *address += start);
         let pack = self.lane(lane).add_pack(chunk, hosts.len());
-        Ok((Span { start, end: start + layout.size }, Receipt { lane, extent: Extent::Member, chunk: pack }))
+        Ok((Span { start, end: start + layout.size }, Receipt { lane, chunk: pack }))
     }
 
     #[inline(always)]
-    fn free(&mut self, address: usize, Receipt { lane, extent, mut chunk }: Receipt) {
-        let lane = self.lane(lane);
-        if extent == Extent::Member {
-            let Some(emptied) = lane.leave_pack(chunk) else { return };
-            chunk = emptied;
-        }
-        match lane.free(Block { address, chunk }) {
+    fn free(&mut self, address: usize, Receipt { lane, chunk }: Receipt) {
+        match self.lane(lane).free(Block { address, chunk }) {
             Freed::Done => {}
             freed => self.settle(chunk, freed),
+        }
+    }
+
+    #[inline(never)]
+    fn free_member(&mut self, address: usize, Receipt { lane, chunk: pack }: Receipt) {
+        if let Some(chunk) = self.lane(lane).leave_pack(pack) {
+            self.free(address, Receipt { lane, chunk });
         }
     }
 }

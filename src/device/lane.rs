@@ -218,7 +218,6 @@ impl Lane {
     }
 
     /// Gives the pack's chunk if that was its last member.
-    #[inline(never)]
     pub fn leave_pack(&mut self, number: u32) -> Option<u32> {
         self.packs[number].members -= 1;
         (self.packs[number].members == 0).then(|| {

@@ -9,6 +9,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use omptarget_plugin::abi::{MemoryKind, Request};
 use omptarget_plugin::{Fault, FaultKind};
 
+use once_cell::race::OnceBox;
+
 use super::lane::{Block, Freed, Holder, Lane};
 use super::size_class::{PAGE, SizeClass};
 use crate::plugin::Plugin;
@@ -22,7 +24,10 @@ const HEADROOM: usize = 1 << 20;
 pub struct Pool {
     plugin: &'static Plugin,
     device: u32,
-    lanes: Box<[Padded<BriefMutex<Lane>>; LANES]>,
+    /// The runtime's number for the device, which ranks its locks.
+    number: u8,
+    /// Each is made when it is first used.
+    lanes: [OnceBox<Padded<BriefMutex<Lane>>>; LANES],
     /// The largest block that is kept.
     threshold: usize,
     limit: usize,
@@ -32,11 +37,11 @@ pub struct Pool {
 
 impl Pool {
     pub(super) fn new(plugin: &'static Plugin, device: u32, number: u8) -> Self {
-        let lane = |lane| Padded(BriefMutex::new(Rank::PoolLane(number, lane as u8), Lane::new()));
         Self {
             plugin,
             device,
-            lanes: (0..LANES).map(lane).collect::<Box<[_]>>().try_into().ok().expect("there are that many"),
+            number,
+            lanes: [const { OnceBox::new() }; LANES],
             threshold: settings().cache_threshold.min(isize::MAX as usize / 2),
             limit: settings().cache_limit,
             granted: Padded(AtomicUsize::new(0)),
@@ -45,12 +50,23 @@ impl Pool {
 
     #[inline(always)]
     pub(super) fn lane(&self, lane: u8) -> BriefGuard<'_, Lane> {
-        self.lanes[usize::from(lane) % LANES].0.lock()
+        self.lanes[usize::from(lane) % LANES].get().unwrap_or_else(|| self.make_lane(lane)).0.lock()
+    }
+
+    #[cold]
+    fn make_lane(&self, lane: u8) -> &Padded<BriefMutex<Lane>> {
+        let rank = Rank::PoolLane(self.number, lane);
+        self.lanes[usize::from(lane)].get_or_init(|| Box::new(Padded(BriefMutex::new(rank, Lane::new()))))
+    }
+
+    /// The numbers of those that have been made.
+    pub(super) fn lanes(&self) -> impl Iterator<Item = u8> {
+        (0..LANES as u8).filter(|&lane| self.lanes[usize::from(lane)].get().is_some())
     }
 
     /// Every lane, held across a `fork`.
     pub fn freeze(&self) -> impl Sized {
-        self.lanes.iter().map(|lane| lane.0.lock()).collect::<Vec<_>>()
+        (0..LANES as u8).map(|lane| self.lane(lane)).collect::<Vec<_>>()
     }
 
     /// A block of device memory that the lane has at hand, aligned as its size class is.
@@ -126,7 +142,7 @@ impl Pool {
         let reclaim = |lane: &mut Lane| {
             self.granted.0.fetch_sub(mem::take(&mut lane.allowance) as usize, Ordering::Relaxed)
         };
-        for number in 0..LANES as u8 {
+        for number in self.lanes() {
             let lane = &mut *self.lane(number);
             reclaim(lane);
             let idle = if is_over() { lane.idle_chunks() } else { Vec::new() };
@@ -141,6 +157,6 @@ impl Pool {
 
     /// Bytes of device memory in blocks that are not free. The caller holds no lane.
     pub fn in_use(&self) -> usize {
-        self.lanes.iter().map(|lane| lane.0.lock().in_use()).sum()
+        self.lanes().map(|lane| self.lane(lane).in_use()).sum()
     }
 }

@@ -12,16 +12,7 @@ use crate::support::Span;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Receipt {
     pub lane: u8,
-    pub extent: Extent,
     pub chunk: u32,
-}
-
-/// How much of a block an allocation is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Extent {
-    Whole,
-    /// It shares a pack, which is free once all its members are.
-    Member,
 }
 
 /// A device's allocator, for a run of calls. It may hold a lock until it is dropped.
@@ -35,6 +26,8 @@ pub trait Memory {
         addresses: &mut Vec<usize>,
     ) -> Result<(Span, Receipt), Box<Fault>>;
     fn free(&mut self, address: usize, receipt: Receipt);
+    /// A pack is free once all its members are.
+    fn free_member(&mut self, address: usize, receipt: Receipt);
 }
 
 /// Which entries a backend hears of.

@@ -10,7 +10,7 @@ impl Entry {
     #[inline(always)]
     pub fn mapping(&self) -> Mapping {
         let backing = match self.storage {
-            Storage::Owned(_) => Backing::Allocated,
+            Storage::Owned(_) | Storage::Packed(_) => Backing::Allocated,
             Storage::Shared | Storage::Elsewhere => Backing::Host,
             Storage::Fixed(_) => Backing::Fixed,
         };

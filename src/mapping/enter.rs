@@ -134,7 +134,9 @@ impl<B: Backend> Entering<'_, B> {
         let mut entry = Entry { marks: Marks::NEW, ..Entry::new(host, claim.base, origin) };
         if !stays_on_host(claim, self.backend) {
             let allocated = self.memory.allocate(host);
-            entry.own(allocated.map_err(|fault| no_room(claim, origin, fault, self.backend))?);
+            let (address, receipt) =
+                allocated.map_err(|fault| no_room(claim, origin, fault, self.backend))?;
+            entry.place(address, Storage::Owned(receipt));
         }
         Ok(entry)
     }
@@ -182,7 +184,7 @@ impl<B: Backend> Entering<'_, B> {
                     unreachable!("they are apart and absent")
                 };
                 let mut entry = Entry::new(claim.span, claim.base, self.backend.origin(claim.name));
-                entry.own((address, receipt));
+                entry.place(address, Storage::Packed(receipt));
                 self.insert(gap, Entry { marks: Marks::NEW, ..entry });
             }
         }

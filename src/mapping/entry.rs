@@ -23,6 +23,8 @@ pub enum Fixed {
 #[repr(u8)]
 pub(super) enum Storage {
     Owned(Receipt),
+    /// A part of a block that other entries share.
+    Packed(Receipt),
     /// The host's own.
     Shared,
     Fixed(Fixed),
@@ -178,10 +180,10 @@ impl Entry {
         self.pins as usize + usize::from(self.is_in_transit)
     }
 
-    /// Gives it device memory of its own.
+    /// Gives it device memory.
     #[inline]
-    pub fn own(&mut self, (address, receipt): (usize, Receipt)) {
-        (self.shift, self.storage) = (address.wrapping_sub(self.host.start), Storage::Owned(receipt));
+    pub fn place(&mut self, address: usize, storage: Storage) {
+        (self.shift, self.storage) = (address.wrapping_sub(self.host.start), storage);
     }
 
     #[inline]
@@ -205,7 +207,10 @@ impl Entry {
     /// Whether copies to and from it mean anything.
     #[inline]
     pub fn has_own_bytes(&self) -> bool {
-        matches!(self.storage, Storage::Owned(_) | Storage::Fixed(Fixed::Variable | Fixed::Associated))
+        matches!(
+            self.storage,
+            Storage::Owned(_) | Storage::Packed(_) | Storage::Fixed(Fixed::Variable | Fixed::Associated)
+        )
     }
 
     #[inline]
@@ -221,8 +226,10 @@ impl Entry {
     /// Frees the memory of an entry that has been removed.
     #[inline(always)]
     pub fn release(&self, memory: &mut impl Memory) {
-        if let Storage::Owned(receipt) = self.storage {
-            memory.free(self.on_device(self.host.start), receipt);
+        match self.storage {
+            Storage::Owned(receipt) => memory.free(self.on_device(self.host.start), receipt),
+            Storage::Packed(receipt) => memory.free_member(self.on_device(self.host.start), receipt),
+            _ => {}
         }
     }
 }

@@ -30,7 +30,7 @@ mod tests;
 mod update;
 
 pub use ahead::Copies;
-pub use backend::{Backend, Extent, Hearing, Memory, Receipt};
+pub use backend::{Backend, Hearing, Memory, Receipt};
 pub use entry::Fixed;
 pub use error::{MapError, Overrun, Summary};
 pub use plan::Plan;

@@ -7,6 +7,8 @@
 
 use std::sync::Arc;
 
+use once_cell::race::OnceBox;
+
 use super::footprint::Footprint;
 use super::reach::Reach;
 use super::shard::Shard;
@@ -28,7 +30,10 @@ const STAKES: usize = 4096;
 pub(super) type Locked<'p> = BriefGuard<'p, Shard>;
 
 pub(super) struct Partition {
-    shards: Box<[Padded<BriefMutex<Shard>>; SHARDS]>,
+    device: u8,
+    reach: Arc<Reach>,
+    /// Each is made when it is first given a territory.
+    shards: [OnceBox<Padded<BriefMutex<Shard>>>; SHARDS],
     /// How many territories there are, where each starts, and its shard. Read without a lock they are
     /// only a guess, and a wrong one meets a placeholder.
     count: AtomicUsize,
@@ -57,12 +62,10 @@ pub(super) struct Whole<'p> {
 
 impl Partition {
     pub fn new(device: u8) -> Self {
-        let reach = Arc::new(Reach::default());
-        let shard = |number| {
-            Padded(BriefMutex::new(Rank::Table(device, number + 1), Shard::new(number, reach.clone())))
-        };
         Self {
-            shards: Box::new(std::array::from_fn(|number| shard(number as u8))),
+            device,
+            reach: Arc::default(),
+            shards: [const { OnceBox::new() }; SHARDS],
             count: AtomicUsize::new(1),
             starts: Box::new(std::array::from_fn(|_| AtomicUsize::new(0))),
             owners: Box::new(std::array::from_fn(|_| AtomicU8::new(0))),
@@ -76,8 +79,20 @@ impl Partition {
     pub fn lock(&self, footprint: &impl Footprint) -> Locked<'_> {
         let is_divided = self.count.load(Ordering::Relaxed) > 1;
         let number = if is_divided { self.owner(footprint.first()) } else { 0 };
-        let shard = &self.shards[number % SHARDS].0;
+        let shard = self.shard(number);
         shard.try_lock().unwrap_or_else(|| self.collide(shard, footprint))
+    }
+
+    #[inline(always)]
+    fn shard(&self, number: usize) -> &BriefMutex<Shard> {
+        let place = &self.shards[number % SHARDS];
+        &place.get().unwrap_or_else(|| self.make_shard(number as u8)).0
+    }
+
+    #[cold]
+    fn make_shard(&self, number: u8) -> &Padded<BriefMutex<Shard>> {
+        let (rank, shard) = (Rank::Table(self.device, number + 1), Shard::new(number, self.reach.clone()));
+        self.shards[usize::from(number)].get_or_init(|| Box::new(Padded(BriefMutex::new(rank, shard))))
     }
 
     #[inline(never)]
@@ -131,15 +146,15 @@ impl Partition {
     /// Also locks those not in use, which a thread with a stale guess may hold for a moment.
     pub fn lock_for_fork(&self) -> Whole<'_> {
         let mut whole = self.lock_whole();
-        whole.lock_up_to(SHARDS);
+        whole.lock_up_to(self.shards.iter().take_while(|shard| shard.get().is_some()).count());
         whole
     }
 }
 
 impl<'p> Whole<'p> {
     fn lock_up_to(&mut self, count: usize) {
-        let unlocked = self.partition.shards[..count].iter().skip(self.shards.len());
-        self.shards.extend(unlocked.map(|shard| shard.0.lock()));
+        let unlocked = self.shards.len()..count;
+        self.shards.extend(unlocked.map(|number| self.partition.shard(number).lock()));
     }
 
     /// Moves these ranges into the thread's shard.

@@ -6,6 +6,7 @@ use std::cell::Cell;
 use std::{iter, mem};
 
 use super::Slots;
+use super::prefetch::prefetch_all;
 
 /// Small in tests, so that they reach every level.
 const USUAL_WIDTH: usize = if cfg!(test) { 8 } else { 32 };
@@ -178,6 +179,8 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
         if !self.leaves[self.latest.get()].is_for(key) {
             let listed = self.directory.as_ref().and_then(|directory| directory.floor(key));
             self.latest.set(listed.map_or(FIRST, |(_, leaf)| leaf));
+            // A search and an insertion would otherwise wait for its lines one after another.
+            prefetch_all(&self.leaves[self.latest.get()]);
         }
         self.latest.get()
     }
@@ -207,8 +210,8 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
     #[cold]
     fn split(&mut self, at: Cursor, item: (usize, V)) {
         let (full, mut upper) = (&mut self.leaves[at.leaf], Leaf::new());
-        // Keys that come in rising order leave full leaves behind them.
-        let keep = if at.index == full.len && full.next.is_none() { full.len } else { WIDTH / 2 };
+        // Keys that come in rising order leave nearly full leaves behind them.
+        let keep = if at.index == full.len && full.next.is_none() { WIDTH * 7 / 8 } else { WIDTH / 2 };
         upper.extend(&full.items()[keep..]);
         full.truncate(keep);
         match at.index.checked_sub(keep) {

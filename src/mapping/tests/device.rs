@@ -7,7 +7,7 @@ use omptarget_plugin::batch::{Op, Route};
 use omptarget_plugin::{Fault, FaultKind};
 
 use crate::abi::SourceString;
-use crate::mapping::{Backend, Extent, Memory, Receipt};
+use crate::mapping::{Backend, Memory, Receipt};
 use crate::observe::Origin;
 use crate::support::Span;
 
@@ -71,7 +71,7 @@ impl Memory for FakeDevice {
         state.next_address += 1 << 16;
         let address = state.next_address;
         state.blocks.insert(address, vec![POISON; host.size()]);
-        Ok((address, Receipt { lane: 0, extent: Extent::Whole, chunk: 0 }))
+        Ok((address, Receipt { lane: 0, chunk: 0 }))
     }
 
     /// The members stay apart, so that an access between them still fails.
@@ -84,11 +84,15 @@ impl Memory for FakeDevice {
             return Err(Fault::new(FaultKind::OUT_OF_MEMORY, "full"));
         }
         addresses.extend(hosts.iter().map(|&host| self.allocate(host).unwrap().0));
-        Ok((Span::at(addresses[0]), Receipt { lane: 0, extent: Extent::Member, chunk: 0 }))
+        Ok((Span::at(addresses[0]), Receipt { lane: 0, chunk: 0 }))
     }
 
     fn free(&mut self, address: usize, _: Receipt) {
         self.state().blocks.remove(&address).expect("a live block");
+    }
+
+    fn free_member(&mut self, address: usize, receipt: Receipt) {
+        self.free(address, receipt);
     }
 }
 

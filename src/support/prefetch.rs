@@ -1,0 +1,20 @@
+//! Lets a miss of the cache overlap other work.
+
+const CACHE_LINE: usize = 64;
+
+/// Only a hint, for any address. Nothing has been measured on other architectures, so there it does nothing.
+#[inline(always)]
+pub fn prefetch(address: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86_64 has the instruction, and it never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(address as *const i8, std::arch::x86_64::_MM_HINT_T0);
+    }
+    let _ = address;
+}
+
+#[inline(always)]
+pub fn prefetch_all<T>(value: &T) {
+    let start = std::ptr::from_ref(value) as usize;
+    (0..size_of::<T>().div_ceil(CACHE_LINE)).for_each(|line| prefetch(start + line * CACHE_LINE));
+}
