@@ -83,10 +83,10 @@ impl Ends {
     pub fn new() -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         let outputs = [memory_file(c"omptarget-stdout")?, memory_file(c"omptarget-stderr")?];
-        // SAFETY: the descriptors are open.
-        outputs
-            .iter()
-            .for_each(|file| _ = unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFL, libc::O_APPEND) });
+        for file in &outputs {
+            // SAFETY: the descriptor is open.
+            unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFL, libc::O_APPEND) };
+        }
         Ok(Self {
             ours: out_of_the_way(ours.into())?.into(),
             theirs: out_of_the_way(theirs.into())?,
