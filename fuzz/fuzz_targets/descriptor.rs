@@ -28,7 +28,9 @@ fn bounds<T>(items: &[T], is_reversed: bool) -> [usize; 2] {
     if is_reversed { [end, start] } else { [start, end] }
 }
 
-libfuzzer_sys::fuzz_target!(|input: (Vec<(&[u8], bool)>, Vec<Entry>, bool, bool, Option<i32>)| {
+type Input<'i> = (Vec<(&'i [u8], bool)>, Vec<Entry>, bool, bool, Option<i32>);
+
+libfuzzer_sys::fuzz_target!(|input: Input| {
     let (images, entries, is_wide, is_reversed, wrong_count) = input;
     let table: Vec<_> = entries.iter().flat_map(|&entry| record(entry, is_wide)).collect();
     let [begin, end] = bounds(&table, is_reversed);

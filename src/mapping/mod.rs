@@ -2,7 +2,7 @@
 //!
 //! The rules apply to a whole construct at once. They first look at the table, where they may
 //! still refuse or wait; then they change counts and list the copies that follow; then the
-//! [`Backend`] makes those copies. `table.rs` makes all of that one step to other threads.
+//! [`Backend`] makes those copies. `protocol.rs` makes all of that one step to other threads.
 
 #![forbid(unsafe_code)]
 
@@ -20,6 +20,7 @@ mod pack;
 mod partition;
 mod pieces;
 mod plan;
+mod protocol;
 mod reach;
 mod shard;
 mod stop;

@@ -5,6 +5,8 @@
 
 pub mod abi;
 pub mod batch;
+/// cbindgen:ignore
+pub mod cubin;
 pub mod elf;
 pub mod entries;
 mod export;

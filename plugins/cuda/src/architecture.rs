@@ -4,11 +4,7 @@ use std::fmt;
 
 use omptarget_gpu::Result;
 use omptarget_plugin::Fault;
-
-/// From this ELF ABI version on, which CUDA 13 writes, the architecture is in the second byte of the flags.
-const NEW_LAYOUT: u8 = 8;
-/// In the old layout: `sm_90a` and the like, which use what only that very architecture has.
-const SPECIFIC: u32 = 0x800;
+use omptarget_plugin::cubin::Target;
 
 /// A compute capability.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,21 +16,15 @@ pub struct Architecture {
 impl Architecture {
     /// Whether it runs a cubin with this ELF ABI version and these flags.
     pub fn check(self, abi_version: u8, flags: u32) -> Result<()> {
-        let (number, is_specific) = match abi_version {
-            ..NEW_LAYOUT => (flags & 0xff, flags & SPECIFIC != 0),
-            NEW_LAYOUT => (flags >> 8 & 0xff, false),
-            _ => {
-                return Err(Fault::other(format_args!(
-                    "its ELF ABI version, {abi_version}, is newer than this runtime"
-                )));
-            }
-        };
-        let image = Self { major: number / 10, minor: number % 10 };
-        if image == self || (image.major == self.major && image.minor < self.minor && !is_specific) {
+        let target = Target::of(abi_version, flags).ok_or_else(|| {
+            Fault::other(format_args!("its ELF ABI version, {abi_version}, is newer than this runtime"))
+        })?;
+        let image = Self { major: target.number / 10, minor: target.number % 10 };
+        if image == self || (image.major == self.major && image.minor < self.minor && !target.is_specific) {
             return Ok(());
         }
-        let suffix = if is_specific { "a" } else { "" };
-        Err(Fault::other(format_args!("it is for {image}{suffix}, and the GPU is {self}")))
+
+        Err(Fault::other(format_args!("it is for {target}, and the GPU is {self}")))
     }
 }
 

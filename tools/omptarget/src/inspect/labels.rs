@@ -1,5 +1,6 @@
 //! What a file says of its own origin. None of it decides whether it runs.
 
+use omptarget_plugin::cubin::Target;
 use omptarget_plugin::elf::{Elf, Machine};
 
 use super::binary::Binary;
@@ -8,10 +9,6 @@ use super::report::{Generation, Kernel};
 use super::requires;
 
 const AMD_TRIPLE: &[u8] = b"amdgcn-amd-amdhsa--";
-/// From this ELF ABI version on, a cubin's architecture is in the second byte of its flags.
-const CUDA_13: u8 = 8;
-/// In earlier flags: `sm_90a` and the like.
-const CUDA_SPECIFIC: u32 = 0x800;
 
 /// The clangs and flangs that a file's `.comment` section names.
 pub fn compilers(bytes: &[u8]) -> Vec<String> {
@@ -53,12 +50,8 @@ pub fn unwrapped(image: &[u8]) -> &[u8] {
 /// The GPU that an image was built for, as `--offload-arch` names it.
 pub fn architecture(image: &[u8]) -> Option<String> {
     let elf = Elf::parse(image).ok()?;
-    let flags = elf.header.e_flags;
     match elf.machine() {
-        Machine::CUDA if elf.abi_version() >= CUDA_13 => Some(format!("sm_{}", flags >> 8 & 0xff)),
-        Machine::CUDA => {
-            Some(format!("sm_{}{}", flags & 0xff, if flags & CUDA_SPECIFIC == 0 { "" } else { "a" }))
-        }
+        Machine::CUDA => Target::of(elf.abi_version(), elf.header.e_flags).map(|target| target.to_string()),
         // The metadata is MessagePack, in which a short string follows its length.
         Machine::AMDGPU => {
             let note = elf.contents(elf.section(c".note")?);

@@ -1,0 +1,234 @@
+//! Runs a rule so that a change of count and its copies are one step to every other thread.
+//!
+//! Short copies run under the shard's lock. For the others, the entries are reserved and the
+//! lock let go. A construct that needs a reserved entry backs out whole and waits, holding
+//! nothing, so constructs cannot deadlock.
+
+use std::convert::Infallible;
+
+use super::backend::{Backend, Memory};
+use super::entry::Marks;
+use super::error::{MapError, MapStop};
+use super::footprint::Footprint;
+use super::partition::{Locked, Partition, Whole};
+use super::plan::{Reservation, Steps};
+use super::shard::{EntryId, Shard};
+use super::stop::Stop;
+use crate::support::sync::atomic::{AtomicBool, Ordering};
+use crate::support::sync::{Condvar, Guard, Mutex, Rank};
+
+/// The most bytes that are copied under a lock: some tens of microseconds.
+pub(super) const SHORT_COPY: usize = 1 << 20;
+
+pub(super) struct Protocol {
+    pub partition: Partition,
+    progress: Mutex<Progress>,
+    has_progressed: Condvar,
+    /// A `fork` waits for the reservations to end, so no more are made.
+    is_draining: AtomicBool,
+    /// Some thread has had to wait for another's copy.
+    is_contended: AtomicBool,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// How often reservations have ended.
+    steps: u64,
+    waiters: usize,
+}
+
+/// A table in which nothing is half done, held so across a `fork`.
+pub struct Frozen<'t> {
+    _shards: Whole<'t>,
+    _progress: Guard<'t, Progress>,
+}
+
+impl Protocol {
+    pub fn new(device: u8) -> Self {
+        Self {
+            partition: Partition::new(device),
+            progress: Mutex::new(Rank::Table(device, u8::MAX), Progress::default()),
+            has_progressed: Condvar::new(),
+            is_draining: AtomicBool::new(false),
+            is_contended: AtomicBool::new(false),
+        }
+    }
+
+    /// Whether what a region creates may stay hidden while its kernel runs.
+    pub fn is_calm(&self) -> bool {
+        !self.is_contended.load(Ordering::Relaxed) && !self.is_draining.load(Ordering::Relaxed)
+    }
+
+    pub fn freeze(&self) -> Frozen<'_> {
+        Frozen { _shards: self.drained(Partition::lock_for_fork), _progress: self.progress.lock() }
+    }
+
+    /// Locks the whole table at a moment when no copy is under way.
+    pub fn drained<'t>(&'t self, lock: impl Fn(&'t Partition) -> Whole<'t>) -> Whole<'t> {
+        loop {
+            let whole = lock(&self.partition);
+            let is_busy = whole.shards.iter().any(|shard| shard.reserved > 0);
+            self.is_draining.store(is_busy, Ordering::Relaxed);
+            if !is_busy {
+                return whole;
+            }
+            self.wait_for_progress(whole);
+        }
+    }
+
+    /// Lets a rule decide, and carries out its steps.
+    #[inline(always)]
+    pub fn change<F: Footprint, B: Backend>(
+        &self,
+        footprint: &mut F,
+        steps: &mut Steps,
+        backend: &mut B,
+        mut rule: impl FnMut(&mut Shard, &mut F, &mut Steps, &mut B) -> Result<(), MapStop>,
+    ) -> Result<(), Box<MapError>> {
+        let is_done = self.with_shard(
+            footprint,
+            #[inline(always)]
+            |shard, footprint| {
+                steps.clear();
+                if let Err(stop) = rule(shard, footprint, steps, backend) {
+                    shard.clear_marks(&steps.touched);
+                    return Err(stop);
+                }
+                if !steps.ops.is_empty() {
+                    let is_short = steps.bytes <= SHORT_COPY && backend.copies_at_once();
+                    if !is_short && !self.is_draining.load(Ordering::Relaxed) {
+                        reserve(shard, steps);
+                        return Ok(false);
+                    }
+                    if let Err(fault) = backend.transfer(&steps.ops) {
+                        reserve(shard, steps);
+                        return Err(MapError::Transfer(fault).into());
+                    }
+                }
+                finish(shard, &steps.touched, backend);
+                Ok(true)
+            },
+        )?;
+        if is_done { Ok(()) } else { self.copy_unlocked(steps, backend) }
+    }
+
+    /// A failed copy ends the program. Until then its entries stay reserved, so that no other
+    /// thread computes with their contents.
+    #[inline(never)]
+    pub fn copy_unlocked(&self, steps: &mut Steps, backend: &mut impl Backend) -> Result<(), Box<MapError>> {
+        backend.transfer(&steps.ops).map_err(MapError::Transfer)?;
+        self.end_reservations(steps, backend);
+        Ok(())
+    }
+
+    pub fn end_reservations(&self, steps: &mut Steps, backend: &impl Backend) {
+        let Steps { reservations, touched, .. } = steps;
+        let Ok(()) = self.with_shard::<_, _, Infallible>(reservations, |shard, reservations| {
+            touched.clear();
+            for reservation in reservations.iter() {
+                touched.push(shard.starting_at(reservation.start)?.expect("a reserved entry stays"));
+            }
+            shard.reserved -= reservations.len();
+            for (&id, reservation) in touched.iter().zip(reservations) {
+                if reservation.is_exclusive {
+                    shard[id].is_in_transit = false;
+                } else {
+                    shard[id].pins -= 1;
+                }
+            }
+            finish(shard, touched, backend);
+            Ok(())
+        });
+        let mut progress = self.progress.lock();
+        progress.steps += 1;
+        if progress.waiters > 0 {
+            self.has_progressed.notify_all();
+        }
+    }
+
+    /// Runs `work` on the shard of `footprint`, again and again until it is not stopped.
+    #[inline(always)]
+    pub fn with_shard<F: Footprint, R, E>(
+        &self,
+        footprint: &mut F,
+        mut work: impl FnMut(&mut Shard, &mut F) -> Result<R, Stop<E>>,
+    ) -> Result<R, E> {
+        let mut shard = self.partition.lock(footprint);
+        loop {
+            match work(&mut shard, footprint) {
+                Ok(result) => return Ok(result),
+                Err(stop) => shard = self.overcome(stop, shard, footprint)?,
+            }
+        }
+    }
+
+    /// Gives the shard in which to try again.
+    #[cold]
+    fn overcome<E>(&self, stop: Stop<E>, shard: Locked, footprint: &impl Footprint) -> Result<Locked<'_>, E> {
+        match stop {
+            Stop::Refuse(error) => return Err(error),
+            Stop::Wait => self.wait_for_progress(shard),
+            _ => drop(shard),
+        }
+        Ok(match stop {
+            Stop::Elsewhere => self.partition.gather(footprint),
+            Stop::Widen => self.partition.unite(),
+            _ => self.partition.lock(footprint),
+        })
+    }
+
+    /// Lets go of the shards, in which a reservation was seen, and sleeps until one has ended.
+    #[cold]
+    fn wait_for_progress<G>(&self, shards: G) {
+        let mut progress = self.progress.lock();
+        self.is_contended.store(true, Ordering::Relaxed);
+        drop(shards);
+        let seen = progress.steps;
+        progress.waiters += 1;
+        self.has_progressed.wait_while(progress, |progress| progress.steps == seen).waiters -= 1;
+    }
+}
+
+/// Keeps the entries that the plan's copies need, so that the locks can be let go.
+#[cold]
+pub(super) fn reserve(shard: &mut Shard, steps: &mut Steps) {
+    steps.reservations.clear();
+    for &id in &steps.touched {
+        let entry = &mut shard[id];
+        let marks = std::mem::replace(&mut entry.marks, Marks::empty());
+        let is_exclusive = marks.intersects(Marks::NEW | Marks::ATTACHED) || entry.is_dead();
+        if is_exclusive {
+            entry.is_in_transit = true;
+        } else if marks.contains(Marks::COPIED) {
+            entry.pins += 1;
+        } else {
+            continue;
+        }
+        steps.reservations.push(Reservation { start: entry.host.start, is_exclusive });
+        shard.reserved += 1;
+    }
+}
+
+/// With the copies done, removes the entries that nothing refers to.
+#[inline(always)]
+fn finish(shard: &mut Shard, mut touched: &[EntryId], backend: &impl Backend) {
+    while let [earlier @ .., last] = touched {
+        let entry = &mut shard[*last];
+        if entry.is_dead() {
+            return remove_dead(shard, touched, &mut backend.memory());
+        }
+        (entry.marks, touched) = (Marks::empty(), earlier);
+    }
+}
+
+#[inline(never)]
+pub(super) fn remove_dead(shard: &mut Shard, entries: &[EntryId], memory: &mut impl Memory) {
+    // Latest first, so that the next construct is given the same blocks and slots again.
+    for &id in entries.iter().rev() {
+        shard[id].marks = Marks::empty();
+        if shard[id].is_dead() {
+            shard.remove(id).release(memory);
+        }
+    }
+    shard.shrink();
+}
