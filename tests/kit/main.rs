@@ -15,7 +15,7 @@ use offload_tests::tools::Tools;
 use xtask::architecture::Architecture;
 use xtask::command::Run;
 use xtask::files::{copy_folder, empty_folder, place};
-use xtask::install::Profile;
+use xtask::install::{Profile, soname};
 use xtask::recipe::Device;
 use xtask::{simulator, target_dir};
 
@@ -60,7 +60,7 @@ impl Kit {
         let tests = Path::new(TESTS);
         self.tools.get_runtime(Profile::Release, Architecture::NATIVE)?;
         for case in case::find_all()?.into_iter().map(Arc::new) {
-            if case.devices.contains(&Device::Cuda) && !case.runs.is_empty() {
+            if case.devices.contains(&Device::Cuda) && !case.runs.is_empty() && case.needs.is_empty() {
                 for release in RELEASES.into_iter().filter(|release| case.releases.contains(release)) {
                     self.add(&case, release, &format!("cases/{}-{release}", case.name.replace("::", ".")))?;
                 }
@@ -68,10 +68,15 @@ impl Kit {
         }
         self.add(&Arc::new(Case::read("kit", &tests.join("kit/timings.c"))?), stock::RELEASE, "timings")?;
 
-        copy_folder(
-            &self.tools.prefix(Profile::Release, Architecture::NATIVE).join("lib"),
-            &self.folder.join("prefix/lib"),
-        )?;
+        let lib = self.tools.prefix(Profile::Release, Architecture::NATIVE).join("lib");
+        let sonames = RELEASES.map(soname);
+        for file in sonames
+            .iter()
+            .map(String::as_str)
+            .chain(["libomptarget.so", "omptarget/libomptarget.rtl.cuda.so"])
+        {
+            place(&lib.join(file), &self.folder.join("prefix/lib").join(file))?;
+        }
         for release in RELEASES {
             let libomp = self.tools.clang(release, Device::Cuda).stock_lib().join("libomp.so");
             place(&libomp, &self.folder.join(format!("libomp/{release}/libomp.so.5")))?;

@@ -15,8 +15,8 @@ const RUNTIME: &str = "libomptarget.so.19.1";
 const SYSTEM_LIBRARIES: [&str; 4] = ["libffi.so.8", "libstdc++.so.6", "libz.so.1", "libzstd.so.1"];
 /// libLLVM links these, and the runtime calls none. With theirs they would not fit, so empty ones stand in.
 const UNUSED_LIBRARIES: [&str; 3] = ["libedit.so.2", "libxml2.so.2", "libz3.so.4"];
-/// Functions are bound lazily. The loader insists only on this variable and these versions.
-const STAND_IN_SOURCE: &str = "void *xmlFree;";
+/// Functions are bound lazily. The loader insists only on these symbols and these versions.
+const STAND_IN_SOURCE: &str = "void *xmlFree, *history;";
 const STAND_IN_VERSIONS: &str = "LIBXML2_2.4.30 { xmlFree; }; LIBXML2_2.6.0 {};";
 
 /// Makes `stock/`, and `libllvm.tar.xz`, which `run` unpacks into it.

@@ -5,9 +5,9 @@
 // BUILD: $CC -O2 -I$CUDA/include -I$TESTS/cases/gpu $SRC -o a -ldl
 #include "cuda_driver.h"
 
-enum { MIB = 1 << 20, SMALL = 4, PRESENT = 1 << 16, BATCH = 16, SAMPLES = 7 };
+enum { MIB = 1 << 20, SMALL = 4, RESIDENT = 1 << 16, BATCH = 16, SAMPLES = 7 };
 static const double SECONDS_FOR_A_SAMPLE = 0.05;
-static int small[8][2 * SMALL], present[PRESENT], *large;
+static int small[8][2 * SMALL], resident[RESIDENT], *large;
 
 static void empty_region(void) {
 #pragma omp target
@@ -41,11 +41,11 @@ static void map_1_mib(void) { increment(large, MIB / sizeof *large); }
 static void map_64_mib(void) { increment(large, 64 * MIB / sizeof *large); }
 
 static void update_small(void) {
-#pragma omp target update to(present[:SMALL])
+#pragma omp target update to(resident[:SMALL])
 }
 
 static void update_rows(void) {
-  int(*grid)[256] = (void *)present;
+  int(*grid)[256] = (void *)resident;
   const size_t volume[] = {256, 4}, origin[] = {0, 0}, shape[] = {256, 256};
   CHECK(!omp_target_memcpy_rect(omp_get_mapped_ptr(grid, 0), grid, sizeof(int), 2, volume, origin, origin, shape,
                                 shape, 0, omp_get_initial_device()));
@@ -54,8 +54,8 @@ static void update_rows(void) {
 static void reduction(void) {
   int sum = 0;
 #pragma omp target teams distribute parallel for reduction(+ : sum)
-  for (int i = 0; i < PRESENT; i++) sum += present[i] + ON_DEVICE;
-  CHECK(sum == PRESENT);
+  for (int i = 0; i < RESIDENT; i++) sum += resident[i] + ON_DEVICE;
+  CHECK(sum == RESIDENT);
 }
 
 // The bare forms look their functions up once, as a runtime would.
@@ -107,7 +107,7 @@ static void bare_update(void) {
 }
 
 static void bare_rows(void) {
-  const CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_HOST, .srcHost = present, .srcPitch = 1024,
+  const CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_HOST, .srcHost = resident, .srcPitch = 1024,
                               .dstMemoryType = CU_MEMORYTYPE_DEVICE, .dstDevice = block, .dstPitch = 1024,
                               .WidthInBytes = 16, .Height = 256};
   FAST(cuMemcpy2DAsync, &copy, stream);
@@ -160,7 +160,7 @@ int main(int argc, char **argv) {
   if (is_bare) {
     set_up_driver();
   } else {
-#pragma omp target enter data map(to : present)
+#pragma omp target enter data map(to : resident)
   }
   for (size_t i = 0; i < sizeof constructs / sizeof *constructs; i++) {
     void (*work)(void) = is_bare ? constructs[i].bare : constructs[i].directives;

@@ -13,18 +13,25 @@ pub trait Run {
     fn capture(&mut self) -> Result<String>;
 }
 
+/// The program and its arguments, without the environment.
+fn line(command: &Command) -> String {
+    let words = [command.get_program()].into_iter().chain(command.get_args());
+    format!("`{}`", words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" "))
+}
+
 impl Run for Command {
     fn run(&mut self) -> Result<()> {
-        let status = self.status().with_context(|| format!("cannot run {self:?}"))?;
-        ensure!(status.success(), "{self:?} failed: {status}");
+        let status = self.status().with_context(|| format!("cannot run {}", line(self)))?;
+        ensure!(status.success(), "{} failed: {status}", line(self));
         Ok(())
     }
 
     fn capture(&mut self) -> Result<String> {
-        let output = self.output().with_context(|| format!("cannot run {self:?}"))?;
+        let output = self.output().with_context(|| format!("cannot run {}", line(self)))?;
         ensure!(
             output.status.success(),
-            "{self:?} failed: {}\n{}",
+            "{} failed: {}\n{}",
+            line(self),
             output.status,
             String::from_utf8_lossy(&output.stderr)
         );
