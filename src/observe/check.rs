@@ -10,7 +10,7 @@ use super::event::{Backing, Change, Construct, Event, Fate, Kind};
 use super::listeners::Listeners;
 use super::origin::Source;
 use super::{Origin, output, report};
-use crate::abi::{Ending, Listed, Place};
+use crate::abi::{Ending, Listed, Place, Variable};
 use crate::support::{Span, loader};
 
 static HEAR: OnceLock<Hear> = OnceLock::new();
@@ -67,44 +67,45 @@ pub(super) fn name(origin: Origin, Source { place, variable, .. }: &Source) {
     tell(Notice::Source { origin: number(origin), file: List::new(file.as_bytes()), line, variable });
 }
 
-/// Makes up for what flang leaves out: a region's line, which is in its kernel's name, and the name of an
-/// array's data, which follows its descriptor.
-fn completed(origin: Origin, kernel: Origin, earlier: Option<Origin>) -> Origin {
+/// Makes up for what compilers leave out. flang has a region's line only in its kernel's name.
+fn completed(
+    origin: Origin,
+    kernel: Origin,
+    variable: impl FnOnce() -> Option<Variable>,
+) -> omptarget_notice::Origin {
     let mut source = origin.source();
     let line = || kernel.name().rsplit_once("_l")?.1.split('_').next()?.parse().ok();
     source.place = source.place.or_else(|| Some(Place { file: String::new(), line: line()?, column: 0 }));
-    source.variable = source.variable.or_else(|| earlier?.source().variable);
-    Origin::of(source)
+    source.variable = source.variable.or_else(variable);
+    number(Origin::of(source))
 }
 
-pub fn begin(construct: &Construct, listed: &[Listed], mut origin: impl FnMut(&Listed) -> Origin) {
-    let mut items = Vec::<Item>::new();
-    let mut earlier = None;
-    for item in listed {
+/// `s` for `s.cells[0:n]`.
+fn structure_of(Variable(member): Variable) -> Option<Variable> {
+    let path = member.split('[').next()?;
+    Some(Variable(path[..path.rfind('.').max(path.rfind("->"))?].into()))
+}
+
+pub fn begin(construct: &Construct, listed: &[Listed], origin: impl FnMut(&Listed) -> Origin) {
+    let origins: Vec<_> = listed.iter().map(origin).collect();
+    let name = |index: usize| origins.get(index)?.source().variable;
+    let describe = |(index, item): (usize, &Listed)| {
+        let member = listed.get(index + 1).filter(|next| next.parent() == Some(index));
         let role = match item {
             _ if item.is_value() => Role::Value,
             _ if item.is_input() => Role::Input,
+            _ if member.is_some() => Role::Structure,
             _ => Role::Other,
         };
-        let origin = completed(
-            origin(item),
-            construct.kernel,
-            earlier.filter(|_| item.parent().is_some() || role != Role::Value),
-        );
-        earlier = Some(origin);
-        if let Some(parent) =
-            item.parent().and_then(|parent| items.get_mut(parent)).filter(|parent| parent.role == Role::Other)
-        {
-            parent.role = Role::Structure;
-        }
-        items.push(Item { origin: number(origin), role, begin: item.begin, size: item.size as usize });
-    }
-    let site = number(completed(construct.site, construct.kernel, None));
-    tell(Notice::Begin {
-        site,
-        is_deferred: construct.ending == Ending::MayComeLater,
-        items: List::new(&items),
-    });
+        // flang does not name an array's data, nor clang the item that spans a structure's members.
+        let relative = || item.parent().and_then(name).or_else(|| structure_of(member.and(name(index + 1))?));
+        let origin = completed(origins[index], construct.kernel, relative);
+        Item { origin, role, begin: item.begin, size: item.size as usize }
+    };
+    let items: Vec<_> = listed.iter().enumerate().map(describe).collect();
+    let (site, is_deferred) =
+        (completed(construct.site, construct.kernel, || None), construct.ending == Ending::MayComeLater);
+    tell(Notice::Begin { site, is_deferred, items: List::new(&items) });
 }
 
 pub fn launch() {

@@ -21,6 +21,8 @@ const NO_HOST_WATCH: &str = "MPI and the like cannot use protected pages, so the
     Changes that the device makes and drops get advice instead";
 const SAME_ADDRESSES: &str = "this system does not randomise addresses, so a host address may be valid on the device too, \
     and a kernel's use of it go unseen";
+const OTHER_ALLOCATOR: &str =
+    "the program has a malloc of its own, or a sanitizer's, so the host's reads of its heap are not checked";
 const UNIFIED: &str = "the program requires unified_shared_memory, where kernels may use any host memory, \
     so all checks are off: of unmapped, out-of-section, late, uninitialized and stale accesses, and the advice";
 
@@ -71,6 +73,11 @@ fn start(json: c_int) {
     let names = || modules.iter().filter_map(|module| Path::new(&module.file).file_name());
     let has_unseen_users =
         names().any(|name| UNSEEN_USERS.iter().any(|start| name.as_bytes().starts_with(start.as_bytes())));
+    // SAFETY: the name is a C string.
+    let malloc = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"malloc".as_ptr()) } as usize;
+    let has_heap = modules
+        .iter()
+        .any(|module| module.extent.has(malloc) && module.extent.has(start as *const () as usize));
     // SAFETY: the runtime has handed the descriptor over.
     let json =
         (json >= 0).then(|| unsafe { OwnedFd::from_raw_fd(json) }).and_then(|json| out_of_the_way(json).ok());
@@ -78,6 +85,9 @@ fn start(json: c_int) {
         json.into_iter().for_each(|json| checker.report.write_to(File::from(json)));
         if fs::read("/proc/sys/kernel/randomize_va_space").is_ok_and(|setting| setting.starts_with(b"0")) {
             checker.report.note(SAME_ADDRESSES);
+        }
+        if !has_heap {
+            checker.report.note(OTHER_ALLOCATOR);
         }
         if has_unseen_users {
             checker.report.note(NO_HOST_WATCH);

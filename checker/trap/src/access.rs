@@ -76,7 +76,7 @@ impl Access {
         };
         let usage = match usage::of(&first, bytes.size(), decoder) {
             // Its string functions load whole vectors, and sort out afterwards what was theirs.
-            Usage::Computed if is_in_libc => Usage::Masked,
+            _ if is_in_libc && bytes.size() > size_of::<usize>() => Usage::Copied,
             usage => usage,
         };
         let action = match access {

@@ -11,6 +11,8 @@
 //| finds round-trip values ./a through_the_host
 //| finds repeated-allocation scratch ./a scratch_in_a_loop
 //| finds duplicate-transfer weights ./a small_on_the_stack
+//| checked 0 repeated-allocation ./a large_with_one_change
+//| checked 0 'duplicate-transfer repeated-allocation' ./a large_unchanged && says 'duplicate.* 11 times'
 //| checked 0 repeated-allocation ./a explicit_block_in_a_loop
 //| says "$(place allocates).* 19 times"
 //| finds leaked-mapping weights ./a enter_without_exit
@@ -72,6 +74,20 @@ SCENARIO(small_on_the_stack) {
     sum += weights[0];
   CHECK(sum == 100);
 }
+
+static void send_large(int change) {
+  enum { CELLS = 1 << 19 };
+  double *values = numbers(CELLS);
+  for (int step = 0; step < 12 && !is_fixed; step++) {
+    values[1000] += change;
+#pragma omp target data map(to : values[0:CELLS])
+    keep = 0;
+  }
+}
+
+SCENARIO(large_with_one_change) { send_large(1); }
+
+SCENARIO(large_unchanged) { send_large(0); }
 
 SCENARIO(explicit_block_in_a_loop) {
   void *blocks[20];

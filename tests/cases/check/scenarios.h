@@ -44,4 +44,5 @@ int main(int count, char **words) {
 #pragma omp target map(from : on_device)
   on_device = ON_DEVICE;
   CHECK(on_device && found);
+  return 0;
 }

@@ -13,9 +13,11 @@
 //| finds stale-host-read values ./a added_to
 //| finds stale-host-read values ./a copied_by_libc
 //| says "access: .*$(place copies)"
+//| finds stale-host-read values ./a compared_by_libc
 //| finds stale-host-read values ./a written_to_a_file
 //| says "access: .*$(place writes)"
 //| finds stale-host-read values ./a released_too_early
+//| checked 66 'stale-host-read repeated-allocation' ./a large_in_a_loop
 //| finds stale-host-read field ./a static_array
 //| finds dropped-writes values ./a on_the_stack
 //| finds dropped-writes values ./a smaller_than_a_page
@@ -81,6 +83,14 @@ SCENARIO(copied_by_libc) {
   EXPECT(copy[9] == -1);
 }
 
+SCENARIO(compared_by_libc) {
+  double *values = calloc(N, sizeof *values);
+#pragma omp target data map(values[0:N]) if (is_fixed)
+#pragma omp target map(to : values[0:N]) // compared_by_libc
+  for (int i = 0; i < N; i++) values[i] = i + 1;
+  EXPECT(!memcmp(values, numbers(N), N * sizeof *values));
+}
+
 SCENARIO(written_to_a_file) {
   double *values = numbers(N);
 #pragma omp target data map(values[0:N]) if (is_fixed)
@@ -97,6 +107,15 @@ SCENARIO(released_too_early) {
 #pragma omp target exit data map(release : values[0:N]) if (!is_fixed)
 #pragma omp target exit data map(from : values[0:N])
   EXPECT(sum_of(values, N) == 2 * N);
+}
+
+SCENARIO(large_in_a_loop) {
+  enum { CELLS = 1 << 18 };
+  double *values = numbers(CELLS);
+  for (int step = 0; step < 12 && !is_fixed; step++)
+#pragma omp target map(to : values[0:CELLS])
+    values[0] = -step;
+  keep = values[0];
 }
 
 static double field[N];

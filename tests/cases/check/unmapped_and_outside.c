@@ -11,6 +11,8 @@
 //| finds unmapped-access grid ./a pointer_in_a_struct
 //| says 'byte 8 of'
 //| finds unmapped-access rows ./a rows_of_a_matrix
+//| finds unmapped-access head ./a linked_list
+//| finds out-of-section point ./a member_left_out
 //| finds out-of-section field ./a short_section
 //| finds out-of-section values ./a one_too_far_on_the_stack
 //| finds out-of-section values ./a before_the_section
@@ -63,6 +65,23 @@ SCENARIO(rows_of_a_matrix) {
 #pragma omp target map(to : rows) map(sum) // rows_of_a_matrix
   for (int row = 0; row < 8; row++) sum += rows[row][row];
   CHECK(sum == triangle(8));
+}
+
+SCENARIO(linked_list) {
+  struct Node { struct Node *next; char room[200]; } *head = NULL;
+  int length = 0;
+  for (int i = 0; i < (is_fixed ? 1 : 100); i++) head = memcpy(malloc(sizeof *head), &(struct Node){head}, sizeof *head);
+#pragma omp target map(to : head[0:1]) map(length) // linked_list
+  for (struct Node *node = head; node; node = node->next) length++;
+  CHECK(length == (is_fixed ? 1 : 100));
+}
+
+SCENARIO(member_left_out) {
+  struct { double x, y, z; } point = {1, 2, 3};
+  double sum = 0;
+  if (is_fixed) return;
+#pragma omp target map(to : point.x, point.y) map(from : sum) // member_left_out
+  sum = point.x + point.y + point.z;
 }
 
 SCENARIO(short_section) {

@@ -4,6 +4,9 @@
 // NEEDS: /usr/include/x86_64-linux-gnu/mpich/mpi.h libmpich-dev
 // BUILD: $CC -O2 -g -DUNIFIED $SRC -o unified
 // BUILD: MPICH_CC=$CC mpicc.mpich -O2 -g $SRC -o mpi
+// BUILD: $CC -O2 -g -DLIBRARY -Dmain=offload -shared -fPIC $SRC -o libscenarios.so
+// BUILD: echo 'int offload(); int main(int count, char **words) { return offload(count, words); }' > main.c
+// BUILD: gcc -fsanitize=address main.c -L. -lscenarios -Wl,-rpath,'$ORIGIN',--allow-shlib-undefined -o sanitized
 // RUN: embedded > script && bash script
 //| . "$TESTS/cases/check/findings.sh"
 //| checked 0 note ./unified
@@ -13,6 +16,8 @@
 //| checked 0 'note note' mpirun.mpich -launcher fork -n 2 ./mpi
 //| says "host's reads are not checked"
 //| checked 66 'note stale-device-read' ./mpi halo
+//| ASAN_OPTIONS=detect_leaks=0 checked 66 'note stale-device-read' ./sanitized forgotten_update
+//| says 'malloc of its own'
 //| LIBOMPTARGET_CHECK=1 fatal omptarget run ./unified
 //| says 'not preloaded'
 //| for limit in -v -f; do
@@ -34,6 +39,16 @@ SCENARIO(host_memory_is_used) {
 
 SCENARIO(on_the_host) {
   if (!is_fixed) exit(0);
+}
+#elif defined LIBRARY
+SCENARIO(forgotten_update) {
+  double *values = numbers(N), first = 0;
+#pragma omp target data map(to : values[0:N])
+  {
+    values[0] = 2;
+#pragma omp target map(from : first)
+    first = values[0];
+  }
 }
 #else
 #include <mpi.h>

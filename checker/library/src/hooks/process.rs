@@ -68,7 +68,7 @@ extern "C" fn after_fork_in_child() {
 /// The status that the process is to end with.
 fn finish(status: c_int) -> c_int {
     let is_due = REPORTER.compare_exchange(process::id(), 0, Ordering::AcqRel, Ordering::Acquire).is_ok();
-    let errors = is_due.then(judge::hold).flatten().map_or(0, |mut checker| checker.finish());
+    let errors = is_due.then(judge::hold).flatten().map_or(0, |mut checker| checker.finish(status != 0));
     if errors > 0 && status as u8 == 0 { ERRORS_FOUND } else { status }
 }
 

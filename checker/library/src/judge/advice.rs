@@ -5,10 +5,10 @@ use std::mem;
 
 use omptarget_notice::{Cause, Origin};
 use omptarget_trap::Span;
-use xxhash_rust::xxh3::xxh3_128;
 
 use super::Checker;
 use super::mappings::Mapping;
+use crate::model::Fingerprint;
 use crate::report::{Finding, Key, Kind};
 
 /// Copies and allocations of less than this are as cheap as the directive itself.
@@ -33,10 +33,12 @@ pub enum History {
 }
 
 #[derive(Default)]
-struct Tally {
+pub struct Tally {
     count: u64,
     bytes: u64,
     resent: u64,
+    /// The directive whose copy has made the latest of these needless.
+    after: Origin,
 }
 
 #[derive(Default)]
@@ -44,8 +46,8 @@ pub struct Advisor {
     tallies: BTreeMap<Key, Tally>,
     /// How many copies each directive has made of each variable, in each direction.
     copies: BTreeMap<(Origin, Origin), [u64; 2]>,
-    /// For each device and host range, the hash of the last device copy, and how it had been copied.
-    departed: BTreeMap<(u32, Span), (u128, History)>,
+    /// For each device and host range, the bytes of the last device copy, and how and where it had been copied.
+    departed: BTreeMap<(u32, Span), (Fingerprint, History, Origin)>,
     /// For each call of `omp_target_alloc`, the size of a block that has been freed since it last ran.
     freed: BTreeMap<Origin, usize>,
 }
@@ -56,37 +58,39 @@ fn is_counted(mapping: &Mapping, copied: &[u8]) -> bool {
 }
 
 impl Advisor {
-    pub fn count(&mut self, key: Key, bytes: usize) {
+    pub fn count(&mut self, key: Key, bytes: usize) -> &mut Tally {
         let tally = self.tallies.entry(key).or_default();
         tally.count += 1;
         tally.bytes += bytes as u64;
+        tally
     }
 
     /// `host` is about to replace `device`, which are the same part of a mapping.
     pub fn upload(&mut self, site: Origin, number: u32, mapping: &mut Mapping, host: &[u8], device: &[u8]) {
         let mut history = mem::replace(&mut mapping.history, History::Sent);
+        let mut after = mem::replace(&mut mapping.copied_at, site);
         if !is_counted(mapping, host) {
             return;
         }
         self.copies.entry((site, mapping.origin)).or_default()[0] += 1;
-        let is_known = match self.departed.get(&(number, mapping.host)) {
+        let is_known = match self.departed.get_mut(&(number, mapping.host)) {
             _ if history != History::None => host == device,
-            Some(&(hash, earlier)) if earlier != History::None => {
-                history = earlier;
-                hash == xxh3_128(host)
+            Some((bytes, earlier, at)) if *earlier != History::None => {
+                (history, after) = (*earlier, *at);
+                bytes.matches(host)
             }
             _ => false,
         };
         if is_known {
             let kind = if history == History::Fetched { Kind::RoundTrip } else { Kind::DuplicateTransfer };
-            self.count((kind, site, mapping.origin), host.len());
-            self.tallies.entry((kind, site, mapping.origin)).or_default().resent += host.len() as u64;
+            let tally = self.count((kind, site, mapping.origin), host.len());
+            (tally.resent, tally.after) = (tally.resent + host.len() as u64, after);
         }
     }
 
     /// `device` is about to replace `host`.
     pub fn download(&mut self, site: Origin, mapping: &mut Mapping, host: &[u8], device: &[u8]) {
-        let is_counted = is_counted(mapping, host);
+        let (is_counted, after) = (is_counted(mapping, host), mem::replace(&mut mapping.copied_at, site));
         self.copies.entry((site, mapping.origin)).or_default()[1] += u64::from(is_counted);
         let kind = match mapping.history {
             History::Sent | History::Echoed if is_counted && host == device => Kind::RoundTrip,
@@ -96,7 +100,7 @@ impl Advisor {
         if kind == Kind::RoundTrip {
             mapping.history = History::Echoed;
         }
-        self.count((kind, site, mapping.origin), host.len());
+        self.count((kind, site, mapping.origin), host.len()).after = after;
     }
 
     pub fn unmapped(&mut self, number: u32, mapping: &Mapping, device: &[u8]) {
@@ -104,10 +108,13 @@ impl Advisor {
             if self.departed.len() >= MAX_DEPARTED {
                 self.departed.clear();
             }
-            let hash = if mapping.history == History::None { 0 } else { xxh3_128(device) };
-            if self.departed.insert((number, mapping.host), (hash, mapping.history)).is_some()
-                && device.len() >= MIN_ALLOCATED
-            {
+            let is_repeated = self.departed.contains_key(&(number, mapping.host));
+            let (bytes, history, at) = self.departed.entry((number, mapping.host)).or_default();
+            (*history, *at) = (mapping.history, mapping.copied_at);
+            if mapping.history != History::None {
+                bytes.take(device);
+            }
+            if is_repeated && device.len() >= MIN_ALLOCATED {
                 self.count((Kind::RepeatedAllocation, mapping.origin, mapping.origin), device.len());
             }
         }
@@ -161,20 +168,31 @@ impl Checker {
         }
     }
 
-    fn words(&self, (kind, site, origin): Key, &Tally { count, bytes, .. }: &Tally) -> (String, String) {
+    fn words(
+        &self,
+        (kind, site, origin): Key,
+        &Tally { count, bytes, after, .. }: &Tally,
+    ) -> (String, String) {
         let (name, item, at, times) =
             (self.sources.name(origin), self.sources.item(origin), self.sources.at(site), times(count));
+        let since = self
+            .sources
+            .line(after)
+            .filter(|_| after != site)
+            .map_or_else(String::new, |line| format!(" since {line}"));
         let keep = |clause| {
             format!("keep it on the device with `target data map({clause}: {item})` around these directives")
         };
         match kind {
             Kind::DuplicateTransfer => (
-                format!("the directive{at} copies {name} again, unchanged, {times}: {bytes} bytes wasted"),
+                format!(
+                    "the directive{at} copies {name} again, unchanged{since}, {times}: {bytes} bytes wasted"
+                ),
                 format!("{}, and update it only when it changes", keep("to")),
             ),
             Kind::RoundTrip => (
                 format!(
-                    "the directive{at} copies {name} back to where it came from, unchanged, {times}: {bytes} bytes wasted"
+                    "the directive{at} copies {name} back to where it came from, unchanged{since}, {times}: {bytes} bytes wasted"
                 ),
                 format!("{}; if no region changes it, map it `to`", keep("tofrom")),
             ),

@@ -72,8 +72,7 @@ impl Checker {
         }
 
         // A string may be on its way to a system call, which needs the page to stay open.
-        let is_scan =
-            read.is_some_and(|(bytes, usage)| usage == Usage::Masked && bytes.size() > size_of::<usize>());
+        let is_scan = access.is_in_libc;
         let is_doubtful = !access.writes() && pair.is_doubtful(page);
         if is_doubtful
             && !access.repeats

@@ -20,6 +20,8 @@ const LINE: usize = 64;
 const MAX_POISONED: usize = 1 << 30;
 /// How many device copies are kept after their mappings, and how many bytes.
 const MAX_ENDED: (usize, usize) = (1024, 1 << 30);
+/// The size, and the number of harmless runs, beyond which a mapping is not always watched.
+const SPARED: (usize, u64) = (1 << 20, 8);
 /// Where the loader puts things. No ordinary number looks like this.
 const ADDRESSES: Span = Span { start: 1 << 44, end: 1 << 47 };
 
@@ -28,6 +30,8 @@ pub struct Mapping {
     pub origin: Origin,
     pub cause: Cause,
     pub history: History,
+    /// The directive of that copy.
+    pub copied_at: Origin,
 }
 
 impl Checker {
@@ -74,8 +78,11 @@ impl Checker {
             block.poison_fringes();
         }
         let window = block.window;
-        self.mappings.insert(address, Mapping { host, origin, cause, history: History::default() });
-        if cause == Cause::Private || !self.make_way(host, origin) {
+        self.mappings.insert(
+            address,
+            Mapping { host, origin, cause, history: History::default(), copied_at: Origin::default() },
+        );
+        if cause == Cause::Private || !self.make_way(host, origin) || self.is_spared(host, origin) {
             return;
         }
         host::note_mapped(host);
@@ -104,6 +111,13 @@ impl Checker {
         }
         self.forget(host);
         earlier.iter().all(|(_, ending, _)| ending.is_some())
+    }
+
+    /// Protecting many pages is dear, so a region that has kept proving harmless is watched ever more seldom.
+    fn is_spared(&mut self, host: Span, origin: Origin) -> bool {
+        let times =
+            self.harmless.get_mut(&origin).filter(|times| host.size() >= SPARED.0 && **times > SPARED.1);
+        times.filter(|times| !times.is_power_of_two()).map(|times| *times += 1).is_some()
     }
 
     fn is_input(&mut self, host: Span) -> bool {
@@ -186,6 +200,9 @@ impl Checker {
             }
             is_doubtful
         });
+        let is_own = self.directive().is_some_and(|directive| directive.is_launching);
+        let times = self.harmless.entry(pair.origin).or_default();
+        *times = if is_own && !is_missed { *times + 1 } else { 0 };
         if is_missed {
             (pair.ending, pair.watch.remembers) = (Some(site), false);
             self.pairs.insert(pair);

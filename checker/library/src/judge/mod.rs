@@ -62,6 +62,8 @@ pub struct Checker {
     ended: VecDeque<Span>,
     /// Stale reads by deferred regions, by host address. An upload shows that the host was only ahead.
     suspicions: BTreeMap<usize, (Key, Finding)>,
+    /// For what a region maps only for itself, how often in a row the host has lacked nothing afterwards.
+    harmless: BTreeMap<Origin, u64>,
     efforts: Efforts,
     advisor: Advisor,
     host: host::Threads,
@@ -70,7 +72,7 @@ pub struct Checker {
 impl Checker {
     fn new() -> io::Result<Self> {
         let (report, sources, pinned, directives, mappings, pairs) = Default::default();
-        let (ended, suspicions, efforts, advisor, host) = Default::default();
+        let (ended, suspicions, harmless, efforts, advisor, host) = Default::default();
         let (arena, alignment) = (Arena::new()?, 1);
         Ok(Self {
             arena,
@@ -85,6 +87,7 @@ impl Checker {
             pairs,
             ended,
             suspicions,
+            harmless,
             efforts,
             advisor,
             host,
@@ -132,8 +135,11 @@ impl Checker {
         }
     }
 
-    /// Gives the advice, and the number of errors.
-    pub fn finish(&mut self) -> usize {
+    /// Gives the advice, and the number of errors. A program that fails is not expected to tidy up.
+    pub fn finish(&mut self, has_failed: bool) -> usize {
+        if has_failed {
+            self.mappings.clear();
+        }
         self.forget(Span { start: 0, end: usize::MAX });
         self.advise();
         if self.is_idle && !self.is_unified {

@@ -186,9 +186,12 @@ impl Checker {
             Some((pages, memory::peek(pages)?))
         });
         let is_allowed = self.is_unified || self.pinned.iter().any(|pinned| pinned.has(address));
-        // A wild pointer that comes of an earlier mistake would only mislead.
-        if found.is_none() && run.findings.is_empty() || found.is_some() && !is_allowed {
-            self.report_unmapped(run, witness, heap);
+        if !is_allowed || found.is_none() {
+            // A pointer that an earlier mistake has brought in would only mislead.
+            let culprit = self.culprit(run, address, heap);
+            if run.findings.is_empty() || found.is_some() && culprit.is_some() {
+                self.report_unmapped(run, witness, culprit, heap);
+            }
         }
         let (pages, bytes) = found.ok_or_else(cannot_go_on)?;
         run.loans.insert(pages.start, Loan { pages, original: Some(bytes.clone()) });
@@ -226,9 +229,15 @@ impl Checker {
         })
     }
 
-    fn report_unmapped(&mut self, run: &mut Run, witness: &mut Witness, heap: Option<Span>) {
+    fn report_unmapped(
+        &mut self,
+        run: &mut Run,
+        witness: &mut Witness,
+        culprit: Option<Culprit>,
+        heap: Option<Span>,
+    ) {
         let (access, verb) = (witness.access, witness.verb());
-        let culprit = self.culprit(run, access.address, heap);
+
         let key =
             (Kind::UnmappedAccess, run.site(), culprit.map(|culprit| culprit.origin).unwrap_or_default());
         self.report_in_run(run, key, Some(witness), |checker| {
@@ -249,7 +258,12 @@ impl Checker {
                     format!("host memory through the pointer at byte {offset} of {name}, which is not attached to mapped data"),
                     format!("map what it points to, by that pointer's own name: `map({way}: POINTER[0:LENGTH])`{size}"),
                 ),
-                None => (format!("address {:#x}, which is not device memory", access.address), "map the data, or correct the pointer".into()),
+                                None if access.address < LOWEST => (
+                    format!("address {:#x}, through a null pointer or a `link` variable that is not mapped", access.address),
+                    "map the variable, or what the pointer is to point to".into(),
+                ),
+                None => (
+format!("address {:#x}, which is not device memory", access.address), "map the data, or correct the pointer".into()),
             };
             let mapped = culprit.and_then(|culprit| culprit.offset).and_then(|_| checker.sources.line(key.2));
             Finding { mapped, ..checker.finding(key, format!("the region{at} {verb} {what}"), fix) }

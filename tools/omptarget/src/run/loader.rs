@@ -28,6 +28,12 @@ pub fn variables(
     let spelling = if links::loader_can_read(folder) { folder.into() } else { links::alias_of(folder)? };
     // The user's come first, as a sanitizer or a tool that wraps the runtime's functions has to.
     let mut preloads = users_preloads(folder);
+    // The checker does replace `malloc`, and a sanitizer cannot start behind it.
+    let sanitizers = program
+        .into_iter()
+        .flat_map(Program::needed)
+        .filter(|name| name.contains("san.so") || name.starts_with("libclang_rt."));
+    preloads.extend(sanitizers.filter(|_| checker.is_some()).map(PathBuf::from));
     preloads
         .extend(checker.map(|checker| spelling.join(checker)).filter(|checker| !preloads.contains(checker)));
     preloads.extend(sonames.iter().map(|soname| spelling.join(soname)));
