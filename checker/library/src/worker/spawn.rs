@@ -39,7 +39,11 @@ pub fn remember_start() {
             libc::sched_getaffinity(0, size_of::<libc::cpu_set_t>(), &mut processors);
             processors
         };
-        Start { library: own.and_then(|own| fs::canonicalize(own.file).ok()).unwrap_or_default(), processors }
+        // Not `canonicalize`, which would give the `free` here a block from a `malloc` that comes before it.
+        Start {
+            library: own.and_then(|own| std::path::absolute(own.file).ok()).unwrap_or_default(),
+            processors,
+        }
     });
 }
 
