@@ -86,8 +86,10 @@ impl Pending {
     pub fn resume(mut self: Box<Self>) -> Result<Option<Box<Self>>, Error> {
         let region = self.region;
         let at_directive = |error| diagnose::at_directive(region.directive, error);
-        if let Some(overdue) = self.since.elapsed().checked_sub(SPIN) {
-            thread::sleep((overdue / 16).min(LONGEST_NAP));
+        match self.since.elapsed().checked_sub(SPIN) {
+            // libomp's helper threads may outnumber the cores, and the driver's threads need one too.
+            None => thread::yield_now(),
+            Some(overdue) => thread::sleep((overdue / 16).min(LONGEST_NAP)),
         }
         let polled = self.batch.take().map_or(Ok(None), Begun::poll);
         self.batch = polled.map_err(|fault| at_directive(region.failed(&fault)))?;
