@@ -1,6 +1,6 @@
 //! Copies, which the program makes itself through its view of device memory.
 
-use std::{ptr, slice};
+use std::slice;
 
 use omptarget_notice::Origin;
 use omptarget_plugin::{Fault, StridedCopy};
@@ -8,7 +8,7 @@ use omptarget_trap::Span;
 use omptarget_wire::ARENA;
 
 use super::Checker;
-use crate::model::{Block, Page, Pair, Place, Purpose, Window, host};
+use crate::model::{Block, Page, Pair, Place, Purpose, host};
 use crate::report::{Finding, Kind, Line};
 
 /// Whether the checker could make a copy.
@@ -18,6 +18,9 @@ pub enum Reach {
     /// Only the worker has that memory: device code has allocated it, say.
     Worker,
 }
+
+/// Copies within the program's own memory.
+pub type Mover = unsafe fn(&StridedCopy);
 
 /// From the first byte to the last: at the destination, and at the source.
 fn hulls(copy: &StridedCopy) -> [Span; 2] {
@@ -99,7 +102,12 @@ impl Checker {
 
     /// # Safety
     /// The source can be read, but for the checker's own protection.
-    pub unsafe fn upload(&mut self, number: u32, copy: &StridedCopy) -> Result<Reach, Box<Fault>> {
+    pub unsafe fn upload(
+        &mut self,
+        number: u32,
+        copy: &StridedCopy,
+        mover: Mover,
+    ) -> Result<Reach, Box<Fault>> {
         let [device, host] = hulls(copy);
         let Some(block) = self.ends(host, device)? else { return Ok(Reach::Worker) };
         block.expect_write(copy.rank == 0 && device == block.bytes);
@@ -123,16 +131,17 @@ impl Checker {
         } else {
             self.overwritten(device);
         }
-        // SAFETY: the caller's promise.
-        let source = |start: usize| unsafe { slice::from_raw_parts(start as *const u8, copy.run) };
         if let Some(mapping) =
             super::mappings::of(&mut self.mappings, host, device).filter(|_| copy.rank == 0)
         {
-            self.advisor.upload(site, number, mapping, source(host.start), window.get(device));
+            // SAFETY: the caller's promise.
+            let new = unsafe { slice::from_raw_parts(host.start as *const u8, host.size()) };
+            self.advisor.upload(site, number, mapping, new, window.get(device));
         }
-        copy.for_each_block(0, |to, from| {
-            window.get_mut(Span::sized(to, copy.run)).copy_from_slice(source(from))
-        });
+        // SAFETY: the caller's promise, and the window has the device's side.
+        unsafe {
+            mover(&StridedCopy { destination: window.get_mut(device).as_mut_ptr() as usize, ..copy.clone() })
+        };
 
         for part in closed.into_iter().flat_map(|run| run.without(in_step)) {
             self.pairs.meeting(part).for_each(|pair| pair.watch.turn(part, &[Page::Readable], Page::Closed));
@@ -142,7 +151,7 @@ impl Checker {
 
     /// # Safety
     /// The destination can be written, but for the checker's own protection.
-    pub unsafe fn download(&mut self, copy: &StridedCopy) -> Result<Reach, Box<Fault>> {
+    pub unsafe fn download(&mut self, copy: &StridedCopy, mover: Mover) -> Result<Reach, Box<Fault>> {
         let [host, device] = hulls(copy);
         let Some(block) = self.ends(host, device)? else { return Ok(Reach::Worker) };
         block.settle();
@@ -164,8 +173,8 @@ impl Checker {
             let old = unsafe { slice::from_raw_parts(host.start as *const u8, host.size()) };
             self.advisor.download(site, mapping, old, window.get(device));
         }
-        // SAFETY: the caller's promise.
-        unsafe { write_runs(window, copy) };
+        // SAFETY: the caller's promise, and the window has the device's side.
+        unsafe { mover(&StridedCopy { source: window.get(device).as_ptr() as usize, ..copy.clone() }) };
 
         if let Some(pair) = self.pairs.between(host.start, device.start) {
             pair.watch.turn(covered(pair, copy, host), &[Page::Filling, Page::Written], Page::Readable);
@@ -201,17 +210,6 @@ impl Checker {
         self.for_pairs_in(device, |pair, host| _ = pair.pointers.insert(host.start));
         Ok(Reach::Done)
     }
-}
-
-/// # Safety
-/// The destination can be written.
-unsafe fn write_runs(window: Window, copy: &StridedCopy) {
-    copy.for_each_block(0, |destination, source| {
-        // SAFETY: the caller's promise.
-        unsafe {
-            ptr::copy(window.get(Span::sized(source, copy.run)).as_ptr(), destination as *mut u8, copy.run)
-        };
-    });
 }
 
 fn protect_again(pair: &mut Pair, run: Span, state: Page) {

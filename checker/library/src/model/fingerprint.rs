@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 /// From this size on, hashing everything each time would cost as much as the copies themselves.
 const LARGE: usize = 4 << 20;
 /// The sample is one page in this many.
-const STRIDE: usize = 16;
+const STRIDE: usize = 64;
 /// It is trusted alone once it has been right this often, and never wrong.
 const TRIALS: u32 = 4;
 

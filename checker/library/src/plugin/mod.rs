@@ -1,19 +1,15 @@
 //! The checker as a device plugin: the host plugin's devices, in another address space.
 
+mod host;
 mod image;
 mod ops;
 
 use std::ffi::CStr;
-use std::mem::ManuallyDrop;
-use std::sync::OnceLock;
 
-use libloading::os::unix::Library;
-use omptarget_plugin::abi::{
-    self, DeviceInfo, ENTRY_POINT, GetPlugin, IndirectCall, PluginTable, SymbolKind,
-};
+use omptarget_plugin::abi::{self, DeviceInfo, IndirectCall, SymbolKind};
 use omptarget_plugin::batch::Op;
 use omptarget_plugin::elf::{Elf, Machine};
-use omptarget_plugin::{Fault, FaultKind, Plugin, export_plugin, log};
+use omptarget_plugin::{Fault, FaultKind, Plugin, export_plugin};
 use omptarget_trap::{Span, relied_on_alignment};
 use omptarget_wire::Request;
 
@@ -24,22 +20,6 @@ struct Checked;
 
 export_plugin!(Checked);
 
-/// The program's own copy of the host plugin, which says what devices there are.
-struct Host {
-    table: &'static PluginTable,
-    count: u32,
-    memory: u64,
-}
-
-static HOST: OnceLock<Host> = OnceLock::new();
-
-fn describe(table: &PluginTable, device: u32) -> DeviceInfo {
-    let mut info = DeviceInfo::default();
-    // SAFETY: there is room for the result.
-    table.describe.inspect(|describe| unsafe { describe(device, &mut info) });
-    info
-}
-
 impl Plugin for Checked {
     type Image = Image;
 
@@ -47,27 +27,16 @@ impl Plugin for Checked {
     const IS_ACCELERATOR: bool = false;
 
     fn start() -> Result<u32, Box<Fault>> {
-        let mut count = 0;
-        // SAFETY: it is the host plugin of this installation, and is never closed.
-        let table = unsafe {
-            let library = ManuallyDrop::new(Library::new(worker::host_plugin()).map_err(Fault::other)?);
-            let get = library.get::<GetPlugin>(ENTRY_POINT.to_bytes_with_nul()).map_err(Fault::other)?;
-            let table = &*get(log::services().expect("the runtime has connected"));
-            Fault::catch(|fault| table.start.expect("no plugin lacks it")(&mut count, fault))?;
-            table
-        };
-        Ok(HOST.get_or_init(|| Host { table, count, memory: describe(table, 0).memory }).count)
+        host::start().map(|host| host.count)
     }
 
     fn describe(device: u32) -> DeviceInfo {
-        DeviceInfo { capabilities: 0, ..describe(HOST.wait().table, device) }
+        DeviceInfo { capabilities: 0, ..host::get().describe(device) }
     }
 
     /// This comes before the image's library maps anything, which is when its needs have to be known.
     fn check_image(device: u32, image: &[u8]) -> Result<(), Box<Fault>> {
-        let check = HOST.wait().table.check_image.expect("no plugin lacks it");
-        // SAFETY: there are that many bytes.
-        Fault::catch(|fault| unsafe { check(device, image.as_ptr(), image.len(), fault) })?;
+        host::get().check_image(device, image)?;
         if device == 0 {
             let elf = Elf::parse(image).map_err(Fault::other)?;
             let code = elf.sections.iter().filter(|section| section.is_executable());
@@ -78,7 +47,7 @@ impl Plugin for Checked {
     }
 
     fn open_device(device: u32, number: i32) -> Result<(), Box<Fault>> {
-        worker::call(Request::Open { device, number, host: HOST.wait().count as i32 }).map(drop)
+        worker::call(Request::Open { device, number, host: host::get().count as i32 }).map(drop)
     }
 
     fn stage_image(device: u32, image: &[u8]) -> Result<Image, Box<Fault>> {
@@ -108,7 +77,7 @@ impl Plugin for Checked {
     }
 
     fn allocate(_: u32, request: abi::Request) -> Result<usize, Box<Fault>> {
-        let fits = request.size as u64 <= HOST.wait().memory;
+        let fits = request.size as u64 <= host::get().memory;
         let address = fits.then(|| judge::with(|checker| checker.allocate(request))).flatten();
         address.ok_or_else(|| Fault::new(FaultKind::OUT_OF_MEMORY, "the checker has no room for it"))
     }

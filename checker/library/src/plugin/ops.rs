@@ -7,6 +7,7 @@ use omptarget_plugin::{Fault, StridedCopy};
 use omptarget_trap::Span;
 use omptarget_wire::{Kernel, Outcome, Request};
 
+use super::host;
 use crate::judge::{self, Reach};
 use crate::worker::{self, unexpected};
 
@@ -54,8 +55,8 @@ unsafe fn copy(device: u32, route: Route, section: &StridedCopy) -> Result<(), B
     unsafe {
         let reach = match route {
             _ if size == 0 => Reach::Done,
-            Route::Upload => judge::with(|checker| checker.upload(device, section))?,
-            Route::Download => judge::with(|checker| checker.download(section))?,
+            Route::Upload => judge::with(|checker| checker.upload(device, section, host::copy))?,
+            Route::Download => judge::with(|checker| checker.download(section, host::copy))?,
             Route::Peer(_) => Reach::Worker,
         };
         let mut outcome = Ok(());
