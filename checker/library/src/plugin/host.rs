@@ -1,0 +1,67 @@
+//! The program's own copy of the host plugin, which says what devices there are, and makes the copies.
+
+use std::mem::ManuallyDrop;
+use std::sync::OnceLock;
+
+use libloading::os::unix::Library;
+use omptarget_plugin::abi::{DeviceInfo, ENTRY_POINT, GetPlugin, PluginTable};
+use omptarget_plugin::batch::{Op, Route};
+use omptarget_plugin::{Fault, StridedCopy, log};
+
+use crate::worker;
+
+pub struct Host {
+    table: &'static PluginTable,
+    pub count: u32,
+    pub memory: u64,
+}
+
+static HOST: OnceLock<Host> = OnceLock::new();
+
+pub fn start() -> Result<&'static Host, Box<Fault>> {
+    let mut count = 0;
+    // SAFETY: it is the host plugin of this installation, and is never closed.
+    let table = unsafe {
+        let library = ManuallyDrop::new(Library::new(worker::host_plugin()).map_err(Fault::other)?);
+        let get = library.get::<GetPlugin>(ENTRY_POINT.to_bytes_with_nul()).map_err(Fault::other)?;
+        let table = &*get(log::services().expect("the runtime has connected"));
+        Fault::catch(|fault| table.start.expect("no plugin lacks it")(&mut count, fault))?;
+        table
+    };
+    let host = Host { table, count, memory: 0 };
+    Ok(HOST.get_or_init(|| Host { memory: host.describe(0).memory, ..host }))
+}
+
+/// It has started.
+pub fn get() -> &'static Host {
+    HOST.wait()
+}
+
+impl Host {
+    pub fn describe(&self, device: u32) -> DeviceInfo {
+        let mut info = DeviceInfo::default();
+        // SAFETY: there is room for the result.
+        self.table.describe.inspect(|describe| unsafe { describe(device, &mut info) });
+        info
+    }
+
+    pub fn check_image(&self, device: u32, image: &[u8]) -> Result<(), Box<Fault>> {
+        let check = self.table.check_image.expect("no plugin lacks it");
+        // SAFETY: there are that many bytes.
+        Fault::catch(|fault| unsafe { check(device, image.as_ptr(), image.len(), fault) })
+    }
+}
+
+/// # Safety
+/// Both sides are valid in the program's own memory.
+pub unsafe fn copy(copy: &StridedCopy) {
+    let (route, submit) = (Route::Upload, get().table.submit.expect("no plugin lacks it"));
+    let op = match *copy {
+        StridedCopy { rank: 0, destination, source, run: size, .. } => {
+            Op::Copy { route, destination, source, size }
+        }
+        _ => Op::Strided { route, copy },
+    };
+    // SAFETY: the caller's promise. That plugin's copies need no open device.
+    Fault::catch(|fault| unsafe { submit(0, &op, 1, fault) }).expect("a copy in memory cannot fail");
+}
