@@ -23,7 +23,7 @@ pub fn reuse(size: usize, device: i32) -> Option<usize> {
     unwatched_pool(device).filter(|_| size > 0)?.reuse_explicit(size)
 }
 
-/// Does what `free` would, if this thread has allocated the block on this device.
+/// Does what `free` would, if this thread has lately allocated the block on this device.
 #[inline(always)]
 pub fn free_own(address: usize, device: i32) -> bool {
     unwatched_pool(device).is_some_and(|pool| pool.free_own(address))

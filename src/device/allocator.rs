@@ -107,24 +107,28 @@ impl Pool {
         reused.map_or_else(|| Ok(Allocator::new(self).grow(home(), kind, size, Holder::Program)?.address), Ok)
     }
 
-    /// As `free_explicit`, for a block that this thread has allocated.
+    /// As `free_explicit`, but false also for a block that this thread has not allocated lately.
     #[inline(always)]
     pub fn free_own(&self, address: usize) -> bool {
-        self.free_in(home(), address)
+        self.free_in(home(), address, |lane| Some(lane.guess(address)))
     }
 
     /// False, with nothing done, unless the program was given this address and has not yet freed it.
     pub fn free_explicit(&self, address: usize) -> bool {
-        [home()].into_iter().chain(self.lanes()).any(|lane| self.free_in(lane, address))
+        [home()]
+            .into_iter()
+            .chain(self.lanes())
+            .any(|lane| self.free_in(lane, address, |lane| lane.search(address)))
     }
 
     #[inline(always)]
-    fn free_in(&self, number: u8, address: usize) -> bool {
+    fn free_in(&self, number: u8, address: usize, chunk: impl FnOnce(&Lane) -> Option<u32>) -> bool {
         let mut lane = self.lane(number);
-        let Some(block) = lane.take_back(address) else { return false };
-        match lane.free(block) {
-            Freed::Done => {}
-            freed => self.settle(lane, number, block.chunk, freed),
+        let Some(chunk) = chunk(&lane) else { return false };
+        match lane.take_back(Block { address, chunk }) {
+            None => return false,
+            Some(Freed::Done) => {}
+            Some(freed) => self.settle(lane, number, chunk, freed),
         }
         true
     }

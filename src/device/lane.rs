@@ -162,23 +162,23 @@ impl Lane {
         Freed::Done
     }
 
-    /// Takes back the block that starts at `address`. `None` if the program does not hold it.
+    /// The chunk of a block that the program was given lately. Otherwise it is any number.
     #[inline(always)]
-    pub fn take_back(&mut self, address: usize) -> Option<Block> {
-        let guess = self.guesses[hash_of(address, GUESSES)];
-        self.take_back_from(guess, address).or_else(|| self.take_back_by_search(address))
+    pub fn guess(&self, address: usize) -> u32 {
+        self.guesses[hash_of(address, GUESSES)]
     }
 
-    #[inline(always)]
-    fn take_back_from(&mut self, number: u32, address: usize) -> Option<Block> {
-        let chunk = self.chunks.get_mut(number)?;
-        chunk.explicit ^= chunk.explicit_bit(address)?;
-        Some(Block { address, chunk: number })
+    /// The only chunk that `address` can be in.
+    pub fn search(&self, address: usize) -> Option<u32> {
+        self.by_address.floor(address).map(|(_, number)| number)
     }
 
-    #[inline(never)]
-    fn take_back_by_search(&mut self, address: usize) -> Option<Block> {
-        self.take_back_from(self.by_address.floor(address)?.1, address)
+    /// Frees the block that starts at this address. `None` if the program holds no such block of this chunk.
+    #[inline(always)]
+    pub fn take_back(&mut self, block: Block) -> Option<Freed> {
+        let chunk = self.chunks.get_mut(block.chunk)?;
+        chunk.explicit ^= chunk.explicit_bit(block.address)?;
+        Some(self.free(block))
     }
 
     /// Forgets a chunk that is idle or unwanted.

@@ -6,17 +6,21 @@ use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use crate::pages::{self, Use};
 use crate::stream;
 
 const MOST_HELPERS: usize = 3;
 /// Threads take pieces as they come, so one that starts late holds nobody up.
 const PIECE: usize = 2 << 20;
+/// This much is copied first, to see whether the pages are there.
+const PROBE: usize = 256 << 10;
 
 struct Job {
     destination: usize,
     source: usize,
     size: usize,
     taken: AtomicUsize,
+    lacks_pages: bool,
 }
 
 /// `job` is a `Job` whose ranges are valid and apart.
@@ -29,7 +33,13 @@ extern "C" fn work(job: *mut c_void) -> *mut c_void {
             if start >= job.size {
                 return ptr::null_mut();
             }
-            stream::copy(job.destination + start, job.source + start, PIECE.min(job.size - start));
+            let (destination, source, size) =
+                (job.destination + start, job.source + start, PIECE.min(job.size - start));
+            if job.lacks_pages {
+                pages::populate(source, size, Use::Read);
+                pages::populate(destination, size, Use::Write);
+            }
+            stream::copy(destination, source, size);
         }
     }
 }
@@ -48,11 +58,20 @@ fn cores_of_this_thread() -> usize {
 /// Both ranges are valid. They may overlap.
 #[inline(never)]
 pub unsafe fn copy(destination: usize, source: usize, size: usize) {
-    if destination.abs_diff(source) < size {
+    if destination.abs_diff(source) < size || size <= PROBE {
         // SAFETY: the caller's promise.
         return unsafe { stream::copy(destination, source, size) };
     }
-    let job = Job { destination, source, size, taken: AtomicUsize::new(0) };
+    let faults = pages::faults();
+    // SAFETY: the caller's promise.
+    unsafe { stream::copy(destination, source, PROBE) };
+    let mut lacks_pages = pages::faults() > faults + 1;
+    if lacks_pages && pages::is_resident(destination + size / 2) {
+        // Each page that is copied on write interrupts every other running thread, so none is started yet.
+        pages::populate(destination, size, Use::Write);
+        lacks_pages = false;
+    }
+    let job = Job { destination, source, size, taken: AtomicUsize::new(PROBE), lacks_pages };
     let job = ptr::from_ref(&job).cast_mut().cast();
     // Not `std::thread`, whose threads take the loader's lock: a constructor that maps may be holding it.
     // SAFETY: the caller's promise. Every thread that is made is joined before the job goes.

@@ -9,6 +9,7 @@ mod identity;
 mod image;
 mod indirect;
 mod memory;
+mod pages;
 mod per_device;
 mod profiler;
 mod rebind;
