@@ -74,13 +74,25 @@ impl Partition {
         }
     }
 
-    /// Locks the shard that most likely has all of `footprint`.
+    /// Locks the shard that most likely has all of `footprint`. A thread seldom leaves its `latest`.
     #[inline(always)]
-    pub fn lock(&self, footprint: &impl Footprint) -> Locked<'_> {
-        let is_divided = self.count.load(Ordering::Relaxed) > 1;
-        let number = if is_divided { self.owner(footprint.first()) } else { 0 };
-        let shard = self.shard(number);
+    pub fn lock(&self, footprint: &impl Footprint, latest: Option<u8>) -> Locked<'_> {
+        let shard = match self.count.load(Ordering::Relaxed) {
+            1 => self.shard(0),
+            _ => match latest.and_then(|number| self.shards[usize::from(number) % SHARDS].get()) {
+                Some(shard) => &shard.0,
+                None => self.shard(self.owner(footprint.first())),
+            },
+        };
         shard.try_lock().unwrap_or_else(|| self.collide(shard, footprint))
+    }
+
+    /// Locks a better shard than one in which `footprint` has met a placeholder.
+    #[cold]
+    pub fn leave(&self, shard: Locked, footprint: &impl Footprint) -> Locked<'_> {
+        let was_wrong = usize::from(shard.number) != self.owner(footprint.first());
+        drop(shard);
+        if was_wrong { self.lock(footprint, None) } else { self.gather(footprint) }
     }
 
     #[inline(always)]
@@ -118,8 +130,7 @@ impl Partition {
     }
 
     /// Locks a shard that is certain to have all of `footprint`.
-    #[cold]
-    pub fn gather(&self, footprint: &impl Footprint) -> Locked<'_> {
+    fn gather(&self, footprint: &impl Footprint) -> Locked<'_> {
         let (mut whole, spans) = (self.lock_whole(), footprint.spans().collect::<Vec<_>>());
         let first = self.owner(footprint.first());
         let shard = &whole.shards[first];
@@ -184,7 +195,8 @@ impl<'p> Whole<'p> {
             |span: Span| entry_at(span.start).hull(entry_at(span.end.saturating_sub(1).max(span.start)));
         stakes.add(spans.into_iter().map(widened).filter(|span| !span.is_empty()).collect(), home as u8);
         let territories = stakes.territories(|address| entry_at(address).start);
-        if territories.len() > TERRITORIES {
+        // A table of one territory is always in the first shard.
+        if territories.len() > TERRITORIES || (territories.len() == 1 && territories[0].shard > 0) {
             return self.unite();
         }
         self.lock_up_to(home + 1);

@@ -75,6 +75,8 @@ pub(super) struct Reservation {
 /// What one rule leaves to be done.
 #[derive(Debug, Default)]
 pub(super) struct Steps {
+    /// The shard of the latest rule.
+    pub shard: u8,
     /// Every entry that has marks.
     pub touched: Vec<EntryId>,
     /// The parts of claims that may have to be copied.

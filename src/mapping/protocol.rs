@@ -87,9 +87,11 @@ impl Protocol {
     ) -> Result<(), Box<MapError>> {
         let is_done = self.with_shard(
             footprint,
+            Some(steps.shard),
             #[inline(always)]
             |shard, footprint| {
                 steps.clear();
+                steps.shard = shard.number;
                 if let Err(stop) = rule(shard, footprint, steps, backend) {
                     shard.clear_marks(&steps.touched);
                     return Err(stop);
@@ -123,7 +125,7 @@ impl Protocol {
 
     pub fn end_reservations(&self, steps: &mut Steps, backend: &impl Backend) {
         let Steps { reservations, touched, .. } = steps;
-        let Ok(()) = self.with_shard::<_, _, Infallible>(reservations, |shard, reservations| {
+        let Ok(()) = self.with_shard::<_, _, Infallible>(reservations, None, |shard, reservations| {
             touched.clear();
             for reservation in reservations.iter() {
                 touched.push(shard.starting_at(reservation.start)?.expect("a reserved entry stays"));
@@ -151,9 +153,10 @@ impl Protocol {
     pub fn with_shard<F: Footprint, R, E>(
         &self,
         footprint: &mut F,
+        latest: Option<u8>,
         mut work: impl FnMut(&mut Shard, &mut F) -> Result<R, Stop<E>>,
     ) -> Result<R, E> {
-        let mut shard = self.partition.lock(footprint);
+        let mut shard = self.partition.lock(footprint, latest);
         loop {
             match work(&mut shard, footprint) {
                 Ok(result) => return Ok(result),
@@ -166,15 +169,17 @@ impl Protocol {
     #[cold]
     fn overcome<E>(&self, stop: Stop<E>, shard: Locked, footprint: &impl Footprint) -> Result<Locked<'_>, E> {
         match stop {
-            Stop::Refuse(error) => return Err(error),
-            Stop::Wait => self.wait_for_progress(shard),
-            _ => drop(shard),
+            Stop::Refuse(error) => Err(error),
+            Stop::Elsewhere => Ok(self.partition.leave(shard, footprint)),
+            Stop::Widen => {
+                drop(shard);
+                Ok(self.partition.unite())
+            }
+            Stop::Wait => {
+                self.wait_for_progress(shard);
+                Ok(self.partition.lock(footprint, None))
+            }
         }
-        Ok(match stop {
-            Stop::Elsewhere => self.partition.gather(footprint),
-            Stop::Widen => self.partition.unite(),
-            _ => self.partition.lock(footprint),
-        })
     }
 
     /// Lets go of the shards, in which a reservation was seen, and sleeps until one has ended.

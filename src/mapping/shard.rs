@@ -44,6 +44,7 @@ pub(super) enum Found {
 }
 
 pub(super) struct Shard {
+    pub number: u8,
     /// By the entries' host addresses.
     index: OrderedMap<Listed>,
     entries: Slots<Entry>,
@@ -61,8 +62,10 @@ pub(super) struct Shard {
 }
 
 impl Shard {
+    /// The first has everything, and the others nothing.
     pub fn new(number: u8, reach: Arc<Reach>) -> Self {
-        Self {
+        let mut shard = Self {
+            number,
             index: OrderedMap::default(),
             entries: Slots::default(),
             recent: [const { Cell::new(EntryId(u32::MAX)) }; RECENT],
@@ -72,7 +75,11 @@ impl Shard {
             spare: Vec::new(),
             reserved: 0,
             collisions: 0,
+        };
+        if number > 0 {
+            shard.cover(Span::EVERYTHING);
         }
+        shard
     }
 
     #[inline(always)]

@@ -105,7 +105,7 @@ impl Table {
             return self.enter(maps, plan, backend).map(|()| Copies::Made);
         }
         let Plan { entered, steps } = plan;
-        let copies = self.0.with_shard(&mut &*maps, |shard, _| {
+        let copies = self.0.with_shard(&mut &*maps, None, |shard, _| {
             steps.clear();
             enter::enter(shard, maps, entered, steps, backend)?;
             let copies = ahead::plan(shard, maps, entered, steps);
@@ -180,7 +180,7 @@ impl Table {
         modifiers: Modifiers,
         copy: impl FnOnce(Op) -> R,
     ) -> Option<R> {
-        let shard = (1..=SHORT_COPY).contains(&span.size()).then(|| self.0.partition.lock(&span))?;
+        let shard = (1..=SHORT_COPY).contains(&span.size()).then(|| self.0.partition.lock(&span, None))?;
         update::lone_copy(&shard, span, modifiers).map(copy)
     }
 
@@ -205,11 +205,12 @@ impl Table {
 
     #[inline]
     fn look_up<R>(&self, host: usize, read: impl Fn(&Shard, EntryId) -> R) -> Option<R> {
-        let Ok(found) =
-            self.0.with_shard::<_, _, Infallible>(&mut Span::at(host), |shard, _| match shard.at(host) {
+        let Ok(found) = self.0.with_shard::<_, _, Infallible>(&mut Span::at(host), None, |shard, _| {
+            match shard.at(host) {
                 Some(id) if shard.may_hide() => Ok(Some(read(shard, shard.settled(id)?))),
                 found => Ok(found.map(|id| read(shard, id))),
-            });
+            }
+        });
         found
     }
 
@@ -221,7 +222,7 @@ impl Table {
         kind: Fixed,
         origin: Origin,
     ) -> Result<(), AssociationError> {
-        self.0.with_shard(&mut { host }, |shard, _| fixed::add(shard, host, device, kind, origin))
+        self.0.with_shard(&mut { host }, None, |shard, _| fixed::add(shard, host, device, kind, origin))
     }
 
     pub fn remove_fixed(
@@ -230,7 +231,7 @@ impl Table {
         kind: Fixed,
         is_ours: impl Fn(usize) -> bool,
     ) -> Result<Mapping, AssociationError> {
-        self.0.with_shard(&mut Span::at(host), |shard, _| fixed::remove(shard, host, kind, &is_ours))
+        self.0.with_shard(&mut Span::at(host), None, |shard, _| fixed::remove(shard, host, kind, &is_ours))
     }
 
     /// Every mapping, in address order.
