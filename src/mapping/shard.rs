@@ -150,9 +150,13 @@ impl Shard {
     /// extended range does (OpenMP 5.2, 5.8.6).
     #[inline(always)]
     pub fn pointee<E>(&self, address: usize) -> Result<Option<EntryId>, Stop<E>> {
-        self.at(address).map_or_else(|| self.extended(address), |id| Ok(Some(id)))
+        match self.find(Span::at(address)) {
+            Found::Within(id) => Ok(Some(id)),
+            _ => self.extended(address),
+        }
     }
 
+    #[inline(never)]
     fn extended<E>(&self, address: usize) -> Result<Option<EntryId>, Stop<E>> {
         let place = self.index.seek(address);
         let neighbour = |item: Option<(usize, Listed)>| match item.map(|(_, listed)| listed.id) {

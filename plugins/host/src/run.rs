@@ -2,14 +2,16 @@
 
 use std::{ptr, slice};
 
-use omptarget_plugin::StridedCopy;
 use omptarget_plugin::batch::{Convention, Launch, Op};
+use omptarget_plugin::{Dimension, StridedCopy};
 
 use crate::call::call;
 use crate::{crew, flang, stream};
 
 /// Clang 23's kernels with up to this many arguments are called without allocating.
 const INLINE_ARGUMENTS: usize = 64;
+/// Short runs are copied this many at a time, so that the loop costs less than they do.
+const UNROLLED: usize = 8;
 
 /// # Safety
 /// Every address in `ops` is valid for what the operation does with it.
@@ -81,12 +83,18 @@ unsafe fn copy_strided(section: &StridedCopy) {
     macro_rules! copy_runs {
         ($run:expr) => {
             section.for_each_block(1, |mut destination, mut source| {
-                for _ in 0..row.count {
+                // Copied out, or each store would have to be followed by loading them again.
+                let Dimension { count, destination_stride, source_stride } = row;
+                let mut copy_next = || {
                     // SAFETY: the caller's promise covers every run.
                     unsafe { copy(destination, source, $run) };
-                    destination = destination.wrapping_add(row.destination_stride);
-                    source = source.wrapping_add(row.source_stride);
+                    destination = destination.wrapping_add(destination_stride);
+                    source = source.wrapping_add(source_stride);
+                };
+                for _ in 0..count / UNROLLED {
+                    (0..UNROLLED).for_each(|_| copy_next());
                 }
+                (0..count % UNROLLED).for_each(|_| copy_next());
             })
         };
     }

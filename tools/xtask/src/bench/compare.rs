@@ -1,14 +1,20 @@
 //! Times a program's cases on this runtime and on LLVM's.
 
 use std::path::Path;
+use std::process::{self, Command};
 
 use anyhow::Result;
+use xtask::command::Run;
 use xtask::toolchain::Runtime;
 
 use super::program::{PEERS, Program, medians};
 
+const STACK: usize = 256 << 20;
+
 /// Gives each case, with the fastest of LLVM's times over ours.
 pub fn with_stock(source: &str, prefix: &Path, rounds: usize) -> Result<Vec<(String, f64)>> {
+    // Clang 16's launch code takes more stack on every pass of a loop.
+    Command::new("prlimit").arg(format!("--pid={}", process::id())).arg(format!("--stack={STACK}:")).run()?;
     let stock = PEERS.iter().map(|&release| Program::build(release, source, &[], Runtime::Stock));
     let programs = stock.chain([Program::ours(source, &[], prefix)]).collect::<Result<Vec<_>>>()?;
     println!("| Case |{} omptarget | Ratio |", PEERS.map(|release| format!(" LLVM {release} |")).concat());
