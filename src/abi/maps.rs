@@ -99,9 +99,8 @@ impl Arguments {
     }
 
     #[inline(always)]
-    pub fn translate(&mut self, argument: Argument, translation: impl FnOnce(usize) -> Option<usize>) {
-        let word = &mut self.words[usize::from(argument.0.get())];
-        *word = translation(*word).unwrap_or(*word);
+    pub fn word(&mut self, argument: Argument) -> &mut usize {
+        &mut self.words[usize::from(argument.0.get())]
     }
 
     #[inline(always)]

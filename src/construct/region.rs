@@ -203,7 +203,8 @@ fn copy_privates(workspace: &mut Workspace, device: &OpenDevice) -> Result<(usiz
     for (private, shift) in maps.privates.iter().zip(shifts.iter_mut()) {
         *shift = shift.wrapping_add(block);
         if let Some(argument) = private.argument {
-            maps.arguments.translate(argument, |base| Some(base.wrapping_add(*shift)));
+            let base = maps.arguments.word(argument);
+            *base = base.wrapping_add(*shift);
         }
         if private.is_initialized {
             let (source, size) = (private.span.start, private.span.size());
@@ -228,7 +229,7 @@ fn copy_privates(workspace: &mut Workspace, device: &OpenDevice) -> Result<(usiz
 fn translate_claims(arguments: &mut Arguments, claims: &[Claim], plan: &Plan) {
     for (claim, shift) in claims.iter().zip(plan.shifts()) {
         if let Some((argument, shift)) = claim.argument.zip(shift) {
-            arguments.translate(argument, |_| Some(claim.base.wrapping_add(shift)));
+            *arguments.word(argument) = claim.base.wrapping_add(shift);
         }
     }
 }
@@ -236,8 +237,9 @@ fn translate_claims(arguments: &mut Arguments, claims: &[Claim], plan: &Plan) {
 #[inline(never)]
 fn translate_functions(arguments: &mut Arguments, table: &Table) {
     for index in 0..arguments.pointers.len() {
-        arguments.translate(arguments.pointers[index], |host| {
-            (host != 0).then(|| table.device_function(host)).flatten()
-        });
+        let pointer = arguments.word(arguments.pointers[index]);
+        if *pointer != 0 {
+            *pointer = table.device_function(*pointer).unwrap_or(*pointer);
+        }
     }
 }
