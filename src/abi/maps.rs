@@ -24,6 +24,18 @@ pub struct Claim {
     pub argument: Option<Argument>,
 }
 
+impl Claim {
+    #[inline(always)]
+    pub fn needs_storage(&self) -> bool {
+        self.is_mapped && !self.span.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn copies_out(&self) -> bool {
+        self.modifiers.contains(Modifiers::FROM) && !self.span.is_empty()
+    }
+}
+
 /// When a pointer is attached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Attaching {

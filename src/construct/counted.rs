@@ -63,7 +63,7 @@ pub(super) unsafe fn target(
     let mut count = Count::begin(device.number);
     if needs_table {
         region.apply_with(workspace, &mut count, |table, maps, plan, backend| {
-            table.enter(maps, plan, backend)
+            table.enter_region(maps, plan, backend)
         })?;
     }
     workspace.decoder.maps.privates.iter().for_each(|private| count.allocate(private.span.size()));

@@ -14,19 +14,19 @@ use crate::support::Span;
 /// The pool of an open device, unless somebody listens. The usual calls need no more than this.
 #[inline(always)]
 fn unwatched_pool(device: i32) -> Option<&'static Pool> {
-    list::get(device as usize)?.if_open().filter(|_| !observe::is_on()).map(|device| &device.pool)
+    if observe::is_on() { None } else { Some(&list::get(device as usize)?.if_open()?.pool) }
 }
 
 /// Does what `allocate` would for device memory, if a block is at hand.
 #[inline(always)]
 pub fn reuse(size: usize, device: i32) -> Option<usize> {
-    unwatched_pool(device).filter(|_| size > 0)?.reuse_explicit(size)
+    if size == 0 { None } else { unwatched_pool(device)?.allocate_at_once(size) }
 }
 
 /// Does what `free` would, if this thread has lately allocated the block on this device.
 #[inline(always)]
 pub fn free_own(address: usize, device: i32) -> bool {
-    unwatched_pool(device).is_some_and(|pool| pool.free_own(address))
+    unwatched_pool(device).is_some_and(|pool| pool.free_at_once(address))
 }
 
 /// Zero bytes give a null pointer.

@@ -7,7 +7,7 @@ use super::{Error, listening, select};
 use crate::device::{Allocator, OpenDevice, list};
 use crate::observe::{self, debug, report};
 use crate::registry::{self, gate};
-use crate::support::{PerThread, loader};
+use crate::support::{PerThread, brief, loader};
 use crate::{plugin, settings};
 
 static STARTED: AtomicBool = AtomicBool::new(false);
@@ -21,6 +21,7 @@ pub fn start() {
     debug::set_level(settings::debug_level());
     plugin::remember_location();
     loader::publish_self();
+    brief::learn_of_threads();
     // SAFETY: the handlers are functions of a library that is never unloaded.
     unsafe {
         libc::pthread_atfork(Some(before_fork), Some(after_fork_in_parent), Some(after_fork_in_child));

@@ -75,7 +75,7 @@ impl Region {
         if !workspace.decoder.maps.needs_table() {
             return Ok(());
         }
-        self.apply(workspace, |table, maps, plan, backend| table.enter(maps, plan, backend))
+        self.apply(workspace, |table, maps, plan, backend| table.enter_region(maps, plan, backend))
     }
 
     #[inline(always)]

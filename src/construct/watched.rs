@@ -103,8 +103,8 @@ impl Directive<'_, '_> {
         Ok(())
     }
 
-    fn enter(&mut self) -> Result<(), Error> {
-        self.apply(|table, maps, plan, backend| table.enter(maps, plan, backend))?;
+    fn enter(&mut self, phase: Phase) -> Result<(), Error> {
+        self.apply(|table, maps, plan, backend| table.apply(phase, maps, plan, backend))?;
         self.tell_items(|plan, index, claim| plan.translate(index, claim.span.start));
         Ok(())
     }
@@ -196,7 +196,7 @@ pub(super) unsafe fn target(
         if !directive.workspace.decoder.maps.needs_table() {
             return directive.launch(kernel, call);
         }
-        directive.enter()?;
+        directive.enter(Phase::Region)?;
         directive.launch(kernel, call)?;
         directive.apply(|table, maps, plan, backend| table.end_region(maps, plan, backend))
     };
@@ -215,7 +215,7 @@ pub(super) unsafe fn data(
     arrays: &MapArrays,
 ) -> Result<(), Error> {
     let steps = |directive: &mut Directive| match phase {
-        Phase::Enter | Phase::Region => directive.enter(),
+        Phase::Enter | Phase::Region => directive.enter(phase),
         Phase::Exit => {
             directive.tell_items(|_, _, claim| region.device.table.device_address(claim.span.start));
             directive.apply(|table, maps, plan, backend| table.exit(maps, plan, backend))

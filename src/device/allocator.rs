@@ -18,21 +18,34 @@ static TENANTS: [AtomicUsize; LANES] = [const { AtomicUsize::new(0) }; LANES];
 /// A thread that finds this many lanes taken shares its first choice.
 const CHOICES: usize = 4;
 
+/// The thread, and the lane that it tries first.
+#[inline(always)]
+fn first_choice() -> (usize, usize) {
+    // Threads' stacks, which hold what this points to, are an odd number of pages apart.
+    let Thread(thread) = Thread::current();
+    (thread, (thread >> 12) % LANES)
+}
+
+/// The thread's lane, if that takes no search.
+#[inline(always)]
+fn usual_home() -> Option<u8> {
+    let (thread, first) = first_choice();
+    (TENANTS[first].load(Ordering::Relaxed) == thread).then_some(first as u8)
+}
+
 /// The lane in which this thread allocates.
 #[inline(always)]
 fn home() -> u8 {
     #[cold]
-    fn search(thread: usize, first: usize) -> usize {
+    fn search() -> u8 {
+        let (thread, first) = first_choice();
         let is_had = |&lane: &usize| match TENANTS[lane].load(Ordering::Relaxed) {
             0 => TENANTS[lane].compare_exchange(0, thread, Ordering::Relaxed, Ordering::Relaxed).is_ok(),
             tenant => tenant == thread,
         };
-        (first..first + CHOICES).map(|lane| lane % LANES).find(is_had).unwrap_or(first)
+        (first..first + CHOICES).map(|lane| lane % LANES).find(is_had).unwrap_or(first) as u8
     }
-    // Threads' stacks, which hold what this points to, are an odd number of pages apart.
-    let Thread(thread) = Thread::current();
-    let first = (thread >> 12) % LANES;
-    (if TENANTS[first].load(Ordering::Relaxed) == thread { first } else { search(thread, first) }) as u8
+    usual_home().unwrap_or_else(search)
 }
 
 /// Keeps the last lane that it used locked, so that a run of calls locks once.
@@ -96,41 +109,38 @@ impl<'p> Allocator<'p> {
 
 /// The blocks that the program allocates and frees itself.
 impl Pool {
-    /// Device memory that is at hand.
+    /// Device memory, if it can be had with no call and no wait.
     #[inline(always)]
-    pub fn reuse_explicit(&self, size: usize) -> Option<usize> {
-        self.reuse(&mut self.lane(home()), size, Holder::Program).map(|block| block.address)
+    pub fn allocate_at_once(&self, size: usize) -> Option<usize> {
+        self.reuse(&mut *self.try_lane(usual_home()?)?, size, Holder::Program).map(|block| block.address)
     }
 
     pub fn allocate_explicit(&self, kind: MemoryKind, size: usize) -> Result<usize, Box<Fault>> {
-        let reused = (kind == MemoryKind::Device).then(|| self.reuse_explicit(size)).flatten();
-        reused.map_or_else(|| Ok(Allocator::new(self).grow(home(), kind, size, Holder::Program)?.address), Ok)
+        let (number, mut allocator) = (home(), Allocator::new(self));
+        let reused =
+            (kind == MemoryKind::Device).then(|| self.reuse(allocator.lane(number), size, Holder::Program));
+        let block = reused.flatten().map_or_else(|| allocator.grow(number, kind, size, Holder::Program), Ok);
+        block.map(|block| block.address)
     }
 
-    /// As `free_explicit`, but false also for a block that this thread has not allocated lately.
+    /// As `free_explicit`, but false also if it takes a call or a wait.
     #[inline(always)]
-    pub fn free_own(&self, address: usize) -> bool {
-        self.free_in(home(), address, |lane| Some(lane.guess(address)))
+    pub fn free_at_once(&self, address: usize) -> bool {
+        usual_home()
+            .and_then(|number| self.try_lane(number))
+            .is_some_and(|mut lane| lane.take_back_at_once(address))
     }
 
     /// False, with nothing done, unless the program was given this address and has not yet freed it.
     pub fn free_explicit(&self, address: usize) -> bool {
-        [home()]
-            .into_iter()
-            .chain(self.lanes())
-            .any(|lane| self.free_in(lane, address, |lane| lane.search(address)))
-    }
-
-    #[inline(always)]
-    fn free_in(&self, number: u8, address: usize, chunk: impl FnOnce(&Lane) -> Option<u32>) -> bool {
-        let mut lane = self.lane(number);
-        let Some(chunk) = chunk(&lane) else { return false };
-        match lane.take_back(Block { address, chunk }) {
-            None => return false,
-            Some(Freed::Done) => {}
-            Some(freed) => self.settle(lane, number, chunk, freed),
-        }
-        true
+        [home()].into_iter().chain(self.lanes()).any(|number| {
+            let mut lane = self.lane(number);
+            let Some((chunk, freed)) = lane.take_back(address) else { return false };
+            if freed != Freed::Done {
+                self.settle(lane, number, chunk, freed);
+            }
+            true
+        })
     }
 }
 

@@ -2,28 +2,33 @@
 //!
 //! Nothing is written into the blocks: the host may not be able to reach them.
 
+use std::mem;
+use std::num::NonZero;
+
 use omptarget_plugin::abi::{MemoryKind, Request};
 
-use super::size_class::SizeClass;
+use super::size_class::{CLASSES, SizeClass};
 use crate::support::{OrderedMap, Slots, hash_of};
 
-const GUESSES: usize = 64;
+const LATELY: usize = 64;
+/// Ends a list of chunks.
+const END: u32 = u32::MAX;
 
 /// One allocation from the plugin: up to 64 blocks of one size.
 pub(super) struct Chunk {
     pub address: usize,
     pub request: Request,
-    /// `None` if it is one block that goes back to the plugin when freed.
-    class: Option<SizeClass>,
+    /// The index of its size class. `None` if it is one block that goes back to the plugin when freed.
+    class: Option<u16>,
     /// Turns an offset into a block's number: blocks that share a chunk are a power of two in size.
-    shift: u32,
+    shift: u8,
     /// One bit for each block.
     blocks: u64,
     free: u64,
     /// The blocks that the program asked for, and may free.
     explicit: u64,
-    /// Its place in its class's list, while it has a free block.
-    position: usize,
+    /// The next in its class's list, while it has a free block.
+    next: u32,
 }
 
 impl Chunk {
@@ -32,8 +37,18 @@ impl Chunk {
         self.free == self.blocks
     }
 
-    /// The bit of the block that starts at `address`, if the program holds it.
+    /// Frees a block of the chunk with this number. False, with nothing done, if the chunk is not one to keep.
     #[inline(always)]
+    fn add_free(&mut self, bit: u64, number: u32, open: &mut [u32; CLASSES]) -> bool {
+        if self.free == 0 {
+            let Some(class) = self.class else { return false };
+            self.next = mem::replace(&mut open[usize::from(class) % CLASSES], number);
+        }
+        self.free |= bit;
+        true
+    }
+
+    /// The bit of the block that starts at `address`, if the program holds it.
     fn explicit_bit(&self, address: usize) -> Option<u64> {
         let offset = address.wrapping_sub(self.address);
         let block = offset >> self.shift;
@@ -46,6 +61,17 @@ impl Chunk {
 pub(super) struct Block {
     pub address: usize,
     pub chunk: u32,
+}
+
+/// A block of a size class that the program holds, and its bit in its chunk.
+#[derive(Clone, Copy)]
+struct Given {
+    block: Block,
+    bit: u64,
+}
+
+impl Given {
+    const NONE: Self = Self { block: Block { address: 0, chunk: END }, bit: 0 };
 }
 
 /// Who frees a block.
@@ -70,10 +96,10 @@ pub(super) enum Freed {
 pub(super) struct Lane {
     chunks: Slots<Chunk>,
     by_address: OrderedMap<u32, 8>,
-    /// By a hash of a block's address, the chunk that it most likely is in.
-    guesses: [u32; GUESSES],
-    /// For each class, the chunks that have a free block.
-    open: Vec<Vec<u32>>,
+    /// Some of the blocks that the program holds, by a hash of their addresses.
+    lately: [Given; LATELY],
+    /// For each class, the first of the chunks that have a free block.
+    open: [u32; CLASSES],
     /// The part of the pool's limit that the lane has been granted, less the bytes of its idle chunks.
     pub allowance: isize,
     packs: Slots<Pack>,
@@ -90,8 +116,8 @@ impl Lane {
         Self {
             chunks: Slots::default(),
             by_address: OrderedMap::default(),
-            guesses: [0; GUESSES],
-            open: Vec::new(),
+            lately: [Given::NONE; LATELY],
+            open: [END; CLASSES],
             allowance: 0,
             packs: Slots::default(),
         }
@@ -100,21 +126,22 @@ impl Lane {
     /// A free block of this class, if there is one.
     #[inline(always)]
     pub fn take(&mut self, class: SizeClass, holder: Holder) -> Option<Block> {
-        let open = self.open.get_mut(class.index)?;
-        let number = *open.last()?;
-        let chunk = &mut self.chunks[number];
+        let first = &mut self.open[class.index];
+        let number = *first;
+        let chunk = self.chunks.get_mut(number)?;
         if chunk.is_idle() {
             self.allowance += chunk.request.size as isize;
         }
-        let address = chunk.address + chunk.free.trailing_zeros() as usize * class.size;
+        let address = chunk.address + ((NonZero::new(chunk.free)?.trailing_zeros() as usize) << chunk.shift);
         let rest = chunk.free & chunk.free.wrapping_sub(1);
         if holder == Holder::Program {
-            chunk.explicit |= chunk.free ^ rest;
-            self.guesses[hash_of(address, GUESSES)] = number;
+            let bit = chunk.free ^ rest;
+            chunk.explicit |= bit;
+            self.lately[hash_of(address, LATELY)] = Given { block: Block { address, chunk: number }, bit };
         }
         chunk.free = rest;
         if rest == 0 {
-            open.pop();
+            *first = chunk.next;
         }
         Some(Block { address, chunk: number })
     }
@@ -128,17 +155,14 @@ impl Lane {
         holder: Holder,
     ) -> Block {
         let count = class.map_or(1, |class| request.size / class.size);
-        let shift = if count > 1 { (request.size / count).ilog2() } else { usize::BITS - 1 };
+        let shift = if count > 1 { (request.size / count).ilog2() } else { usize::BITS - 1 } as u8;
         let (blocks, explicit) = (u64::MAX >> (64 - count), u64::from(holder == Holder::Program));
-        let chunk = Chunk { address, request, class, shift, blocks, free: blocks - 1, explicit, position: 0 };
+        let class = class.map(|class| class.index as u16);
+        let chunk = Chunk { address, request, class, shift, blocks, free: blocks - 1, explicit, next: END };
         let number = self.chunks.insert(chunk);
         self.by_address.insert(address, number);
-        if let Some(class) = class {
-            self.open.resize_with(self.open.len().max(class.index + 1), Vec::new);
-            if count > 1 {
-                self.chunks[number].position = self.open[class.index].len();
-                self.open[class.index].push(number);
-            }
+        if let Some(class) = class.filter(|_| count > 1) {
+            self.chunks[number].next = mem::replace(&mut self.open[usize::from(class)], number);
         }
         Block { address, chunk: number }
     }
@@ -147,12 +171,9 @@ impl Lane {
     #[inline(always)]
     pub fn free(&mut self, Block { address, chunk: number }: Block) -> Freed {
         let chunk = &mut self.chunks[number];
-        if chunk.free == 0 {
-            let Some(class) = chunk.class else { return Freed::Unwanted };
-            chunk.position = self.open[class.index].len();
-            self.open[class.index].push(number);
+        if !chunk.add_free(1 << ((address - chunk.address) >> chunk.shift), number, &mut self.open) {
+            return Freed::Unwanted;
         }
-        chunk.free |= 1 << ((address - chunk.address) >> chunk.shift);
         if chunk.is_idle() {
             self.allowance -= chunk.request.size as isize;
             if self.allowance < 0 {
@@ -162,50 +183,65 @@ impl Lane {
         Freed::Done
     }
 
-    /// The chunk of a block that the program was given lately. Otherwise it is any number.
+    /// Frees the block that starts at this address, and gives its chunk. `None` if the program holds none here.
+    pub fn take_back(&mut self, address: usize) -> Option<(u32, Freed)> {
+        let (_, number) = self.by_address.floor(address)?;
+        let chunk = &mut self.chunks[number];
+        chunk.explicit ^= chunk.explicit_bit(address)?;
+        self.lately[hash_of(address, LATELY)] = Given::NONE;
+        Some((number, self.free(Block { address, chunk: number })))
+    }
+
+    /// As `take_back` of a block that was given out lately, if that leaves nothing to do. False if it did nothing.
     #[inline(always)]
-    pub fn guess(&self, address: usize) -> u32 {
-        self.guesses[hash_of(address, GUESSES)]
-    }
-
-    /// The only chunk that `address` can be in.
-    pub fn search(&self, address: usize) -> Option<u32> {
-        self.by_address.floor(address).map(|(_, number)| number)
-    }
-
-    /// Frees the block that starts at this address. `None` if the program holds no such block of this chunk.
-    #[inline(always)]
-    pub fn take_back(&mut self, block: Block) -> Option<Freed> {
-        let chunk = self.chunks.get_mut(block.chunk)?;
-        chunk.explicit ^= chunk.explicit_bit(block.address)?;
-        Some(self.free(block))
-    }
-
-    /// Forgets a chunk that is idle or unwanted.
-    pub fn remove_chunk(&mut self, number: u32) -> &Chunk {
-        let &Chunk { address, request, class, position, .. } = &self.chunks[number];
-        self.chunks.vacate(number);
-        self.by_address.remove(address);
-        if let Some(class) = class {
-            let open = &mut self.open[class.index];
-            open.swap_remove(position);
-            if let Some(&moved) = open.get(position) {
-                self.chunks[moved].position = position;
+    pub fn take_back_at_once(&mut self, address: usize) -> bool {
+        let given = &mut self.lately[hash_of(address, LATELY)];
+        let Given { block, bit } = *given;
+        let Some(chunk) = self.chunks.get_mut(block.chunk).filter(|_| block.address == address) else {
+            return false;
+        };
+        if chunk.free | bit == chunk.blocks {
+            if self.allowance < chunk.request.size as isize {
+                return false;
             }
-            self.allowance += request.size as isize;
+            self.allowance -= chunk.request.size as isize;
         }
+        given.block.chunk = END;
+        chunk.explicit ^= bit;
+        chunk.add_free(bit, block.chunk, &mut self.open)
+    }
+
+    /// Forgets a chunk that is in no list.
+    pub fn remove_chunk(&mut self, number: u32) -> &Chunk {
+        self.chunks.vacate(number);
+        self.by_address.remove(self.chunks[number].address);
         &self.chunks[number]
     }
 
-    /// The largest first.
-    pub fn idle_chunks(&self) -> Vec<u32> {
-        self.open.iter().rev().flatten().copied().filter(|&number| self.chunks[number].is_idle()).collect()
+    /// Offers each idle chunk to `takes`, the largest first, and forgets those that it takes.
+    pub fn offer_idle(&mut self, mut takes: impl FnMut(u32, &Chunk) -> bool) {
+        for class in (0..CLASSES).rev() {
+            let (mut previous, mut number) = (None, self.open[class]);
+            while let Some(chunk @ &Chunk { next, .. }) = self.chunks.get(number) {
+                if chunk.is_idle() && takes(number, chunk) {
+                    self.remove_chunk(number);
+                    *previous.map_or(&mut self.open[class], |previous| &mut self.chunks[previous].next) =
+                        next;
+                } else {
+                    previous = Some(number);
+                }
+                number = next;
+            }
+        }
     }
 
     /// Bytes of device memory in blocks that are not free.
     pub fn in_use(&self) -> usize {
         let in_chunk = |chunk: &Chunk| match chunk.class {
-            Some(class) => chunk.request.size - chunk.free.count_ones() as usize * class.size,
+            Some(_) => {
+                let block = chunk.request.size / chunk.blocks.count_ones() as usize;
+                chunk.request.size - chunk.free.count_ones() as usize * block
+            }
             None if chunk.request.kind == MemoryKind::Device => chunk.request.size,
             None => 0,
         };

@@ -11,7 +11,7 @@ use omptarget_plugin::{Fault, FaultKind};
 
 use once_cell::race::OnceBox;
 
-use super::lane::{Block, Freed, Holder, Lane};
+use super::lane::{Block, Chunk, Freed, Holder, Lane};
 use super::size_class::{PAGE, SizeClass};
 use crate::plugin::Plugin;
 use crate::settings::settings;
@@ -51,6 +51,12 @@ impl Pool {
     #[inline(always)]
     pub(super) fn lane(&self, lane: u8) -> BriefGuard<'_, Lane> {
         self.lanes[usize::from(lane) % LANES].get().unwrap_or_else(|| self.make_lane(lane)).0.lock()
+    }
+
+    /// `None` if it is not made yet, or another thread has it.
+    #[inline(always)]
+    pub(super) fn try_lane(&self, lane: u8) -> Option<BriefGuard<'_, Lane>> {
+        self.lanes[usize::from(lane) % LANES].get()?.0.try_lock()
     }
 
     #[cold]
@@ -111,7 +117,7 @@ impl Pool {
     #[cold]
     pub(super) fn settle(&self, mut lane: BriefGuard<Lane>, number: u8, chunk: u32, freed: Freed) {
         if freed == Freed::Unwanted {
-            return self.release(&mut lane, chunk);
+            return self.release(lane.remove_chunk(chunk));
         }
         let overdraft = mem::take(&mut lane.allowance).unsigned_abs();
         let granted = self.granted.0.fetch_add(overdraft, Ordering::Relaxed) + overdraft;
@@ -124,8 +130,7 @@ impl Pool {
         }
     }
 
-    fn release(&self, lane: &mut Lane, number: u32) {
-        let chunk = lane.remove_chunk(number);
+    fn release(&self, chunk: &Chunk) {
         // SAFETY: the plugin gave this address for this request, and every block of it is free.
         unsafe { self.plugin.free(self.device, chunk.request, chunk.address) };
     }
@@ -139,18 +144,18 @@ impl Pool {
     /// Takes back the lanes' allowances, and releases idle chunks until `goal` bytes of them are left.
     fn shed(&self, goal: usize, spared: Option<(u8, u32)>) {
         let is_over = || self.granted.0.load(Ordering::Relaxed) > goal;
-        let reclaim = |lane: &mut Lane| {
-            self.granted.0.fetch_sub(mem::take(&mut lane.allowance) as usize, Ordering::Relaxed)
-        };
         for number in self.lanes() {
             let lane = &mut *self.lane(number);
-            reclaim(lane);
-            let idle = if is_over() { lane.idle_chunks() } else { Vec::new() };
-            for chunk in
-                idle.into_iter().filter(|&chunk| spared != Some((number, chunk))).take_while(|_| is_over())
-            {
-                self.release(lane, chunk);
-                reclaim(lane);
+            self.granted.0.fetch_sub(mem::take(&mut lane.allowance) as usize, Ordering::Relaxed);
+            if is_over() {
+                lane.offer_idle(|index, chunk| {
+                    let is_taken = is_over() && spared != Some((number, index));
+                    if is_taken {
+                        self.release(chunk);
+                        self.granted.0.fetch_sub(chunk.request.size, Ordering::Relaxed);
+                    }
+                    is_taken
+                });
             }
         }
     }

@@ -8,13 +8,15 @@ pub const PAGE: usize = 4096;
 const SMALL_CLASSES: usize = (PAGE / LINE).ilog2() as usize + 1;
 /// Larger ones come in 8 sizes for each doubling, so at most an eighth is wasted.
 const STEPS: u32 = 3;
+/// More than there can be.
+pub const CLASSES: usize = (usize::BITS as usize) << STEPS;
 
 /// A device copy's address equals the host's modulo this: 64, or a larger power of two, up to a
 /// page, that divides the size. That keeps any type's alignment, and that of vector loops.
 #[inline]
 pub fn copy_alignment(host: Span) -> usize {
-    let size = host.size() | PAGE;
-    (size & size.wrapping_neg()).max(LINE)
+    let size = host.size();
+    ((size.wrapping_sub(1) & !size & (PAGE - 1)) | (LINE - 1)) + 1
 }
 
 /// Places device copies one after another in a block, each with its `copy_alignment`.

@@ -6,7 +6,6 @@
 use omptarget_plugin::batch::{Op, Route};
 
 use super::entry::{Counts, Marks};
-use super::exit::copies_out;
 use super::plan::{Entered, Plan, Steps};
 use super::shard::Shard;
 use crate::abi::Maps;
@@ -32,7 +31,7 @@ pub(super) fn plan(shard: &mut Shard, maps: &Maps, entered: &mut Entered, steps:
         if let Some(id) = resolved.map(|resolved| resolved.id).filter(|&id| shard[id].is_new()) {
             entered.foreseen.push(index);
             shard[id].counts = Counts::default();
-            if let Some(claim) = maps.claims.get(index).filter(|claim| copies_out(claim)) {
+            if let Some(claim) = maps.claims.get(index).filter(|claim| claim.copies_out()) {
                 steps.copy(id, &mut shard[id], claim.span, Route::Download);
             }
         }

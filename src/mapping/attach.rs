@@ -2,13 +2,11 @@
 
 use omptarget_plugin::batch::{Op, Route};
 
-use super::entry::{Attachment, Marks};
+use super::entry::{Attachment, EntryId, Marks, POINTER};
 use super::plan::Steps;
-use super::shard::{EntryId, Shard};
+use super::shard::Shard;
 use crate::abi::{Attach, Attaching};
 use crate::support::Span;
-
-const POINTER: usize = size_of::<usize>();
 
 /// `pointer` is the entry that holds the pointer.
 #[inline(never)]

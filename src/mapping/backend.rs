@@ -8,6 +8,9 @@ use crate::observe::Origin;
 use crate::observe::event::Change;
 use crate::support::Span;
 
+/// The most bytes that are copied under a lock: some tens of microseconds.
+pub(super) const SHORT_COPY: usize = 1 << 20;
+
 /// What an allocator wants to see again when its block is freed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Receipt {

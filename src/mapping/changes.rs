@@ -2,7 +2,7 @@
 
 use super::backend::{Backend, Hearing};
 use super::entry::{Entry, Marks, Storage};
-use super::plan::{Entered, Steps};
+use super::plan::Steps;
 use super::shard::Shard;
 use crate::observe::event::{Backing, Change, Fate, Mapping};
 
@@ -42,15 +42,5 @@ pub(super) fn note_touched(shard: &Shard, steps: &Steps, counted: Fate, backend:
         for &id in &steps.touched {
             note(&shard[id], shard[id].marks, counted, backend);
         }
-    }
-}
-
-/// The end of a region does not touch the entries that it only counts down.
-#[inline(always)]
-pub(super) fn note_released(shard: &Shard, entered: &Entered, backend: &mut impl Backend) {
-    if backend.hearing() == Hearing::Everything {
-        let held = entered.held().map(|(id, count)| (&shard[id], count.mark()));
-        held.filter(|(entry, _)| !entry.is_dead())
-            .for_each(|(entry, count)| note(entry, count, Fate::Lowered, backend));
     }
 }

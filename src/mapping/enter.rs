@@ -8,11 +8,11 @@ use omptarget_plugin::batch::{Op, Route};
 
 use super::attach::attach;
 use super::backend::{Backend, Memory};
-use super::entry::{Count, Entry, Marks, Storage};
+use super::entry::{Count, Entry, EntryId, Marks, Storage};
 use super::error::{MapError, MapStop};
 use super::pack::Pack;
 use super::plan::{Entered, Resolved, Steps};
-use super::shard::{EntryId, Found, Shard};
+use super::shard::{Found, Shard};
 use crate::abi::{Attach, Attaching, Claim, Maps, Modifiers, Pointee, SourceString};
 use crate::observe::Origin;
 use crate::support::Cursor;
@@ -48,7 +48,7 @@ pub(super) fn enter<B: Backend>(
     for &(index, pointer, pointee) in &entered.links {
         attach(shard, steps, &maps.attaches[index], pointer, pointee);
     }
-    entered.epoch = shard.epoch();
+    (entered.is_leased, entered.epoch) = (false, shard.epoch());
     Ok(())
 }
 
@@ -74,11 +74,6 @@ struct Entering<'e, B: Backend> {
     has_new: bool,
 }
 
-#[inline]
-fn needs_storage(claim: &Claim) -> bool {
-    claim.is_mapped && !claim.span.is_empty()
-}
-
 impl<B: Backend> Entering<'_, B> {
     /// Takes a step that is not inlined on a copy, so that `self` can stay in registers.
     #[inline(always)]
@@ -94,12 +89,10 @@ impl<B: Backend> Entering<'_, B> {
     #[inline(always)]
     fn map_all(&mut self, maps: &Maps) -> Result<(), Snag> {
         let mut has_unresolved = false;
-        self.entered.modifiers = Modifiers::empty();
         for claim in &maps.claims {
-            self.entered.modifiers |= claim.modifiers;
             let id = match self.shard.find(claim.span) {
                 Found::Within(id) => id,
-                _ if !needs_storage(claim) => {
+                _ if !claim.needs_storage() => {
                     has_unresolved = true;
                     self.entered.resolved.push(None);
                     continue;
@@ -159,7 +152,7 @@ impl<B: Backend> Entering<'_, B> {
     fn create_joined(&mut self, maps: &Maps) -> Result<(), Snag> {
         let mut pack = std::mem::take(&mut self.entered.pack);
         let is_absent =
-            |claim: &&Claim| needs_storage(claim) && matches!(self.shard.find(claim.span), Found::Absent(_));
+            |claim: &&Claim| claim.needs_storage() && matches!(self.shard.find(claim.span), Found::Absent(_));
         pack.join(maps.claims.iter().filter(is_absent));
         if self.backend.packs() {
             self.create_packed(&mut pack);
@@ -296,7 +289,7 @@ fn take(
         // `present` asks about the time before the construct.
         check_absence(claim, backend)?;
         if entry.storage == Storage::Shared
-            && needs_storage(claim)
+            && claim.needs_storage()
             && claim.modifiers.contains(Modifiers::CLOSE)
         {
             return Err(Snag::Entangled);

@@ -8,6 +8,16 @@ use crate::abi::Modifiers;
 use crate::observe::Origin;
 use crate::support::{OrderedMap, Span};
 
+pub(super) const POINTER: usize = size_of::<usize>();
+
+/// An entry, for as long as its shard's `Epoch` lasts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct EntryId(pub u32);
+
+impl EntryId {
+    pub const NONE: Self = Self(u32::MAX);
+}
+
 /// Storage that no construct creates or removes. Its reference count is infinite.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fixed {
@@ -87,14 +97,6 @@ impl Counts {
         match count {
             Count::Dynamic => self.dynamic += 1,
             Count::Hold => self.hold = self.hold.saturating_add(1),
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn lower(&mut self, count: Count) {
-        match count {
-            Count::Dynamic => self.dynamic = self.dynamic.saturating_sub(1),
-            Count::Hold => self.hold = self.hold.saturating_sub(1),
         }
     }
 
@@ -191,14 +193,6 @@ impl Entry {
         host.wrapping_add(self.shift)
     }
 
-    /// `span` is a part of it.
-    #[inline(always)]
-    pub fn copy(&self, span: Span, route: Route) -> Op {
-        let (host, device) = (span.start, self.on_device(span.start));
-        let (destination, source) = if route == Route::Upload { (device, host) } else { (host, device) };
-        Op::Copy { route, destination, source, size: span.size() }
-    }
-
     #[inline]
     pub fn is_new(&self) -> bool {
         self.marks.contains(Marks::NEW)
@@ -232,4 +226,13 @@ impl Entry {
             _ => {}
         }
     }
+}
+
+/// `shift` is the device address minus the host address.
+#[inline(always)]
+pub(super) fn copy_of(host: Span, shift: usize, route: Route) -> Op {
+    let device = host.start.wrapping_add(shift);
+    let (destination, source) =
+        if route == Route::Upload { (device, host.start) } else { (host.start, device) };
+    Op::Copy { route, destination, source, size: host.size() }
 }

@@ -13,11 +13,6 @@ use super::stop::Stop;
 use crate::abi::{Attaching, Claim, Maps, Modifiers};
 
 #[inline]
-pub(super) fn copies_out(claim: &Claim) -> bool {
-    claim.modifiers.contains(Modifiers::FROM) && !claim.span.is_empty()
-}
-
-#[inline]
 fn is_copy_due(claim: &Claim, entry: &Entry) -> bool {
     entry.is_dead() || claim.modifiers.contains(Modifiers::ALWAYS)
 }
@@ -25,6 +20,14 @@ fn is_copy_due(claim: &Claim, entry: &Entry) -> bool {
 /// Whether releasing the entry would remove it from under another thread's copy.
 fn must_stay(entry: &Entry, release: Marks) -> bool {
     entry.pins > 0 && !entry.is_fixed() && entry.counts.released(release).is_zero()
+}
+
+#[inline(always)]
+fn release_marked(shard: &mut Shard, steps: &Steps) {
+    for &id in &steps.touched {
+        let entry = &mut shard[id];
+        entry.counts = entry.counts.released(entry.marks);
+    }
 }
 
 /// The end of a `target` region gives back just the counts that its start took.
@@ -39,18 +42,11 @@ pub(super) fn end_region(
         find_again(shard, entered)?;
     }
     for (id, count) in entered.held() {
-        let entry = &mut shard[id];
-        entry.counts.lower(count);
-        if entry.is_dead() {
-            steps.mark(id, entry, count.mark());
-        }
+        steps.mark(id, &mut shard[id], count.mark());
     }
-    let has_dead = !steps.touched.is_empty();
-    if !has_dead && !entered.modifiers.contains(Modifiers::ALWAYS) {
-        return Ok(());
-    }
+    release_marked(shard, steps);
     for (claim, resolved) in maps.claims.iter().zip(&entered.resolved) {
-        if copies_out(claim)
+        if claim.copies_out()
             && let &Some(Resolved { id, .. }) = resolved
             && is_copy_due(claim, &shard[id])
         {
@@ -85,10 +81,7 @@ pub(super) fn exit(
     absence: Absence,
 ) -> Result<(), MapStop> {
     mark_all(shard, maps, steps, absence)?;
-    for &id in &steps.touched {
-        let entry = &mut shard[id];
-        entry.counts = entry.counts.released(entry.marks);
-    }
+    release_marked(shard, steps);
     for index in 0..steps.pieces.len() {
         let (claim, id) = steps.pieces[index];
         let (claim, entry) = (&maps.claims[claim], &mut shard[id]);
@@ -113,7 +106,7 @@ fn mark_all(shard: &mut Shard, maps: &Maps, steps: &mut Steps, absence: Absence)
             #[inline(always)]
             |steps, id, entry| {
                 steps.mark(id, entry, marks);
-                if copies_out(claim) {
+                if claim.copies_out() {
                     steps.pieces.push((index, id));
                 }
             },

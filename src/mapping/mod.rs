@@ -16,6 +16,8 @@ mod error;
 mod exit;
 mod fixed;
 mod footprint;
+mod lease;
+mod leasing;
 mod pack;
 mod partition;
 mod pieces;

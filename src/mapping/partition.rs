@@ -10,6 +10,7 @@ use std::sync::Arc;
 use once_cell::race::OnceBox;
 
 use super::footprint::Footprint;
+use super::leasing::publish;
 use super::reach::Reach;
 use super::shard::Shard;
 use super::territory::{Plot, Stakes};
@@ -60,6 +61,14 @@ pub(super) struct Whole<'p> {
     division: Guard<'p, Division>,
 }
 
+fn lock_unleased(shard: &BriefMutex<Shard>) -> Locked<'_> {
+    let mut shard = shard.lock();
+    if shard.lease.is_running {
+        publish(&mut shard, |_, _| ());
+    }
+    shard
+}
+
 impl Partition {
     pub fn new(device: u8) -> Self {
         Self {
@@ -84,7 +93,14 @@ impl Partition {
                 None => self.shard(self.owner(footprint.first())),
             },
         };
-        shard.try_lock().unwrap_or_else(|| self.collide(shard, footprint))
+        let unleased = shard.try_lock().filter(|shard| !shard.lease.is_running);
+        unleased.unwrap_or_else(|| self.collide(shard, footprint))
+    }
+
+    /// Locks a shard, and leaves its lease running.
+    #[inline(always)]
+    pub fn lock_leased(&self, number: u8) -> Locked<'_> {
+        self.shard(number.into()).lock()
     }
 
     /// Locks a better shard than one in which `footprint` has met a placeholder.
@@ -116,7 +132,7 @@ impl Partition {
 
     #[cold]
     fn collide<'p>(&'p self, shard: &'p BriefMutex<Shard>, footprint: &impl Footprint) -> Locked<'p> {
-        let mut shard = shard.lock();
+        let mut shard = lock_unleased(shard);
         shard.collisions += 1;
         let is_divided = self.count.load(Ordering::Relaxed) > 1;
         let doublings = if is_divided { 0 } else { self.doublings.load(Ordering::Relaxed) };
@@ -165,7 +181,7 @@ impl Partition {
 impl<'p> Whole<'p> {
     fn lock_up_to(&mut self, count: usize) {
         let unlocked = self.shards.len()..count;
-        self.shards.extend(unlocked.map(|number| self.partition.shard(number).lock()));
+        self.shards.extend(unlocked.map(|number| lock_unleased(self.partition.shard(number))));
     }
 
     /// Moves these ranges into the thread's shard.

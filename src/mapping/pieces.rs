@@ -2,10 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::entry::Entry;
+use super::entry::{Entry, EntryId};
 use super::error::{MapError, MapStop, Overrun};
 use super::plan::Steps;
-use super::shard::{EntryId, Found, Shard};
+use super::shard::{Found, Shard};
 use crate::abi::{Claim, Modifiers};
 
 /// What it means that an item has no entry.

@@ -3,11 +3,10 @@
 use omptarget_plugin::StridedCopy;
 use omptarget_plugin::batch::{Op, Route};
 
-use super::entry::{Attachments, Count, Entry, Marks};
+use super::entry::{Attachments, Count, Entry, EntryId, Marks, copy_of};
 use super::error::Overrun;
 use super::pack::Pack;
-use super::shard::{EntryId, Epoch};
-use crate::abi::Modifiers;
+use super::shard::Epoch;
 use crate::support::Span;
 
 /// Reusable, so that a construct allocates nothing once its vectors have grown.
@@ -22,8 +21,8 @@ pub struct Plan {
 pub(super) struct Entered {
     /// For each claim, and then for each pointer that was counted only for being attached.
     pub resolved: Vec<Option<Resolved>>,
-    /// Those of all claims together.
-    pub modifiers: Modifiers,
+    /// Whether the region was given a lease, which lasts as long as `epoch`.
+    pub is_leased: bool,
     /// That of the shard in which the entries were found.
     pub epoch: Epoch,
     /// For each pointer to attach: its index, its entry and its pointee's.
@@ -42,7 +41,7 @@ pub(super) struct Resolved {
     /// The entry's host address, which finds it again in a later epoch.
     pub start: usize,
     pub shift: usize,
-    /// The count that was raised, unless an earlier claim had done that.
+    /// The count that the claim holds. An entry's is raised once, however many claims say so.
     pub counted: Option<Count>,
 }
 
@@ -82,6 +81,8 @@ pub(super) struct Steps {
     /// The parts of claims that may have to be copied.
     pub pieces: Vec<(usize, EntryId)>,
     pub ops: Vec<Op>,
+    /// The copies for the end of a region under a lease.
+    pub downloads: Vec<Op>,
     pub strided: Vec<(Route, StridedCopy)>,
     /// How much `ops` copy.
     pub bytes: usize,
@@ -158,7 +159,7 @@ impl Steps {
     #[inline(always)]
     pub fn copy_bytes(&mut self, entry: &Entry, span: Span, route: Route) {
         if span.start < span.end {
-            self.ops.push(entry.copy(span, route));
+            self.ops.push(copy_of(span, entry.shift, route));
             self.bytes = self.bytes.wrapping_add(span.size());
         }
     }

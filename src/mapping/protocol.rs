@@ -6,19 +6,19 @@
 
 use std::convert::Infallible;
 
-use super::backend::{Backend, Memory};
-use super::entry::Marks;
+use omptarget_plugin::Fault;
+
+use super::backend::{Backend, Memory, SHORT_COPY};
+use super::entry::{EntryId, Marks};
 use super::error::{MapError, MapStop};
 use super::footprint::Footprint;
+use super::leasing::publish;
 use super::partition::{Locked, Partition, Whole};
 use super::plan::{Reservation, Steps};
-use super::shard::{EntryId, Shard};
+use super::shard::Shard;
 use super::stop::Stop;
 use crate::support::sync::atomic::{AtomicBool, Ordering};
 use crate::support::sync::{Condvar, Guard, Mutex, Rank};
-
-/// The most bytes that are copied under a lock: some tens of microseconds.
-pub(super) const SHORT_COPY: usize = 1 << 20;
 
 pub(super) struct Protocol {
     pub partition: Partition,
@@ -192,6 +192,15 @@ impl Protocol {
         progress.waiters += 1;
         self.has_progressed.wait_while(progress, |progress| progress.steps == seen).waiters -= 1;
     }
+}
+
+/// After a copy of a lease's members has failed, hides them as `copy_unlocked` would have.
+#[cold]
+pub(super) fn hide_members(shard: &mut Shard, steps: &mut Steps, fault: Box<Fault>) -> Box<MapError> {
+    steps.clear();
+    publish(shard, |id, entry| steps.mark(id, entry, Marks::NEW));
+    reserve(shard, steps);
+    Box::new(MapError::Transfer(fault))
 }
 
 /// Keeps the entries that the plan's copies need, so that the locks can be let go.

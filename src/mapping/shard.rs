@@ -8,21 +8,21 @@ use std::mem;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use super::entry::{Attachments, Entry, Marks, Storage};
+use super::entry::{Attachments, Entry, EntryId, Marks, Storage};
+use super::lease::Lease;
 use super::reach::Reach;
 use super::stop::Stop;
 use crate::support::{Cursor, OrderedMap, Slots, Span, hash_of};
 
 const RECENT: usize = 128;
+const GAPS: usize = 64;
+/// The addresses of one page share a place among the gaps.
+const PAGE_BITS: u32 = 12;
 const SPARE_ATTACHMENTS: usize = 64;
 /// Room for fewer entries than this is never given back, so that steady use allocates nothing.
 const KEPT_CAPACITY: usize = 1 << 16;
 
-/// An entry, for as long as its shard's `Epoch` lasts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct EntryId(u32);
-
-/// A stretch of one shard's life in which no entry has left it.
+/// A stretch of one shard's life in which no entry has left it, and no lease has been cut short.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Epoch(u64);
 
@@ -43,6 +43,20 @@ pub(super) enum Found {
     Overlapping,
 }
 
+/// As `Found`, for a rule that inserts nothing.
+pub(super) enum Spot {
+    Within(EntryId),
+    Absent,
+    Overlapping,
+}
+
+/// A range that held no entry when the shard had taken this many.
+#[derive(Clone, Copy, Default)]
+struct Gap {
+    span: Span,
+    insertions: u64,
+}
+
 pub(super) struct Shard {
     pub number: u8,
     /// By the entries' host addresses.
@@ -50,6 +64,10 @@ pub(super) struct Shard {
     entries: Slots<Entry>,
     /// By a hash of an address, the entry in which it was last found. That may since have gone.
     recent: [Cell<EntryId>; RECENT],
+    /// By a hash of a page, the gap in which an address of it was last found.
+    gaps: [Cell<Gap>; GAPS],
+    insertions: u64,
+    pub lease: Lease,
     placeholders: Vec<EntryId>,
     epoch: Epoch,
     reach: Arc<Reach>,
@@ -68,7 +86,10 @@ impl Shard {
             number,
             index: OrderedMap::default(),
             entries: Slots::default(),
-            recent: [const { Cell::new(EntryId(u32::MAX)) }; RECENT],
+            recent: [const { Cell::new(EntryId::NONE) }; RECENT],
+            gaps: std::array::from_fn(|_| Cell::default()),
+            insertions: 0,
+            lease: Lease::default(),
             placeholders: Vec::new(),
             epoch: Epoch(u64::from(number) << 56),
             reach,
@@ -87,6 +108,11 @@ impl Shard {
         self.epoch
     }
 
+    #[inline(always)]
+    pub fn end_epoch(&mut self) {
+        self.epoch.0 += 1;
+    }
+
     pub fn len(&self) -> usize {
         self.entries.len()
     }
@@ -100,21 +126,63 @@ impl Shard {
         if listed.size == u32::MAX { of_huge(&self[listed.id]) } else { start + listed.size as usize }
     }
 
+    /// The entry that covers `span`, if that takes no search.
+    #[inline(always)]
+    pub fn recently(&self, span: Span) -> Option<(EntryId, &Entry)> {
+        let id = self.recent[hash_of(span.start, RECENT)].get();
+        let entry = self.entries.get(id.0)?;
+        (entry.host.contains(span.start) && span.end <= entry.host.end).then_some((id, entry))
+    }
+
     /// An empty `span` is within the entry that holds its address, or else absent.
     #[inline(always)]
     pub fn find(&self, span: Span) -> Found {
-        let recent = &self.recent[hash_of(span.start, RECENT)];
-        if let Some(Entry { host, .. }) = self.entries.get(recent.get().0)
-            && host.contains(span.start)
-            && span.end <= host.end
-        {
-            return Found::Within(recent.get());
+        match self.recently(span) {
+            Some((id, _)) => Found::Within(id),
+            None => self.search(span),
         }
+    }
+
+    /// As `find`, and it remembers gaps too.
+    #[inline(always)]
+    pub fn locate(&self, span: Span) -> Spot {
+        if let Some((id, _)) = self.recently(span) {
+            return Spot::Within(id);
+        }
+        let Gap { span: gap, insertions } = self.gap_of(span.start).get();
+        if insertions == self.insertions && gap.contains(span.start) && span.end <= gap.end {
+            return Spot::Absent;
+        }
+        self.search_and_remember(span)
+    }
+
+    #[inline(always)]
+    fn gap_of(&self, address: usize) -> &Cell<Gap> {
+        &self.gaps[hash_of(address >> PAGE_BITS, GAPS)]
+    }
+
+    #[inline(never)]
+    fn search_and_remember(&self, span: Span) -> Spot {
+        match self.search(span) {
+            Found::Within(id) => Spot::Within(id),
+            Found::Overlapping => Spot::Overlapping,
+            Found::Absent(cursor) => {
+                let place = self.index.at(cursor);
+                let start = place.before().map_or(0, |item| self.end_of(item));
+                let end = place.after().map_or(usize::MAX, |(start, _)| start);
+                self.gap_of(span.start).set(Gap { span: Span { start, end }, insertions: self.insertions });
+                Spot::Absent
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn search(&self, span: Span) -> Found {
         let place = self.index.seek(span.start);
         if let Some(item) = place.before() {
             let end = self.end_of(item);
             if span.start < end {
-                recent.set(item.1.id);
+                self.recent[hash_of(span.start, RECENT)].set(item.1.id);
                 return if span.end <= end { Found::Within(item.1.id) } else { Found::Overlapping };
             }
         }
@@ -157,7 +225,7 @@ impl Shard {
     }
 
     #[inline(never)]
-    fn extended<E>(&self, address: usize) -> Result<Option<EntryId>, Stop<E>> {
+    pub fn extended<E>(&self, address: usize) -> Result<Option<EntryId>, Stop<E>> {
         let place = self.index.seek(address);
         let neighbour = |item: Option<(usize, Listed)>| match item.map(|(_, listed)| listed.id) {
             Some(id) if self[id].storage == Storage::Elsewhere => Err(Stop::Widen),
@@ -169,6 +237,19 @@ impl Shard {
         }
         let above = neighbour(place.after().filter(|_| self.reach.may_precede(address)))?;
         Ok(above.filter(|&id| self[id].base <= address))
+    }
+
+    /// Notes that pointers from `base` up to `host` will find a mapping.
+    #[inline(always)]
+    pub fn expect_pointers_from(&self, base: usize, host: Span) {
+        if !host.contains(base) {
+            self.reach.include(host, base);
+        }
+    }
+
+    #[inline(always)]
+    pub fn may_be_in_extended_range(&self, address: usize) -> bool {
+        self.reach.may_follow(address) || self.reach.may_precede(address)
     }
 
     /// The entry, unless it is hidden.
@@ -198,22 +279,21 @@ impl Shard {
     #[inline(always)]
     pub fn insert(&mut self, at: Cursor, entry: Entry) -> EntryId {
         let Entry { host, base, .. } = entry;
-        if !host.contains(base) {
-            self.reach.include(host, base);
-        }
+        self.expect_pointers_from(base, host);
+        self.insertions += 1;
         let id = EntryId(self.entries.insert(entry));
         self.index.insert_at(at, host.start, Listed { id, size: host.size().try_into().unwrap_or(u32::MAX) });
         id
     }
 
-    fn add(&mut self, entry: Entry) -> EntryId {
+    pub fn add(&mut self, entry: Entry) -> EntryId {
         self.insert(self.index.seek(entry.host.start).cursor, entry)
     }
 
     /// Gives what is left of the entry, which has no size and no attachments.
     #[inline(always)]
     pub fn remove(&mut self, id: EntryId) -> &Entry {
-        self.epoch.0 += 1;
+        self.end_epoch();
         self.entries.vacate(id.0);
         let entry = &mut self.entries[id.0];
         self.index.remove(entry.host.start);

@@ -5,16 +5,16 @@ use std::convert::Infallible;
 use omptarget_plugin::batch::Op;
 
 use super::ahead::{self, Copies};
-use super::backend::{Backend, Memory};
-use super::changes::{note_released, note_touched};
-use super::entry::{Counts, Entry, Fixed, Storage};
+use super::backend::{Backend, Memory, SHORT_COPY};
+use super::changes::note_touched;
+use super::entry::{Counts, Entry, EntryId, Fixed, Storage};
 use super::error::{AssociationError, MapError};
 use super::partition::Partition;
 use super::pieces::Absence;
 use super::plan::Plan;
-use super::protocol::{Frozen, Protocol, SHORT_COPY, remove_dead, reserve};
-use super::shard::{EntryId, Shard};
-use super::{enter, exit, fixed, update};
+use super::protocol::{Frozen, Protocol, hide_members, remove_dead, reserve};
+use super::shard::Shard;
+use super::{enter, exit, fixed, leasing, update};
 use crate::abi::{Maps, Modifiers, Phase};
 use crate::observe::Origin;
 use crate::observe::event::{Fate, Mapping};
@@ -32,7 +32,7 @@ impl Table {
         Self(Protocol::new(device))
     }
 
-    /// The rule of a data directive.
+    /// The rule of a data directive, or for the start of a region.
     #[inline(always)]
     pub fn apply(
         &self,
@@ -42,7 +42,8 @@ impl Table {
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
         match phase {
-            Phase::Enter | Phase::Region => self.enter(maps, plan, backend),
+            Phase::Region => self.enter_region(maps, plan, backend),
+            Phase::Enter => self.enter(maps, plan, backend),
             Phase::Exit => self.exit(maps, plan, backend),
             Phase::Update => self.update(maps, plan, backend),
         }
@@ -69,9 +70,57 @@ impl Table {
         )
     }
 
-    /// Undoes a `target` region's `enter`, whose `maps` and `plan` these still are.
+    /// As `enter`, for a `target` region.
+    #[inline(never)]
+    pub fn enter_region(
+        &self,
+        maps: &Maps,
+        plan: &mut Plan,
+        backend: &mut impl Backend,
+    ) -> Result<(), Box<MapError>> {
+        if backend.copies_at_once() {
+            let Plan { entered, steps } = plan;
+            let shard = &mut *self.0.partition.lock(&maps, Some(steps.shard));
+            if leasing::begin(shard, maps, entered, steps, backend).is_ok() {
+                steps.shard = shard.number;
+                if !steps.ops.is_empty() {
+                    backend.transfer(&steps.ops).map_err(|fault| hide_members(shard, steps, fault))?;
+                }
+                return Ok(());
+            }
+        }
+        self.enter(maps, plan, backend)
+    }
+
+    /// Undoes a `target` region's start, whose `maps` and `plan` these still are.
     #[inline(never)]
     pub fn end_region(
+        &self,
+        maps: &Maps,
+        plan: &mut Plan,
+        backend: &mut impl Backend,
+    ) -> Result<(), Box<MapError>> {
+        let Plan { entered, steps } = plan;
+        if entered.is_leased {
+            let shard = &mut *self.0.partition.lock_leased(steps.shard);
+            if shard.epoch() == entered.epoch {
+                if !shard.lease.members().is_empty() {
+                    leasing::note_members(shard, Fate::Removed, backend);
+                    if !steps.downloads.is_empty() {
+                        let copied = backend.transfer(&steps.downloads);
+                        copied.map_err(|fault| hide_members(shard, steps, fault))?;
+                    }
+                    shard.lease.free_members(&mut backend.memory());
+                }
+                shard.lease.is_running = false;
+                return Ok(());
+            }
+        }
+        self.release_region(maps, plan, backend)
+    }
+
+    #[inline(never)]
+    fn release_region(
         &self,
         maps: &Maps,
         plan: &mut Plan,
@@ -84,10 +133,8 @@ impl Table {
             backend,
             #[inline(always)]
             |shard, entered, steps, backend| {
-                exit::end_region(shard, maps, entered, steps)?;
-                note_released(shard, entered, backend);
-                note_touched(shard, steps, Fate::Lowered, backend);
-                Ok(())
+                exit::end_region(shard, maps, entered, steps)
+                    .map(|()| note_touched(shard, steps, Fate::Lowered, backend))
             },
         )
     }

@@ -4,9 +4,13 @@ mod device;
 #[cfg(feature = "model-check")]
 mod interleavings;
 #[cfg(not(feature = "model-check"))]
+mod leases;
+#[cfg(not(feature = "model-check"))]
 mod model;
 #[cfg(not(feature = "model-check"))]
 mod properties;
+#[cfg(not(feature = "model-check"))]
+mod random;
 
 use crate::abi::{Claim, Maps, Modifiers, SourceString};
 use crate::support::Span;

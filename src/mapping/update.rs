@@ -2,7 +2,7 @@
 
 use omptarget_plugin::batch::{Op, Route};
 
-use super::entry::Marks;
+use super::entry::{Marks, copy_of};
 use super::error::{MapStop, Overrun};
 use super::pieces::{Absence, find_pieces};
 use super::plan::Steps;
@@ -29,7 +29,7 @@ pub(super) fn lone_copy(shard: &Shard, span: Span, modifiers: Modifiers) -> Opti
     let Found::Within(id) = shard.find(span) else { return None };
     let entry = &shard[id];
     let is_plain = !entry.is_in_transit && entry.attachments.is_none() && entry.has_own_bytes();
-    route(modifiers).filter(|_| is_plain).map(|route| entry.copy(span, route))
+    route(modifiers).filter(|_| is_plain).map(|route| copy_of(span, entry.shift, route))
 }
 
 /// `None` for the rows that only enclose a structure's members.

@@ -1,5 +1,6 @@
 //! Containers and locks that know nothing of OpenMP.
 
+pub mod brief;
 pub mod job;
 pub mod loader;
 mod memo;

@@ -172,6 +172,11 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
         Place { leaves: &self.leaves, leaf, cursor: Cursor { leaf: number, index: leaf.rank(key) } }
     }
 
+    #[inline(always)]
+    pub fn at(&self, cursor: Cursor) -> Place<'_, V, WIDTH> {
+        Place { leaves: &self.leaves, leaf: &self.leaves[cursor.leaf], cursor }
+    }
+
     #[cold]
     #[inline(never)]
     fn find_leaf(&self, key: usize) -> u32 {
@@ -192,8 +197,7 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (usize, V)> {
-        Place { leaves: &self.leaves, leaf: &self.leaves[FIRST], cursor: Cursor { leaf: FIRST, index: 0 } }
-            .rest()
+        self.at(Cursor { leaf: FIRST, index: 0 }).rest()
     }
 
     /// Adds a new key at the place that `seek` gave for it.

@@ -12,6 +12,9 @@ use shuttle::{self as threads, thread_local};
 use std as threads;
 pub use threads::sync::atomic;
 
+#[cfg(not(all(test, feature = "model-check")))]
+use super::brief;
+
 /// A thread takes locks in this order. Within one rank, it takes them in rising order of number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
@@ -71,8 +74,7 @@ impl<G: DerefMut> DerefMut for Ranked<G> {
     }
 }
 
-/// For a lock that every construct takes, and that threads seldom share. Its waiters poll, so unlocking
-/// is a plain store, and a construct has half the atomic operations that `Mutex` would give it.
+/// For a lock that every construct takes, and that threads seldom share. `brief.rs` says why it is cheaper.
 pub struct BriefMutex<T> {
     inner: brief::Lock<T>,
     rank: Rank,
@@ -88,56 +90,13 @@ impl<T> BriefMutex<T> {
     #[inline(always)]
     pub fn lock(&self) -> BriefGuard<'_, T> {
         let held = Held::new(self.rank);
-        Ranked {
-            inner: brief::try_lock(&self.inner).unwrap_or_else(|| brief::wait(&self.inner)),
-            _held: held,
-        }
+        Ranked { inner: brief::lock(&self.inner), _held: held }
     }
 
     /// `None` if another thread has it.
     #[inline(always)]
     pub fn try_lock(&self) -> Option<BriefGuard<'_, T>> {
         brief::try_lock(&self.inner).map(|inner| Ranked { inner, _held: Held::new(self.rank) })
-    }
-}
-
-#[cfg(not(all(test, feature = "model-check")))]
-mod brief {
-    use std::time::Duration;
-    use std::{hint, thread};
-
-    pub use spin::mutex::{SpinMutex as Lock, SpinMutexGuard as Guard};
-
-    /// A few microseconds of the one, some tens of the other, and then sleep.
-    const SPINS: u32 = 64;
-    const YIELDS: u32 = SPINS + 64;
-    const NAP: Duration = Duration::from_micros(50);
-
-    #[inline(always)]
-    pub fn try_lock<T>(lock: &Lock<T>) -> Option<Guard<'_, T>> {
-        lock.try_lock()
-    }
-
-    #[cold]
-    pub fn wait<T>(lock: &Lock<T>) -> Guard<'_, T> {
-        let mut attempts = 0;
-        loop {
-            match attempts {
-                ..SPINS => hint::spin_loop(),
-                SPINS..YIELDS => thread::yield_now(),
-                YIELDS.. => thread::sleep(NAP),
-            }
-            attempts = attempts.saturating_add(1);
-            if let Some(guard) = (!lock.is_locked()).then(|| lock.try_lock()).flatten() {
-                return guard;
-            }
-        }
-    }
-
-    #[inline(always)]
-    pub fn thread() -> usize {
-        // SAFETY: pthread_self has no preconditions.
-        unsafe { libc::pthread_self() as usize }
     }
 }
 
@@ -149,7 +108,7 @@ mod brief {
         lock.try_lock().ok()
     }
 
-    pub fn wait<T>(lock: &Lock<T>) -> Guard<'_, T> {
+    pub fn lock<T>(lock: &Lock<T>) -> Guard<'_, T> {
         lock.lock().unwrap()
     }
 

@@ -44,6 +44,8 @@ pub struct FakeDevice {
     state: Arc<Mutex<State>>,
     pub copies_at_once: bool,
     pub packs: bool,
+    /// A block's address follows from its host range, and not from what was allocated before.
+    pub has_fixed_addresses: bool,
     /// Called before each operation, to let other threads in.
     pub pause: fn(),
 }
@@ -53,7 +55,13 @@ impl FakeDevice {
         let host = (0..HOST_SIZE).map(|index| index as u8).collect();
         let state =
             State { host, blocks: BTreeMap::new(), next_address: 1 << 32, allocations_left: usize::MAX };
-        Self { state: Arc::new(Mutex::new(state)), copies_at_once, packs: false, pause: || () }
+        Self {
+            state: Arc::new(Mutex::new(state)),
+            copies_at_once,
+            packs: false,
+            has_fixed_addresses: false,
+            pause: || (),
+        }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -69,8 +77,8 @@ impl Memory for FakeDevice {
             .checked_sub(1)
             .ok_or_else(|| Fault::new(FaultKind::OUT_OF_MEMORY, "full"))?;
         state.next_address += 1 << 16;
-        let address = state.next_address;
-        state.blocks.insert(address, vec![POISON; host.size()]);
+        let address = if self.has_fixed_addresses { (host.start + 1) << 16 } else { state.next_address };
+        assert!(state.blocks.insert(address, vec![POISON; host.size()]).is_none());
         Ok((address, Receipt { lane: 0, chunk: 0 }))
     }
 

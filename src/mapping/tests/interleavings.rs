@@ -23,7 +23,7 @@ impl World {
     /// Runs `kernel` on the device's copy of each claim.
     fn region(&mut self, claims: &[Claim], kernel: impl Fn(&Claim, &mut [u8])) {
         let (maps, mut plan) = (maps_of(claims), Plan::default());
-        self.table.enter(&maps, &mut plan, &mut self.device).unwrap();
+        self.table.enter_region(&maps, &mut plan, &mut self.device).unwrap();
         for (index, claim) in claims.iter().enumerate() {
             thread::yield_now();
             let address = plan.translate(index, claim.span.start).unwrap();
