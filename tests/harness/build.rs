@@ -8,9 +8,9 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow};
 use xtask::architecture::Architecture;
+use xtask::cross::ensure_emulator;
 use xtask::files::{empty_folder, is_elf, sorted_entries, write_script};
 use xtask::recipe::{Device, cuda_kit};
-use xtask::toolchain::toolchains;
 
 use crate::case::{COMPILERS, Case, TESTS};
 use crate::shell::Shell;
@@ -61,7 +61,7 @@ impl Build {
             ("RELEASE", self.release.to_string().into()),
         ]);
         if self.case.devices == [Device::Cuda] {
-            shell.set([("CUDA", cuda_kit(&toolchains()?)?.into())]);
+            shell.set([("CUDA", cuda_kit()?.into())]);
         }
         for release in self.case.named_releases() {
             shell.set([(&*format!("STOCK{release}"), tools.clang(release, self.device).stock_lib().into())]);
@@ -116,7 +116,7 @@ fn elf_files(folder: &Path) -> Result<Vec<PathBuf>> {
 
 /// Puts a script in the place of each program, so that a case's commands work unchanged.
 fn wrap_in_emulator(folder: &Path, architecture: Architecture) -> Result<()> {
-    let script = format!("#!/bin/sh\nexec {} \"$0.elf\" \"$@\"\n", architecture.ensure_emulator()?);
+    let script = format!("#!/bin/sh\nexec {} \"$0.elf\" \"$@\"\n", ensure_emulator(architecture)?);
     for program in elf_files(folder)?.iter().filter(|path| path.extension().is_none()) {
         fs::rename(program, program.with_extension("elf"))?;
         write_script(program, &script)?;

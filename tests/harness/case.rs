@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use xtask::files::sorted_entries;
 use xtask::recipe::Device;
-use xtask::toolchain::RELEASES;
+use xtask::releases::RELEASES;
 
 /// The folder that `$TESTS` names.
 pub const TESTS: &str = env!("CARGO_MANIFEST_DIR");

@@ -2,7 +2,7 @@
 
 use xtask::install::Profile;
 use xtask::recipe::Device;
-use xtask::toolchain::DEBIAN_RELEASES;
+use xtask::releases::DEBIAN_RELEASES;
 
 use crate::build::Build;
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use xtask::architecture::Architecture;
+use xtask::cross::ensure_emulator;
 use xtask::debian::ensure_program;
 use xtask::install::{Profile, install};
 use xtask::recipe::Device;
@@ -36,7 +37,7 @@ impl Tools {
             self.clang(release, device).ensure_flang()?;
         }
         if let Device::Foreign(architecture) = device {
-            architecture.ensure_emulator()?;
+            ensure_emulator(architecture)?;
         }
         case.needs.iter().try_for_each(|(program, package)| ensure_program(program, &[package]).map(drop))
     }

@@ -14,9 +14,10 @@ use offload_tests::shell::quote;
 use offload_tests::tools::Tools;
 use xtask::architecture::Architecture;
 use xtask::command::Run;
-use xtask::files::{copy_folder, empty_folder, place};
-use xtask::install::{Profile, soname};
+use xtask::files::{copy_folder, empty_folder, place, size_in_kib};
+use xtask::install::Profile;
 use xtask::recipe::Device;
+use xtask::releases::soname;
 use xtask::{simulator, target_dir};
 
 /// Those of Debian's that can build for sm_90 with a device runtime of their own.
@@ -104,8 +105,7 @@ fn main() -> Result<()> {
             .env("SIM_GPUS", "sm_90")
             .run();
     }
-    let usage = Command::new("du").args(["--summarize", "--apparent-size", "-m"]).arg(&folder).capture()?;
-    let size: u64 = usage.split_whitespace().next().context("du said nothing")?.parse()?;
+    let size = size_in_kib(&folder)?.div_ceil(1024);
     ensure!(size < LIMIT_MIB, "the kit takes {size} MiB, and must stay under {LIMIT_MIB}");
     println!("Copy {} ({size} MiB) to the GPU's machine, and start `run` in it.", folder.display());
     Ok(())

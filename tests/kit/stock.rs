@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 use xtask::command::Run;
 use xtask::debian::download;
 use xtask::files::{make_once, place, sorted_entries};
-use xtask::toolchain::{Clang, toolchains};
+use xtask::toolchain::Clang;
+use xtask::toolchains;
 
 pub const RELEASE: u32 = 19;
 const RUNTIME: &str = "libomptarget.so.19.1";

@@ -3,8 +3,7 @@
 use std::fs;
 
 use anyhow::{Result, anyhow};
-use xtask::toolchain::toolchains;
-use xtask::{conda, debian, root};
+use xtask::{conda, debian, root, toolchains};
 
 const PACKAGE: &str = "rocr-runtime=6.3.3";
 const LIBCLANG: &str = "/usr/lib/llvm-19/lib/libclang-19.so.1";

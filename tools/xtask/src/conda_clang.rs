@@ -8,9 +8,8 @@ use anyhow::Result;
 
 use crate::architecture::Architecture;
 use crate::command::Run;
-use crate::conda;
-use crate::install::soname;
-use crate::toolchain::toolchains;
+use crate::releases::soname;
+use crate::{conda, cross, toolchains};
 
 pub struct CondaClang {
     pub release: u32,
@@ -79,7 +78,7 @@ impl CondaClang {
             names.map(|name| format!("void {name}(void) {{}}\n")).collect::<String>(),
         )?;
         fs::write(folder.join("stub.map"), "VERS1.0 { global: *; };\n")?;
-        Command::new(Architecture::NATIVE.linker()?)
+        cross::linker(Architecture::NATIVE)?
             .args(["-shared", "-fPIC", "stub.c", "-Wl,--version-script=stub.map", "-o", "libomptarget.so"])
             .arg(format!("-Wl,-soname,{}", soname(self.release)))
             .current_dir(folder)

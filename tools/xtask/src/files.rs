@@ -68,6 +68,17 @@ pub fn copy_folder(from: &Path, to: &Path) -> Result<()> {
     Command::new("cp").arg("--archive").arg(from.join(".")).arg(to).run()
 }
 
+/// A package's modes must not depend on the umask of whoever made it.
+pub fn make_public(folder: &Path) -> Result<()> {
+    Command::new("chmod").args(["--recursive", "u=rwX,go=rX,a-s"]).arg(folder).run()
+}
+
+/// The sizes of all that a folder holds, together.
+pub fn size_in_kib(folder: &Path) -> Result<u64> {
+    let usage = Command::new("du").args(["--summarize", "--apparent-size", "-k"]).arg(folder).capture()?;
+    Ok(usage.split_whitespace().next().context("du said nothing")?.parse()?)
+}
+
 pub fn sorted_entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     paths.sort();

@@ -2,15 +2,14 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::Result;
 
 use crate::architecture::Architecture;
 use crate::command::Run;
 use crate::files::{place, write};
-use crate::toolchain::RELEASES;
-use crate::{VERSION, root};
+use crate::releases::{RELEASES, soname};
+use crate::{VERSION, cross, root};
 
 pub const PKG_CONFIG_FILE: &str = "lib/pkgconfig/omptarget.pc";
 pub const CMAKE_FOLDER: &str = "lib/cmake/omptarget";
@@ -24,27 +23,18 @@ pub enum Profile {
     Debug,
 }
 
-/// The name by which the programs of a release of clang ask for the runtime.
-pub fn soname(release: u32) -> String {
-    match release {
-        ..15 => "libomptarget.so".into(),
-        15..18 => format!("libomptarget.so.{release}"),
-        18.. => format!("libomptarget.so.{release}.1"),
-    }
-}
-
 pub fn install(prefix: &Path, profile: Profile, architecture: Architecture) -> Result<()> {
     // Each plugin's package, and the name that it is installed under.
     let plugins = [("host", architecture.plugin_name()), ("cuda", "cuda"), ("amdgpu", "amdgpu")];
     let (name, folder) = if profile == Profile::Release { ("release", "release") } else { ("dev", "debug") };
     let packages = plugins.map(|(package, _)| format!("--package=omptarget-{package}"));
-    let (mut build, built) = architecture.cargo_build()?;
+    let (mut build, built) = cross::cargo_build(architecture)?;
     // The debug build is only for tests of the runtime.
     let has_checker = architecture == Architecture::X86_64 && profile == Profile::Release;
     build.args(["--package=omptarget-checker", "--package=omptarget-worker"].iter().filter(|_| has_checker));
     build.args(["--profile", name, "--package=omptarget", "--package=omptarget-cli"]).args(packages).run()?;
 
-    let (built, lib, linker) = (built.join(folder), prefix.join("lib"), architecture.linker()?);
+    let (built, lib) = (built.join(folder), prefix.join("lib"));
     place(&built.join("libomptarget.so"), &lib.join("libomptarget.so"))?;
     place(&built.join("omptarget"), &prefix.join("bin/omptarget"))?;
     for (package, name) in plugins {
@@ -62,7 +52,7 @@ pub fn install(prefix: &Path, profile: Profile, architecture: Architecture) -> R
     place(&root().join("LICENSE"), &prefix.join(LICENCE_FILE))?;
     describe_to_build_systems(prefix, architecture)?;
     let mut sonames = RELEASES.map(soname).filter(|soname| !soname.ends_with(".so"));
-    sonames.try_for_each(|soname| forwarder(&linker, &lib, &soname))
+    sonames.try_for_each(|soname| forwarder(architecture, &lib, &soname))
 }
 
 /// Fills in the templates for pkg-config and CMake.
@@ -80,8 +70,8 @@ fn describe_to_build_systems(prefix: &Path, architecture: Architecture) -> Resul
 /// An empty library that has one of LLVM's sonames and depends on the runtime beside it.
 ///
 /// Unlike a link, it takes that soname when it is preloaded, which keeps LLVM's library out.
-fn forwarder(linker: &Path, lib: &Path, soname: &str) -> Result<()> {
-    Command::new(linker)
+fn forwarder(architecture: Architecture, lib: &Path, soname: &str) -> Result<()> {
+    cross::linker(architecture)?
         .args(["-shared", "-nostdlib", "-s", "-o"])
         .arg(lib.join(soname))
         .arg(format!("-Wl,-soname,{soname},--no-as-needed,-z,noexecstack,-z,noseparate-code"))

@@ -4,16 +4,20 @@ pub mod architecture;
 pub mod command;
 pub mod conda;
 mod conda_clang;
+pub mod cross;
 pub mod debian;
 pub mod extent;
 pub mod files;
 pub mod install;
 pub mod recipe;
+pub mod releases;
 pub mod simulator;
 pub mod toolchain;
 
-use std::env;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::Result;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -25,4 +29,11 @@ pub fn root() -> &'static Path {
 /// Where cargo builds, and where everything else that is generated goes.
 pub fn target_dir() -> PathBuf {
     root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+}
+
+/// Where compilers' files are kept. Checkouts may share it by a link, so that is resolved.
+pub fn toolchains() -> Result<PathBuf> {
+    let folder = target_dir().join("toolchains");
+    fs::create_dir_all(&folder)?;
+    Ok(folder.canonicalize()?)
 }

@@ -15,7 +15,8 @@ use xtask::extent::Extent;
 use xtask::files::empty_folder;
 use xtask::install::{Profile, install};
 use xtask::recipe::Device;
-use xtask::toolchain::{Clang, DEBIAN_RELEASES, Runtime};
+use xtask::releases::DEBIAN_RELEASES;
+use xtask::toolchain::{Clang, Runtime};
 use xtask::{conda, root, target_dir};
 
 use crate::bench::Benchmark;

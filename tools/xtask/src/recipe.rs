@@ -1,15 +1,15 @@
 //! What each release of clang needs in order to build for each kind of device. None of it needs a GPU.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::{Context, Error, Result};
 
 use crate::architecture::Architecture;
 use crate::files::link;
-use crate::toolchain::DEBIAN_RELEASES;
-use crate::{conda, debian};
+use crate::releases::DEBIAN_RELEASES;
+use crate::{conda, cross, debian, toolchains};
 
 /// With a later ptxas, stock 19 cannot read a cubin's architecture and sees no device.
 const CUDA_PACKAGES: [&str; 4] =
@@ -63,8 +63,8 @@ impl Device {
         }
     }
 
-    /// Gets whatever is missing into `toolchains`.
-    pub fn recipe(self, release: u32, toolchains: &Path) -> Result<Recipe> {
+    /// Gets whatever is missing.
+    pub fn recipe(self, release: u32) -> Result<Recipe> {
         let architecture = format!("${{OFFLOAD_ARCH:-{}}}", self.architecture(release));
         let choose = |triple: &str, first_with_offload_arch: u32| {
             if release >= first_with_offload_arch {
@@ -78,16 +78,16 @@ impl Device {
                 Recipe { flags: format!("-fopenmp-targets={}", self.cpu().clang_triple()), tools: None }
             }
             Self::Foreign(cpu) => {
-                cpu.ensure_gnu_compiler("g++")?;
+                cross::ensure_gnu_compiler(cpu, "g++")?;
                 let triple = cpu.clang_triple();
                 Recipe { flags: format!("--target={triple} -fopenmp-targets={triple}"), tools: None }
             }
             Self::Cuda => {
-                let (target, kit) = (choose("nvptx64-nvidia-cuda", 15), cuda_kit(toolchains)?);
+                let (target, kit) = (choose("nvptx64-nvidia-cuda", 15), cuda_kit()?);
                 Recipe { flags: format!("{target} '--cuda-path={}'", kit.display()), tools: None }
             }
             Self::Amdgpu => {
-                let (target, kit) = (choose("amdgcn-amd-amdhsa", 16), rocm_kit(toolchains)?);
+                let (target, kit) = (choose("amdgcn-amd-amdhsa", 16), rocm_kit()?);
                 let bitcode = kit.join(format!("usr/lib/{}/amdgcn/bitcode", self.cpu().gnu_triple()));
                 let flags = format!("{target} '--rocm-device-lib-path={}'", bitcode.display());
                 Recipe { flags, tools: Some(kit.join("bin")) }
@@ -97,7 +97,8 @@ impl Device {
 }
 
 /// NVIDIA's assembler, linker and headers, laid out as clang expects of a CUDA installation.
-pub fn cuda_kit(toolchains: &Path) -> Result<PathBuf> {
+pub fn cuda_kit() -> Result<PathBuf> {
+    let toolchains = toolchains()?;
     conda::ensure_environment(&toolchains.join("conda/cuda"), &CUDA_PACKAGES)?;
     let kit = toolchains.join("cuda");
     for (name, source) in [
@@ -112,8 +113,8 @@ pub fn cuda_kit(toolchains: &Path) -> Result<PathBuf> {
 }
 
 /// AMD's device libraries, and one linker that serves every release.
-fn rocm_kit(toolchains: &Path) -> Result<PathBuf> {
-    let kit = toolchains.join("rocm");
+fn rocm_kit() -> Result<PathBuf> {
+    let kit = toolchains()?.join("rocm");
     debian::ensure_unpacked(&kit, "rocm-device-libs")?;
     let linker = debian::ensure_program("ld.lld-19", &["lld-19"])?;
     ["ld.lld", "lld"].iter().try_for_each(|name| link(&linker, &kit.join("bin").join(name)))?;

@@ -6,7 +6,6 @@
 use std::env;
 use std::ffi::OsString;
 use std::fs;
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -16,19 +15,8 @@ use crate::conda_clang::CondaClang;
 use crate::debian::{ensure_program, ensure_unpacked_for};
 use crate::files::{link, make_once, write_script};
 use crate::recipe::Device;
-use crate::target_dir;
-
-pub const RELEASES: RangeInclusive<u32> = 8..=23;
-/// The releases that Debian 12 has. The others come from conda-forge.
-pub const DEBIAN_RELEASES: [u32; 6] = [13, 14, 15, 16, 19, 22];
-pub const FLANG_RELEASES: [u32; 2] = [19, 22];
-
-/// Where compilers' files are kept. Checkouts may share it by a link, so that is resolved.
-pub fn toolchains() -> Result<PathBuf> {
-    let folder = target_dir().join("toolchains");
-    fs::create_dir_all(&folder)?;
-    Ok(folder.canonicalize()?)
-}
+use crate::releases::{FLANG_RELEASES, RELEASES};
+use crate::toolchains;
 
 /// Which runtime a program is to find, and how.
 #[derive(Clone, Copy, Debug)]
@@ -151,7 +139,7 @@ impl Clang {
     }
 
     fn write_driver(&self, name: &str, program: &str, flags: &str) -> Result<()> {
-        let (recipe, lib) = (self.device.recipe(self.release, &toolchains()?)?, self.stock_lib());
+        let (recipe, lib) = (self.device.recipe(self.release)?, self.stock_lib());
         let path = env::join_paths([&self.tools].into_iter().chain(&recipe.tools))?;
         let (lib, tools, path) = (lib.display(), self.tools.display(), path.display());
         let script = format!(

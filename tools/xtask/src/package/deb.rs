@@ -8,10 +8,10 @@ use std::process::Command;
 use anyhow::Result;
 use xtask::VERSION;
 use xtask::command::Run;
-use xtask::files::{copy_folder, link, place, write};
+use xtask::files::{copy_folder, link, make_public, place, size_in_kib, write};
 use xtask::install::{CMAKE_FOLDER, LICENCE_FILE, PKG_CONFIG_FILE};
 
-use super::{Platform, make_public};
+use super::platform::Platform;
 
 const HOME: &str = "usr/lib/omptarget";
 
@@ -26,7 +26,6 @@ pub fn build(prefix: &Path, platform: &Platform, tree: &Path, out: &Path) -> Res
     let relocatable = fs::read_to_string(prefix.join(PKG_CONFIG_FILE))?;
     write(&usr.join(PKG_CONFIG_FILE), &relocatable.replace("${pcfiledir}/../..", &home.to_string_lossy()))?;
 
-    let usage = Command::new("du").args(["--summarize", "--apparent-size", "-k"]).arg(&usr).capture()?;
     let control = format!(
         "Package: omptarget\n\
          Version: {VERSION}\n\
@@ -40,7 +39,7 @@ pub fn build(prefix: &Path, platform: &Platform, tree: &Path, out: &Path) -> Res
          Runs the target regions of programs that clang or flang has compiled.\n \
          Start one with \"omptarget run\", or link it through CMake or pkg-config.\n",
         platform.architecture.debian_name(),
-        usage.split_whitespace().next().unwrap_or_default(),
+        size_in_kib(&usr)?,
         platform.glibc,
     );
     write(&tree.join("DEBIAN/control"), &control)?;

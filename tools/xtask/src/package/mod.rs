@@ -11,7 +11,7 @@ use anyhow::Result;
 pub use platform::Platform;
 use xtask::command::Run;
 use xtask::debian::ensure_program;
-use xtask::files::{copy_folder, empty_folder, sorted_entries};
+use xtask::files::{copy_folder, empty_folder, make_public, sorted_entries};
 use xtask::{VERSION, root};
 
 pub fn package(prefix: &Path, out: &Path) -> Result<()> {
@@ -47,9 +47,4 @@ pub fn package(prefix: &Path, out: &Path) -> Result<()> {
     fs::remove_dir_all(work)?;
     println!("The packages in {} need glibc {} or later.", out.display(), platform.glibc);
     Ok(())
-}
-
-/// A package's modes must not depend on the umask of whoever made it.
-fn make_public(folder: &Path) -> Result<()> {
-    Command::new("chmod").args(["--recursive", "u=rwX,go=rX,a-s"]).arg(folder).run()
 }
