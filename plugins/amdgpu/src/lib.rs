@@ -5,6 +5,7 @@ mod architecture;
 mod context;
 mod executable;
 mod health;
+mod operations;
 mod pools;
 mod ring;
 mod runtime;

@@ -1,28 +1,19 @@
 //! A GPU's primary context, which the CUDA runtime and the libraries over it use too.
 
-use std::ffi::CStr;
-use std::ptr;
-
-use cudarc::driver::sys::CUfunction_attribute::*;
-use cudarc::driver::sys::{
-    CU_MEMHOSTREGISTER_DEVICEMAP, CU_MEMHOSTREGISTER_PORTABLE, CUdevice, CUlimit, CUmemAttach_flags,
-};
+use cudarc::driver::sys::{CUdevice, CUlimit};
 use omptarget_gpu::Result;
 use omptarget_gpu::settings::settings;
-use omptarget_gpu::vendor::{Context, Limits, Needs};
-use omptarget_plugin::abi::{Handles, MemoryKind};
-use omptarget_plugin::elf::Elf;
+use omptarget_gpu::vendor::{Context, Limits};
 use omptarget_plugin::log;
 
 use crate::driver::{Driver, Handle, call, get};
-use crate::stream::{Function, Stream};
 
 /// It is retained for good, and its flags are left as the program or the driver has them.
 pub struct CudaContext {
     pub driver: &'static Driver,
     pub device: CUdevice,
     pub handle: Handle,
-    limits: Limits,
+    pub limits: Limits,
 }
 
 impl CudaContext {
@@ -41,108 +32,5 @@ impl CudaContext {
             }
         }
         Ok(context)
-    }
-}
-
-impl Context for CudaContext {
-    type Module = Handle;
-    type Function = Function;
-    type Queue = Stream;
-
-    const INIT: &'static CStr = c"nvptx$device$init";
-    const FINI: &'static CStr = c"nvptx$device$fini";
-
-    fn enter(&self) -> Result<()> {
-        // SAFETY: the context is retained.
-        unsafe { call!(self.driver, cuCtxSetCurrent(self.handle)) }
-    }
-
-    fn limits(&self) -> &Limits {
-        &self.limits
-    }
-
-    fn allocate(&self, kind: MemoryKind, size: usize) -> Result<usize> {
-        let everywhere = CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32;
-        // SAFETY: the context is current.
-        unsafe {
-            match kind {
-                MemoryKind::Device => get!(self.driver, cuMemAlloc_v2(size)),
-                MemoryKind::Pinned => get!(self.driver, cuMemAllocHost_v2(size)),
-                MemoryKind::Managed => get!(self.driver, cuMemAllocManaged(size, everywhere)),
-            }
-        }
-    }
-
-    unsafe fn free(&self, kind: MemoryKind, address: usize) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            match kind {
-                MemoryKind::Pinned => call!(self.driver, cuMemFreeHost(address)),
-                MemoryKind::Device | MemoryKind::Managed => call!(self.driver, cuMemFree_v2(address)),
-            }
-        }
-    }
-
-    fn pin(&self, host: usize, size: usize) -> Result<usize> {
-        let flags = CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP;
-        // SAFETY: the driver checks the range.
-        unsafe {
-            call!(self.driver, cuMemHostRegister_v2(host, size, flags))?;
-            // With unified addressing it is the host's on all but a few systems.
-            Ok(get!(self.driver, cuMemHostGetDevicePointer_v2(host, 0)).unwrap_or(host))
-        }
-    }
-
-    fn unpin(&self, host: usize) -> Result<()> {
-        // SAFETY: the driver checks the address.
-        unsafe { call!(self.driver, cuMemHostUnregister(host)) }
-    }
-
-    fn load(&self, image: &[u8], _: &Elf) -> Result<Handle> {
-        // SAFETY: the image is a whole ELF file, so the driver reads no further.
-        unsafe { get!(self.driver, cuModuleLoadDataEx(image.as_ptr(), 0, ptr::null_mut(), ptr::null_mut())) }
-    }
-
-    unsafe fn unload(&self, &module: &Handle) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { call!(self.driver, cuModuleUnload(module)) }
-    }
-
-    fn variable(&self, &module: &Handle, name: &CStr) -> Result<usize> {
-        // SAFETY: the module is loaded, and the size can be written.
-        unsafe { get!(self.driver, cuModuleGetGlobal_v2(&mut 0, module, name.as_ptr())) }
-    }
-
-    fn function(&self, &module: &Handle, name: &CStr) -> Result<(Function, Needs)> {
-        // SAFETY: the module is loaded.
-        let handle = unsafe { get!(self.driver, cuModuleGetFunction(module, name.as_ptr()))? };
-        let ask = |which| {
-            // SAFETY: the function is the driver's own.
-            unsafe { get!(self.driver, cuFuncGetAttribute(which, handle)) }.map(|value| value.max(0) as u32)
-        };
-        let needs = Needs {
-            max_threads: ask(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?.max(1),
-            static_group_memory: ask(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
-        };
-        Ok((Function::new(handle, needs.static_group_memory), needs))
-    }
-
-    fn queue(&'static self) -> Result<Stream> {
-        Stream::new(self)
-    }
-
-    fn lend(&'static self, with_queue: bool) -> Result<Handles> {
-        let queue = if with_queue { Stream::new(self)?.handle.0 } else { 0 };
-        Ok(Handles { device: self.device as usize, context: self.handle.0, queue })
-    }
-
-    fn wait_for_lent(&'static self, queue: usize) -> Result<()> {
-        // SAFETY: the stream came from `lend`.
-        unsafe { call!(self.driver, cuStreamSynchronize(Handle(queue))) }
-    }
-
-    unsafe fn destroy_lent(&self, queue: usize) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { call!(self.driver, cuStreamDestroy_v2(Handle(queue))) }
     }
 }

@@ -4,6 +4,7 @@ mod architecture;
 mod context;
 mod driver;
 mod gpu;
+mod operations;
 mod stream;
 
 omptarget_gpu::export_gpu!(gpu::CudaGpu);
