@@ -32,7 +32,7 @@ pub fn admit(function: &str) -> Result<(), Refusal> {
     if is_forked() {
         return Err(Refusal::Forked);
     }
-    if is_shut_down() {
+    if SHUT_DOWN.load(Ordering::Relaxed) {
         return Err(Refusal::ShutDown);
     }
     if let Some(failure) = &SETTINGS.failure
@@ -46,10 +46,6 @@ pub fn admit(function: &str) -> Result<(), Refusal> {
 
 pub fn is_forked() -> bool {
     INITIALISED_BY.get().is_some_and(|&parent| parent != process::id())
-}
-
-pub fn is_shut_down() -> bool {
-    SHUT_DOWN.load(Ordering::Relaxed)
 }
 
 /// Ties the driver to this process.

@@ -4,6 +4,7 @@
 
 pub mod arena;
 pub mod calls;
+mod ending;
 mod environment;
 pub mod ffi;
 pub mod handles;

@@ -2,36 +2,18 @@
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::Path;
 use std::sync::LazyLock;
 
+pub use crate::ending::{give_up, violation};
 use crate::settings::{Rules, SETTINGS};
 
-const VIOLATION_STATUS: i32 = 86;
-const ERROR_STATUS: i32 = 87;
-
-/// Ends the program, which has broken a rule.
-pub fn violation(what: impl Display) -> ! {
-    stop(format!("sim: violation: {what}\n"), VIOLATION_STATUS)
-}
-
-/// The same for a rule that `SIM_RULES=stock` lifts.
+/// As `violation`, for a rule that `SIM_RULES=stock` lifts.
 pub fn strict_violation(what: impl Display) {
     if SETTINGS.rules == Rules::Strict {
         violation(what);
     }
-}
-
-/// Ends the program because the simulator is set up wrongly or cannot do what is asked.
-pub fn give_up(why: impl Display) -> ! {
-    stop(format!("sim: error: {why}\n"), ERROR_STATUS)
-}
-
-fn stop(message: String, status: i32) -> ! {
-    let _ = io::stderr().write_all(message.as_bytes());
-    // SAFETY: always sound. Exit handlers are skipped because they would call the driver again.
-    unsafe { libc::_exit(status) }
 }
 
 /// Reports a violation with the formatted message unless the condition holds.

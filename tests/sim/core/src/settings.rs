@@ -4,6 +4,8 @@ use std::env;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
+use crate::ending::give_up;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rules {
     Strict,
@@ -49,9 +51,8 @@ pub struct Settings {
     pub sabotage: Sabotage,
 }
 
-pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
-    Settings::read(&|name| env::var(name).ok()).unwrap_or_else(|why| crate::report::give_up(why))
-});
+pub static SETTINGS: LazyLock<Settings> =
+    LazyLock::new(|| Settings::read(&|name| env::var(name).ok()).unwrap_or_else(|why| give_up(why)));
 
 type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
@@ -107,11 +108,10 @@ impl Failure {
 /// The GPUs that the variable `name` lists, or the one that `default` describes.
 pub fn gpus<T>(name: &str, default: &str, parse: fn(&str) -> Option<T>) -> Vec<T> {
     let list = env::var(name).unwrap_or_else(|_| default.into());
-    let parse =
-        |gpu| parse(gpu).unwrap_or_else(|| crate::report::give_up(format!("{name}: no such GPU: {gpu}")));
+    let parse = |gpu| parse(gpu).unwrap_or_else(|| give_up(format!("{name}: no such GPU: {gpu}")));
     let gpus: Vec<T> = list.split(',').filter(|gpu| !gpu.is_empty()).map(parse).collect();
     if gpus.len() > MAX_GPUS {
-        crate::report::give_up(format!("{name} lists more than {MAX_GPUS} GPUs"));
+        give_up(format!("{name} lists more than {MAX_GPUS} GPUs"));
     }
     gpus
 }
