@@ -17,9 +17,20 @@ const CROSS_RUST: &str = "1.93.1";
 /// The C compiler that links for it: `CC` for this machine, else Debian's cross compiler.
 pub fn linker(architecture: Architecture) -> Result<Command> {
     if architecture == Architecture::NATIVE {
-        return Ok(Command::new(env::var_os("CC").unwrap_or_else(|| "cc".into())));
+        return Ok(compiler_named(&env::var("CC").unwrap_or_default()));
     }
     foreign_linker(architecture).map(Command::new)
+}
+
+/// As for make, `CC` may be several words, such as `ccache gcc` or `gcc -pthread`.
+fn compiler_named(text: &str) -> Command {
+    if Path::new(text).is_file() {
+        return Command::new(text);
+    }
+    let mut words = text.split_whitespace();
+    let mut compiler = Command::new(words.next().unwrap_or("cc"));
+    compiler.args(words);
+    compiler
 }
 
 fn foreign_linker(architecture: Architecture) -> Result<PathBuf> {
@@ -72,4 +83,14 @@ fn cross_rustc() -> Result<PathBuf> {
 pub fn ensure_emulator(architecture: Architecture) -> Result<String> {
     let qemu = ensure_program(&format!("qemu-{architecture}"), &["qemu-user"])?;
     Ok(format!("{} -L /usr/{}", qemu.display(), architecture.gnu_triple()))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn cc_may_have_arguments_or_be_empty() {
+        let words = |text| format!("{:?}", super::compiler_named(text));
+        assert_eq!(words("ccache  gcc -pthread"), r#""ccache" "gcc" "-pthread""#);
+        assert_eq!(words(""), r#""cc""#);
+    }
 }
