@@ -15,16 +15,18 @@ pub const TESTS: &str = env!("CARGO_MANIFEST_DIR");
 pub const COMPILERS: [(&str, &str); 3] = [("CC", "clang"), ("CXX", "clang++"), ("FC", "flang")];
 /// Each language's file ending, compiler and comment mark.
 const LANGUAGES: [(&str, &str, &str); 3] = [("c", "CC", "//"), ("cpp", "CXX", "//"), ("f90", "FC", "!")];
+const SINGLE_DIRECTIVES: [&str; 5] = ["CLANG", "DEVICES", "GPUS", "MISTAKE", "SECONDS"];
+const REPEATABLE_DIRECTIVES: [&str; 5] = ["BUILD", "EXCEPT", "NEEDS", "RUN", "SIMULATED"];
 
 pub struct Case {
     /// `group::file_stem`.
     pub name: String,
     pub group: String,
     pub source: PathBuf,
-    pub releases: Vec<u32>,
+    releases: Vec<u32>,
     pub devices: Vec<Device>,
     /// Releases that cannot build it for one kind of device.
-    pub exceptions: Vec<(Device, u32)>,
+    exceptions: Vec<(Device, u32)>,
     /// How many GPUs it uses.
     pub gpus: usize,
     pub builds: Vec<String>,
@@ -54,12 +56,9 @@ impl Case {
             _ => "host",
         };
         let text = fs::read_to_string(source)?;
+        let stated = directives_in(&text, mark)?;
         let directives = |name: &str| -> Vec<String> {
-            let value = |line: &str| {
-                let comment = line.trim_start().strip_prefix(mark)?.trim_start();
-                Some(comment.strip_prefix(name)?.strip_prefix(':')?.trim().to_owned())
-            };
-            text.lines().filter_map(value).collect()
+            stated.iter().filter(|(own, _)| *own == name).map(|&(_, value)| value.into()).collect()
         };
         let or = |name: &str, default: &str| {
             Some(directives(name)).filter(|found| !found.is_empty()).unwrap_or_else(|| vec![default.into()])
@@ -78,6 +77,9 @@ impl Case {
         if devices.contains(&Device::Host) && matches!(group, "mapping" | "api" | "cross") {
             devices.extend(Device::all().filter(|device| matches!(device, Device::Foreign(_))));
         }
+        let runs = if simulated.is_empty() { or("RUN", "./a") } else { directives("RUN") };
+        let is_always_run = !runs.is_empty() || devices.iter().all(|device| device.is_gpu());
+        ensure!(is_always_run, "with SIMULATED and no RUN, it would run nothing on the host");
         Ok(Self {
             name: format!("{group}::{}", source.file_stem().context("no name")?.display()),
             group: group.into(),
@@ -91,11 +93,20 @@ impl Case {
                 .collect::<Result<_>>()?,
             gpus: or("GPUS", "1")[0].parse().context("GPUS takes a number")?,
             builds: or("BUILD", &format!("${compiler} -O1 $SRC -o a")),
-            runs: if simulated.is_empty() { or("RUN", "./a") } else { directives("RUN") },
+            runs,
             simulated,
             mistake: directives("MISTAKE").pop(),
             limit: Duration::from_secs(or("SECONDS", "30")[0].parse().context("SECONDS takes a number")?),
             needs: directives("NEEDS").iter().map(need).collect::<Result<_>>()?,
+        })
+    }
+
+    /// The releases that build it for a kind of device. There are none for a kind that it is not for.
+    pub fn releases_for(&self, device: Device) -> impl Iterator<Item = u32> {
+        self.releases.iter().copied().filter(move |&release| {
+            self.devices.contains(&device)
+                && device.is_built_by(release)
+                && !self.exceptions.contains(&(device, release))
         })
     }
 
@@ -113,6 +124,21 @@ impl Case {
             ["CC", "CXX", "STOCK"].iter().any(|name| self.mentions(&format!("{name}{release}")))
         })
     }
+}
+
+/// The name and value of each comment such as `// RUN: ./a`. One that would be ignored is an error.
+fn directives_in<'t>(text: &'t str, mark: &str) -> Result<Vec<(&'t str, &'t str)>> {
+    let directive = |line: &'t str| {
+        let (name, value) = line.trim_start().strip_prefix(mark)?.trim_start().split_once(':')?;
+        let is_name = !name.is_empty() && name.bytes().all(|letter| letter.is_ascii_uppercase());
+        is_name.then_some((name, value.trim()))
+    };
+    let all: Vec<_> = text.lines().filter_map(directive).collect();
+    for (name, _) in all.iter().filter(|(name, _)| !REPEATABLE_DIRECTIVES.contains(name)) {
+        ensure!(SINGLE_DIRECTIVES.contains(name), "{name} is no directive");
+        ensure!(all.iter().filter(|(other, _)| other == name).count() == 1, "{name} cannot repeat");
+    }
+    Ok(all)
 }
 
 fn language_of(source: &Path) -> Option<(&'static str, &'static str, &'static str)> {

@@ -57,17 +57,17 @@ fn needed_extent(case: &Case, device: Device) -> Extent {
     case.named_releases().map(extent_with).fold(for_device, Extent::max)
 }
 
-/// Every job, with the smallest run that includes it. They go setup by setup and device by device, so that few wait for a build that they share.
+/// Every job, with the smallest run that includes it.
+///
+/// They go setup by setup and device by device, so that few wait for a build that they share.
 pub fn plan(cases: Vec<Case>) -> Result<Vec<(Job, Extent)>> {
     let cases: Vec<_> = cases.into_iter().map(Arc::new).collect();
     let mut host_builds = BTreeMap::new();
     let mut pairs = Vec::new();
     for device in Device::all() {
         let chosen = chosen_releases(device)?;
-        for case in cases.iter().filter(|case| case.devices.contains(&device)) {
-            let builds =
-                |&release: &u32| device.is_built_by(release) && !case.exceptions.contains(&(device, release));
-            for release in case.releases.iter().copied().filter(builds) {
+        for case in &cases {
+            for release in case.releases_for(device) {
                 let extent = match &chosen {
                     Some(chosen) => chosen.contains(&release).then_some(Extent::Debian),
                     None => usual_extent(case, release, device),

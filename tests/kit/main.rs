@@ -61,8 +61,8 @@ impl Kit {
         let tests = Path::new(TESTS);
         self.tools.get_runtime(Profile::Release, Architecture::NATIVE)?;
         for case in case::find_all()?.into_iter().map(Arc::new) {
-            if case.devices.contains(&Device::Cuda) && !case.runs.is_empty() && case.needs.is_empty() {
-                for release in RELEASES.into_iter().filter(|release| case.releases.contains(release)) {
+            if !case.runs.is_empty() && case.needs.is_empty() {
+                for release in case.releases_for(Device::Cuda).filter(|release| RELEASES.contains(release)) {
                     self.add(&case, release, &format!("cases/{}-{release}", case.name.replace("::", ".")))?;
                 }
             }

@@ -7,7 +7,7 @@
 // RUN: LIBOMPTARGET_PROFILE=f.json quiet ./a fork && [ "$(python3 count.py f.json) $(python3 count.py f.*.json)" = '2 1 5 1' ]
 // RUN: LIBOMPTARGET_PROFILE=e.json LIBOMPTARGET_SUMMARY=on fatal ./a error && says 'kernels: 3' && [ "$(python3 count.py e.json)" = '3 1' ]
 // RUN: LIBOMPTARGET_PROFILE=k.json ends 137 0 0 ./a kill && python3 count.py k.json | grep '^[1-9]'
-// RUN: for r in 0 1; do OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_RANK=$r LIBOMPTARGET_PROFILE=m.json LIBOMPTARGET_SUMMARY_JSON=s-%r quiet ./a; done
+// RUN: for r in 0 1; do OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_RANK=$r LIBOMPTARGET_PROFILE=m.json LIBOMPTARGET_SUMMARY_JSON=s-%r quiet ./a || exit; done
 // RUN: ls m.0.json m.1.json s-0 s-1 && [ ! -e m.json ]
 // RUN: LIBOMPTARGET_PROFILE=/nowhere/t.json warns ./a threads && says /nowhere/t.json && LIBOMPTARGET_PROFILE=/dev/full warns ./a threads
 // RUN: LIBOMPTARGET_PROFILE=/dev/stdout ./a threads | python3 count.py /dev/stdin && LIBOMPTARGET_PROFILE=/dev/null quiet ./a long

@@ -1,6 +1,7 @@
 //! How much of the matrix of compilers, devices and architectures a run of the tests covers.
 
 use std::env;
+use std::ffi::OsString;
 
 /// Each includes the one before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,7 +25,8 @@ impl Extent {
     }
 
     pub fn from_environment() -> Self {
-        let is_asked_for = |extent: &Self| extent.variable().and_then(env::var_os).is_some();
+        let is_on = |value: OsString| !value.is_empty() && value != "0";
+        let is_asked_for = |extent: &Self| extent.variable().and_then(env::var_os).is_some_and(is_on);
         [Self::All, Self::Conda].into_iter().find(is_asked_for).unwrap_or(Self::Debian)
     }
 }
