@@ -71,6 +71,21 @@ impl StridedCopy {
         }
         walk(&self.dimensions()[inner..], self.destination, self.source, &mut visit);
     }
+
+    /// As `for_each_block`, but no block is visited after a failure.
+    pub fn try_for_each_block<E>(
+        &self,
+        inner: usize,
+        mut visit: impl FnMut(usize, usize) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut outcome = Ok(());
+        self.for_each_block(inner, |destination, source| {
+            if outcome.is_ok() {
+                outcome = visit(destination, source);
+            }
+        });
+        outcome
+    }
 }
 
 #[cfg(test)]

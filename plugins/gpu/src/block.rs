@@ -28,19 +28,9 @@ impl Block {
         mut visit: impl FnMut(Self) -> Result<(), E>,
     ) -> Result<(), E> {
         let dimension = |index| copy.dimensions().get(index).copied().unwrap_or(ONCE);
-        let mut outcome = Ok(());
-        copy.for_each_block(copy.rank.min(2), |destination, source| {
-            if outcome.is_ok() {
-                outcome = visit(Self {
-                    destination,
-                    source,
-                    run: copy.run,
-                    rows: dimension(0),
-                    planes: dimension(1),
-                });
-            }
-        });
-        outcome
+        copy.try_for_each_block(copy.rank.min(2), |destination, source| {
+            visit(Self { destination, source, run: copy.run, rows: dimension(0), planes: dimension(1) })
+        })
     }
 
     pub(crate) fn row_count(&self) -> usize {

@@ -57,13 +57,8 @@ impl Calls<'_> {
             match *op {
                 Op::Copy { route, destination, source, size } => self.copy(route, destination, source, size),
                 Op::Strided { route, copy } => {
-                    let (copy, mut outcome) = (&*copy, Ok(()));
-                    copy.for_each_block(0, |destination, source| {
-                        if outcome.is_ok() {
-                            outcome = self.copy(route, destination, source, copy.run);
-                        }
-                    });
-                    outcome
+                    let copy = &*copy;
+                    copy.try_for_each_block(0, |to, from| self.copy(route, to, from, copy.run))
                 }
                 Op::Store { address, ref value } => {
                     self.copy(Route::Upload, address, ptr::from_ref(value) as usize, size_of_val(value))
