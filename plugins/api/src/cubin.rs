@@ -4,7 +4,9 @@ use std::fmt;
 
 /// From this ELF ABI version on, which CUDA 13 writes, the architecture is in the second byte of the flags.
 const NEW_LAYOUT: u8 = 8;
-const SPECIFIC: u32 = 0x800;
+const OLD_SPECIFIC: u32 = 0x800;
+/// Not every ptxas sets it. The driver then has to refuse the image.
+const NEW_SPECIFIC: u32 = 0x8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
@@ -18,8 +20,8 @@ impl Target {
     /// `None` for an ELF ABI version that is newer than any known.
     pub fn of(abi_version: u8, flags: u32) -> Option<Self> {
         match abi_version {
-            ..NEW_LAYOUT => Some(Self { number: flags & 0xff, is_specific: flags & SPECIFIC != 0 }),
-            NEW_LAYOUT => Some(Self { number: flags >> 8 & 0xff, is_specific: false }),
+            ..NEW_LAYOUT => Some(Self { number: flags & 0xff, is_specific: flags & OLD_SPECIFIC != 0 }),
+            NEW_LAYOUT => Some(Self { number: flags >> 8 & 0xff, is_specific: flags & NEW_SPECIFIC != 0 }),
             _ => None,
         }
     }

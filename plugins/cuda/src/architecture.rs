@@ -23,7 +23,6 @@ impl Architecture {
         if image == self || (image.major == self.major && image.minor < self.minor && !target.is_specific) {
             return Ok(());
         }
-
         Err(Fault::other(format_args!("it is for {target}, and the GPU is {self}")))
     }
 }
@@ -51,6 +50,7 @@ mod tests {
         assert_eq!(verdict(90, 8, 0x0600_7802), "it is for sm_120, and the GPU is sm_90");
         assert_eq!(verdict(80, 7, 0x0056_0556), "it is for sm_86, and the GPU is sm_80");
         assert_eq!(verdict(91, 7, 0x005a_0d5a), "it is for sm_90a, and the GPU is sm_91");
+        assert_eq!(verdict(103, 8, 0x0600_640a), "it is for sm_100a, and the GPU is sm_103");
         assert!(verdict(90, 9, 0x0600_5a04).contains("newer"));
     }
 }
