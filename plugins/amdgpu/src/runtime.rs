@@ -90,7 +90,9 @@ impl Runtime {
             HSA_STATUS_SUCCESS => {}
             // No other function may be called now, not even for the words.
             status => {
-                return Err(Fault::other(format_args!("hsa_init gave {status:#x}, as it does with no GPU")));
+                let hint =
+                    if status == HSA_STATUS_ERROR_OUT_OF_RESOURCES { ", as it does with no GPU" } else { "" };
+                return Err(Fault::other(format_args!("hsa_init gave {status:#x}{hint}")));
             }
         }
         let mut hsa = Self { functions, settings: Settings::read(), ticks_per_second: 0 };

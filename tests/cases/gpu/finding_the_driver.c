@@ -12,6 +12,8 @@
 //| done
 //| LD_LIBRARY_PATH=$PWD/broken:$others fatal ./a 1 && says 'no .*device' $driver || exit
 //| LD_LIBRARY_PATH=$PWD/broken:$others OMP_TARGET_OFFLOAD=DEFAULT LIBOMPTARGET_DEBUG=1 quiet ./a 0 && says $driver || exit
+//| SIM_GPUS= SIM_AGENTS= fatal ./a 1 && says "$(by_gpu CUDA_ERROR_NO_DEVICE '0x1008, as it does with no GPU')" || exit
+//| SIM_FAIL=$(by_gpu cuInit hsa_init):1 fatal ./a 1 && says "$(by_gpu CUDA_ERROR_UNKNOWN 'gave 0x1000$')" || exit
 //| # Without a toolkit installed, a driver has only its versioned name.
 //| ln -s $SIM/$driver.1 $SIM/sim-worker versioned && LD_LIBRARY_PATH=$PWD/versioned:$others silent ./a 1 || exit
 //| ln -s lib decoy/$driver && ln -s lib decoy/$driver.1 && LD_LIBRARY_PATH=$PWD/decoy:$others ends 9 0 0 ./a 1 || exit
