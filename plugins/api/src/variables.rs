@@ -92,15 +92,16 @@ impl Format for Size {
 
     fn parse(&self, text: &str) -> Option<usize> {
         let with_unit = || {
-            let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
-            let shift = match unit.trim_start() {
+            // A hexadecimal number with a plain `b` after it has been taken as a number.
+            let (digits, unit) = text.split_at(text.find(['k', 'm', 'g']).or_else(|| text.rfind('b'))?);
+            let shift = match unit {
                 "b" => 0,
                 "k" | "kb" | "kib" => 10,
                 "m" | "mb" | "mib" => 20,
                 "g" | "gb" | "gib" => 30,
                 _ => return None,
             };
-            number(digits)?.checked_mul(1 << shift)
+            number(digits.trim_end())?.checked_mul(1 << shift)
         };
         number(text).or_else(with_unit)?.try_into().ok()
     }
@@ -137,6 +138,8 @@ mod tests {
         assert_eq!(interpret("-1", &Level), Ok(Some(u32::MAX)));
         assert_eq!(interpret("64 MiB", &Size), Ok(Some(64 << 20)));
         assert_eq!(interpret("0x1b", &Size), Ok(Some(27)));
+        assert_eq!(interpret("0x1bK", &Size), Ok(Some(27 << 10)));
+        assert_eq!(interpret("12 B", &Size), Ok(Some(12)));
         assert_eq!(interpret("Fast ", &Choice(&[("slow", 1), ("fast", 2)])), Ok(Some(2)));
     }
 
