@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char};
 use std::mem::ManuallyDrop;
 use std::slice;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use omptarget_plugin::elf::Elf;
@@ -21,6 +22,7 @@ pub struct Image {
     device: u32,
     /// Once the plugin has seen this, it may keep pointers into it: the interface cannot unload.
     registration: ManuallyDrop<Box<Registration>>,
+    is_registered: AtomicBool,
     loaded: OnceLock<Result<Addresses, Box<Fault>>>,
 }
 
@@ -104,7 +106,7 @@ unsafe fn addresses_in(table: Entries, image: &[u8]) -> Result<Addresses, Box<Fa
 impl Image {
     pub fn stage(plugin: &'static Classic, device: u32, image: &[u8], items: &Arc<[Item]>) -> Self {
         let registration = ManuallyDrop::new(Registration::new(image, items));
-        Self { plugin, device, registration, loaded: OnceLock::new() }
+        Self { plugin, device, registration, is_registered: AtomicBool::new(false), loaded: OnceLock::new() }
     }
 
     fn addresses(&self) -> Result<&Addresses, Box<Fault>> {
@@ -115,6 +117,7 @@ impl Image {
             // returns is null or a table.
             unsafe {
                 check("register_lib", functions.register_lib.map_or(0, |register| register(descriptor)))?;
+                self.is_registered.store(true, Ordering::Relaxed);
                 let table = (functions.load_binary)(self.device as i32, image).as_ref();
                 self.plugin.note_load();
                 let table = *table.ok_or_else(|| Fault::other("__tgt_rtl_load_binary failed"))?;
@@ -144,7 +147,9 @@ impl Drop for Image {
         if self.loaded.get().is_none() {
             // SAFETY: the plugin has never seen it, and this is its last use.
             unsafe { ManuallyDrop::drop(&mut self.registration) }
-        } else if let Ok(Some(unregister)) = self.plugin.running().map(|functions| functions.unregister_lib) {
+        } else if *self.is_registered.get_mut()
+            && let Ok(Some(unregister)) = self.plugin.running().map(|functions| functions.unregister_lib)
+        {
             // SAFETY: `addresses` registered it.
             unsafe { unregister(&self.registration.descriptor) };
         }
