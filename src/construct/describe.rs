@@ -16,16 +16,19 @@ pub fn devices() -> Value {
     let _pass = Pass::new();
     let found = discover();
     let opened = found.plugins.iter().map(|plugin| {
-        let count = *plugin.start().as_ref().unwrap_or(&0);
+        plugin.start();
         json!({
             "name": plugin.name,
             "path": plugin.path.to_string_lossy(),
             "target": plugin.machine().map(target),
-            "devices": (0..count).map(|index| device(index, &plugin.describe(index))).collect::<Value>(),
+            "devices": plugin.devices().map(|index| device(index, &plugin.describe(index))).collect::<Value>(),
             "error": why_no_devices(plugin),
         })
     });
-    let skipped = |(path, why): &(std::path::PathBuf, _)| json!({ "path": path.to_string_lossy(), "error": format!("{why}") });
+    let skipped = found
+        .skipped
+        .iter()
+        .map(|(path, why)| json!({ "path": path.to_string_lossy(), "error": why.to_string() }));
     json!({
         "version": env!("CARGO_PKG_VERSION"),
         "offload": match settings().offload {
@@ -35,7 +38,7 @@ pub fn devices() -> Value {
         },
         "plugin_path": found.folders.iter().map(|folder| folder.to_string_lossy()).collect::<Value>(),
         "plugins": opened.collect::<Value>(),
-        "skipped": found.skipped.iter().map(skipped).collect::<Value>(),
+        "skipped": skipped.collect::<Value>(),
     })
 }
 
@@ -55,6 +58,7 @@ fn has(info: &DeviceInfo, capability: Capabilities) -> bool {
     Capabilities::from_bits_retain(info.capabilities).contains(capability)
 }
 
+/// It starts the plugin.
 fn why_no_devices(plugin: &Plugin) -> Option<String> {
     match plugin.start() {
         Ok(0) => Some("it finds none".into()),
@@ -101,26 +105,14 @@ pub fn module(module: Result<Module, impl Display>) -> Value {
     })
 }
 
-/// The devices of a plugin, if the program would get any.
-fn usable_devices(plugin: &Plugin) -> std::ops::Range<u32> {
-    if settings().offload == Offload::Disabled { 0..0 } else { 0..*plugin.start().as_ref().unwrap_or(&0) }
-}
-
 /// In the order of their numbers, each with the image that it would load.
 fn devices_for(module: &Module) -> Value {
+    let is_enabled = settings().offload != Offload::Disabled;
     let mut devices = Vec::new();
-    for plugin in &discover().plugins {
-        let images = || {
-            let sound =
-                module.images.iter().enumerate().filter_map(|(at, image)| Some((at, image.as_ref().ok()?)));
-            sound.filter(|(_, image)| plugin.may_take(image.machine))
-        };
-        // As for a program, a plugin starts only if there is an image for it.
-        for index in images().next().map_or(0..0, |_| usable_devices(plugin)) {
-            let Some((image, _)) = images().find(|(_, image)| plugin.check_image(index, image.bytes).is_ok())
-            else {
-                continue;
-            };
+    for plugin in discover().plugins.iter().filter(|plugin| is_enabled && plugin.is_wanted_by(&module.images))
+    {
+        plugin.start();
+        for (index, image) in plugin.devices_for(&module.images) {
             let info = plugin.describe(index);
             let meets_requires = !module.requirements.contains(Requirements::UNIFIED_SHARED_MEMORY)
                 || has(&info, Capabilities::HOST_MEMORY_REACHABLE);
@@ -147,7 +139,7 @@ fn why_not_run(image: &Image) -> Option<String> {
         reasons.extend(
             why_no_devices(plugin).map(|why| format!("the {} plugin has no devices: {why}", plugin.name)),
         );
-        for index in usable_devices(plugin) {
+        for index in plugin.devices() {
             let reason = plugin.check_image(index, image.bytes).err()?.to_string();
             if !reasons.contains(&reason) {
                 reasons.push(reason);

@@ -48,6 +48,7 @@ pub fn explain_images() -> String {
 fn state(plugin: &Plugin) -> String {
     match plugin.started() {
         None => "not started, since no image is for its devices".into(),
+        Some(Ok(1)) => "1 device".into(),
         Some(Ok(count)) => format!("{count} devices"),
         Some(Err(why)) => format!("no devices: {why}"),
     }
@@ -55,8 +56,7 @@ fn state(plugin: &Plugin) -> String {
 
 fn fate(image: &Image, found: &Discovery) -> String {
     let verdict = |plugin: &Plugin| {
-        let count = plugin.started().and_then(|started| started.as_ref().ok()).map_or(0, |&count| count);
-        let checks = (0..count).map(|device| plugin.check_image(device, image.bytes));
+        let checks = plugin.devices().map(|device| plugin.check_image(device, image.bytes));
         match checks.reduce(|first, next| first.or(next)) {
             None => format!("the {} plugin has no devices", plugin.name),
             Some(Ok(())) => format!("the {} plugin can run it", plugin.name),

@@ -1,10 +1,12 @@
 //! Gives numbers to the devices that the registered images can run on.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::REGISTRY;
 use super::gate::Pass;
 use super::library::Library;
+use crate::abi::Image;
 use crate::device::list;
 use crate::plugin::{Plugin, discover};
 use crate::settings::{Offload, settings};
@@ -25,8 +27,26 @@ pub fn device_count() -> usize {
     list::count()
 }
 
-fn is_wanted(plugin: &Plugin, library: &Library) -> bool {
-    library.sound_images().any(|image| plugin.may_take(image.machine))
+/// The one rule for which devices a module gets. Its images are as it lists them, sound or not.
+impl Plugin {
+    /// Whether there is an image for which it is worth starting.
+    pub fn is_wanted_by<E>(&self, images: &[Result<Image, E>]) -> bool {
+        images.iter().flatten().any(|image| self.may_take(image.machine))
+    }
+
+    /// Its devices, of which there are none unless it has started.
+    pub fn devices(&self) -> Range<u32> {
+        if let Some(&Ok(count)) = self.started() { 0..count } else { 0..0 }
+    }
+
+    /// Those that can run one of the images, each with the index of the first that it can.
+    pub fn devices_for<E>(&self, images: &[Result<Image, E>]) -> impl Iterator<Item = (u32, usize)> {
+        self.devices().filter_map(move |device| {
+            let runs =
+                |image: &Image| self.may_take(image.machine) && self.check_image(device, image.bytes).is_ok();
+            Some((device, images.iter().position(|image| image.as_ref().is_ok_and(runs))?))
+        })
+    }
 }
 
 #[cold]
@@ -39,8 +59,9 @@ fn list_devices() {
         plugins.iter().for_each(|plugin| plugin.require(registry.required()));
         let mut unlisted = registry.libraries.iter_mut().filter(|library| !library.is_listed);
         let unstarted = unlisted.find_map(|library| {
-            let unstarted =
-                plugins.iter().find(|plugin| is_wanted(plugin, library) && plugin.started().is_none());
+            let unstarted = plugins
+                .iter()
+                .find(|plugin| plugin.is_wanted_by(&library.images) && plugin.started().is_none());
             if unstarted.is_none() {
                 list::append(&devices_for(plugins, library));
                 library.is_listed = true;
@@ -54,12 +75,7 @@ fn list_devices() {
 }
 
 fn devices_for(plugins: &'static [Plugin], library: &Library) -> Vec<(&'static Plugin, u32)> {
-    let mut devices = Vec::new();
-    for plugin in plugins {
-        let Some(&Ok(count)) = plugin.started() else { continue };
-        let images = || library.sound_images().filter(|image| plugin.may_take(image.machine));
-        let can_run = |&index: &u32| images().any(|image| plugin.check_image(index, image.bytes).is_ok());
-        devices.extend((0..count).filter(can_run).map(|index| (plugin, index)));
-    }
-    devices
+    let of =
+        |plugin: &'static Plugin| plugin.devices_for(&library.images).map(move |(index, _)| (plugin, index));
+    plugins.iter().flat_map(of).collect()
 }
