@@ -29,37 +29,26 @@ pub enum Property {
     TargetSync,
 }
 
+/// In the order of `omp_interop_property_t`, which counts down from -1, and of the enum.
+const PROPERTIES: [(Property, &CStr); 9] = [
+    (Property::RuntimeId, c"fr_id"),
+    (Property::RuntimeName, c"fr_name"),
+    (Property::Vendor, c"vendor"),
+    (Property::VendorName, c"vendor_name"),
+    (Property::DeviceNumber, c"device_num"),
+    (Property::Platform, c"platform"),
+    (Property::Device, c"device"),
+    (Property::DeviceContext, c"device_context"),
+    (Property::TargetSync, c"targetsync"),
+];
+
 impl Property {
-    /// From an `omp_interop_property_t`, which counts down from -1.
     pub fn from_id(id: i32) -> Option<Self> {
-        use Property::*;
-        let all = [
-            RuntimeId,
-            RuntimeName,
-            Vendor,
-            VendorName,
-            DeviceNumber,
-            Platform,
-            Device,
-            DeviceContext,
-            TargetSync,
-        ];
-        all.get(usize::try_from(!id).ok()?).copied()
+        PROPERTIES.get(usize::try_from(!id).ok()?).map(|&(property, _)| property)
     }
 
     pub fn name(self) -> &'static CStr {
-        let names = [
-            c"fr_id",
-            c"fr_name",
-            c"vendor",
-            c"vendor_name",
-            c"device_num",
-            c"platform",
-            c"device",
-            c"device_context",
-            c"targetsync",
-        ];
-        names[self as usize]
+        PROPERTIES[self as usize].1
     }
 }
 
