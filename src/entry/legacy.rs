@@ -36,6 +36,16 @@ unsafe fn region(
     unsafe { launch(location, device, &mut call) }
 }
 
+/// Clang 8 to 11 pass neither names nor mappers.
+fn unnamed(
+    bases: *mut *mut c_void,
+    begins: *const *mut c_void,
+    sizes: *const i64,
+    types: *const i64,
+) -> Columns {
+    Columns { bases, begins, sizes, types, names: ptr::null(), mappers: ptr::null() }
+}
+
 /// Each pair is clang 8 to 11's name, and that of 12 to 14, which adds a location, names and mappers.
 macro_rules! regions {
     ($($plain:ident $with_mappers:ident ($($size:ident)*);)*) => {$(
@@ -50,7 +60,7 @@ macro_rules! regions {
             types: *const i64,
             $($size: i32,)*
         ) -> c_int {
-            let arrays = MapArrays { count, columns: &Columns { bases, begins, sizes, types, names: ptr::null(), mappers: ptr::null() } };
+            let arrays = MapArrays { count, columns: &unnamed(bases, begins, sizes, types) };
             // SAFETY: the contract of an entry point.
             unsafe { region(ptr::null(), device, key, arrays, &[$($size),*]) }
         }
@@ -69,7 +79,8 @@ macro_rules! regions {
             mappers: *const *const c_void,
             $($size: i32,)*
         ) -> c_int {
-            let arrays = MapArrays { count, columns: &Columns { bases, begins, sizes, types, names, mappers } };
+            let columns = &Columns { bases, begins, sizes, types, names, mappers };
+            let arrays = MapArrays { count, columns };
             // SAFETY: the contract of an entry point.
             unsafe { region(location, device, key, arrays, &[$($size),*]) }
         }
@@ -94,7 +105,7 @@ macro_rules! data_directives {
             sizes: *const i64,
             types: *const i64,
         ) {
-            let arrays = MapArrays { count, columns: &Columns { bases, begins, sizes, types, names: ptr::null(), mappers: ptr::null() } };
+            let arrays = MapArrays { count, columns: &unnamed(bases, begins, sizes, types) };
             // SAFETY: the contract of an entry point.
             unsafe { data(ptr::null(), device, arrays, Phase::$phase, Ending::Awaited) }
         }

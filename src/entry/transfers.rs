@@ -115,7 +115,8 @@ macro_rules! routines {
                 return MAX_DIMENSIONS as c_int;
             }
             let addresses = [destination as usize, source as usize];
-            let (offsets, dimensions) = ([destination_offsets, source_offsets], [destination_dimensions, source_dimensions]);
+            let offsets = [destination_offsets, source_offsets];
+            let dimensions = [destination_dimensions, source_dimensions];
             // SAFETY: the contract of an entry point, which for the data lasts until the task has run.
             let copied = Ends::new(destination_device, source_device).and_then(|ends| unsafe {
                 let copy = rectangles(addresses, element, rank, volume, offsets, dimensions)?;
@@ -142,5 +143,6 @@ macro_rules! routines {
 
 routines! {
     omp_target_memcpy () omp_target_memcpy_rect omp_target_memset: None;
-    omp_target_memcpy_async (count list) omp_target_memcpy_rect_async omp_target_memset_async: Some(After(count, list));
+    omp_target_memcpy_async (count list) omp_target_memcpy_rect_async omp_target_memset_async:
+        Some(After(count, list));
 }
