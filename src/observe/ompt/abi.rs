@@ -14,13 +14,18 @@ pub enum Endpoint {
     End = 2,
 }
 
-/// `ompt_target_t`. The `nowait` forms are `NOWAIT` more.
-pub mod target {
-    pub const REGION: u32 = 1;
-    pub const ENTER_DATA: u32 = 2;
-    pub const EXIT_DATA: u32 = 3;
-    pub const UPDATE: u32 = 4;
-    pub const NOWAIT: u32 = 8;
+/// `ompt_target_t`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Region = 1,
+    EnterData = 2,
+    ExitData = 3,
+    Update = 4,
+    RegionNowait = 9,
+    EnterDataNowait = 10,
+    ExitDataNowait = 11,
+    UpdateNowait = 12,
 }
 
 /// `ompt_target_data_op_t`.
@@ -98,8 +103,8 @@ functions! {
     device_finalize = c"ompt_callback_device_finalize" (c_int);
     device_load = c"ompt_callback_device_load" (c_int, *const c_char, i64, usize, usize, usize, usize, u64);
     device_unload = c"ompt_callback_device_unload" (c_int, u64);
-    target = c"ompt_callback_target" (u32, Endpoint, c_int, *mut Data, Id, usize);
-    target_emi = c"ompt_callback_target_emi" (u32, Endpoint, c_int, *mut Data, *mut Data, *mut Data, usize);
+    target = c"ompt_callback_target" (Target, Endpoint, c_int, *mut Data, Id, usize);
+    target_emi = c"ompt_callback_target_emi" (Target, Endpoint, c_int, *mut Data, *mut Data, *mut Data, usize);
     data_op = c"ompt_callback_target_data_op" (Id, Id, Operation, usize, c_int, usize, c_int, usize, usize);
     data_op_emi = c"ompt_callback_target_data_op_emi"
         (Endpoint, *mut Data, *mut Data, *mut Id, Operation, usize, c_int, usize, c_int, usize, usize);
@@ -132,7 +137,7 @@ pub union Body {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct TargetRecord {
-    pub kind: u32,
+    pub kind: Target,
     pub endpoint: Endpoint,
     pub device: c_int,
     pub task: Id,

@@ -1,10 +1,11 @@
 //! Turns one construct's events into callbacks and trace records.
 
+use std::ffi::c_int;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::abi::{
     Body, Data, DataOpRecord, Endpoint, Functions, Id, KernelRecord, MapFlags, Operation, Record, RecordType,
-    TargetRecord, target,
+    Target, TargetRecord,
 };
 use super::{tool, tracing};
 use crate::abi::{Claim, Ending, Modifiers, Phase};
@@ -52,13 +53,13 @@ impl Scope {
         }
     }
 
-    /// Tools that set the construct's data expect it back in the records.
     fn record(&self, construct: &Construct, kind: RecordType, time: u64, body: Body) {
         // SAFETY: pthread_self has no preconditions.
         let thread = unsafe { libc::pthread_self() } as Id;
         tracing::add(construct.device, Record { kind, time, thread, target: self.target_id(), body });
     }
 
+    /// Tools that set the construct's data expect it back in the records.
     fn target_id(&self) -> Id {
         if self.data == 0 { self.id } else { self.data }
     }
@@ -77,13 +78,13 @@ impl Scope {
     /// The tool is active.
     unsafe fn target(&mut self, tool: &Functions, construct: &Construct, endpoint: Endpoint) {
         let Kind::Directive(phase) = construct.kind else { return };
-        let awaited = match phase {
-            Phase::Region => target::REGION,
-            Phase::Enter => target::ENTER_DATA,
-            Phase::Exit => target::EXIT_DATA,
-            Phase::Update => target::UPDATE,
+        let (awaited, nowait) = match phase {
+            Phase::Region => (Target::Region, Target::RegionNowait),
+            Phase::Enter => (Target::EnterData, Target::EnterDataNowait),
+            Phase::Exit => (Target::ExitData, Target::ExitDataNowait),
+            Phase::Update => (Target::Update, Target::UpdateNowait),
         };
-        let kind = if construct.ending == Ending::Awaited { awaited } else { awaited + target::NOWAIT };
+        let kind = if construct.ending == Ending::Awaited { awaited } else { nowait };
         let (device, caller) = (construct.device.into(), self.caller);
         if endpoint == Endpoint::Begin {
             self.id = new_id();
@@ -136,108 +137,98 @@ impl Scope {
     /// The tool is active.
     unsafe fn work(&mut self, tool: &Functions, construct: &Construct, work: &Work, endpoint: Endpoint) {
         let end_time = clock::now();
-        // SAFETY: the caller's promise.
-        let (kind, body) = unsafe {
-            if let Action::Kernel { asked_teams, granted } = work.action {
-                match (tool.submit_emi, tool.submit) {
-                    (Some(callback), _) => {
-                        callback(endpoint, &mut self.data, &mut self.operation, asked_teams)
-                    }
-                    (None, Some(callback)) if endpoint == Endpoint::Begin => {
-                        callback(self.id, self.operation, asked_teams)
-                    }
-                    _ => {}
-                }
-                let granted_teams = granted.teams.iter().fold(1u32, |all, &count| all.saturating_mul(count));
-                (
-                    RecordType::Submit,
-                    Body {
-                        kernel: KernelRecord { id: self.operation, asked_teams, granted_teams, end_time },
-                    },
-                )
-            } else {
-                let Some(data_op) = self.data_op(tool, construct, work, endpoint) else { return };
-                (RecordType::DataOp, Body { data_op: DataOpRecord { end_time, ..data_op } })
-            }
+        let (kind, body) = if let Action::Kernel { asked_teams, granted } = work.action {
+            // SAFETY: the caller's promise.
+            unsafe { self.submit(tool, endpoint, asked_teams) };
+            let granted_teams = granted.teams.iter().fold(1u32, |all, &count| all.saturating_mul(count));
+            let kernel = KernelRecord { id: self.operation, asked_teams, granted_teams, end_time };
+            (RecordType::Submit, Body { kernel })
+        } else {
+            let Some((operation, ends)) = operation_of(construct, work) else { return };
+            // SAFETY: the caller's promise.
+            unsafe { self.data_op(tool, endpoint, operation, ends, work.bytes) };
+            let [(source, source_device), (destination, destination_device)] = ends;
+            let data_op = DataOpRecord {
+                // The tool may have replaced it.
+                id: self.operation,
+                operation,
+                source,
+                source_device,
+                destination,
+                destination_device,
+                bytes: work.bytes,
+                end_time,
+                caller: self.caller,
+            };
+            (RecordType::DataOp, Body { data_op })
         };
         if endpoint == Endpoint::End {
             self.record(construct, kind, self.started, body);
         }
     }
 
-    /// `None` for what OpenMP 5.2 has no event for.
-    ///
+    /// # Safety
+    /// The tool is active.
+    unsafe fn submit(&mut self, tool: &Functions, endpoint: Endpoint, teams: u32) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match (tool.submit_emi, tool.submit) {
+                (Some(callback), _) => callback(endpoint, &mut self.data, &mut self.operation, teams),
+                (None, Some(callback)) if endpoint == Endpoint::Begin => {
+                    callback(self.id, self.operation, teams)
+                }
+                _ => {}
+            }
+        }
+    }
+
     /// # Safety
     /// The tool is active.
     unsafe fn data_op(
         &mut self,
         tool: &Functions,
-        construct: &Construct,
-        work: &Work,
         endpoint: Endpoint,
-    ) -> Option<DataOpRecord> {
-        let (on_host, on_device) = ((work.other, construct.host), (work.address, construct.device.into()));
-        // Where OpenMP does not say which end is which, tools expect LLVM's choice.
-        let (operation, (source, source_device), (destination, destination_device)) = match work.action {
-            Action::Allocate => (Operation::Allocate, on_host, on_device),
-            Action::Free => (Operation::Delete, on_device, (0, -1)),
-            Action::Upload => (Operation::ToDevice, on_host, on_device),
-            Action::Download => (Operation::FromDevice, on_device, on_host),
-            Action::Peer(peer) => (Operation::FromDevice, (work.other, peer.into()), on_device),
-            Action::Associate => (Operation::Associate, on_host, on_device),
-            Action::Disassociate => (Operation::Disassociate, on_host, on_device),
-            Action::Fill | Action::Kernel { .. } => return None,
-        };
+        kind: Operation,
+        ends: Ends,
+        bytes: usize,
+    ) {
         // The form with one call makes it when both addresses are known and the data is still there.
-        let single = if operation == Operation::Allocate { Endpoint::End } else { Endpoint::Begin };
-        let (bytes, caller) = (work.bytes, self.caller);
+        let single = if kind == Operation::Allocate { Endpoint::End } else { Endpoint::Begin };
+        let ([(from, from_device), (to, to_device)], caller) = (ends, self.caller);
         // SAFETY: the caller's promise.
         unsafe {
             match (tool.data_op_emi, tool.data_op) {
                 (Some(callback), _) => {
-                    let ([_, task], data, id) =
-                        (self.tasks(tool), &raw mut self.data, &raw mut self.operation);
-                    callback(
-                        endpoint,
-                        task,
-                        data,
-                        id,
-                        operation,
-                        source,
-                        source_device,
-                        destination,
-                        destination_device,
-                        bytes,
-                        caller,
-                    )
+                    let [_, task] = self.tasks(tool);
+                    let (data, id) = (&raw mut self.data, &raw mut self.operation);
+                    callback(endpoint, task, data, id, kind, from, from_device, to, to_device, bytes, caller)
                 }
-                (None, Some(callback)) if endpoint == single => callback(
-                    self.id,
-                    self.operation,
-                    operation,
-                    source,
-                    source_device,
-                    destination,
-                    destination_device,
-                    bytes,
-                    caller,
-                ),
+                (None, Some(callback)) if endpoint == single => {
+                    callback(self.id, self.operation, kind, from, from_device, to, to_device, bytes, caller)
+                }
                 _ => {}
             }
         }
-        let id = self.operation;
-        Some(DataOpRecord {
-            id,
-            operation,
-            source,
-            source_device,
-            destination,
-            destination_device,
-            bytes,
-            end_time: 0,
-            caller,
-        })
     }
+}
+
+/// The address and device of a source, and of a destination.
+type Ends = [(usize, c_int); 2];
+
+/// `None` for what OpenMP 5.2 has no data operation for.
+fn operation_of(construct: &Construct, work: &Work) -> Option<(Operation, Ends)> {
+    let (on_host, on_device) = ((work.other, construct.host), (work.address, construct.device.into()));
+    // Where OpenMP does not say which end is which, tools expect LLVM's choice.
+    Some(match work.action {
+        Action::Allocate => (Operation::Allocate, [on_host, on_device]),
+        Action::Free => (Operation::Delete, [on_device, (0, -1)]),
+        Action::Upload => (Operation::ToDevice, [on_host, on_device]),
+        Action::Download => (Operation::FromDevice, [on_device, on_host]),
+        Action::Peer(peer) => (Operation::FromDevice, [(work.other, peer.into()), on_device]),
+        Action::Associate => (Operation::Associate, [on_host, on_device]),
+        Action::Disassociate => (Operation::Disassociate, [on_host, on_device]),
+        Action::Fill | Action::Kernel { .. } => return None,
+    })
 }
 
 fn map_flags(construct: &Construct, modifiers: Modifiers) -> MapFlags {
