@@ -58,16 +58,16 @@ fn machine_named(name: &str) -> Option<Machine> {
 
 unsafe extern "C" {
     fn __cxa_atexit(
-        handler: unsafe extern "C" fn(*const Classic),
+        handler: unsafe extern "C" fn(*const c_void),
         plugin: *const c_void,
         module: usize,
     ) -> c_int;
 }
 
 /// Runs before the plugin's own destructors, after which it must not be called.
-unsafe extern "C" fn stop(plugin: *const Classic) {
+unsafe extern "C" fn stop(plugin: *const c_void) {
     // SAFETY: `precede_exit_handlers` passed a plugin that lives for good.
-    let plugin = unsafe { &*plugin };
+    let plugin = unsafe { &*plugin.cast::<Classic>() };
     if plugin.is_stopped.swap(true, Ordering::AcqRel) {
         return;
     }
