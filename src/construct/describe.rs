@@ -113,7 +113,7 @@ fn devices_for(module: &Module) -> Value {
     {
         plugin.start();
         for (index, image) in plugin.devices_for(&module.images) {
-            let info = plugin.describe(index);
+            let info = plugin.describe_for(index, module.requirements);
             let meets_requires = !module.requirements.contains(Requirements::UNIFIED_SHARED_MEMORY)
                 || has(&info, Capabilities::HOST_MEMORY_REACHABLE);
             devices.push(json!({

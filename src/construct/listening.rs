@@ -2,7 +2,6 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::report;
 use crate::observe::info::Topics;
 use crate::observe::{self, ompt};
 use crate::settings::settings;
@@ -25,7 +24,6 @@ pub fn set_info(topics: Topics) {
 }
 
 pub(super) fn finish() {
-    report::tables_after(None);
     // A report of nothing tells the user that no device was used.
     settings().reports.start();
     if settings().check {

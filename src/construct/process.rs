@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::report::tables_after;
 use super::{Error, listening, select};
 use crate::device::{Allocator, OpenDevice, list};
 use crate::observe::{self, debug, report};
@@ -37,6 +38,7 @@ extern "C" fn before_libomp_ends() {
 /// A process that only had the runtime preloaded, such as a shell, reports nothing.
 pub extern "C" fn finish() {
     if STARTED.load(Ordering::Acquire) {
+        tables_after(None);
         listening::finish();
     }
 }

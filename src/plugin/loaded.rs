@@ -105,7 +105,15 @@ impl Plugin {
     }
 
     pub fn describe(&self, device: u32) -> DeviceInfo {
-        forward!(self, describe(device))
+        self.describe_for(device, Requirements::empty())
+    }
+
+    /// As it would be described if a library had also required this.
+    pub fn describe_for(&self, device: u32, requirements: Requirements) -> DeviceInfo {
+        match &self.interface {
+            Interface::Native(plugin) => plugin.describe(device),
+            Interface::Classic(plugin) => plugin.describe(device, requirements),
+        }
     }
 
     pub fn check_image(&self, device: u32, image: &[u8]) -> Result<(), Box<Fault>> {

@@ -4,6 +4,7 @@ mod classic;
 mod discovery;
 mod error;
 mod loaded;
+mod matching;
 mod native;
 mod queued;
 

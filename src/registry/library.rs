@@ -53,8 +53,7 @@ impl Library {
 
     /// The first image that a device can run.
     pub fn image_for(&self, device: &Device) -> Option<&Image<'static>> {
-        let mut candidates = self.sound_images().filter(|image| device.plugin.may_take(image.machine));
-        candidates.find(|image| device.plugin.check_image(device.index, image.bytes).is_ok())
+        self.sound_images().find(|image| device.plugin.runs(device.index, image))
     }
 }
 

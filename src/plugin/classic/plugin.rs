@@ -154,10 +154,10 @@ impl Classic {
         Requirements::from_bits_retain(self.required.load(Ordering::Relaxed))
     }
 
-    pub fn describe(&self, device: u32) -> DeviceInfo {
+    pub fn describe(&self, device: u32, also: Requirements) -> DeviceInfo {
         // The plugin cannot be asked, so a program that requires it is believed.
         let reaches_host =
-            !self.is_accelerator() || self.required().contains(Requirements::UNIFIED_SHARED_MEMORY);
+            !self.is_accelerator() || (self.required() | also).contains(Requirements::UNIFIED_SHARED_MEMORY);
         DeviceInfo {
             name: Text::new(&format!("device {device} of the classic {} plugin", self.name)),
             uid: Text::new(&format!("classic-{}-{device}", self.name)),
