@@ -1,6 +1,7 @@
 //! Containers and locks that know nothing of OpenMP.
 
 pub mod brief;
+mod hash;
 pub mod job;
 pub mod loader;
 mod memo;
@@ -9,15 +10,15 @@ mod per_thread;
 mod prefetch;
 mod size;
 mod slots;
-mod span;
 pub mod stack;
 pub mod sync;
 
+pub use hash::hash_of;
 pub use memo::Memo;
+pub use omptarget_plugin::Span;
 pub use ordered::{Cursor, OrderedMap};
 pub use per_thread::PerThread;
 pub use prefetch::prefetch;
 pub use size::RoundSize;
 pub use slots::Slots;
-pub use span::{Span, hash_of};
 pub use stack::StackGauge;

@@ -77,7 +77,7 @@ fn start(json: c_int) {
     let malloc = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"malloc".as_ptr()) } as usize;
     let has_heap = modules
         .iter()
-        .any(|module| module.extent.has(malloc) && module.extent.has(start as *const () as usize));
+        .any(|module| module.extent.contains(malloc) && module.extent.contains(start as *const () as usize));
     // SAFETY: the runtime has handed the descriptor over.
     let json =
         (json >= 0).then(|| unsafe { OwnedFd::from_raw_fd(json) }).and_then(|json| out_of_the_way(json).ok());

@@ -7,6 +7,7 @@ use iced_x86::{Decoder, Instruction, InstructionInfoFactory, OpAccess, Register,
 use libc::{siginfo_t, ucontext_t};
 use serde::{Deserialize, Serialize};
 
+use crate::mirror::OfOptionalSpan;
 use crate::usage::{self, Usage};
 use crate::{PAGE, Span, memory, modules};
 
@@ -33,6 +34,7 @@ pub struct Access {
     /// Where it faulted.
     pub address: usize,
     /// All that it touches, or `None` if a mask decides that.
+    #[serde(with = "OfOptionalSpan")]
     pub bytes: Option<Span>,
     pub action: Action,
     /// It would fault again and again, if it were let through one step at a time.
@@ -70,7 +72,7 @@ impl Access {
             Some((Span::sized(start, size.unwrap_or(count.clamp(1, STRING))), operand.access()))
         };
         let mut operands = factory.info(&first).used_memory().iter().filter_map(place);
-        let found = operands.find(|(bytes, _)| !is_page_fault || bytes.has(address));
+        let found = operands.find(|(bytes, _)| !is_page_fault || bytes.contains(address));
         let Some((bytes, access)) = found.filter(|_| !has_mask(&first)) else {
             return Self { repeats, ..vague };
         };
@@ -103,14 +105,14 @@ impl Access {
 
 fn is_in_libc(instruction: usize) -> bool {
     static LIBC: OnceLock<Option<Span>> = OnceLock::new();
-    let is_libc = |extent: &Span| extent.has(libc::gnu_get_libc_version as *const () as usize);
+    let is_libc = |extent: &Span| extent.contains(libc::gnu_get_libc_version as *const () as usize);
     let libc = LIBC.get_or_init(|| modules().iter().map(|module| module.extent).find(is_libc));
-    libc.is_some_and(|libc| libc.has(instruction))
+    libc.is_some_and(|libc| libc.contains(instruction))
 }
 
 fn code_at(instruction: usize) -> Vec<u8> {
     let wanted = Span::sized(instruction, AHEAD);
-    let near = wanted.common(Span::around(instruction, PAGE));
+    let near = wanted.clip(Span::around(instruction, PAGE));
     // SAFETY: the processor has just fetched from this page.
     let certain = || unsafe { slice::from_raw_parts(near.start as *const u8, near.size()) }.to_vec();
     (near != wanted).then(|| memory::peek(wanted)).flatten().unwrap_or_else(certain)

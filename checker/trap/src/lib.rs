@@ -4,12 +4,15 @@
 mod access;
 mod alignment;
 pub mod memory;
+mod mirror;
 mod modules;
-mod span;
+mod pages;
 mod usage;
 
 pub use access::{Access, Action, set_stepping};
 pub use alignment::relied_on_alignment;
+pub use mirror::OfSpan;
 pub use modules::{Frame, Module, callers, modules};
-pub use span::{PAGE, Span};
+pub use omptarget_plugin::Span;
+pub use pages::{PAGE, Paged};
 pub use usage::Usage;

@@ -40,9 +40,9 @@ pub fn modules() -> Vec<Module> {
             let chosen = segments.iter().filter(move |at| at.p_type == kind && at.p_flags & flags == flags);
             chosen.map(|at| Span::sized(base + at.p_vaddr as usize, at.p_memsz as usize))
         };
-        let extent = spans(libc::PT_LOAD, 0).reduce(|first, last| Span { end: last.end, ..first });
-        let mut data = spans(libc::PT_LOAD, libc::PF_W).next_back().unwrap_or_default();
-        data.start = spans(libc::PT_GNU_RELRO, 0).fold(data.start, |start, fixed| start.max(fixed.end));
+        let extent = spans(libc::PT_LOAD, 0).reduce(Span::hull);
+        let writable = spans(libc::PT_LOAD, libc::PF_W).next_back().unwrap_or_default();
+        let data = spans(libc::PT_GNU_RELRO, 0).fold(writable, |data, fixed| data.without(fixed)[1]);
         let file = match name.to_bytes() {
             [] => env::current_exe().unwrap_or_default().into(),
             name => OsStr::from_bytes(name).into(),
@@ -76,8 +76,8 @@ pub fn callers(faulting: Option<usize>) -> Vec<Frame> {
     let calls = returns[skipped..].iter().map(|address| address.wrapping_sub(1));
     let modules = modules();
     let frame = |address| {
-        let module = modules.iter().find(|module| module.extent.has(address))?;
-        let is_own = module.extent.has(callers as *const () as usize);
+        let module = modules.iter().find(|module| module.extent.contains(address))?;
+        let is_own = module.extent.contains(callers as *const () as usize);
         (!is_own).then(|| Frame { file: module.file.clone(), address: address - module.base })
     };
     faulting.into_iter().chain(calls).filter_map(frame).take(MAX_FRAMES).collect()

@@ -5,7 +5,7 @@ use std::ffi::CString;
 use omptarget_plugin::abi::SymbolKind;
 use omptarget_plugin::batch::{Convention, Geometry};
 use omptarget_trap::memory::Protection;
-use omptarget_trap::{Access, Frame, Span};
+use omptarget_trap::{Access, Frame, OfSpan, Span};
 use serde::{Deserialize, Serialize};
 
 use crate::mirror;
@@ -15,17 +15,18 @@ use crate::mirror;
 pub enum Change {
     /// Shows a part of the storage file.
     Show {
+        #[serde(with = "OfSpan")]
         pages: Span,
         offset: usize,
         protection: Protection,
     },
-    Protect(Span, Protection),
+    Protect(#[serde(with = "OfSpan")] Span, Protection),
     /// Puts these bytes where there were no pages.
     Lend {
         address: usize,
         bytes: Vec<u8>,
     },
-    Remove(Span),
+    Remove(#[serde(with = "OfSpan")] Span),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -72,10 +73,11 @@ pub enum Request {
     Locate(usize),
     /// Moves these pages into the storage file, which is zero there.
     Share {
+        #[serde(with = "OfSpan")]
         pages: Span,
         offset: usize,
     },
-    Read(Span),
+    Read(#[serde(with = "OfSpan")] Span),
     Write {
         address: usize,
         bytes: Vec<u8>,
@@ -97,7 +99,7 @@ pub struct Order {
 pub enum Outcome {
     Nothing,
     Address(usize),
-    Pages(Span),
+    Pages(#[serde(with = "OfSpan")] Span),
     Bytes(Vec<u8>),
     /// With the number of a `FaultKind`.
     Failed(u32, String),

@@ -12,11 +12,14 @@ pub mod entries;
 mod export;
 mod fault;
 pub mod log;
+/// cbindgen:ignore
+mod span;
 mod strided;
 mod text;
 pub mod variables;
 
 pub use export::{Plugin, QueuedPlugin, queued_table_for, table_for};
 pub use fault::{Fault, FaultKind};
+pub use span::Span;
 pub use strided::{Dimension, MAX_DIMENSIONS, StridedCopy};
 pub use text::Text;

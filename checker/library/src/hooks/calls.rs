@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::slice;
 
-use omptarget_trap::Span;
+use omptarget_trap::{Paged, Span};
 
 use super::next;
 use crate::judge::{self, Direction};

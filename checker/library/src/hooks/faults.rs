@@ -59,8 +59,8 @@ fn on_spare_stack(mut held: Held, mut act: impl FnMut(&mut Held)) {
 extern "C" fn faulted(signal: c_int, info: &mut siginfo_t, context: &mut ucontext_t) {
     // SAFETY: a SIGSEGV has an address.
     let address = unsafe { info.si_addr() } as usize;
-    let may_be_ours =
-        info.si_code == SEGV_ACCERR && (ARENA.has(address) || host::may_be_mapped(Span::sized(address, 1)));
+    let may_be_ours = info.si_code == SEGV_ACCERR
+        && (ARENA.contains(address) || host::may_be_mapped(Span::sized(address, 1)));
     let mut handling = Handling::Forward;
     if let Some(held) = may_be_ours.then(judge::hold).flatten() {
         on_spare_stack(held, |checker| handling = checker.host_touched(Access::of_fault(info, context)));

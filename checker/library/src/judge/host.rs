@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use omptarget_notice::Origin;
-use omptarget_trap::{Access, PAGE, Span, Usage, callers};
+use omptarget_trap::{Access, PAGE, Paged, Span, Usage, callers};
 use omptarget_wire::ARENA;
 
 use super::{Checker, Thread, this_thread};
@@ -47,10 +47,10 @@ impl Threads {
 
 /// What is wrong with a read within one readable page.
 fn mistake(pair: &Pair, bytes: Span, page: Span, usage: Usage) -> Option<Kind> {
-    if usage.uses_any(bytes, |part| pair.is_newer_on_device(part.common(page), Page::Readable)) {
+    if usage.uses_any(bytes, |part| pair.is_newer_on_device(part.clip(page), Page::Readable)) {
         return Some(Kind::StaleHostRead);
     }
-    let is_within = page.common(pair.watch.bytes).includes(bytes);
+    let is_within = page.clip(pair.watch.bytes).covers(bytes);
     (is_within && usage == Usage::Computed && pair.is_garbage(bytes)).then_some(Kind::UninitializedDeviceRead)
 }
 
@@ -67,7 +67,7 @@ impl Checker {
         if let Some((kind, bytes)) =
             read.and_then(|(bytes, usage)| Some((mistake(pair, bytes, page, usage)?, bytes)))
         {
-            self.report_host_read(kind, bytes.common(page), Some(access.instruction));
+            self.report_host_read(kind, bytes.clip(page), Some(access.instruction));
             return Handling::Retry;
         }
 
@@ -91,7 +91,7 @@ impl Checker {
         for closed in pair.watch.runs(run, &[Page::Closed]) {
             pair.watch.turn(closed, &[Page::Closed], Page::Readable);
             // Coming from pages with nothing to find, the host stops at the first that has something.
-            let ahead = closed.common(Span { start: page.end, end: usize::MAX });
+            let ahead = closed.clip(Span { start: page.end, end: usize::MAX });
             if let Some(first) = ahead.pieces(PAGE).find(|&page| !is_doubtful && pair.is_doubtful(page)) {
                 pair.watch.turn(Span { end: closed.end, ..first }, &[Page::Readable], Page::Closed);
             }
@@ -113,7 +113,7 @@ impl Checker {
         }
         self.host.unexplained.remove(&this_thread());
         self.stepped();
-        if ARENA.has(access.address) {
+        if ARENA.contains(access.address) {
             let origin = self.arena.block(access.address).map(|block| block.origin).unwrap_or_default();
             let (key, access) = (
                 (Kind::UnmappedAccess, Origin::default(), origin),
@@ -188,7 +188,7 @@ impl Checker {
             for run in pair.watch.runs(buffer, &[Page::Closed]) {
                 pair.watch.turn(run, &[Page::Closed], Page::Readable);
                 let mut words = run
-                    .common(buffer)
+                    .clip(buffer)
                     .pieces(PAGE)
                     .filter(|&page| pair.is_newer_on_device(page, Page::Readable));
                 stale.extend(words.next().and_then(|page| {

@@ -35,7 +35,7 @@ impl Run {
     }
 
     fn has_as_argument(&self, territory: Span) -> bool {
-        self.arguments.iter().any(|&argument| territory.has(argument))
+        self.arguments.iter().any(|&argument| territory.contains(argument))
     }
 }
 

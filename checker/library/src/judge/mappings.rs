@@ -67,7 +67,7 @@ impl Checker {
         let item =
             items.iter().find(|item| item.role != Role::Value && Span::sized(item.begin, item.size) == host);
         let (origin, device) = (item.map_or(origin, |item| item.origin), Span::sized(address, host.size()));
-        let Some(block) = self.arena.block(address).filter(|block| block.bytes.includes(device)) else {
+        let Some(block) = self.arena.block(address).filter(|block| block.bytes.covers(device)) else {
             return;
         };
         if cause != Cause::Declared && block.to_host.is_none() {
@@ -224,7 +224,9 @@ fn start_from_device(pair: &mut Pair) {
         let device = pair.on_device(piece);
         if pair.watch.now(piece).is_some_and(|now| *now != *device) {
             let is_address = |word: &Span| {
-                pair.on_device(*word).try_into().is_ok_and(|bytes| ADDRESSES.has(usize::from_ne_bytes(bytes)))
+                pair.on_device(*word)
+                    .try_into()
+                    .is_ok_and(|bytes| ADDRESSES.contains(usize::from_ne_bytes(bytes)))
             };
             let pointers: Vec<_> = piece.pieces(WORD).filter(is_address).map(|word| word.start).collect();
             pair.pointers.extend(pointers);
@@ -237,6 +239,6 @@ fn start_from_device(pair: &mut Pair) {
 /// The mapping by which `device` is the copy of `host`.
 pub fn of(mappings: &mut BTreeMap<usize, Mapping>, host: Span, device: Span) -> Option<&mut Mapping> {
     let (address, mapping) = mappings.range_mut(..=device.start).next_back()?;
-    let is_copy = mapping.host.includes(host) && host.start - mapping.host.start == device.start - address;
+    let is_copy = mapping.host.covers(host) && host.start - mapping.host.start == device.start - address;
     (is_copy && mapping.cause != Cause::Private).then_some(mapping)
 }

@@ -140,7 +140,7 @@ impl Checker {
         if has_failed {
             self.mappings.clear();
         }
-        self.forget(Span { start: 0, end: usize::MAX });
+        self.forget(Span::EVERYTHING);
         self.advise();
         if self.is_idle && !self.is_unified {
             self.report.note("no directive ran on a device. The program needs -fopenmp-targets=x86_64-pc-linux-gnu to be checked");

@@ -2,7 +2,7 @@
 
 use omptarget_notice::{Origin, Role};
 use omptarget_plugin::Fault;
-use omptarget_trap::{Action, PAGE, Span, memory};
+use omptarget_trap::{Action, PAGE, Paged, Span, memory};
 use omptarget_wire::{ARENA, Change};
 
 use super::touch::Witness;
@@ -42,7 +42,8 @@ impl Run {
     /// A block that no clause has made goes by the pointer that the region was given.
     pub(super) fn name_of(&self, block: &Block) -> Origin {
         let mut items = self.directive.iter().flat_map(|directive| &directive.items);
-        let pointer = items.find(|item| block.territory.has(item.begin)).filter(|_| block.to_host.is_none());
+        let pointer =
+            items.find(|item| block.territory.contains(item.begin)).filter(|_| block.to_host.is_none());
         pointer.map_or(block.origin, |item| item.origin)
     }
 
@@ -78,7 +79,7 @@ impl Checker {
                 let (key, to_host) = (block.territory.start, block.to_host);
                 let sides = block.territory.without(block.window.pages);
                 self.report_overrun(run, key, address, Some(witness));
-                (sides[usize::from(sides[1].has(address))], to_host)
+                (sides[usize::from(sides[1].contains(address))], to_host)
             }
             Place::Gone(gone) => {
                 let (room, to_host) = (gone.block.territory, gone.block.to_host);
@@ -87,7 +88,7 @@ impl Checker {
             }
             Place::Elsewhere => return self.reached_host(run, witness, can_go_on),
         };
-        let pages = Span::around(address, CHUNK).common(room);
+        let pages = Span::around(address, CHUNK).clip(room);
         if !can_go_on || run.has_lent(pages) {
             return Err(cannot_go_on());
         }
@@ -140,7 +141,7 @@ impl Checker {
         let (key, verb) = ((Kind::UseAfterUnmap, run.site(), run.name_of(&gone.block)), witness.verb());
         let items = run.directive.iter().flat_map(|directive| &directive.items);
         let pointer = items
-            .filter(|item| territory.has(item.begin))
+            .filter(|item| territory.contains(item.begin))
             .find_map(|item| self.sources.variable(item.origin));
         self.report_in_run(run, key, Some(witness), |checker| {
             let (at, item) = (checker.sources.at(key.1), checker.sources.item(origin));
@@ -173,19 +174,19 @@ impl Checker {
     ) -> Result<(), Box<Fault>> {
         let address = witness.access.address;
         let heap = host::memory().block_at(address);
-        let extent = heap.map(Span::inner_pages).filter(|pages| pages.has(address));
+        let extent = heap.map(Span::inner_pages).filter(|pages| pages.contains(address));
         let sizes =
             if extent.is_some() || run.loans.len() > MANY_LOANS { &[CHUNK, PAGE][..] } else { &[PAGE] };
         let mut choices = sizes
             .iter()
             .map(|&size| Span::around(address, size))
-            .map(|pages| pages.common(extent.unwrap_or(pages)));
+            .map(|pages| pages.clip(extent.unwrap_or(pages)));
         let found = choices.find_map(|pages| {
-            (can_go_on && !ARENA.has(address) && !run.has_lent(pages)).then_some(())?;
+            (can_go_on && !ARENA.contains(address) && !run.has_lent(pages)).then_some(())?;
             self.pairs.meeting(pages).for_each(|pair| pair.watch.turn(pages, Page::PROTECTED, Page::Written));
             Some((pages, memory::peek(pages)?))
         });
-        let is_allowed = self.is_unified || self.pinned.iter().any(|pinned| pinned.has(address));
+        let is_allowed = self.is_unified || self.pinned.iter().any(|pinned| pinned.contains(address));
         if !is_allowed || found.is_none() {
             // A pointer that an earlier mistake has brought in would only mislead.
             let culprit = self.culprit(run, address, heap);
@@ -213,17 +214,16 @@ impl Checker {
             let Some(window) = self.arena.block(key).map(|block| block.window) else { continue };
             for (host, start) in self.mappings_in(window.pages) {
                 let skipped = host.start.wrapping_neg() % POINTER;
-                let bytes =
-                    window.get(Span { start: start + skipped, end: start + host.size().min(SEARCHED) });
+                let bytes = window.get(Span::between(start + skipped, start + host.size().min(SEARCHED)));
                 let words = bytes.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word)).enumerate();
                 let origin = self.mappings[&start].origin;
-                pointers.extend(words.filter(|&(_, value)| near.has(value) && value >= LOWEST).map(
+                pointers.extend(words.filter(|&(_, value)| near.contains(value) && value >= LOWEST).map(
                     |(index, value)| Culprit { value, origin, offset: Some(skipped + index * POINTER) },
                 ));
             }
         }
-        pointers.retain(|pointer| near.has(pointer.value) && !(1..LOWEST).contains(&pointer.value));
-        let is_elsewhere = |value| heap.is_some_and(|heap| !heap.has(value));
+        pointers.retain(|pointer| near.contains(pointer.value) && !(1..LOWEST).contains(&pointer.value));
+        let is_elsewhere = |value| heap.is_some_and(|heap| !heap.contains(value));
         pointers.into_iter().min_by_key(|pointer| {
             (is_elsewhere(pointer.value), pointer.value > address, pointer.value.abs_diff(address))
         })

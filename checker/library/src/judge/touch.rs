@@ -47,7 +47,8 @@ impl Checker {
         let access = touch.access;
         let witness = &mut Witness { access, trace };
         let can_go_on = access.is_page_fault && access.action != Action::Execute;
-        let block = self.arena.block(access.address).filter(|block| block.window.pages.has(access.address));
+        let block =
+            self.arena.block(access.address).filter(|block| block.window.pages.contains(access.address));
         let mut afterwards = Vec::new();
         match block.map(|block| block.territory.start) {
             None => self.strayed(run, witness, can_go_on)?,
@@ -87,7 +88,7 @@ impl Checker {
     fn judge(&mut self, run: &mut Run, key: usize, witness: &mut Witness) {
         let (Some(block), Some(bytes)) = (self.arena.block(key), witness.access.bytes) else { return };
         let usage = witness.access.read().map(|(_, usage)| usage);
-        if !block.bytes.includes(bytes) {
+        if !block.bytes.covers(bytes) {
             // String functions and vector loads look beyond their object, as long as they stay in its page.
             let is_certain = witness.access.writes()
                 || usage == Some(Usage::Computed)
@@ -228,7 +229,7 @@ impl Checker {
         let core = if is_hurried {
             all
         } else {
-            Span::around(page.start - all.start, size).moved(all.start).common(all)
+            Span::around(page.start - all.start, size).moved(all.start).clip(all)
         };
         let stays_read_only = !access.writes() && self.concerns_in(key, core).contains(Concerns::STALE);
         let [before, after] = all.without(core);

@@ -4,7 +4,7 @@ use std::slice;
 
 use omptarget_notice::Origin;
 use omptarget_plugin::{Fault, StridedCopy};
-use omptarget_trap::Span;
+use omptarget_trap::{Paged, Span};
 use omptarget_wire::ARENA;
 
 use super::Checker;
@@ -40,7 +40,7 @@ impl Checker {
     /// The block that has all of `device`. `None` if it is none of the checker's.
     fn block_with(&mut self, device: Span) -> Result<Option<&mut Block>, Box<Fault>> {
         let (kind, origin, ending, what) = match self.arena.place(device.start) {
-            Place::Live(block) if block.bytes.includes(device) => return Ok(self.arena.block(device.start)),
+            Place::Live(block) if block.bytes.covers(device) => return Ok(self.arena.block(device.start)),
             Place::Live(block) => (Kind::OutOfSection, block.origin, None, "reaches outside"),
             Place::Gone(gone) => {
                 (Kind::UseAfterUnmap, gone.block.origin, Some(gone.site), "comes after the end of")
@@ -70,7 +70,7 @@ impl Checker {
 
     /// Checks both ends of a copy, and gives the window of the device's.
     fn ends(&mut self, host: Span, device: Span) -> Result<Option<&mut Block>, Box<Fault>> {
-        if ARENA.has(host.start)
+        if ARENA.contains(host.start)
             && self.arena.block(host.start).is_none_or(|block| block.purpose != Purpose::Shared)
         {
             return Err(Fault::other(format_args!(
@@ -79,7 +79,7 @@ impl Checker {
             )));
         }
         let heap = host::memory().block_at(host.start);
-        if let Some(heap) = heap.filter(|heap| !heap.includes(host)) {
+        if let Some(heap) = heap.filter(|heap| !heap.covers(host)) {
             let origin = self.arena.block(device.start).map(|block| block.origin).unwrap_or_default();
             let what = format!(
                 "runs {} bytes past the host's allocation for {}",

@@ -82,7 +82,7 @@ impl Arena {
             let room = Span::sized(self.next, size);
             let last = self.blocks.range(..room.end).next_back().map(|(_, block)| block.territory);
             self.next = room.end;
-            if !ARENA.includes(room) {
+            if !ARENA.covers(room) {
                 (self.next, laps) = (ARENA.start, laps + 1);
             } else if let Some(taken) = last.filter(|taken| taken.meets(room)) {
                 self.next = taken.end;
@@ -155,8 +155,8 @@ impl Arena {
         let live = self.blocks.range_mut(..=address).next_back().map(|(_, block)| block);
         let gone = self.gone.range(..=address).next_back().map(|(_, gone)| gone);
         match (live, gone) {
-            (Some(block), _) if block.territory.has(address) => Place::Live(block),
-            (_, Some(gone)) if gone.block.territory.has(address) => Place::Gone(gone),
+            (Some(block), _) if block.territory.contains(address) => Place::Live(block),
+            (_, Some(gone)) if gone.block.territory.contains(address) => Place::Gone(gone),
             _ => Place::Elsewhere,
         }
     }
@@ -177,7 +177,7 @@ impl Arena {
     /// Has the worker map the block, with all its pages open or all closed.
     pub fn show(&mut self, key: usize, protection: Protection) {
         if self.shown.len() >= MAX_SHOWN && !self.is_shown(key) {
-            let hidden = self.shown.keys().copied().filter(|&key| ARENA.has(key));
+            let hidden = self.shown.keys().copied().filter(|&key| ARENA.contains(key));
             for key in hidden.collect::<Vec<_>>() {
                 self.shown.remove(&key);
 

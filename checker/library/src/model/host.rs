@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use omptarget_trap::{PAGE, Span};
+use omptarget_trap::{PAGE, Paged, Span};
 
 /// A heap block of a page or more.
 #[derive(Clone, Copy)]
@@ -67,7 +67,7 @@ impl Memory {
         }
         // Before the variables are known, any place may be among them.
         let is_variable = VARIABLES.get().map_or(self.barred.len() < PAGE, |variables| variables.meets(span));
-        if is_variable && !self.barred.iter().any(|barred| barred.includes(span)) {
+        if is_variable && !self.barred.iter().any(|barred| barred.covers(span)) {
             self.barred.push(span);
         }
     }
@@ -77,7 +77,7 @@ impl Memory {
             .range(..=address)
             .next_back()
             .map(|(_, block)| *block)
-            .filter(|block| block.bytes.has(address))
+            .filter(|block| block.bytes.contains(address))
     }
 
     /// The large heap block that holds the address.
@@ -91,11 +91,11 @@ impl Memory {
             (Some(_), Some(block)) if block.is_padded && block.bytes.end == bytes.end => {
                 Span { end: bytes.outer_pages().end, ..bytes }
             }
-            (Some(_), Some(block)) => bytes.common(block.bytes),
+            (Some(_), Some(block)) => bytes.clip(block.bytes),
             (Some(variables), None)
                 if !self.barred.iter().any(|barred| barred.outer_pages().meets(bytes)) =>
             {
-                bytes.common(*variables)
+                bytes.clip(*variables)
             }
             _ => Span::default(),
         };

@@ -60,7 +60,7 @@ impl Pair {
     }
 
     pub fn to_host(&self, device: Span) -> Span {
-        device.moved(self.to_device.wrapping_neg()).common(self.watch.bytes)
+        device.moved(self.to_device.wrapping_neg()).clip(self.watch.bytes)
     }
 
     pub fn on_device<'a>(&self, span: Span) -> &'a [u8] {
@@ -82,9 +82,9 @@ impl Pair {
 
     /// Programs also put device addresses in a device copy by hand.
     fn is_pointer(&self, address: usize) -> bool {
-        let word = self.on_device(Span::around(address, POINTER).common(self.watch.bytes));
+        let word = self.on_device(Span::around(address, POINTER).clip(self.watch.bytes));
         self.pointers.range(address.saturating_sub(POINTER - 1)..=address).next().is_some()
-            || word.try_into().is_ok_and(|word| ARENA.has(usize::from_ne_bytes(word)))
+            || word.try_into().is_ok_and(|word| ARENA.contains(usize::from_ne_bytes(word)))
     }
 
     /// Whether the copies differ at some byte of `piece`, outside pointers, for which `counts` holds.
@@ -108,7 +108,7 @@ impl Pair {
 
     /// Whether the device has written a byte that the host lacks, on a page in this state.
     pub fn is_newer_on_device(&self, span: Span, state: Page) -> bool {
-        let mut pieces = span.common(self.watch.bytes).pieces(PAGE);
+        let mut pieces = span.clip(self.watch.bytes).pieces(PAGE);
         pieces.any(|piece| {
             let Some(now) = (self.watch.page(piece.start) == state).then(|| self.watch.now(piece)).flatten()
             else {

@@ -14,7 +14,7 @@ pub fn at(address: usize) -> u8 {
 }
 
 pub fn fill(window: Window, span: Span) {
-    let head = Span { start: span.start, end: span.start.next_multiple_of(PATTERN.len()) }.common(span);
+    let head = Span { start: span.start, end: span.start.next_multiple_of(PATTERN.len()) }.clip(span);
     let (first, rest) = window.get_mut(span).split_at_mut(head.size());
     first.iter_mut().zip(head.start..).for_each(|(byte, address)| *byte = at(address));
     let (words, tail) = rest.as_chunks_mut();
@@ -36,14 +36,14 @@ fn lane(object: Span) -> usize {
 /// Whether each lane that `span` touches is unwritten.
 pub fn covers(window: Window, object: Span, span: Span) -> bool {
     let lane = lane(object);
-    let lanes = Span { start: span.start / lane * lane, end: span.end.next_multiple_of(lane) }.common(object);
-    lanes.includes(span) && lanes.size() >= lane && first_change(window, lanes).is_none()
+    let lanes = Span { start: span.start / lane * lane, end: span.end.next_multiple_of(lane) }.clip(object);
+    lanes.covers(span) && lanes.size() >= lane && first_change(window, lanes).is_none()
 }
 
 /// Whether some lane in `span` is unwritten.
 pub fn is_in(window: Window, object: Span, span: Span) -> bool {
-    let span = span.common(object);
-    let bytes = window.get(Span { start: span.start.next_multiple_of(lane(object)), ..span }.common(span));
+    let span = span.clip(object);
+    let bytes = window.get(Span::between(span.start.next_multiple_of(lane(object)), span.end));
     if lane(object) == PATTERN.len() {
         return bytes.as_chunks().0.contains(&PATTERN);
     }

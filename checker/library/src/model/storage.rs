@@ -35,7 +35,7 @@ impl Window {
         if span.is_empty() {
             return &mut [];
         }
-        assert!(self.pages.includes(span), "{span:x?} is outside {:x?}", self.pages);
+        assert!(self.pages.covers(span), "{span:x?} is outside {:x?}", self.pages);
         // SAFETY: the view is never unmapped. If a kernel writes there meanwhile, the program has a race.
         unsafe { slice::from_raw_parts_mut((self.view + span.start - self.pages.start) as _, span.size()) }
     }
@@ -118,8 +118,9 @@ impl Storage {
         // SAFETY: the descriptor is open. Without any more data the result is -1, and so beyond the window.
         let seek =
             |from: usize, what| unsafe { libc::lseek(self.file.as_raw_fd(), from as _, what) } as usize;
-        while let Some(start) = Some(seek(rest.start, libc::SEEK_DATA)).filter(|&start| rest.has(start)) {
-            let data = Span { start, end: seek(start, libc::SEEK_HOLE) }.common(rest);
+        while let Some(start) = Some(seek(rest.start, libc::SEEK_DATA)).filter(|&start| rest.contains(start))
+        {
+            let data = Span { start, end: seek(start, libc::SEEK_HOLE) }.clip(rest);
             other.write_all_at(
                 window.get(data.moved(window.pages.start.wrapping_sub(window.offset))),
                 start as u64,
@@ -143,7 +144,7 @@ impl Storage {
             Some((offset, 0))
         })?;
         self.cached -= cached;
-        self.discard(Span { start: offset + pages.size(), end: offset + cached });
+        self.discard(Span::between(offset + pages.size(), offset + cached));
         if pages.size() > cached && pages.size() <= CACHE {
             // SAFETY: it changes no byte. One call is much cheaper than a fault for each page.
             unsafe { libc::madvise((self.view + offset) as _, pages.size(), libc::MADV_POPULATE_WRITE) };

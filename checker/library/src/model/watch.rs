@@ -7,7 +7,7 @@ use std::slice;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use omptarget_trap::memory::{self, Protection};
-use omptarget_trap::{PAGE, Span};
+use omptarget_trap::{PAGE, Paged, Span};
 
 /// Each watch splits a mapping of the kernel's, which allows a process some 65,000.
 const MAX_PROTECTING: usize = 4096;
@@ -57,8 +57,9 @@ impl Watch {
         let is_crowded = PROTECTING.load(Ordering::Relaxed) >= MAX_PROTECTING;
         let watchable = if is_crowded { Span::default() } else { watchable };
         (bytes.size().saturating_sub(watchable.size()) <= MAX_UNWATCHED).then_some(())?;
-        let state = |piece: Span| if watchable.has(piece.start) { Page::Filling } else { Page::Unwatched };
-        let unwatched = bytes.pieces(PAGE).filter(|piece| !watchable.has(piece.start));
+        let state =
+            |piece: Span| if watchable.contains(piece.start) { Page::Filling } else { Page::Unwatched };
+        let unwatched = bytes.pieces(PAGE).filter(|piece| !watchable.contains(piece.start));
         let before =
             unwatched.map(|piece| Some((piece.start, memory::peek(piece)?))).collect::<Option<_>>()?;
         let pages = bytes.pieces(PAGE).map(state).collect();
@@ -70,7 +71,7 @@ impl Watch {
 
     fn indices(&self, span: Span) -> std::ops::Range<usize> {
         let all = self.bytes.outer_pages();
-        let span = span.common(all);
+        let span = span.clip(all);
         if span.is_empty() {
             0..0
         } else {
@@ -97,7 +98,7 @@ impl Watch {
     pub fn covered_by(&self, span: Span) -> Span {
         let all = self.bytes.outer_pages();
         let start = if span.start <= self.bytes.start { all.start } else { span.start };
-        Span { start, end: if span.end >= self.bytes.end { all.end } else { span.end } }.inner_pages()
+        Span::between(start, if span.end >= self.bytes.end { all.end } else { span.end }).inner_pages()
     }
 
     /// Changes the state of those pages that `span` touches and that are in one of the states `from`.
@@ -115,7 +116,7 @@ impl Watch {
     fn set(&mut self, run: Span, to: Page) -> bool {
         // SAFETY: the pages hold only this variable, and the signal handler knows this watch.
         let protect = |protection: Protection| unsafe { protection.apply(run) }.is_ok();
-        let pieces = run.common(self.bytes).pieces(PAGE);
+        let pieces = run.clip(self.bytes).pieces(PAGE);
         if to == Page::Written && self.remembers && protect(Protection::Readable) {
             for piece in pieces {
                 // SAFETY: the pages can be read.
@@ -152,12 +153,10 @@ impl Watch {
 
     /// The parts of `span` whose earlier bytes are kept, with those bytes.
     pub fn remembered(&self, span: Span) -> impl Iterator<Item = (Span, &[u8])> {
-        self.before.range(span.start / PAGE * PAGE..span.end.max(span.start)).filter_map(
-            move |(&start, bytes)| {
-                let piece = Span::sized(start, bytes.len()).common(span);
-                (!piece.is_empty()).then(|| (piece, &bytes[piece.start - start..piece.end - start]))
-            },
-        )
+        self.before.range(span.start / PAGE * PAGE..span.end).filter_map(move |(&start, bytes)| {
+            let piece = Span::sized(start, bytes.len()).clip(span);
+            (!piece.is_empty()).then(|| (piece, &bytes[piece.start - start..piece.end - start]))
+        })
     }
 
     pub fn remembered_pages(&self) -> usize {

@@ -96,7 +96,7 @@ impl Plugin for Checked {
             checker
                 .pinned
                 .iter()
-                .rposition(|pinned| pinned.has(host))
+                .rposition(|pinned| pinned.contains(host))
                 .map(|index| checker.pinned.remove(index))
         });
         Ok(())

@@ -46,7 +46,7 @@ pub fn without_unused_libraries(image: &[u8]) -> Vec<u8> {
         // SAFETY: RTLD_NOLOAD runs no code, and the handle is closed once.
         unsafe {
             let library = libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-            let is_others = |address| others.iter().any(|module| module.extent.has(address as usize));
+            let is_others = |address| others.iter().any(|module| module.extent.contains(address as usize));
             let is_unused = !library.is_null()
                 && !imports.any(|import| is_others(libc::dlsym(library, import.name.as_ptr())));
             if !library.is_null() {

@@ -32,7 +32,7 @@ static START: OnceLock<Start> = OnceLock::new();
 pub fn remember_start() {
     START.get_or_init(|| {
         let own =
-            modules().into_iter().find(|module| module.extent.has(remember_start as *const () as usize));
+            modules().into_iter().find(|module| module.extent.contains(remember_start as *const () as usize));
         // SAFETY: the set is plain data, of that size.
         let processors = unsafe {
             let mut processors = mem::zeroed();

@@ -11,7 +11,7 @@ use std::error::Error;
 use std::{env, ptr};
 
 use omptarget_plugin::Fault;
-use omptarget_trap::{memory, modules};
+use omptarget_trap::{Paged, memory, modules};
 use omptarget_wire::{Order, Outcome, Report, Request};
 
 use self::cpu::Cpu;
@@ -68,7 +68,7 @@ fn carry_out(cpu: &Cpu, request: Request) -> Result<Outcome, Box<Fault>> {
             Request::Unload(image) => cpu.unload(image),
             Request::Run(kernel) => cpu.run(&kernel)?,
             Request::Locate(address) => {
-                let module = modules().into_iter().find(|module| module.extent.has(address));
+                let module = modules().into_iter().find(|module| module.extent.contains(address));
                 return Ok(Outcome::Pages(module.ok_or_else(|| no_memory(address))?.data.outer_pages()));
             }
             Request::Share { pages, offset } => pages::share(pages, offset).map_err(Fault::other)?,

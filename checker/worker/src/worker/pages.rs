@@ -46,7 +46,7 @@ unsafe fn make(change: Change) -> io::Result<()> {
             }
             Change::Protect(pages, protection) => protection.apply(pages)?,
             Change::Lend { address, bytes } => lend(Span::sized(address, bytes.len()), &bytes)?,
-            Change::Remove(pages) if ARENA.includes(pages) => {
+            Change::Remove(pages) if ARENA.covers(pages) => {
                 memory::map(pages, Source::Reserved, Placement::Replacing)?;
             }
             Change::Remove(pages) => drop(libc::munmap(pages.start as _, pages.size())),
@@ -59,7 +59,7 @@ unsafe fn make(change: Change) -> io::Result<()> {
 unsafe fn lend(pages: Span, bytes: &[u8]) -> io::Result<()> {
     // SAFETY: the caller's promise. Outside the arena, the place is first proved to be free.
     unsafe {
-        if !ARENA.includes(pages) {
+        if !ARENA.covers(pages) {
             memory::map(pages, Source::Reserved, Placement::IfFree)?;
         }
         let filled = memory::map(Span::sized(0, bytes.len()), Source::Zeros, Placement::Anywhere)?;

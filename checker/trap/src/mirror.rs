@@ -1,0 +1,21 @@
+//! Shows serde a `Span`, whose own crate does without it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Span;
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Span")]
+pub struct OfSpan {
+    start: usize,
+    end: usize,
+}
+
+type OptionalSpan = Option<Span>;
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "OptionalSpan")]
+pub(crate) enum OfOptionalSpan {
+    None,
+    Some(#[serde(with = "OfSpan")] Span),
+}
