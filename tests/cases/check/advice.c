@@ -12,18 +12,22 @@
 //| finds repeated-allocation scratch ./a scratch_in_a_loop
 //| finds duplicate-transfer weights ./a small_on_the_stack
 //| checked 0 repeated-allocation ./a large_with_one_change
-//| checked 0 'duplicate-transfer repeated-allocation' ./a large_unchanged && says 'duplicate.* 11 times'
+//| checked 0 'duplicate-transfer repeated-allocation' ./a large_unchanged
+//| says 'duplicate.* 11 times'
 //| checked 0 repeated-allocation ./a explicit_block_in_a_loop
 //| says "$(place allocates).* 19 times"
 //| finds leaked-mapping weights ./a enter_without_exit
 //| says '32768 bytes'
 //|
 //| export LIBOMPTARGET_CHECK_JSON=$PWD/out
-//| omptarget run --check --json findings.json ./a needless_update 2>err && mv findings.json out
+//| omptarget run --check --json findings.json ./a needless_update 2>err
+//| mv findings.json out
 //| holds '.errors == 0 and .advice == 1' '.findings[0] | .kind == "duplicate-transfer" and .severity == "advice"' \
 //|   '.findings[0] | .count == 20 and .bytes == 20 * 32768 and .variable == "table[0:N]"'
-//| omptarget run --check --json out ./a && holds '.findings == []'
-//| ! omptarget run --check --json out ./a wrong_three_times 2>err
+//| omptarget run --check --json out ./a
+//| holds '.findings == []'
+//| ends 66 0 0 omptarget run --check --json findings.json ./a wrong_three_times
+//| mv findings.json out
 //| holds '.errors == 1' '.findings[0] | .severity == "error" and .count == 3 and .access.line == .directive.line + 1'
 //| unset LIBOMPTARGET_CHECK_JSON
 //| checked 7 unmapped-access ./a own_status

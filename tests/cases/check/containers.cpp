@@ -3,7 +3,8 @@
 // BUILD: $CXX -O2 -g -Wno-openmp-mapping $SRC -o a
 // RUN: embedded > script && bash script
 //| . "$TESTS/cases/check/findings.sh"
-//| clean ./a && prints '^made, destroyed$'
+//| clean ./a
+//| prints '^made, destroyed$'
 //| finds unmapped-access values ./a vector_itself
 //| says "access: .*$(place indexes)"
 //| finds unmapped-access this ./a member_pointer

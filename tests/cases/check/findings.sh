@@ -1,5 +1,6 @@
 # What the scripts of these cases start with. The functions leave a program's output in `out` and `err`.
 . "$TESTS/cases/command/command.sh"
+# `set -e` overlooks the failure of `A` in `A && B`, and of `! A`, so each check has a line of its own.
 export OMP_NUM_THREADS=2
 
 # checked STATUS KINDS COMMAND...: under the checker it exits with that status, and has exactly these findings.

@@ -3,10 +3,14 @@
 ! RUN: sed -n 's,^!| ,,p' $SRC > script && bash script
 !| . "$TESTS/cases/check/findings.sh"
 !| clean ./a none
-!| checked 66 stale-host-read ./a host && says "'field'.* region at .*fortran.f90:$(grep -n 'omp target map' $SRC | tail -1 | cut -d: -f1) "
-!| checked 66 stale-device-read ./a device && says "'field"
-!| checked 66 stale-device-read ./a module && says "'scale'"
-!| checked 66 uninitialized-device-read ./a unwritten && says "'field"
+!| checked 66 stale-host-read ./a host
+!| says "'field'.* region at .*fortran.f90:$(grep -n 'omp target map' $SRC | tail -1 | cut -d: -f1) "
+!| checked 66 stale-device-read ./a device
+!| says "'field"
+!| checked 66 stale-device-read ./a module
+!| says "'scale'"
+!| checked 66 uninitialized-device-read ./a unwritten
+!| says "'field"
 module settings
   real(8) :: scale = 1
   !$omp declare target(scale)

@@ -11,14 +11,20 @@
 //| checked 66 stale-host-read ./a handler_hides_nothing
 //| checked 139 '' ./a host_crashes
 //| checked 0 unmapped-access ./a child_offloads
-//| checked 5 '' ./a kernel_exits && prints 'last words'
+//| checked 5 '' ./a kernel_exits
+//| prints 'last words'
 //| checked 134 '' ./a kernel_aborts
-//| clean ./a output && [ "$(xargs <out)" = '0 1 2 3 4 5' ] && [ "$(xargs <err)" = 'a b c' ]
-//| omptarget run --check ./a output 2>err | xargs >out && prints '^0 1 2 3 4 5$'
+//| clean ./a output
+//| [ "$(xargs <out)" = '0 1 2 3 4 5' ]
+//| [ "$(xargs <err)" = 'a b c' ]
+//| omptarget run --check ./a output 2>err | xargs >out
+//| prints '^0 1 2 3 4 5$'
 //|
 //| omptarget run --check ./a never_ends >out &
 //| until worker=$(grep -x '[1-9][0-9]*' out); do sleep 0.02; done
-//| [ $worker != $! ] && kill -KILL $! && ! wait $!
+//| [ $worker != $! ]
+//| kill -KILL $!
+//| wait $! || [ $? = 137 ]
 //| while grep -qs '^State:\s[^Z]' /proc/$worker/status; do sleep 0.02; done
 #include "scenarios.h"
 #include <errno.h>
