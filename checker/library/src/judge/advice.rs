@@ -7,8 +7,7 @@ use omptarget_notice::{Cause, Origin};
 use omptarget_trap::Span;
 
 use super::Checker;
-use super::mappings::Mapping;
-use crate::model::Fingerprint;
+use crate::model::{Fingerprint, History, Mapping};
 use crate::report::{Finding, Key, Kind};
 
 /// Copies and allocations of less than this are as cheap as the directive itself.
@@ -19,18 +18,6 @@ const MIN_COPIES: (u64, u64) = (3, 2048);
 const MIN_RESENT: u64 = 64 << 10;
 const MIN_ALLOCATIONS: u64 = 8;
 const MAX_DEPARTED: usize = 1 << 16;
-
-/// The latest copy of a mapping.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum History {
-    #[default]
-    None,
-    Sent,
-    /// The host has got results.
-    Fetched,
-    /// The host has got what it had already.
-    Echoed,
-}
 
 #[derive(Default)]
 pub struct Tally {
@@ -151,7 +138,7 @@ fn times(count: u64) -> String {
 
 impl Checker {
     pub(super) fn advise(&mut self) {
-        for mapping in self.mappings.values().filter(|mapping| mapping.cause == Cause::Map) {
+        for mapping in self.mappings.iter().filter(|mapping| mapping.cause == Cause::Map) {
             self.advisor.count((Kind::LeakedMapping, mapping.origin, mapping.origin), mapping.host.size());
         }
         let advisor = mem::take(&mut self.advisor);

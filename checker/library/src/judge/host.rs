@@ -122,7 +122,7 @@ impl Checker {
             let message = format!(
                 "the host{} uses the address of {}",
                 Line::at(access.as_ref()),
-                self.device_copy_of(origin)
+                self.sources.device_copy_of(origin)
             );
             let finding = self.finding(
                 key,

@@ -1,15 +1,13 @@
 //! Device memory and mappings, as they come and go.
 
-use std::collections::BTreeMap;
-
 use omptarget_notice::{Cause, Origin, Role};
 use omptarget_plugin::abi::{MemoryKind, Request};
 use omptarget_trap::memory::Protection;
 use omptarget_trap::{PAGE, Span};
 
 use super::Checker;
-use super::advice::History;
-use crate::model::{Block, Content, Page, Pair, Purpose, Watch, Window, host};
+
+use crate::model::{Block, Content, History, Mapping, Page, Pair, Purpose, Watch, Window, host};
 use crate::report::Kind;
 
 /// What `malloc` gives, and what a compiler may assume of a structure that is mapped in part.
@@ -24,15 +22,6 @@ const MAX_ENDED: (usize, usize) = (1024, 1 << 30);
 const SPARED: (usize, u64) = (1 << 20, 8);
 /// Where the loader puts things. No ordinary number looks like this.
 const ADDRESSES: Span = Span { start: 1 << 44, end: 1 << 47 };
-
-pub struct Mapping {
-    pub host: Span,
-    pub origin: Origin,
-    pub cause: Cause,
-    pub history: History,
-    /// The directive of that copy.
-    pub copied_at: Origin,
-}
 
 impl Checker {
     pub fn allocate(&mut self, request: Request) -> Option<usize> {
@@ -78,10 +67,14 @@ impl Checker {
             block.poison_fringes();
         }
         let window = block.window;
-        self.mappings.insert(
+        self.mappings.insert(Mapping {
+            host,
             address,
-            Mapping { host, origin, cause, history: History::default(), copied_at: Origin::default() },
-        );
+            origin,
+            cause,
+            history: History::None,
+            copied_at: Origin::default(),
+        });
         if cause == Cause::Private || !self.make_way(host, origin) || self.is_spared(host, origin) {
             return;
         }
@@ -142,31 +135,25 @@ impl Checker {
         self.pairs.remove(start)
     }
 
-    /// The host bytes of each mapping that has some of this device memory, and where its copy starts.
-    pub(super) fn mappings_in(&self, device: Span) -> Vec<(Span, usize)> {
-        let earlier =
-            self.mappings.range(..device.end).rev().map(|(&address, mapping)| (mapping.host, address));
-        earlier.take_while(|&(host, address)| Span::sized(address, host.size()).meets(device)).collect()
-    }
-
     /// Visits the pairs that have some of this device memory, each with its host bytes for that part.
     pub(super) fn for_pairs_in(&mut self, device: Span, mut visit: impl FnMut(&mut Pair, Span)) {
-        for (host, address) in self.mappings_in(device) {
-            if let Some(pair) = self.pairs.between(host.start, address) {
+        for mapping in self.mappings.meeting(device) {
+            if let Some(pair) = self.pairs.between(mapping.host.start, mapping.address) {
                 visit(pair, pair.to_host(device));
             }
         }
     }
 
     pub fn free(&mut self, device: u32, address: usize) {
-        self.retire(device, address).into_iter().for_each(|window| self.arena.give_back(window));
+        if let Some(window) = self.retire(device, address) {
+            self.arena.give_back(window);
+        }
     }
 
     /// Ends the block that has this address, and its mappings. Gives its storage, unless that is still needed.
     pub fn retire(&mut self, device: u32, address: usize) -> Option<Window> {
-        let block = self.arena.block(address)?;
-        let (Block { territory: Span { start: key, .. }, window, bytes, purpose, origin, .. }, site) =
-            (*block, self.site_or_call());
+        let Block { territory, window, bytes, purpose, origin, .. } = *self.arena.block(address)?;
+        let (key, site) = (territory.start, self.site_or_call());
         if purpose == Purpose::Explicit {
             self.advisor.freed(origin, bytes.size());
         }
@@ -174,13 +161,13 @@ impl Checker {
             self.arena.show(key, Protection::Open);
         }
         let mut is_kept = false;
-        for (host, address) in self.mappings_in(window.pages) {
-            if let Some(mapping) = self.mappings.remove(&address).filter(|_| purpose == Purpose::Map) {
-                self.advisor.unmapped(device, &mapping, window.get(Span::sized(address, host.size())));
-            }
-            let pair = self.pairs.between(host.start, address).is_some().then(|| self.take_pair(host.start));
-            if let Some(pair) = pair.flatten().filter(|_| purpose == Purpose::Map) {
-                is_kept = self.keep_if_missed(pair, site);
+        for mapping in Vec::from_iter(self.mappings.meeting(window.pages).copied()) {
+            self.mappings.remove(&mapping);
+            let is_paired = self.pairs.between(mapping.host.start, mapping.address).is_some();
+            let pair = is_paired.then(|| self.take_pair(mapping.host.start)).flatten();
+            if purpose == Purpose::Map {
+                self.advisor.unmapped(device, &mapping, window.get(mapping.on_device()));
+                is_kept |= pair.is_some_and(|pair| self.keep_if_missed(pair, site));
             }
         }
         self.arena.free(key, site).filter(|_| !is_kept)
@@ -234,11 +221,4 @@ fn start_from_device(pair: &mut Pair) {
             pair.watch.remember(piece, device);
         }
     }
-}
-
-/// The mapping by which `device` is the copy of `host`.
-pub fn of(mappings: &mut BTreeMap<usize, Mapping>, host: Span, device: Span) -> Option<&mut Mapping> {
-    let (address, mapping) = mappings.range_mut(..=device.start).next_back()?;
-    let is_copy = mapping.host.covers(host) && host.start - mapping.host.start == device.start - address;
-    (is_copy && mapping.cause != Cause::Private).then_some(mapping)
 }

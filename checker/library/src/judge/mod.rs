@@ -1,10 +1,12 @@
 //! Hears of directives, copies and faults, and decides which are mistakes.
 
 mod advice;
+mod efforts;
 mod host;
 mod launch;
 mod lock;
 mod mappings;
+mod run;
 mod stray;
 mod touch;
 mod transfer;
@@ -16,13 +18,12 @@ use omptarget_notice::{Item, Origin};
 use omptarget_trap::Span;
 
 use self::advice::Advisor;
+use self::efforts::Efforts;
 pub use self::host::{Direction, Handling};
-use self::launch::Efforts;
-pub use self::launch::Run;
 pub use self::lock::{Held, hold, is_held, start, with};
-use self::mappings::Mapping;
+pub use self::run::Run;
 pub use self::transfer::Reach;
-use crate::model::{Arena, Pairs};
+use crate::model::{Arena, Mappings, Pairs};
 use crate::report::{Finding, Key, Kind, Report, Sources};
 
 type Thread = libc::pthread_t;
@@ -55,8 +56,7 @@ pub struct Checker {
     /// Whether the report would be empty only because nothing has been looked at.
     pub is_idle: bool,
     directives: BTreeMap<Thread, Directive>,
-    /// By device address.
-    mappings: BTreeMap<usize, Mapping>,
+    mappings: Mappings,
     pairs: Pairs,
     /// The host bytes of the pairs that have outlived their mappings. Oldest first.
     ended: VecDeque<Span>,
@@ -138,7 +138,7 @@ impl Checker {
     /// Gives the advice, and the number of errors. A program that fails is not expected to tidy up.
     pub fn finish(&mut self, has_failed: bool) -> usize {
         if has_failed {
-            self.mappings.clear();
+            self.mappings = Mappings::default();
         }
         self.forget(Span::EVERYTHING);
         self.advise();

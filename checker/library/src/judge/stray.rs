@@ -5,9 +5,9 @@ use omptarget_plugin::Fault;
 use omptarget_trap::{Action, PAGE, Paged, Span, memory};
 use omptarget_wire::{ARENA, Change};
 
-use super::touch::Witness;
+use super::run::{Loan, Witness};
 use super::{Checker, Run};
-use crate::model::{Block, Page, Place, Purpose, host};
+use crate::model::{Block, Mapping, Page, Place, Purpose, host};
 use crate::report::{Finding, Kind};
 
 /// The most that is lent at once.
@@ -22,13 +22,6 @@ const REACH: (usize, usize) = (1 << 30, PAGE);
 const LOWEST: usize = 1 << 22;
 const POINTER: usize = size_of::<usize>();
 
-/// Pages that the worker has until the kernel ends.
-pub struct Loan {
-    pages: Span,
-    /// What was in them, if they are the host's own and so get the kernel's writes.
-    original: Option<Vec<u8>>,
-}
-
 /// The pointer through which a kernel has most likely reached host memory.
 #[derive(Clone, Copy)]
 struct Culprit {
@@ -38,39 +31,9 @@ struct Culprit {
     offset: Option<usize>,
 }
 
-impl Run {
-    /// A block that no clause has made goes by the pointer that the region was given.
-    pub(super) fn name_of(&self, block: &Block) -> Origin {
-        let mut items = self.directive.iter().flat_map(|directive| &directive.items);
-        let pointer =
-            items.find(|item| block.territory.contains(item.begin)).filter(|_| block.to_host.is_none());
-        pointer.map_or(block.origin, |item| item.origin)
-    }
-
-    /// The pages that have to be read back before `Checker::settle_loans`.
-    pub fn lent_by_host(&self) -> impl Iterator<Item = Span> {
-        self.loans.values().filter(|loan| loan.original.is_some()).map(|loan| loan.pages)
-    }
-
-    fn has_lent(&self, pages: Span) -> bool {
-        self.loans.range(..pages.end).next_back().is_some_and(|(_, loan)| loan.pages.meets(pages))
-    }
-}
-
 impl Checker {
-    pub(super) fn device_copy_of(&self, origin: Origin) -> String {
-        self.sources
-            .variable(origin)
-            .map_or_else(|| "a block of device memory".into(), |name| format!("the device copy of '{name}'"))
-    }
-
-    pub(super) fn strayed(
-        &mut self,
-        run: &mut Run,
-        witness: &mut Witness,
-        can_go_on: bool,
-    ) -> Result<(), Box<Fault>> {
-        let address = witness.access.address;
+    pub(super) fn strayed(&mut self, run: &mut Run, witness: &mut Witness) -> Result<(), Box<Fault>> {
+        let (address, can_go_on) = (witness.access.address, witness.can_go_on());
         if can_go_on && run.has_lent(Span::sized(address, 1)) {
             return Ok(());
         }
@@ -86,7 +49,7 @@ impl Checker {
                 self.report_late_use(run, witness);
                 (room, to_host)
             }
-            Place::Elsewhere => return self.reached_host(run, witness, can_go_on),
+            Place::Elsewhere => return self.reached_host(run, witness),
         };
         let pages = Span::around(address, CHUNK).clip(room);
         if !can_go_on || run.has_lent(pages) {
@@ -139,8 +102,9 @@ impl Checker {
         let Place::Gone(gone) = self.arena.place(witness.access.address) else { return };
         let (Block { territory, origin, purpose, .. }, ending) = (gone.block, gone.site);
         let (key, verb) = ((Kind::UseAfterUnmap, run.site(), run.name_of(&gone.block)), witness.verb());
-        let items = run.directive.iter().flat_map(|directive| &directive.items);
-        let pointer = items
+        let pointer = run
+            .items()
+            .iter()
             .filter(|item| territory.contains(item.begin))
             .find_map(|item| self.sources.variable(item.origin));
         self.report_in_run(run, key, Some(witness), |checker| {
@@ -150,7 +114,7 @@ impl Checker {
                 Purpose::Map => (
                     format!(
                         "{}{through} after it was unmapped{}",
-                        checker.device_copy_of(origin),
+                        checker.sources.device_copy_of(origin),
                         checker.sources.at(ending)
                     ),
                     format!(
@@ -166,13 +130,8 @@ impl Checker {
         });
     }
 
-    fn reached_host(
-        &mut self,
-        run: &mut Run,
-        witness: &mut Witness,
-        can_go_on: bool,
-    ) -> Result<(), Box<Fault>> {
-        let address = witness.access.address;
+    fn reached_host(&mut self, run: &mut Run, witness: &mut Witness) -> Result<(), Box<Fault>> {
+        let (address, can_go_on) = (witness.access.address, witness.can_go_on());
         let heap = host::memory().block_at(address);
         let extent = heap.map(Span::inner_pages).filter(|pages| pages.contains(address));
         let sizes =
@@ -201,8 +160,7 @@ impl Checker {
     }
 
     fn culprit(&mut self, run: &Run, address: usize, heap: Option<Span>) -> Option<Culprit> {
-        let items = run.directive.iter().flat_map(|directive| &directive.items);
-        let values = items.filter(|item| {
+        let values = run.items().iter().filter(|item| {
             item.role == Role::Value
                 && [0, POINTER].contains(&item.size)
                 && run.arguments.contains(&item.begin)
@@ -212,11 +170,11 @@ impl Checker {
         let near = Span { start: address.saturating_sub(REACH.0), end: address.saturating_add(REACH.1) };
         for &key in &run.blocks {
             let Some(window) = self.arena.block(key).map(|block| block.window) else { continue };
-            for (host, start) in self.mappings_in(window.pages) {
+            for &Mapping { host, address: start, origin, .. } in self.mappings.meeting(window.pages) {
                 let skipped = host.start.wrapping_neg() % POINTER;
                 let bytes = window.get(Span::between(start + skipped, start + host.size().min(SEARCHED)));
                 let words = bytes.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word)).enumerate();
-                let origin = self.mappings[&start].origin;
+
                 pointers.extend(words.filter(|&(_, value)| near.contains(value) && value >= LOWEST).map(
                     |(index, value)| Culprit { value, origin, offset: Some(skipped + index * POINTER) },
                 ));

@@ -2,12 +2,13 @@
 
 use omptarget_plugin::Fault;
 use omptarget_trap::memory::Protection;
-use omptarget_trap::{Access, Action, Frame, PAGE, Span, Usage};
+use omptarget_trap::{Frame, PAGE, Span, Usage};
 use omptarget_wire::{Answer, Change, Touch};
 
+use super::run::Witness;
 use super::{Checker, Run};
 use crate::model::{Concerns, Content, Purpose, poison};
-use crate::report::{Finding, Key, Kind, Line};
+use crate::report::{Finding, Kind, Line};
 
 /// The first accesses to a block go one at a time: this many, and more until the first thread has had its share.
 const FIRST_STEPS: u32 = 32;
@@ -19,23 +20,6 @@ const DOUBLING: u32 = 4;
 /// So many unwritten bytes in a row are no gap in a structure.
 const NO_PADDING: usize = 256;
 
-/// A fault that waits for its answer.
-pub struct Witness<'w> {
-    pub access: Access,
-    pub trace: &'w mut dyn FnMut() -> Vec<Frame>,
-}
-
-impl Witness<'_> {
-    pub fn verb(&self) -> &'static str {
-        match self.access.action {
-            Action::Read(_) => "reads",
-            Action::Write => "writes",
-            Action::Update(_) => "updates",
-            Action::Execute => "calls",
-        }
-    }
-}
-
 impl Checker {
     /// Fails if the kernel cannot go on.
     pub fn touched(
@@ -46,14 +30,14 @@ impl Checker {
     ) -> Result<Answer, Box<Fault>> {
         let access = touch.access;
         let witness = &mut Witness { access, trace };
-        let can_go_on = access.is_page_fault && access.action != Action::Execute;
+
         let block =
             self.arena.block(access.address).filter(|block| block.window.pages.contains(access.address));
         let mut afterwards = Vec::new();
         match block.map(|block| block.territory.start) {
-            None => self.strayed(run, witness, can_go_on)?,
-            Some(_) if !can_go_on => {
-                let at = Line::at(Line::of_fault(&(witness.trace)()).as_ref());
+            None => self.strayed(run, witness)?,
+            Some(_) if !witness.can_go_on() => {
+                let at = Line::at(witness.line().as_ref());
                 return Err(Fault::other(format_args!(
                     "its code{at} calls data, or needs it to be aligned further"
                 )));
@@ -69,20 +53,6 @@ impl Checker {
             }
         }
         Ok(Answer::Resume { now: std::mem::take(&mut self.arena.changes), afterwards })
-    }
-
-    /// `describe` is called only the first time.
-    pub(super) fn report_in_run(
-        &mut self,
-        run: &mut Run,
-        key: Key,
-        witness: Option<&mut Witness>,
-        describe: impl FnOnce(&Self) -> Finding,
-    ) {
-        if run.findings.insert(key) && !self.report.repeat(key) {
-            let access = witness.and_then(|witness| Line::of_fault(&(witness.trace)()));
-            self.report.add(key, Finding { access, ..describe(self) });
-        }
     }
 
     fn judge(&mut self, run: &mut Run, key: usize, witness: &mut Witness) {
@@ -171,7 +141,7 @@ impl Checker {
         if !run.directive.as_ref().is_some_and(|directive| directive.is_deferred) {
             self.report_in_run(run, key, Some(witness), describe);
         } else if !self.suspicions.contains_key(&start) {
-            let access = Line::of_fault(&(witness.trace)());
+            let access = witness.line();
             self.suspicions.insert(start, (key, Finding { access, ..describe(self) }));
         }
     }

@@ -47,7 +47,7 @@ impl Checker {
             }
             Place::Elsewhere => return Ok(None),
         };
-        let what = format!("{what} {}", self.device_copy_of(origin));
+        let what = format!("{what} {}", self.sources.device_copy_of(origin));
         let fix = "copy only within the block, and only while it is allocated";
         self.report_copy((kind, origin), (device.size(), &what, fix), ending);
         Err(Fault::other("the copy is not within device memory"))
@@ -131,9 +131,7 @@ impl Checker {
         } else {
             self.overwritten(device);
         }
-        if let Some(mapping) =
-            super::mappings::of(&mut self.mappings, host, device).filter(|_| copy.rank == 0)
-        {
+        if let Some(mapping) = self.mappings.between(host, device).filter(|_| copy.rank == 0) {
             // SAFETY: the caller's promise.
             let new = unsafe { slice::from_raw_parts(host.start as *const u8, host.size()) };
             self.advisor.upload(site, number, mapping, new, window.get(device));
@@ -166,9 +164,7 @@ impl Checker {
         self.pairs
             .meeting(host.outer_pages())
             .for_each(|pair| pair.watch.turn(host, Page::PROTECTED, Page::Written));
-        if let Some(mapping) =
-            super::mappings::of(&mut self.mappings, host, device).filter(|_| copy.rank == 0)
-        {
+        if let Some(mapping) = self.mappings.between(host, device).filter(|_| copy.rank == 0) {
             // SAFETY: the caller's promise.
             let old = unsafe { slice::from_raw_parts(host.start as *const u8, host.size()) };
             self.advisor.download(site, mapping, old, window.get(device));

@@ -2,8 +2,10 @@
 
 mod arena;
 mod block;
+mod files;
 mod fingerprint;
 pub mod host;
+mod mapping;
 mod pair;
 pub mod poison;
 mod storage;
@@ -11,7 +13,9 @@ mod watch;
 
 pub use arena::{Arena, Place};
 pub use block::{Block, Concerns, Content, Guard, Purpose};
+pub use files::{memory_file, out_of_the_way};
 pub use fingerprint::Fingerprint;
+pub use mapping::{History, Mapping, Mappings};
 pub use pair::{Pair, Pairs};
-pub use storage::{Storage, Window, memory_file, out_of_the_way};
+pub use storage::{Storage, Window};
 pub use watch::{Page, Watch};

@@ -3,15 +3,17 @@
 //! Its pages are used again at once, at a new device address, while the old address stays empty.
 
 use std::collections::BTreeMap;
-use std::ffi::CStr;
+
 use std::fs::File;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::FileExt;
 use std::{io, slice};
 
 use omptarget_trap::Span;
 use omptarget_trap::memory::{self, Placement, Protection, Source};
 use rustix::process::Resource;
+
+use super::memory_file;
 
 const SIZE: usize = 1 << 40;
 /// How much freed memory is kept.
@@ -48,27 +50,6 @@ pub struct Storage {
     /// By capacity, each free offset and how many bytes there still have memory.
     free: BTreeMap<usize, Vec<(usize, usize)>>,
     cached: usize,
-}
-
-/// Moves a descriptor away from the low numbers, which programs expect to get, and `dup2` over.
-pub fn out_of_the_way(descriptor: OwnedFd) -> io::Result<OwnedFd> {
-    // SAFETY: the descriptor is open, and the copy is new.
-    unsafe {
-        let copies = [700, 10]
-            .into_iter()
-            .map(|floor| libc::fcntl(descriptor.as_raw_fd(), libc::F_DUPFD_CLOEXEC, floor));
-        copies.filter(|&copy| copy >= 0).map(|copy| OwnedFd::from_raw_fd(copy)).next()
-    }
-    .ok_or_else(io::Error::last_os_error)
-}
-
-pub fn memory_file(name: &CStr) -> io::Result<File> {
-    // SAFETY: the name is a C string, and the descriptor is new.
-    match unsafe { libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) } {
-        ..0 => Err(io::Error::last_os_error()),
-        // SAFETY: as above.
-        descriptor => out_of_the_way(unsafe { OwnedFd::from_raw_fd(descriptor) }).map(File::from),
-    }
 }
 
 /// # Safety

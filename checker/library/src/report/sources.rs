@@ -89,6 +89,12 @@ impl Sources {
         self.variable(origin).map_or_else(|| "an unnamed variable".into(), |name| format!("'{name}'"))
     }
 
+    /// For a sentence.
+    pub fn device_copy_of(&self, origin: Origin) -> String {
+        self.variable(origin)
+            .map_or_else(|| "a block of device memory".into(), |name| format!("the device copy of '{name}'"))
+    }
+
     /// For a clause.
     pub fn item(&self, origin: Origin) -> String {
         self.variable(origin).unwrap_or_else(|| "...".into())

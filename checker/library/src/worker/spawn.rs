@@ -12,6 +12,7 @@ use std::{env, fs, io, mem, ptr};
 use omptarget_notice::WORKER;
 use omptarget_trap::modules;
 use omptarget_wire::descriptors;
+use rustix::fs::{OFlags, fcntl_setfl};
 
 use super::libraries::is_runtime;
 use crate::model::{memory_file, out_of_the_way};
@@ -88,8 +89,8 @@ impl Ends {
         let (ours, theirs) = UnixStream::pair()?;
         let outputs = [memory_file(c"omptarget-stdout")?, memory_file(c"omptarget-stderr")?];
         for file in &outputs {
-            // SAFETY: the descriptor is open.
-            unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFL, libc::O_APPEND) };
+            // The worker's writes then start again at the top, once the file is drained.
+            fcntl_setfl(file, OFlags::APPEND)?;
         }
         Ok(Self {
             ours: out_of_the_way(ours.into())?.into(),

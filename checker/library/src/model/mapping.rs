@@ -1,0 +1,68 @@
+//! The device copies that the runtime has told of.
+
+use std::collections::BTreeMap;
+
+use omptarget_notice::{Cause, Origin};
+use omptarget_trap::Span;
+
+/// The latest copy of a mapping.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum History {
+    #[default]
+    None,
+    Sent,
+    /// The host has got results.
+    Fetched,
+    /// The host has got what it had already.
+    Echoed,
+}
+
+#[derive(Clone, Copy)]
+pub struct Mapping {
+    pub host: Span,
+    /// Where the device's copy starts.
+    pub address: usize,
+    pub origin: Origin,
+    pub cause: Cause,
+    pub history: History,
+    /// The directive of the latest copy.
+    pub copied_at: Origin,
+}
+
+impl Mapping {
+    pub fn on_device(&self) -> Span {
+        Span::sized(self.address, self.host.size())
+    }
+}
+
+#[derive(Default)]
+pub struct Mappings {
+    by_address: BTreeMap<usize, Mapping>,
+}
+
+impl Mappings {
+    pub fn insert(&mut self, mapping: Mapping) {
+        self.by_address.insert(mapping.address, mapping);
+    }
+
+    pub fn remove(&mut self, mapping: &Mapping) {
+        self.by_address.remove(&mapping.address);
+    }
+
+    /// Those that have some of this device memory, the last one first.
+    pub fn meeting(&self, device: Span) -> impl Iterator<Item = &Mapping> {
+        let earlier = self.by_address.range(..device.end).rev().map(|(_, mapping)| mapping);
+        earlier.take_while(move |mapping| mapping.on_device().meets(device))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Mapping> {
+        self.by_address.values()
+    }
+
+    /// The one by which `device` is the copy of `host`.
+    pub fn between(&mut self, host: Span, device: Span) -> Option<&mut Mapping> {
+        let (address, mapping) = self.by_address.range_mut(..=device.start).next_back()?;
+        let is_copy = mapping.host.covers(host) && host.start - mapping.host.start == device.start - address;
+        (is_copy && mapping.cause != Cause::Private).then_some(mapping)
+    }
+}
