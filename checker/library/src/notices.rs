@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use omptarget_notice::{Hear, List, Notice};
-use omptarget_trap::{Span, modules};
+use omptarget_trap::{Span, module_at, modules};
 
 use crate::hooks;
 use crate::judge::{self, Directive};
@@ -52,7 +52,7 @@ extern "C" fn omptarget_check_hear(notice: &Notice) {
             let is_deferred = is_deferred || unsafe { libc::gettid() != libc::getpid() };
             checker.begin(Directive { site, is_deferred, items: items.get().into(), is_launching: false });
         }
-        Notice::Launch => checker.directive().into_iter().for_each(|directive| directive.is_launching = true),
+        Notice::Launch => checker.begin_launch(),
         Notice::Copied { cause, origin, host, address, size } => {
             checker.copied(cause, origin, Span::sized(host, size), address)
         }
@@ -75,14 +75,14 @@ fn start(json: c_int) {
         names().any(|name| UNSEEN_USERS.iter().any(|start| name.as_bytes().starts_with(start.as_bytes())));
     // SAFETY: the name is a C string.
     let malloc = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"malloc".as_ptr()) } as usize;
-    let has_heap = modules
-        .iter()
-        .any(|module| module.extent.contains(malloc) && module.extent.contains(start as *const () as usize));
+    let has_heap = module_at(start as *const () as usize).is_some_and(|own| own.extent.contains(malloc));
     // SAFETY: the runtime has handed the descriptor over.
     let json =
         (json >= 0).then(|| unsafe { OwnedFd::from_raw_fd(json) }).and_then(|json| out_of_the_way(json).ok());
     judge::with(|checker| {
-        json.into_iter().for_each(|json| checker.report.write_to(File::from(json)));
+        if let Some(json) = json {
+            checker.report.write_to(File::from(json));
+        }
         if fs::read("/proc/sys/kernel/randomize_va_space").is_ok_and(|setting| setting.starts_with(b"0")) {
             checker.report.note(SAME_ADDRESSES);
         }

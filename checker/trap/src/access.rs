@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::mirror::OfOptionalSpan;
 use crate::usage::{self, Usage};
-use crate::{PAGE, Span, memory, modules};
+use crate::{PAGE, Span, memory, module_at};
 
 const TRAP_FLAG: i64 = 0x100;
 // Bits of a page fault's error code.
@@ -47,17 +47,17 @@ pub struct Access {
 impl Access {
     pub fn of_fault(info: &siginfo_t, context: &ucontext_t) -> Self {
         let registers = &context.uc_mcontext.gregs;
-        let (instruction, code) =
+        let (instruction, error) =
             (registers[libc::REG_RIP as usize] as usize, registers[libc::REG_ERR as usize]);
         // SAFETY: a SIGSEGV has an address.
         let address = unsafe { info.si_addr() } as usize;
-        let action = if code & WRITE != 0 { Action::Write } else { Action::Read(Usage::Masked) };
+        let action = if error & WRITE != 0 { Action::Write } else { Action::Read(Usage::Masked) };
         // Of other faults the processor tells nothing.
         let is_page_fault = info.si_code != libc::SI_KERNEL;
         let is_in_libc = is_in_libc(instruction);
         let vague =
             Self { instruction, address, bytes: None, action, repeats: false, is_page_fault, is_in_libc };
-        if is_page_fault && code & FETCH != 0 {
+        if is_page_fault && error & FETCH != 0 {
             return Self { action: Action::Execute, ..vague };
         }
         let code = code_at(instruction);
@@ -105,8 +105,7 @@ impl Access {
 
 fn is_in_libc(instruction: usize) -> bool {
     static LIBC: OnceLock<Option<Span>> = OnceLock::new();
-    let is_libc = |extent: &Span| extent.contains(libc::gnu_get_libc_version as *const () as usize);
-    let libc = LIBC.get_or_init(|| modules().iter().map(|module| module.extent).find(is_libc));
+    let libc = LIBC.get_or_init(|| Some(module_at(libc::gnu_get_libc_version as *const () as usize)?.extent));
     libc.is_some_and(|libc| libc.contains(instruction))
 }
 

@@ -12,7 +12,7 @@ mod usage;
 pub use access::{Access, Action, set_stepping};
 pub use alignment::relied_on_alignment;
 pub use mirror::OfSpan;
-pub use modules::{Frame, Module, callers, modules};
+pub use modules::{Frame, Module, callers, module_at, modules};
 pub use omptarget_plugin::Span;
 pub use pages::{PAGE, Paged};
 pub use usage::Usage;

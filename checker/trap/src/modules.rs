@@ -56,6 +56,10 @@ pub fn modules() -> Vec<Module> {
     found
 }
 
+pub fn module_at(address: usize) -> Option<Module> {
+    modules().into_iter().find(|module| module.extent.contains(address))
+}
+
 unsafe extern "C" {
     fn _Unwind_Backtrace(visit: unsafe extern "C" fn(usize, *mut c_void) -> c_int, state: *mut c_void);
     fn _Unwind_GetIP(context: usize) -> usize;

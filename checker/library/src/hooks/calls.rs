@@ -5,7 +5,7 @@ use std::slice;
 
 use omptarget_trap::{Paged, Span};
 
-use super::next;
+use super::{forget, next};
 use crate::judge::{self, Direction};
 use crate::model::host;
 
@@ -116,9 +116,7 @@ fn leave_alone(bytes: Span) {
         return;
     }
     host::memory().bar(bytes);
-    if host::may_be_mapped(bytes) {
-        judge::hold().into_iter().for_each(|mut checker| checker.forget(bytes.outer_pages()));
-    }
+    forget(bytes.outer_pages());
 }
 
 /// # Safety

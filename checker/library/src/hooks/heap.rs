@@ -8,8 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use omptarget_trap::{PAGE, Span};
 
-use super::next;
-use crate::judge;
+use super::{forget, next};
 use crate::model::host;
 
 type Block = *mut c_void;
@@ -74,9 +73,7 @@ unsafe fn release(block: Block) {
     if bytes.size() >= PAGE {
         host::memory().remove(bytes.start);
     }
-    if host::may_be_mapped(bytes) {
-        judge::hold().into_iter().for_each(|mut checker| checker.forget(bytes));
-    }
+    forget(bytes);
 }
 
 #[unsafe(no_mangle)]

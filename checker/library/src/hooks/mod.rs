@@ -10,7 +10,20 @@ mod signals;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-pub use process::take_charge;
+use omptarget_trap::Span;
+
+pub use self::process::take_charge;
+use crate::judge;
+use crate::model::host;
+
+/// Ends any watch on these bytes.
+fn forget(bytes: Span) {
+    if host::may_be_mapped(bytes)
+        && let Some(mut checker) = judge::hold()
+    {
+        checker.forget(bytes);
+    }
+}
 
 /// Looks a function up, unless that has been done. 0 if there is none.
 fn look_up(name: &str, found: &AtomicUsize) -> usize {

@@ -98,7 +98,9 @@ unsafe extern "C" fn sigaction(
         let Some(earlier) = exchange(signal, |_| new) else {
             return next_sigaction(signal, new.as_ref().map_or(ptr::null(), ptr::from_ref), old);
         };
-        old.as_mut().into_iter().for_each(|old| *old = earlier);
+        if let Some(old) = old.as_mut() {
+            *old = earlier;
+        }
         0
     }
 }

@@ -13,8 +13,10 @@ use crate::report::{Finding, Key, Kind};
 /// Copies and allocations of less than this are as cheap as the directive itself.
 const MIN_COPIED: usize = 64;
 const MIN_ALLOCATED: usize = 256;
-/// Needless copies are worth a word from this many on with this many bytes, or from this many that were sent again.
-const MIN_COPIES: (u64, u64) = (3, 2048);
+/// Needless copies are worth a word from this many on, with this many bytes in all.
+const MIN_COPIES: u64 = 3;
+const MIN_WASTED: u64 = 2048;
+/// So are any that have sent this many bytes again.
 const MIN_RESENT: u64 = 64 << 10;
 const MIN_ALLOCATIONS: u64 = 8;
 const MAX_DEPARTED: usize = 1 << 16;
@@ -29,12 +31,26 @@ pub struct Tally {
 }
 
 #[derive(Default)]
+struct Copies {
+    sent: u64,
+    fetched: u64,
+}
+
+/// The last device copy that some host bytes have had.
+#[derive(Default)]
+struct Departed {
+    bytes: Fingerprint,
+    history: History,
+    copied_at: Origin,
+}
+
+#[derive(Default)]
 pub struct Advisor {
     tallies: BTreeMap<Key, Tally>,
-    /// How many copies each directive has made of each variable, in each direction.
-    copies: BTreeMap<(Origin, Origin), [u64; 2]>,
-    /// For each device and host range, the bytes of the last device copy, and how and where it had been copied.
-    departed: BTreeMap<(u32, Span), (Fingerprint, History, Origin)>,
+    /// How many copies each directive has made of each variable.
+    copies: BTreeMap<(Origin, Origin), Copies>,
+    /// By device and host bytes.
+    departed: BTreeMap<(u32, Span), Departed>,
     /// For each call of `omp_target_alloc`, the size of a block that has been freed since it last ran.
     freed: BTreeMap<Origin, usize>,
 }
@@ -59,12 +75,12 @@ impl Advisor {
         if !is_counted(mapping, host) {
             return;
         }
-        self.copies.entry((site, mapping.origin)).or_default()[0] += 1;
+        self.copies.entry((site, mapping.origin)).or_default().sent += 1;
         let is_known = match self.departed.get_mut(&(number, mapping.host)) {
             _ if history != History::None => host == device,
-            Some((bytes, earlier, at)) if *earlier != History::None => {
-                (history, after) = (*earlier, *at);
-                bytes.matches(host)
+            Some(departed) if departed.history != History::None => {
+                (history, after) = (departed.history, departed.copied_at);
+                departed.bytes.matches(host)
             }
             _ => false,
         };
@@ -78,7 +94,7 @@ impl Advisor {
     /// `device` is about to replace `host`.
     pub fn download(&mut self, site: Origin, mapping: &mut Mapping, host: &[u8], device: &[u8]) {
         let (is_counted, after) = (is_counted(mapping, host), mem::replace(&mut mapping.copied_at, site));
-        self.copies.entry((site, mapping.origin)).or_default()[1] += u64::from(is_counted);
+        self.copies.entry((site, mapping.origin)).or_default().fetched += u64::from(is_counted);
         let kind = match mapping.history {
             History::Sent | History::Echoed if is_counted && host == device => Kind::RoundTrip,
             History::Fetched if is_counted && host == device => Kind::DuplicateTransfer,
@@ -96,10 +112,10 @@ impl Advisor {
                 self.departed.clear();
             }
             let is_repeated = self.departed.contains_key(&(number, mapping.host));
-            let (bytes, history, at) = self.departed.entry((number, mapping.host)).or_default();
-            (*history, *at) = (mapping.history, mapping.copied_at);
+            let departed = self.departed.entry((number, mapping.host)).or_default();
+            (departed.history, departed.copied_at) = (mapping.history, mapping.copied_at);
             if mapping.history != History::None {
-                bytes.take(device);
+                departed.bytes.take(device);
             }
             if is_repeated && device.len() >= MIN_ALLOCATED {
                 self.count((Kind::RepeatedAllocation, mapping.origin, mapping.origin), device.len());
@@ -122,8 +138,9 @@ impl Advisor {
         match kind {
             Kind::DuplicateTransfer | Kind::RoundTrip => {
                 // Where most copies bring news, the others only happen not to.
-                let copies = self.copies.get(&(site, origin)).map_or(0, |copies| copies[0].max(copies[1]));
-                (tally.count >= MIN_COPIES.0 && tally.bytes >= MIN_COPIES.1 || tally.resent >= MIN_RESENT)
+                let copies =
+                    self.copies.get(&(site, origin)).map_or(0, |copies| copies.sent.max(copies.fetched));
+                (tally.count >= MIN_COPIES && tally.bytes >= MIN_WASTED || tally.resent >= MIN_RESENT)
                     && 4 * tally.count >= 3 * (copies - 1)
             }
             Kind::RepeatedAllocation => tally.count >= MIN_ALLOCATIONS,

@@ -17,16 +17,17 @@ const LINE: usize = 64;
 /// A larger explicit block is likely a pool, most of which poison would bring into memory for nothing.
 const MAX_POISONED: usize = 1 << 30;
 /// How many device copies are kept after their mappings, and how many bytes.
-const MAX_ENDED: (usize, usize) = (1024, 1 << 30);
-/// The size, and the number of harmless runs, beyond which a mapping is not always watched.
-const SPARED: (usize, u64) = (1 << 20, 8);
+const MAX_ENDED: usize = 1024;
+const MAX_ENDED_BYTES: usize = 1 << 30;
+/// From this size on, a mapping is not always watched after this many harmless runs.
+const SPARED_SIZE: usize = 1 << 20;
+const SPARED_AFTER: u64 = 8;
 /// Where the loader puts things. No ordinary number looks like this.
 const ADDRESSES: Span = Span { start: 1 << 44, end: 1 << 47 };
 
 impl Checker {
     pub fn allocate(&mut self, request: Request) -> Option<usize> {
-        let directive = self.directive();
-        let (purpose, alignment) = match directive {
+        let (purpose, alignment) = match self.directive() {
             _ if request.kind != MemoryKind::Device => (Purpose::Shared, request.alignment),
             Some(directive) if directive.is_launching => (Purpose::Private, request.alignment),
             Some(directive) => {
@@ -52,9 +53,8 @@ impl Checker {
     /// The host's bytes have got a device copy at `address`.
     pub fn copied(&mut self, cause: Cause, origin: Origin, host: Span, address: usize) {
         // A list item's origin is the more complete. What a mapper has added has none.
-        let items = self.directive().map_or(&[][..], |directive| &directive.items);
         let item =
-            items.iter().find(|item| item.role != Role::Value && Span::sized(item.begin, item.size) == host);
+            self.items().find(|item| item.role != Role::Value && Span::sized(item.begin, item.size) == host);
         let (origin, device) = (item.map_or(origin, |item| item.origin), Span::sized(address, host.size()));
         let Some(block) = self.arena.block(address).filter(|block| block.bytes.covers(device)) else {
             return;
@@ -108,14 +108,14 @@ impl Checker {
 
     /// Protecting many pages is dear, so a region that has kept proving harmless is watched ever more seldom.
     fn is_spared(&mut self, host: Span, origin: Origin) -> bool {
-        let times =
-            self.harmless.get_mut(&origin).filter(|times| host.size() >= SPARED.0 && **times > SPARED.1);
-        times.filter(|times| !times.is_power_of_two()).map(|times| *times += 1).is_some()
+        let Some(times) = self.harmless.get_mut(&origin) else { return false };
+        let is_spared = host.size() >= SPARED_SIZE && *times > SPARED_AFTER && !times.is_power_of_two();
+        *times += u64::from(is_spared);
+        is_spared
     }
 
-    fn is_input(&mut self, host: Span) -> bool {
-        let items = self.directive().map_or(&[][..], |directive| &directive.items);
-        items.iter().any(|item| item.role == Role::Input && Span::sized(item.begin, item.size).meets(host))
+    fn is_input(&self, host: Span) -> bool {
+        self.items().any(|item| item.role == Role::Input && Span::sized(item.begin, item.size).meets(host))
     }
 
     /// Stops comparing these host bytes, which are being freed, say.
@@ -193,8 +193,8 @@ impl Checker {
         if is_missed {
             (pair.ending, pair.watch.remembers) = (Some(site), false);
             self.pairs.insert(pair);
-            while self.ended.len() >= MAX_ENDED.0
-                || self.ended.iter().map(|bytes| bytes.size()).sum::<usize>() > MAX_ENDED.1
+            while self.ended.len() >= MAX_ENDED
+                || self.ended.iter().map(|bytes| bytes.size()).sum::<usize>() > MAX_ENDED_BYTES
             {
                 self.forget(self.ended[0]);
             }

@@ -26,6 +26,9 @@ pub use self::transfer::Reach;
 use crate::model::{Arena, Mappings, Pairs};
 use crate::report::{Finding, Key, Kind, Report, Sources};
 
+const NO_DIRECTIVE: &str =
+    "no directive ran on a device. The program needs -fopenmp-targets=x86_64-pc-linux-gnu to be checked";
+
 type Thread = libc::pthread_t;
 
 pub fn this_thread() -> Thread {
@@ -40,6 +43,7 @@ pub struct Directive {
     /// Other host code may run between the place of the directive and its execution.
     pub is_deferred: bool,
     pub items: Vec<Item>,
+    /// A region's maps are made, so what is allocated now is for its private copies.
     pub is_launching: bool,
 }
 
@@ -51,10 +55,10 @@ pub struct Checker {
     pub alignment: usize,
     /// Host memory that kernels may use as it is.
     pub pinned: Vec<Span>,
-    /// They may use all of it.
+    /// Kernels may use all of the host's memory.
     pub is_unified: bool,
     /// Whether the report would be empty only because nothing has been looked at.
-    pub is_idle: bool,
+    is_idle: bool,
     directives: BTreeMap<Thread, Directive>,
     mappings: Mappings,
     pairs: Pairs,
@@ -100,15 +104,23 @@ impl Checker {
         self.directives.insert(this_thread(), directive);
     }
 
-    pub fn directive(&mut self) -> Option<&mut Directive> {
-        self.directives.get_mut(&this_thread())
+    pub fn begin_launch(&mut self) {
+        self.directives.entry(this_thread()).and_modify(|directive| directive.is_launching = true);
     }
 
     pub fn end(&mut self) {
         self.directives.remove(&this_thread());
     }
 
-    fn site(&mut self) -> Origin {
+    fn directive(&self) -> Option<&Directive> {
+        self.directives.get(&this_thread())
+    }
+
+    fn items(&self) -> impl Iterator<Item = &Item> {
+        self.directive().into_iter().flat_map(|directive| &directive.items)
+    }
+
+    fn site(&self) -> Origin {
         self.directive().map(|directive| directive.site).unwrap_or_default()
     }
 
@@ -143,7 +155,7 @@ impl Checker {
         self.forget(Span::EVERYTHING);
         self.advise();
         if self.is_idle && !self.is_unified {
-            self.report.note("no directive ran on a device. The program needs -fopenmp-targets=x86_64-pc-linux-gnu to be checked");
+            self.report.note(NO_DIRECTIVE);
         }
         self.report.finish();
         self.report.errors()

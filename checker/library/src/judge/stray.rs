@@ -2,7 +2,7 @@
 
 use omptarget_notice::{Origin, Role};
 use omptarget_plugin::Fault;
-use omptarget_trap::{Action, PAGE, Paged, Span, memory};
+use omptarget_trap::{Access, Action, PAGE, Paged, Span, memory};
 use omptarget_wire::{ARENA, Change};
 
 use super::run::{Loan, Witness};
@@ -17,7 +17,8 @@ const MANY_LOANS: usize = 16;
 /// How much of each mapping is searched for the pointer that a kernel has followed.
 const SEARCHED: usize = 256 << 10;
 /// How far after a pointer, and how far before it, an access through it is looked for.
-const REACH: (usize, usize) = (1 << 30, PAGE);
+const REACH_AFTER: usize = 1 << 30;
+const REACH_BEFORE: usize = PAGE;
 /// Smaller values are numbers.
 const LOWEST: usize = 1 << 22;
 const POINTER: usize = size_of::<usize>();
@@ -167,7 +168,8 @@ impl Checker {
         });
         let mut pointers: Vec<_> =
             values.map(|item| Culprit { value: item.begin, origin: item.origin, offset: None }).collect();
-        let near = Span { start: address.saturating_sub(REACH.0), end: address.saturating_add(REACH.1) };
+        let near =
+            Span { start: address.saturating_sub(REACH_AFTER), end: address.saturating_add(REACH_BEFORE) };
         for &key in &run.blocks {
             let Some(window) = self.arena.block(key).map(|block| block.window) else { continue };
             for &Mapping { host, address: start, origin, .. } in self.mappings.meeting(window.pages) {
@@ -195,37 +197,63 @@ impl Checker {
         heap: Option<Span>,
     ) {
         let (access, verb) = (witness.access, witness.verb());
-
-        let key =
-            (Kind::UnmappedAccess, run.site(), culprit.map(|culprit| culprit.origin).unwrap_or_default());
+        let (site, origin) = (run.site(), culprit.map(|culprit| culprit.origin).unwrap_or_default());
+        let key = (Kind::UnmappedAccess, site, origin);
         self.report_in_run(run, key, Some(witness), |checker| {
-            let (at, name, item) = (checker.sources.at(key.1), checker.sources.name(key.2), checker.sources.item(key.2));
-            let way = if access.writes() { "tofrom" } else { "to" };
-            let size = heap.map_or_else(String::new, |heap| format!("; the host has allocated {} bytes there", heap.size()));
-            let (what, fix) = match culprit {
-                _ if access.action == Action::Execute => (
-                    "code that is not the device's".into(),
-                    "take the function's address on the device, or declare it `indirect`".into(),
-                ),
-                Some(Culprit { value: 0, .. }) => (format!("through {name}, which is null"), "give it something to point to, and map that".into()),
-                Some(Culprit { offset: None, .. }) => (
-                    format!("host memory through {name}, which points to nothing that is mapped"),
-                    format!("add `map({way}: {}[0:LENGTH])`{size}", item.split('[').next().unwrap_or_default()),
-                ),
-                Some(Culprit { offset: Some(offset), .. }) => (
-                    format!("host memory through the pointer at byte {offset} of {name}, which is not attached to mapped data"),
-                    format!("map what it points to, by that pointer's own name: `map({way}: POINTER[0:LENGTH])`{size}"),
-                ),
-                                None if access.address < LOWEST => (
-                    format!("address {:#x}, through a null pointer or a `link` variable that is not mapped", access.address),
-                    "map the variable, or what the pointer is to point to".into(),
-                ),
-                None => (
-format!("address {:#x}, which is not device memory", access.address), "map the data, or correct the pointer".into()),
-            };
-            let mapped = culprit.and_then(|culprit| culprit.offset).and_then(|_| checker.sources.line(key.2));
-            Finding { mapped, ..checker.finding(key, format!("the region{at} {verb} {what}"), fix) }
+            let (what, fix) = checker.words_for_unmapped(access, culprit, heap);
+            let message = format!("the region{} {verb} {what}", checker.sources.at(site));
+            let mapped =
+                culprit.and_then(|culprit| culprit.offset).and_then(|_| checker.sources.line(origin));
+            Finding { mapped, ..checker.finding(key, message, fix) }
         });
+    }
+
+    /// What the kernel has used, and the fix.
+    fn words_for_unmapped(
+        &self,
+        access: Access,
+        culprit: Option<Culprit>,
+        heap: Option<Span>,
+    ) -> (String, String) {
+        let (address, way) = (access.address, if access.writes() { "tofrom" } else { "to" });
+        let size = heap
+            .map_or_else(String::new, |heap| format!("; the host has allocated {} bytes there", heap.size()));
+        let origin = culprit.map(|culprit| culprit.origin).unwrap_or_default();
+        let (name, item) = (self.sources.name(origin), self.sources.item(origin));
+        let pointer = item.split('[').next().unwrap_or_default();
+        match culprit {
+            _ if access.action == Action::Execute => (
+                "code that is not the device's".into(),
+                "take the function's address on the device, or declare it `indirect`".into(),
+            ),
+            Some(Culprit { value: 0, .. }) => (
+                format!("through {name}, which is null"),
+                "give it something to point to, and map that".into(),
+            ),
+            Some(Culprit { offset: None, .. }) => (
+                format!("host memory through {name}, which points to nothing that is mapped"),
+                format!("add `map({way}: {pointer}[0:LENGTH])`{size}"),
+            ),
+            Some(Culprit { offset: Some(offset), .. }) => (
+                format!(
+                    "host memory through the pointer at byte {offset} of {name}, \
+                     which is not attached to mapped data"
+                ),
+                format!(
+                    "map what it points to, by that pointer's own name: `map({way}: POINTER[0:LENGTH])`{size}"
+                ),
+            ),
+            None if address < LOWEST => (
+                format!(
+                    "address {address:#x}, through a null pointer or a `link` variable that is not mapped"
+                ),
+                "map the variable, or what the pointer is to point to".into(),
+            ),
+            None => (
+                format!("address {address:#x}, which is not device memory"),
+                "map the data, or correct the pointer".into(),
+            ),
+        }
     }
 
     /// Takes the loans back. `returned` has what the kernel left in those of `Run::lent_by_host`.
@@ -239,12 +267,12 @@ format!("address {:#x}, which is not device memory", access.address), "map the d
             let is_changed: Vec<_> =
                 original.iter().zip(&now).map(|(original, now)| original != now).collect();
             let mut offset = 0;
-            for run in is_changed.chunk_by(|one, next| one == next) {
-                if run[0] {
+            for bytes in is_changed.chunk_by(|one, next| one == next) {
+                if bytes[0] {
                     // SAFETY: a kernel on the host's CPU would have written there too.
-                    unsafe { memory::poke(pages.start + offset, &now[offset..offset + run.len()]) };
+                    unsafe { memory::poke(pages.start + offset, &now[offset..offset + bytes.len()]) };
                 }
-                offset += run.len();
+                offset += bytes.len();
             }
         }
     }

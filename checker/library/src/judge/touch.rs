@@ -43,7 +43,9 @@ impl Checker {
                 )));
             }
             Some(key) if run.directive.is_none() => {
-                self.arena.block(key).into_iter().for_each(|block| block.expect_write(false));
+                if let Some(block) = self.arena.block(key) {
+                    block.expect_partial_write();
+                }
                 self.arena.show(key, Protection::Open);
             }
             Some(key) if !self.arena.is_shown(key) => self.arm(run, key),
@@ -100,11 +102,17 @@ impl Checker {
             (witness.access.address - block.bytes.start, block.purpose == Purpose::Explicit);
         let (key, origin) = ((Kind::UninitializedDeviceRead, run.site(), run.name_of(block)), block.origin);
         self.report_in_run(run, key, Some(witness), |checker| {
-            let (at, name, item) = (checker.sources.at(key.1), checker.sources.name(key.2), checker.sources.item(key.2));
-            let message = format!("the region{at} reads {name} at byte {offset}, where nothing has been copied or written");
+            let (at, name, item) =
+                (checker.sources.at(key.1), checker.sources.name(key.2), checker.sources.item(key.2));
+            let message = format!(
+                "the region{at} reads {name} at byte {offset}, where nothing has been copied or written"
+            );
             let fix = match is_explicit {
                 true => "fill the block first, with omp_target_memcpy or in a region".into(),
-                false => format!("send it with `map(to: {item})`, `map(tofrom: {item})` or `target update to({item})`, or write it first"),
+                false => format!(
+                    "send it with `map(to: {item})`, `map(tofrom: {item})` or `target update to({item})`, \
+                     or write it first"
+                ),
             };
             Finding { mapped: checker.sources.line(origin), ..checker.finding(key, message, fix) }
         });
@@ -182,7 +190,7 @@ impl Checker {
             guard.steps += 1;
             guard.steps_of_first_thread += u32::from(touch.is_first_thread);
             if access.writes() {
-                block.expect_write(false);
+                block.expect_partial_write();
                 // Other threads' writes go unseen meanwhile, so all that the variable has on the page may be new.
                 let written = access.bytes.unwrap_or(page);
                 self.for_pairs_in(written, |pair, _| pair.watch.accept(pair.to_host(page)));
@@ -209,7 +217,7 @@ impl Checker {
         let end = after.pieces(PAGE).take_while(&mut is_plain).last().map_or(core.end, |page| page.end);
         let protection = if stays_read_only { Protection::Readable } else { Protection::Open };
         if !stays_read_only {
-            self.arena.block(key)?.expect_write(false);
+            self.arena.block(key)?.expect_partial_write();
             self.for_pairs_in(core, |pair, host| pair.watch.accept(host));
         }
         self.arena.changes.push(Change::Protect(Span { start, end }, protection));

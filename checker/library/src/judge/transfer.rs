@@ -68,7 +68,7 @@ impl Checker {
         }
     }
 
-    /// Checks both ends of a copy, and gives the window of the device's.
+    /// Checks both ends of a copy, and gives the block of the device's.
     fn ends(&mut self, host: Span, device: Span) -> Result<Option<&mut Block>, Box<Fault>> {
         if ARENA.contains(host.start)
             && self.arena.block(host.start).is_none_or(|block| block.purpose != Purpose::Shared)
@@ -110,7 +110,11 @@ impl Checker {
     ) -> Result<Reach, Box<Fault>> {
         let [device, host] = hulls(copy);
         let Some(block) = self.ends(host, device)? else { return Ok(Reach::Worker) };
-        block.expect_write(copy.rank == 0 && device == block.bytes);
+        if copy.rank == 0 {
+            block.expect_write(device)
+        } else {
+            block.expect_partial_write()
+        }
         let (window, site) = (block.window, self.site());
 
         let mut closed = Vec::new();
@@ -137,9 +141,7 @@ impl Checker {
             self.advisor.upload(site, number, mapping, new, window.get(device));
         }
         // SAFETY: the caller's promise, and the window has the device's side.
-        unsafe {
-            mover(&StridedCopy { destination: window.get_mut(device).as_mut_ptr() as usize, ..copy.clone() })
-        };
+        unsafe { mover(&StridedCopy { destination: window.address_of(device), ..copy.clone() }) };
 
         for part in closed.into_iter().flat_map(|run| run.without(in_step)) {
             self.pairs.meeting(part).for_each(|pair| pair.watch.turn(part, &[Page::Readable], Page::Closed));
@@ -170,7 +172,7 @@ impl Checker {
             self.advisor.download(site, mapping, old, window.get(device));
         }
         // SAFETY: the caller's promise, and the window has the device's side.
-        unsafe { mover(&StridedCopy { source: window.get(device).as_ptr() as usize, ..copy.clone() }) };
+        unsafe { mover(&StridedCopy { source: window.address_of(device), ..copy.clone() }) };
 
         if let Some(pair) = self.pairs.between(host.start, device.start) {
             pair.watch.turn(covered(pair, copy, host), &[Page::Filling, Page::Written], Page::Readable);
@@ -191,7 +193,7 @@ impl Checker {
 
     pub fn fill(&mut self, device: Span, byte: u8) -> Result<Reach, Box<Fault>> {
         let Some(block) = self.block_with(device)? else { return Ok(Reach::Worker) };
-        block.expect_write(device == block.bytes);
+        block.expect_write(device);
         block.window.get_mut(device).fill(byte);
         self.overwritten(device);
         Ok(Reach::Done)
@@ -201,7 +203,7 @@ impl Checker {
     pub fn store(&mut self, address: usize, value: usize) -> Result<Reach, Box<Fault>> {
         let device = Span::sized(address, size_of::<usize>());
         let Some(block) = self.block_with(device)? else { return Ok(Reach::Worker) };
-        block.expect_write(device == block.bytes);
+        block.expect_write(device);
         block.window.get_mut(device).copy_from_slice(&value.to_ne_bytes());
         self.for_pairs_in(device, |pair, host| _ = pair.pointers.insert(host.start));
         Ok(Reach::Done)

@@ -14,10 +14,12 @@ use super::storage::Storage;
 use super::{Block, Content, Guard, Purpose, Window};
 
 /// The empty addresses on each side of a block: wide, until there are many blocks.
-const GAPS: [usize; 2] = [64 << 20, 64 << 10];
+const WIDE_GAP: usize = 64 << 20;
+const NARROW_GAP: usize = 64 << 10;
 const MANY_BLOCKS: usize = 4096;
 /// The kernel allows a process some 65,000 mappings.
 const MAX_SHOWN: usize = 8192;
+/// How many freed blocks are remembered.
 const QUARANTINE: usize = 1 << 15;
 
 /// A block that has been freed.
@@ -40,8 +42,8 @@ pub struct Arena {
     blocks: BTreeMap<usize, Block>,
     gone: BTreeMap<usize, Gone>,
     oldest_gone: VecDeque<usize>,
-    /// The blocks that the worker has mapped, and whether all their pages are open there.
-    shown: BTreeMap<usize, bool>,
+    /// The blocks that the worker has mapped, and their protection. Single pages of a closed one may be open.
+    shown: BTreeMap<usize, Protection>,
     /// What the worker has yet to hear.
     pub changes: Vec<Change>,
 }
@@ -65,10 +67,10 @@ impl Arena {
     /// In a forked child, which has got that copy, as has its worker.
     pub fn move_to(&mut self, file: File) -> io::Result<()> {
         self.storage.move_to(file)?;
-        for (key, is_open) in &mut self.shown {
+        for (key, protection) in &mut self.shown {
             let Window { pages, offset, .. } = self.blocks[key].window;
-            self.changes.push(Change::Show { pages, offset, protection: Protection::Closed });
-            *is_open = false;
+            *protection = Protection::Closed;
+            self.changes.push(Change::Show { pages, offset, protection: *protection });
         }
         let mut shared = self.blocks.values().filter(|block| block.purpose == Purpose::Shared);
         // SAFETY: the same bytes were there.
@@ -94,7 +96,8 @@ impl Arena {
     }
 
     pub fn allocate(&mut self, size: usize, alignment: usize, purpose: Purpose) -> Option<&mut Block> {
-        let (gap, length) = (GAPS[usize::from(self.blocks.len() > MANY_BLOCKS)], size.next_multiple_of(PAGE));
+        let gap = if self.blocks.len() > MANY_BLOCKS { NARROW_GAP } else { WIDE_GAP };
+        let length = size.next_multiple_of(PAGE);
         let territory = self.find_room(length + 2 * gap)?;
         let window = self.storage.take(Span::sized(territory.start + gap, length))?;
         if purpose == Purpose::Shared {
@@ -113,7 +116,7 @@ impl Arena {
     pub fn adopt(&mut self, pages: Span) -> Option<&mut Block> {
         let window = self.storage.take(pages)?;
         self.storage.clear(window);
-        self.shown.insert(pages.start, true);
+        self.shown.insert(pages.start, Protection::Open);
         Some(self.add(pages, window, pages, Purpose::Image))
     }
 
@@ -180,15 +183,13 @@ impl Arena {
             let hidden = self.shown.keys().copied().filter(|&key| ARENA.contains(key));
             for key in hidden.collect::<Vec<_>>() {
                 self.shown.remove(&key);
-
                 self.changes.push(Change::Remove(self.blocks[&key].window.pages));
             }
         }
-        let (Window { pages, offset, .. }, is_open) =
-            (self.blocks[&key].window, protection == Protection::Open);
-        match self.shown.insert(key, is_open) {
+        let Window { pages, offset, .. } = self.blocks[&key].window;
+        match self.shown.insert(key, protection) {
             None => self.changes.push(Change::Show { pages, offset, protection }),
-            Some(true) if is_open => {}
+            Some(Protection::Open) if protection == Protection::Open => {}
             Some(_) => self.changes.push(Change::Protect(pages, protection)),
         }
     }

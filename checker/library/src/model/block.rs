@@ -87,11 +87,17 @@ impl Block {
         }
     }
 
-    /// Readies it for a write. `is_whole` says that it covers every byte.
-    pub fn expect_write(&mut self, is_whole: bool) {
-        if is_whole {
+    /// Readies it for a write to every byte of `span`.
+    pub fn expect_write(&mut self, span: Span) {
+        if span == self.bytes {
             self.content = Content::Defined;
-        } else if self.content != Content::Defined {
+        } else {
+            self.expect_partial_write();
+        }
+    }
+
+    pub fn expect_partial_write(&mut self) {
+        if self.content != Content::Defined {
             self.settle();
             self.content = Content::Partial;
         }

@@ -9,6 +9,9 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use omptarget_trap::{PAGE, Paged, Span};
 
+/// A program that never offloads would otherwise collect them without end.
+const MAX_EARLY_BARS: usize = 4096;
+
 /// A heap block of a page or more.
 #[derive(Clone, Copy)]
 struct Large {
@@ -66,7 +69,8 @@ impl Memory {
             self.remove(start);
         }
         // Before the variables are known, any place may be among them.
-        let is_variable = VARIABLES.get().map_or(self.barred.len() < PAGE, |variables| variables.meets(span));
+        let is_variable =
+            VARIABLES.get().map_or(self.barred.len() < MAX_EARLY_BARS, |variables| variables.meets(span));
         if is_variable && !self.barred.iter().any(|barred| barred.covers(span)) {
             self.barred.push(span);
         }

@@ -6,7 +6,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use omptarget_notice::Origin;
 use omptarget_trap::{PAGE, Span};
-
 use omptarget_wire::ARENA;
 
 use super::{Page, Watch, Window, poison};
@@ -14,6 +13,7 @@ use super::{Page, Watch, Window, poison};
 const POINTER: usize = size_of::<usize>();
 /// How many regions a finding names as the possible writers.
 const MAX_USERS: usize = 4;
+/// Comparing more pages than this is dear. Where it stays so, one kernel in `INTERVAL` gets it.
 const DEAR_PAGES: usize = 256;
 const INTERVAL: u32 = 16;
 
@@ -36,6 +36,7 @@ pub struct Pair {
     pub faults: u32,
     /// Kernels in a row, with no upload between them, before which there was much to compare.
     pub dear_launches: u32,
+    /// Whether any kernel has had it as an argument.
     is_an_argument: bool,
 }
 

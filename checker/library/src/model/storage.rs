@@ -27,19 +27,25 @@ pub struct Window {
     view: usize,
 }
 
+/// Their callers hold the checker's lock, and keep no slice across a write to its bytes.
 impl Window {
-    pub fn get<'a>(self, span: Span) -> &'a [u8] {
-        self.get_mut(span)
+    /// Where the program has these bytes.
+    pub fn address_of(self, span: Span) -> usize {
+        if span.is_empty() {
+            return self.view;
+        }
+        assert!(self.pages.covers(span), "{span} is outside {}", self.pages);
+        self.view + span.start - self.pages.start
     }
 
-    /// The caller keeps no two slices of the same bytes.
-    pub fn get_mut<'a>(self, span: Span) -> &'a mut [u8] {
-        if span.is_empty() {
-            return &mut [];
-        }
-        assert!(self.pages.covers(span), "{span:x?} is outside {:x?}", self.pages);
+    pub fn get<'a>(self, span: Span) -> &'a [u8] {
         // SAFETY: the view is never unmapped. If a kernel writes there meanwhile, the program has a race.
-        unsafe { slice::from_raw_parts_mut((self.view + span.start - self.pages.start) as _, span.size()) }
+        unsafe { slice::from_raw_parts(self.address_of(span) as _, span.size()) }
+    }
+
+    pub fn get_mut<'a>(self, span: Span) -> &'a mut [u8] {
+        // SAFETY: as for `get`.
+        unsafe { slice::from_raw_parts_mut(self.address_of(span) as _, span.size()) }
     }
 }
 

@@ -73,7 +73,9 @@ impl Drop for Image {
             // Its destructors still need the storage.
             let window = loaded.variables.and_then(retire);
             let _ = worker::call(Request::Unload(loaded.handle));
-            window.into_iter().for_each(|window| judge::with(|checker| checker.arena.give_back(window)));
+            if let Some(window) = window {
+                judge::with(|checker| checker.arena.give_back(window));
+            }
         }
     }
 }

@@ -93,11 +93,9 @@ impl Plugin for Checked {
 
     fn unpin(_: u32, host: usize) -> Result<(), Box<Fault>> {
         judge::with(|checker| {
-            checker
-                .pinned
-                .iter()
-                .rposition(|pinned| pinned.contains(host))
-                .map(|index| checker.pinned.remove(index))
+            if let Some(index) = checker.pinned.iter().rposition(|pinned| pinned.contains(host)) {
+                checker.pinned.remove(index);
+            }
         });
         Ok(())
     }

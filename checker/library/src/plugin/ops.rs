@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use omptarget_plugin::batch::{Op, Route};
+use omptarget_plugin::batch::{Launch, Op, Route};
 use omptarget_plugin::{Fault, StridedCopy};
 use omptarget_trap::Span;
 use omptarget_wire::{Kernel, Outcome, Request};
@@ -14,37 +14,37 @@ use crate::worker::{self, unexpected};
 /// # Safety
 /// What `op` points to on the host is valid.
 pub unsafe fn perform(device: u32, op: &Op) -> Result<(), Box<Fault>> {
-    let write = |reach, address, bytes: &dyn Fn() -> Vec<u8>| match reach {
-        Reach::Done => Ok(()),
-        Reach::Worker => worker::call(Request::Write { address, bytes: bytes() }).map(drop),
-    };
-    // SAFETY: the caller's promise.
-    unsafe {
-        match *op {
-            Op::Copy { route, destination, source, size } => {
-                copy(device, route, &StridedCopy::contiguous(destination, source, size))
-            }
-            Op::Strided { route, copy: section } => copy(device, route, &*section),
-            Op::Store { address, value } => {
-                write(judge::with(|checker| checker.store(address, value))?, address, &|| {
-                    value.to_ne_bytes().into()
-                })
-            }
-            Op::Fill { address, size, byte } => write(
-                judge::with(|checker| checker.fill(Span::sized(address, size), byte))?,
-                address,
-                &|| vec![byte; size],
-            ),
-            Op::Run(launch) => {
-                let launch = &*launch;
-                let arguments = slice::from_raw_parts(launch.arguments, launch.argument_count).into();
-                let (handle, convention, geometry) = (launch.kernel, launch.convention, launch.geometry);
-                worker::call(Request::Run(Kernel { device, handle, arguments, convention, geometry }))
-                    .map(drop)
-            }
-            Op::Fresh { .. } => Ok(()),
+    match *op {
+        Op::Copy { route, destination, source, size } => {
+            // SAFETY: the caller's promise.
+            unsafe { copy(device, route, &StridedCopy::contiguous(destination, source, size)) }
         }
+        // SAFETY: the caller's promise.
+        Op::Strided { route, copy: section } => unsafe { copy(device, route, &*section) },
+        Op::Store { address, value } => match judge::with(|checker| checker.store(address, value))? {
+            Reach::Done => Ok(()),
+            Reach::Worker => write_in_worker(address, value.to_ne_bytes().into()),
+        },
+        Op::Fill { address, size, byte } => {
+            match judge::with(|checker| checker.fill(Span::sized(address, size), byte))? {
+                Reach::Done => Ok(()),
+                Reach::Worker => write_in_worker(address, vec![byte; size]),
+            }
+        }
+        Op::Run(launch) => {
+            // SAFETY: the caller's promise.
+            let Launch { kernel: handle, arguments, argument_count, convention, geometry } =
+                unsafe { *launch };
+            // SAFETY: a launch has that many arguments.
+            let arguments = unsafe { slice::from_raw_parts(arguments, argument_count) }.into();
+            worker::call(Request::Run(Kernel { device, handle, arguments, convention, geometry })).map(drop)
+        }
+        Op::Fresh { .. } => Ok(()),
     }
+}
+
+fn write_in_worker(address: usize, bytes: Vec<u8>) -> Result<(), Box<Fault>> {
+    worker::call(Request::Write { address, bytes }).map(drop)
 }
 
 /// # Safety
@@ -62,8 +62,7 @@ unsafe fn copy(device: u32, route: Route, section: &StridedCopy) -> Result<(), B
         let mut outcome = Ok(());
         let one_run = |destination: usize, source: usize| match route {
             Route::Upload => {
-                let bytes = slice::from_raw_parts(source as *const u8, size).into();
-                worker::call(Request::Write { address: destination, bytes }).map(drop)
+                write_in_worker(destination, slice::from_raw_parts(source as *const u8, size).into())
             }
             Route::Download => match worker::call(Request::Read(Span::sized(source, size)))? {
                 Outcome::Bytes(bytes) => {

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::Line;
 
+/// The errors, and from `DroppedWrites` on the advice, in the order in which that is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     UnmappedAccess,
@@ -23,7 +24,7 @@ pub enum Kind {
 
 impl Kind {
     pub fn is_error(self) -> bool {
-        self <= Self::StaleHostRead
+        self < Self::DroppedWrites
     }
 
     fn name(self) -> &'static str {

@@ -46,7 +46,9 @@ impl Report {
 
     /// Counts one more of a finding, if there is one already.
     pub fn repeat(&mut self, key: Key) -> bool {
-        self.numbers.get(&key).map(|&number| self.findings[number].count += 1).is_some()
+        let Some(&number) = self.numbers.get(&key) else { return false };
+        self.findings[number].count += 1;
+        true
     }
 
     pub fn add(&mut self, key: Key, finding: Finding) {

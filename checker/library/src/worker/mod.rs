@@ -182,8 +182,9 @@ impl Worker {
         let outcome = self.exchange(request, &mut run)?;
         let mut returned = Vec::new();
         for pages in run.lent_by_host() {
-            if let Outcome::Bytes(bytes) = self.exchange(Request::Read(pages), &mut Run::default())? {
-                returned.push(bytes);
+            match self.exchange(Request::Read(pages), &mut Run::default())? {
+                Outcome::Bytes(bytes) => returned.push(bytes),
+                other => return Err(End::Failed(unexpected(other))),
             }
         }
         judge::with(|checker| {

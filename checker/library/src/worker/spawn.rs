@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use std::{env, fs, io, mem, ptr};
 
 use omptarget_notice::WORKER;
-use omptarget_trap::modules;
+use omptarget_trap::{module_at, modules};
 use omptarget_wire::descriptors;
 use rustix::fs::{OFlags, fcntl_setfl};
 
@@ -32,8 +32,7 @@ static START: OnceLock<Start> = OnceLock::new();
 /// Called when the library is loaded.
 pub fn remember_start() {
     START.get_or_init(|| {
-        let own =
-            modules().into_iter().find(|module| module.extent.contains(remember_start as *const () as usize));
+        let own = module_at(remember_start as *const () as usize);
         // SAFETY: the set is plain data, of that size.
         let processors = unsafe {
             let mut processors = mem::zeroed();

@@ -18,7 +18,7 @@ pub struct Cpu(&'static PluginTable);
 /// Calls a function of the table whose last parameter is the fault.
 macro_rules! call {
     ($cpu:expr, $name:ident($($argument:expr),*)) => {
-        // SAFETY: the promise of the method's caller.
+        // SAFETY: each method passes live buffers, and a handle that it has got or its caller vouches for.
         Fault::catch(|fault| unsafe { $cpu.0.$name.expect("no plugin lacks it")($($argument,)* fault) })
     };
 }

@@ -11,7 +11,7 @@ use std::error::Error;
 use std::{env, ptr};
 
 use omptarget_plugin::Fault;
-use omptarget_trap::{Paged, memory, modules};
+use omptarget_trap::{Paged, memory, module_at};
 use omptarget_wire::{Order, Outcome, Report, Request};
 
 use self::cpu::Cpu;
@@ -68,8 +68,8 @@ fn carry_out(cpu: &Cpu, request: Request) -> Result<Outcome, Box<Fault>> {
             Request::Unload(image) => cpu.unload(image),
             Request::Run(kernel) => cpu.run(&kernel)?,
             Request::Locate(address) => {
-                let module = modules().into_iter().find(|module| module.extent.contains(address));
-                return Ok(Outcome::Pages(module.ok_or_else(|| no_memory(address))?.data.outer_pages()));
+                let module = module_at(address).ok_or_else(|| no_memory(address))?;
+                return Ok(Outcome::Pages(module.data.outer_pages()));
             }
             Request::Share { pages, offset } => pages::share(pages, offset).map_err(Fault::other)?,
             Request::Fork => {}

@@ -30,6 +30,8 @@ pub fn change(changes: Vec<Change>) {
     }
 }
 
+/// # Safety
+/// The pages hold nothing of the worker's own.
 unsafe fn make(change: Change) -> io::Result<()> {
     // SAFETY: the caller's promise.
     unsafe {
@@ -56,6 +58,9 @@ unsafe fn make(change: Change) -> io::Result<()> {
 }
 
 /// The pages are filled elsewhere and then moved, so that no other thread sees them empty.
+///
+/// # Safety
+/// Within the arena, no block has these pages.
 unsafe fn lend(pages: Span, bytes: &[u8]) -> io::Result<()> {
     // SAFETY: the caller's promise. Outside the arena, the place is first proved to be free.
     unsafe {
