@@ -14,6 +14,7 @@
 //| checked 5 '' ./a kernel_exits
 //| prints 'last words'
 //| checked 134 '' ./a kernel_aborts
+//| checked 136 '' ./a kernel_divides_by_zero
 //| clean ./a output
 //| [ "$(xargs <out)" = '0 1 2 3 4 5' ]
 //| [ "$(xargs <err)" = 'a b c' ]
@@ -224,6 +225,13 @@ SCENARIO(kernel_exits) {
 SCENARIO(kernel_aborts) {
 #pragma omp target
   abort();
+}
+
+// The instruction that loads the divisor, and so is being stepped, is the one that gets the signal.
+SCENARIO(kernel_divides_by_zero) {
+  int divisors[3] = {0};
+#pragma omp target map(to : divisors)
+  __asm__ volatile("idivl %0" : : "m"(divisors[1]) : "eax", "edx");
 }
 
 SCENARIO(output) {

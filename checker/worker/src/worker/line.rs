@@ -1,5 +1,7 @@
 //! The stream to the program, which one thread has at a time.
 
+use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
@@ -14,8 +16,16 @@ static CHANNEL: LazyLock<Mutex<Channel<UnixStream>>> =
 
 pub struct Line(MutexGuard<'static, Channel<UnixStream>>);
 
+thread_local!(static KEPT: Cell<Option<ManuallyDrop<Line>>> = const { Cell::new(None) });
+
 pub fn take() -> Line {
-    Line(CHANNEL.lock().unwrap_or_else(PoisonError::into_inner))
+    let wait = || Line(CHANNEL.lock().unwrap_or_else(PoisonError::into_inner));
+    KEPT.take().map_or_else(wait, ManuallyDrop::into_inner)
+}
+
+/// Leaves it with this thread, for whichever of its signal handlers takes it next.
+pub fn keep(line: Line) {
+    KEPT.set(Some(ManuallyDrop::new(line)));
 }
 
 /// Ends the process at once, whatever its threads are doing.

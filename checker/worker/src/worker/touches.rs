@@ -2,22 +2,19 @@
 
 use std::cell::Cell;
 use std::ffi::c_int;
-use std::{mem, process, ptr};
+use std::mem::{self, ManuallyDrop};
+use std::{process, ptr};
 
 use libc::{siginfo_t, ucontext_t};
 use omptarget_trap::{Access, callers, set_stepping};
 use omptarget_wire::{Answer, Change, Report, Touch};
 
-use super::line::{self, Line};
-use super::{life, pages};
+use super::{life, line, pages};
 
-/// One instruction on its way through open pages. It keeps the line, so that other threads' faults wait.
-struct Step {
-    line: Line,
-    afterwards: Vec<Change>,
+thread_local! {
+    /// While one instruction goes through open pages, what is to follow it.
+    static STEP: Cell<Option<ManuallyDrop<Vec<Change>>>> = const { Cell::new(None) };
 }
-
-thread_local!(static STEP: Cell<Option<mem::ManuallyDrop<Step>>> = const { Cell::new(None) });
 
 pub fn listen() {
     type Handler = extern "C" fn(c_int, &siginfo_t, &mut ucontext_t);
@@ -34,8 +31,8 @@ pub fn listen() {
     }
 }
 
-fn step_under_way() -> Option<Step> {
-    STEP.take().map(mem::ManuallyDrop::into_inner)
+fn step_under_way() -> Option<Vec<Change>> {
+    STEP.take().map(ManuallyDrop::into_inner)
 }
 
 extern "C" fn touched(signal: c_int, info: &siginfo_t, context: &mut ucontext_t) {
@@ -46,25 +43,28 @@ extern "C" fn touched(signal: c_int, info: &siginfo_t, context: &mut ucontext_t)
     // SAFETY: the call has no preconditions.
     let is_first_thread = unsafe { libc::gettid() } as u32 == process::id();
     // One instruction can fault on several pages.
-    let mut step = step_under_way().unwrap_or_else(|| Step { line: line::take(), afterwards: Vec::new() });
-    step.line.send(&Report::Touched(Touch { access, is_first_thread }));
+    let (mut line, mut after_step) = (line::take(), step_under_way().unwrap_or_default());
+    line.send(&Report::Touched(Touch { access, is_first_thread }));
     loop {
-        match step.line.receive() {
-            Answer::Trace => step.line.send(&Report::Frames(callers(Some(access.instruction)))),
+        match line.receive() {
+            Answer::Trace => line.send(&Report::Frames(callers(Some(access.instruction)))),
             Answer::Resume { now, afterwards } => {
-                step.afterwards.extend(afterwards);
+                after_step.extend(afterwards);
                 break pages::change(now);
             }
         }
     }
-    if !step.afterwards.is_empty() {
+    if !after_step.is_empty() {
         set_stepping(context, true);
-        STEP.set(Some(mem::ManuallyDrop::new(step)));
+        STEP.set(Some(ManuallyDrop::new(after_step)));
+        // Other threads' faults wait until the step is over.
+        line::keep(line);
     }
 }
 
 extern "C" fn stepped(signal: c_int, _: &siginfo_t, context: &mut ucontext_t) {
-    let Some(step) = step_under_way() else { life::killed(signal) };
+    let Some(after_step) = step_under_way() else { life::killed(signal) };
+    let _line = line::take();
     set_stepping(context, false);
-    pages::change(step.afterwards);
+    pages::change(after_step);
 }
