@@ -126,18 +126,25 @@ SCENARIO(host_is_one_chunk_ahead) {
   CHECK(sum == 6);
 }
 
-SCENARIO(one_buffer_feeds_two_devices) {
-  double *values = numbers(N), seen[2];
-  for (int device = 0; device < 2; device++) {
+static void feed_devices(int count) {
+  double *values = numbers(N), seen;
+  for (int device = 0; device < count; device++) {
+#pragma omp target enter data device(device) map(alloc : values[0:N])
+  }
+  for (int device = count - 1; device >= 0; device--) {
     values[0] = device;
-#pragma omp target enter data device(device) map(to : values[0:N])
+#pragma omp target update device(device) to(values[0:N])
   }
-  for (int device = 0; device < 2; device++) {
-#pragma omp target device(device) map(from : seen[device:1])
-    seen[device] = values[0];
+  for (int device = 0; device < count; device++) {
+#pragma omp target device(device) map(from : seen)
+    seen = values[0];
 #pragma omp target exit data device(device) map(delete : values[0:N])
+    CHECK(seen == device);
   }
-  CHECK(seen[0] == 0 && seen[1] == 1);
+}
+
+SCENARIO(one_buffer_feeds_several_devices) {
+  for (int count = 2; count <= 4; count++) feed_devices(count);
 }
 
 SCENARIO(deep_copy_by_hand) {

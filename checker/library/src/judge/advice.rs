@@ -69,14 +69,14 @@ impl Advisor {
     }
 
     /// `host` is about to replace `device`, which are the same part of a mapping.
-    pub fn upload(&mut self, site: Origin, number: u32, mapping: &mut Mapping, host: &[u8], device: &[u8]) {
+    pub fn upload(&mut self, site: Origin, mapping: &mut Mapping, host: &[u8], device: &[u8]) {
         let mut history = mem::replace(&mut mapping.history, History::Sent);
         let mut after = mem::replace(&mut mapping.copied_at, site);
         if !is_counted(mapping, host) {
             return;
         }
         self.copies.entry((site, mapping.origin)).or_default().sent += 1;
-        let is_known = match self.departed.get_mut(&(number, mapping.host)) {
+        let is_known = match self.departed.get_mut(&(mapping.device, mapping.host)) {
             _ if history != History::None => host == device,
             Some(departed) if departed.history != History::None => {
                 (history, after) = (departed.history, departed.copied_at);
@@ -106,13 +106,13 @@ impl Advisor {
         self.count((kind, site, mapping.origin), host.len()).after = after;
     }
 
-    pub fn unmapped(&mut self, number: u32, mapping: &Mapping, device: &[u8]) {
+    pub fn unmapped(&mut self, mapping: &Mapping, device: &[u8]) {
         if device.len() >= MIN_COPIED {
             if self.departed.len() >= MAX_DEPARTED {
                 self.departed.clear();
             }
-            let is_repeated = self.departed.contains_key(&(number, mapping.host));
-            let departed = self.departed.entry((number, mapping.host)).or_default();
+            let is_repeated = self.departed.contains_key(&(mapping.device, mapping.host));
+            let departed = self.departed.entry((mapping.device, mapping.host)).or_default();
             (departed.history, departed.copied_at) = (mapping.history, mapping.copied_at);
             if mapping.history != History::None {
                 departed.bytes.take(device);

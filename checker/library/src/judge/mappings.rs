@@ -26,7 +26,7 @@ const SPARED_AFTER: u64 = 8;
 const ADDRESSES: Span = Span { start: 1 << 44, end: 1 << 47 };
 
 impl Checker {
-    pub fn allocate(&mut self, request: Request) -> Option<usize> {
+    pub fn allocate(&mut self, device: u32, request: Request) -> Option<usize> {
         let (purpose, alignment) = match self.directive() {
             _ if request.kind != MemoryKind::Device => (Purpose::Shared, request.alignment),
             Some(directive) if directive.is_launching => (Purpose::Private, request.alignment),
@@ -42,7 +42,7 @@ impl Checker {
         if purpose == Purpose::Explicit {
             self.advisor.allocated(origin, request.size);
         }
-        let block = self.arena.allocate(request.size, alignment.max(self.alignment), purpose)?;
+        let block = self.arena.allocate(device, request.size, alignment.max(self.alignment), purpose)?;
         block.origin = origin;
         if purpose == Purpose::Explicit && request.size > MAX_POISONED {
             block.content = Content::Defined;
@@ -55,27 +55,34 @@ impl Checker {
         // A list item's origin is the more complete. What a mapper has added has none.
         let item =
             self.items().find(|item| item.role != Role::Value && Span::sized(item.begin, item.size) == host);
-        let (origin, device) = (item.map_or(origin, |item| item.origin), Span::sized(address, host.size()));
-        let Some(block) = self.arena.block(address).filter(|block| block.bytes.covers(device)) else {
+        let (origin, copy) = (item.map_or(origin, |item| item.origin), Span::sized(address, host.size()));
+        let Some(block) = self.arena.block(address).filter(|block| block.bytes.covers(copy)) else {
             return;
         };
         if cause != Cause::Declared && block.to_host.is_none() {
             (block.origin, block.to_host) = (origin, Some(host.start.wrapping_sub(address)));
         }
         if cause == Cause::Map {
-            block.bytes = device;
+            block.bytes = copy;
             block.poison_fringes();
         }
-        let window = block.window;
-        self.mappings.insert(Mapping {
+        let (window, device) = (block.window, block.device);
+        let mapping = Mapping {
+            device,
             host,
             address,
             origin,
             cause,
             history: History::None,
             copied_at: Origin::default(),
-        });
-        if cause == Cause::Private || !self.make_way(host, origin) || self.is_spared(host, origin) {
+        };
+        self.mappings.insert(mapping);
+        if cause == Cause::Private {
+            return;
+        }
+        self.make_way(host, origin);
+        // The host may rightly be out of step with each of several devices.
+        if self.mappings.has_rival(&mapping) || self.is_spared(host, origin) {
             return;
         }
         host::note_mapped(host);
@@ -89,12 +96,11 @@ impl Checker {
         self.pairs.insert(pair);
     }
 
-    /// Ends the pairs that have these host bytes. False if one is another device's, since the host may
-    /// then rightly be out of step with both.
-    fn make_way(&mut self, host: Span, origin: Origin) -> bool {
+    /// Ends the pairs that have these host bytes.
+    fn make_way(&mut self, host: Span, origin: Origin) {
         let earlier: Vec<_> =
             self.pairs.meeting(host).map(|pair| (pair.origin, pair.ending, pair.spoiled_at)).collect();
-        for &(earlier, ending, spoiled_at) in &earlier {
+        for (earlier, ending, spoiled_at) in earlier {
             // An earlier directive's results are lost, and this one starts without them.
             if let Some(site) =
                 ending.filter(|_| earlier != origin && spoiled_at.is_none() && self.is_input(host))
@@ -103,7 +109,6 @@ impl Checker {
             }
         }
         self.forget(host);
-        earlier.iter().all(|(_, ending, _)| ending.is_some())
     }
 
     /// Protecting many pages is dear, so a region that has kept proving harmless is watched ever more seldom.
@@ -144,14 +149,14 @@ impl Checker {
         }
     }
 
-    pub fn free(&mut self, device: u32, address: usize) {
-        if let Some(window) = self.retire(device, address) {
+    pub fn free(&mut self, address: usize) {
+        if let Some(window) = self.retire(address) {
             self.arena.give_back(window);
         }
     }
 
     /// Ends the block that has this address, and its mappings. Gives its storage, unless that is still needed.
-    pub fn retire(&mut self, device: u32, address: usize) -> Option<Window> {
+    pub fn retire(&mut self, address: usize) -> Option<Window> {
         let Block { territory, window, bytes, purpose, origin, .. } = *self.arena.block(address)?;
         let (key, site) = (territory.start, self.site_or_call());
         if purpose == Purpose::Explicit {
@@ -166,7 +171,7 @@ impl Checker {
             let is_paired = self.pairs.between(mapping.host.start, mapping.address).is_some();
             let pair = is_paired.then(|| self.take_pair(mapping.host.start)).flatten();
             if purpose == Purpose::Map {
-                self.advisor.unmapped(device, &mapping, window.get(mapping.on_device()));
+                self.advisor.unmapped(&mapping, window.get(mapping.on_device()));
                 is_kept |= pair.is_some_and(|pair| self.keep_if_missed(pair, site));
             }
         }

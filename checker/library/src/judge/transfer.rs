@@ -102,12 +102,7 @@ impl Checker {
 
     /// # Safety
     /// The source can be read, but for the checker's own protection.
-    pub unsafe fn upload(
-        &mut self,
-        number: u32,
-        copy: &StridedCopy,
-        mover: Mover,
-    ) -> Result<Reach, Box<Fault>> {
+    pub unsafe fn upload(&mut self, copy: &StridedCopy, mover: Mover) -> Result<Reach, Box<Fault>> {
         let [device, host] = hulls(copy);
         let Some(block) = self.ends(host, device)? else { return Ok(Reach::Worker) };
         if copy.rank == 0 {
@@ -138,7 +133,7 @@ impl Checker {
         if let Some(mapping) = self.mappings.between(host, device).filter(|_| copy.rank == 0) {
             // SAFETY: the caller's promise.
             let new = unsafe { slice::from_raw_parts(host.start as *const u8, host.size()) };
-            self.advisor.upload(site, number, mapping, new, window.get(device));
+            self.advisor.upload(site, mapping, new, window.get(device));
         }
         // SAFETY: the caller's promise, and the window has the device's side.
         unsafe { mover(&StridedCopy { destination: window.address_of(device), ..copy.clone() }) };

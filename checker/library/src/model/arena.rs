@@ -95,7 +95,13 @@ impl Arena {
         None
     }
 
-    pub fn allocate(&mut self, size: usize, alignment: usize, purpose: Purpose) -> Option<&mut Block> {
+    pub fn allocate(
+        &mut self,
+        device: u32,
+        size: usize,
+        alignment: usize,
+        purpose: Purpose,
+    ) -> Option<&mut Block> {
         let gap = if self.blocks.len() > MANY_BLOCKS { NARROW_GAP } else { WIDE_GAP };
         let length = size.next_multiple_of(PAGE);
         let territory = self.find_room(length + 2 * gap)?;
@@ -104,27 +110,31 @@ impl Arena {
             // SAFETY: these addresses were only reserved.
             unsafe { self.storage.show(window) }.ok()?;
         }
-        Some(self.add(
-            territory,
-            window,
-            Span::sized((window.pages.end - size) / alignment * alignment, size),
-            purpose,
-        ))
+        let bytes = Span::sized((window.pages.end - size) / alignment * alignment, size);
+        Some(self.add(device, territory, window, bytes, purpose))
     }
 
     /// Makes a block of pages that the worker has already, and is about to move into the storage.
-    pub fn adopt(&mut self, pages: Span) -> Option<&mut Block> {
+    pub fn adopt(&mut self, device: u32, pages: Span) -> Option<&mut Block> {
         let window = self.storage.take(pages)?;
         self.storage.clear(window);
         self.shown.insert(pages.start, Protection::Open);
-        Some(self.add(pages, window, pages, Purpose::Image))
+        Some(self.add(device, pages, window, pages, Purpose::Image))
     }
 
-    fn add(&mut self, territory: Span, window: Window, bytes: Span, purpose: Purpose) -> &mut Block {
+    fn add(
+        &mut self,
+        device: u32,
+        territory: Span,
+        window: Window,
+        bytes: Span,
+        purpose: Purpose,
+    ) -> &mut Block {
         let is_checked = matches!(purpose, Purpose::Map | Purpose::Explicit);
         let content = if is_checked { Content::Leftover } else { Content::Defined };
         let (origin, guard) = (Origin::default(), Guard::default());
-        let block = Block { territory, window, bytes, purpose, content, origin, to_host: None, guard };
+        let block =
+            Block { device, territory, window, bytes, purpose, content, origin, to_host: None, guard };
         block.poison_fringes();
         self.blocks.entry(territory.start).or_insert(block)
     }

@@ -54,6 +54,7 @@ pub struct Guard {
 
 #[derive(Clone, Copy)]
 pub struct Block {
+    pub device: u32,
     /// Its pages, and the empty addresses on both sides that are taken to be its overruns.
     pub territory: Span,
     pub window: Window,

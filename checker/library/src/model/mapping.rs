@@ -19,6 +19,7 @@ pub enum History {
 
 #[derive(Clone, Copy)]
 pub struct Mapping {
+    pub device: u32,
     pub host: Span,
     /// Where the device's copy starts.
     pub address: usize,
@@ -38,15 +39,29 @@ impl Mapping {
 #[derive(Default)]
 pub struct Mappings {
     by_address: BTreeMap<usize, Mapping>,
+    /// For each device, the host bytes of which it has a copy that is not private, by their start.
+    by_host: BTreeMap<u32, BTreeMap<usize, Span>>,
 }
 
 impl Mappings {
     pub fn insert(&mut self, mapping: Mapping) {
         self.by_address.insert(mapping.address, mapping);
+        if mapping.cause != Cause::Private {
+            self.by_host.entry(mapping.device).or_default().insert(mapping.host.start, mapping.host);
+        }
     }
 
     pub fn remove(&mut self, mapping: &Mapping) {
         self.by_address.remove(&mapping.address);
+        if mapping.cause != Cause::Private {
+            self.by_host.entry(mapping.device).or_default().remove(&mapping.host.start);
+        }
+    }
+
+    /// Whether some other device has a copy of any of its host bytes.
+    pub fn has_rival(&self, &Mapping { device, host, .. }: &Mapping) -> bool {
+        let others = self.by_host.iter().filter(|&(&other, _)| other != device);
+        others.filter_map(|(_, spans)| spans.range(..host.end).next_back()).any(|(_, span)| span.meets(host))
     }
 
     /// Those that have some of this device memory, the last one first.

@@ -60,7 +60,7 @@ impl Image {
         if let Some(Loaded { variables: pages @ None, .. }) =
             loaded.as_mut().filter(|_| kind == SymbolKind::Variable)
         {
-            *pages = Some(share_variables(found)?);
+            *pages = Some(share_variables(self.device, found)?);
         }
         Ok(found)
     }
@@ -69,7 +69,7 @@ impl Image {
 impl Drop for Image {
     fn drop(&mut self) {
         if let Ok(Some(loaded)) = self.loaded.get_mut() {
-            let retire = |pages: Span| judge::with(|checker| checker.retire(self.device, pages.start));
+            let retire = |pages: Span| judge::with(|checker| checker.retire(pages.start));
             // Its destructors still need the storage.
             let window = loaded.variables.and_then(retire);
             let _ = worker::call(Request::Unload(loaded.handle));
@@ -81,13 +81,13 @@ impl Drop for Image {
 }
 
 /// Makes the pages of an image's variables a block like any other.
-fn share_variables(address: usize) -> Result<Span, Box<Fault>> {
+fn share_variables(device: u32, address: usize) -> Result<Span, Box<Fault>> {
     let pages = match worker::call(Request::Locate(address))? {
         Outcome::Pages(pages) if pages.is_empty() => return Ok(pages),
         Outcome::Pages(pages) => pages,
         other => return Err(unexpected(other)),
     };
-    let offset = judge::with(|checker| checker.arena.adopt(pages).map(|block| block.window.offset));
+    let offset = judge::with(|checker| checker.arena.adopt(device, pages).map(|block| block.window.offset));
     let offset = offset.ok_or_else(|| Fault::other("the checker has no room for its variables"))?;
     worker::call(Request::Share { pages, offset }).map(|_| pages)
 }

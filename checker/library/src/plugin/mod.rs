@@ -76,14 +76,14 @@ impl Plugin for Checked {
         worker::call(Request::Finalize(image.handle()?)).map(drop)
     }
 
-    fn allocate(_: u32, request: abi::Request) -> Result<usize, Box<Fault>> {
+    fn allocate(device: u32, request: abi::Request) -> Result<usize, Box<Fault>> {
         let fits = request.size as u64 <= host::get().memory;
-        let address = fits.then(|| judge::with(|checker| checker.allocate(request))).flatten();
+        let address = fits.then(|| judge::with(|checker| checker.allocate(device, request))).flatten();
         address.ok_or_else(|| Fault::new(FaultKind::OUT_OF_MEMORY, "the checker has no room for it"))
     }
 
-    unsafe fn free(device: u32, _: abi::Request, address: usize) {
-        judge::with(|checker| checker.free(device, address));
+    unsafe fn free(_: u32, _: abi::Request, address: usize) {
+        judge::with(|checker| checker.free(address));
     }
 
     fn pin(_: u32, host: usize, size: usize) -> Result<usize, Box<Fault>> {

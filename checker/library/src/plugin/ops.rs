@@ -17,10 +17,10 @@ pub unsafe fn perform(device: u32, op: &Op) -> Result<(), Box<Fault>> {
     match *op {
         Op::Copy { route, destination, source, size } => {
             // SAFETY: the caller's promise.
-            unsafe { copy(device, route, &StridedCopy::contiguous(destination, source, size)) }
+            unsafe { copy(route, &StridedCopy::contiguous(destination, source, size)) }
         }
         // SAFETY: the caller's promise.
-        Op::Strided { route, copy: section } => unsafe { copy(device, route, &*section) },
+        Op::Strided { route, copy: section } => unsafe { copy(route, &*section) },
         Op::Store { address, value } => match judge::with(|checker| checker.store(address, value))? {
             Reach::Done => Ok(()),
             Reach::Worker => write_in_worker(address, value.to_ne_bytes().into()),
@@ -49,13 +49,13 @@ fn write_in_worker(address: usize, bytes: Vec<u8>) -> Result<(), Box<Fault>> {
 
 /// # Safety
 /// The host's side of the section is valid.
-unsafe fn copy(device: u32, route: Route, section: &StridedCopy) -> Result<(), Box<Fault>> {
+unsafe fn copy(route: Route, section: &StridedCopy) -> Result<(), Box<Fault>> {
     let size = section.run;
     // SAFETY: the caller's promise.
     unsafe {
         let reach = match route {
             _ if size == 0 => Reach::Done,
-            Route::Upload => judge::with(|checker| checker.upload(device, section, host::copy))?,
+            Route::Upload => judge::with(|checker| checker.upload(section, host::copy))?,
             Route::Download => judge::with(|checker| checker.download(section, host::copy))?,
             Route::Peer(_) => Reach::Worker,
         };
@@ -71,11 +71,11 @@ unsafe fn copy(device: u32, route: Route, section: &StridedCopy) -> Result<(), B
                 }
                 other => Err(unexpected(other)),
             },
-            Route::Peer(peer) => {
+            Route::Peer(_) => {
                 let mut buffer = vec![0u8; size];
                 let staging = buffer.as_mut_ptr() as usize;
-                copy(peer, Route::Download, &StridedCopy::contiguous(staging, source, size))?;
-                copy(device, Route::Upload, &StridedCopy::contiguous(destination, staging, size))
+                copy(Route::Download, &StridedCopy::contiguous(staging, source, size))?;
+                copy(Route::Upload, &StridedCopy::contiguous(destination, staging, size))
             }
         };
         if reach == Reach::Worker {
