@@ -32,6 +32,7 @@
 //| unset LIBOMPTARGET_CHECK_JSON
 //| checked 7 unmapped-access ./a own_status
 //| checked 66 unmapped-access ./a leaves_at_once
+//| checked 66 unmapped-access ./a leaves_quickly
 #include "scenarios.h"
 #include <unistd.h>
 
@@ -124,4 +125,9 @@ SCENARIO(own_status) {
 SCENARIO(leaves_at_once) {
   wrong_three_times();
   if (!is_fixed) _exit(0);
+}
+
+SCENARIO(leaves_quickly) {
+  wrong_three_times();
+  if (!is_fixed) quick_exit(0);
 }

@@ -94,4 +94,5 @@ macro_rules! exit_at_once {
         }
     )*};
 }
-exit_at_once!(_exit _Exit);
+// `quick_exit` ends in a call within libc, which does not come here.
+exit_at_once!(_exit _Exit quick_exit);
