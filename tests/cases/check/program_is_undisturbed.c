@@ -5,7 +5,7 @@
 // BUILD: $CC -O2 -g $SRC -o a $PREFIX/lib/libomptarget.so -L. -lgreet -Wl,-rpath,'$ORIGIN'
 // RUN: embedded > script && bash script
 //| . "$TESTS/cases/check/findings.sh"
-//| for scenario in system_calls own_handler blocked_signals threads children many_blocks; do
+//| for scenario in system_calls structures_and_paths own_handler blocked_signals threads children many_blocks; do
 //|   clean ./a $scenario
 //| done
 //| checked 66 stale-host-read ./a handler_hides_nothing
@@ -30,11 +30,16 @@
 #include "scenarios.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -83,6 +88,46 @@ SCENARIO(system_calls) {
     pthread_join(reader, NULL);
   }
   CHECK(sum_of(later, N) == triangle(N));
+}
+
+// A program that maps all its state has the arguments of many calls in watched pages.
+SCENARIO(structures_and_paths) {
+  struct {
+    double values[N];
+    char path[16], text[4096];
+    int ends[2], waiting;
+    struct stat status;
+    struct rusage usage;
+    struct pollfd polled;
+    struct iovec vector;
+    struct msghdr message;
+  } *all = calloc(1, sizeof *all);
+  int ends[2];
+  char letter = 'x';
+  CHECK(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+  strcpy(all->path, ".");
+  all->polled = (struct pollfd){ends[0], POLLIN};
+  all->vector = (struct iovec){&letter, 1};
+  all->message = (struct msghdr){.msg_iov = &all->vector, .msg_iovlen = 1};
+#define AFTER_A_KERNEL(condition)                            \
+  _Pragma("omp target update to(all[0:1])")                  \
+  CHECK(first_on_device(all->values) == 0 && (condition))
+#pragma omp target data map(to : all[0:1])
+  {
+    AFTER_A_KERNEL(fopen(all->path, "r"));
+    AFTER_A_KERNEL(open(all->path, O_RDONLY) >= 0);
+    AFTER_A_KERNEL(!stat(all->path, &all->status) && S_ISDIR(all->status.st_mode));
+    AFTER_A_KERNEL(!fstat(ends[0], &all->status) && S_ISSOCK(all->status.st_mode));
+    AFTER_A_KERNEL(getcwd(all->text, sizeof all->text) && all->text[0] == '/');
+    AFTER_A_KERNEL(getrandom(all->text, 16, 0) == 16);
+    AFTER_A_KERNEL(!pipe(all->ends) && all->ends[1] > all->ends[0]);
+    AFTER_A_KERNEL(!getrusage(RUSAGE_SELF, &all->usage) && all->usage.ru_maxrss > 0);
+    AFTER_A_KERNEL(sendmsg(ends[1], &all->message, 0) == 1);
+    AFTER_A_KERNEL(poll(&all->polled, 1, 0) == 1 && all->polled.revents == POLLIN);
+    AFTER_A_KERNEL(!ioctl(ends[0], FIONREAD, &all->waiting) && all->waiting == 1);
+    letter = 0;
+    AFTER_A_KERNEL(recvmsg(ends[0], &all->message, 0) == 1 && letter == 'x');
+  }
 }
 
 static sigjmp_buf escape;

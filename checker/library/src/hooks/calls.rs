@@ -1,91 +1,131 @@
 //! Opens the buffers of system calls. On a protected page the kernel would fail with EFAULT, and not fault.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int, c_uint};
 use std::slice;
 
-use omptarget_trap::{Paged, Span};
+use libc::{epoll_event, iovec, msghdr, pollfd, sockaddr_storage, socklen_t, timespec};
+use omptarget_trap::Span;
+use smallvec::SmallVec;
 
-use super::{forget, next};
+use super::{Word, next, wrap};
 use crate::judge::{self, Direction};
 use crate::model::host;
 
-/// Every parameter and result here travels as one integer register, so one type serves for all.
-type Word = usize;
-type Function = unsafe extern "C" fn(Word, Word, Word, Word, Word, Word) -> Word;
-
 const MAX_VECTORS: usize = libc::UIO_MAXIOV as usize;
+/// The structures of the older `ioctl` requests, whose numbers tell no size, are within this.
+const OLD_IOCTL_SIZE: usize = 64;
 
-fn with_open(
-    buffers: impl Iterator<Item = Span> + Clone,
-    direction: Direction,
-    call: impl FnOnce() -> Word,
-) -> Word {
-    let mut opened = 0u128;
-    for (index, buffer) in buffers.clone().enumerate().filter(|&(_, buffer)| host::may_be_mapped(buffer)) {
-        if let Some(mut checker) = judge::hold() {
-            checker.begin_call(buffer, direction);
-            opened |= 1 << (index % u128::BITS as usize);
+type Buffer = (Span, Direction);
+
+fn with_open(buffers: impl IntoIterator<Item = Buffer>, call: impl FnOnce() -> Word) -> Word {
+    // A signal handler may have interrupted `malloc`.
+    let mut opened = SmallVec::<[Span; 8]>::new();
+    for (bytes, direction) in buffers {
+        if bytes.start != 0
+            && host::may_be_mapped(bytes)
+            && let Some(mut checker) = judge::hold()
+        {
+            checker.begin_call(bytes, direction);
+            opened.push(bytes);
         }
     }
     let result = call();
-    if opened != 0 {
-        let buffers =
-            buffers.enumerate().filter(|(index, _)| opened >> (index % u128::BITS as usize) & 1 != 0);
-        judge::hold()
-            .into_iter()
-            .for_each(|mut checker| buffers.clone().for_each(|(_, buffer)| checker.end_call(buffer)));
+    if !opened.is_empty()
+        && let Some(mut checker) = judge::hold()
+    {
+        opened.into_iter().for_each(|bytes| checker.end_call(bytes));
     }
     result
 }
 
-fn plain(start: Word, size: Word) -> impl Iterator<Item = Span> + Clone {
-    [Span::sized(start, size)].into_iter()
+fn input(start: Word, size: Word) -> Buffer {
+    (Span::sized(start, size), Direction::Reads)
 }
 
+fn output(start: Word, size: Word) -> Buffer {
+    (Span::sized(start, size), Direction::Writes)
+}
+
+/// Structures that the call fills in, or of which it reads only some members.
+fn array<T>(start: Word, count: Word) -> Buffer {
+    output(start, size_of::<T>() * count as c_uint as usize)
+}
+
+fn one<T>(start: Word) -> Buffer {
+    array::<T>(start, 1)
+}
+
+/// # Safety
+/// In memory that has been mapped to a device, it is a C string.
+unsafe fn path(start: Word) -> Buffer {
+    let is_of_interest = start != 0 && host::may_be_mapped(Span::sized(start, 1));
+    // SAFETY: the caller's promise.
+    input(start, if is_of_interest { unsafe { CStr::from_ptr(start as _) }.count_bytes() + 1 } else { 0 })
+}
+
+fn ioctl_argument(request: Word, start: Word) -> Buffer {
+    let size = request >> 16 & 0x3fff;
+    output(start, size.max(OLD_IOCTL_SIZE))
+}
+
+/// The list, and the buffers that it names.
+///
 /// # Safety
 /// There are that many `iovec`s, unless the kernel is going to refuse the count.
-unsafe fn vectors(list: Word, count: Word) -> impl Iterator<Item = Span> + Clone {
+unsafe fn vectors(list: Word, count: Word, buffer: fn(Word, Word) -> Buffer) -> impl Iterator<Item = Buffer> {
     let count = Some(count as c_int as usize).filter(|&count| count <= MAX_VECTORS && list != 0);
     // SAFETY: the caller's promise.
-    let list =
-        count.map_or(&[][..], |count| unsafe { slice::from_raw_parts(list as *const libc::iovec, count) });
-    list.iter().map(|vector| Span::sized(vector.iov_base as usize, vector.iov_len))
+    let vectors =
+        count.map_or(&[][..], |count| unsafe { slice::from_raw_parts(list as *const iovec, count) });
+    let buffers = vectors.iter().map(move |vector| buffer(vector.iov_base as Word, vector.iov_len));
+    [input(list, size_of_val(vectors))].into_iter().chain(buffers)
 }
 
+/// The header, and all that it names.
+///
 /// # Safety
-/// `header` is null or valid.
-unsafe fn message(header: Word) -> impl Iterator<Item = Span> + Clone {
+/// `start` is null, or has a valid header.
+unsafe fn message(start: Word, buffer: fn(Word, Word) -> Buffer) -> impl Iterator<Item = Buffer> {
     // SAFETY: the caller's promise.
-    unsafe {
-        let header = (header as *const libc::msghdr).as_ref();
-        vectors(
-            header.map_or(0, |header| header.msg_iov as Word),
-            header.map_or(0, |header| header.msg_iovlen),
-        )
-    }
+    let header = unsafe { (start as *const msghdr).as_ref() };
+    header.into_iter().flat_map(move |header| {
+        let name = output(header.msg_name as Word, header.msg_namelen as Word);
+        let control = output(header.msg_control as Word, header.msg_controllen);
+        // SAFETY: the header is valid.
+        let vectors = unsafe { vectors(header.msg_iov as Word, header.msg_iovlen, buffer) };
+        [one::<msghdr>(start), name, control].into_iter().chain(vectors)
+    })
 }
 
-macro_rules! open_buffers {
-    ($a:ident $b:ident $c:ident $d:ident: $($direction:ident $buffers:expr => $($name:ident)*;)*) => {$($(
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name($a: Word, $b: Word, $c: Word, $d: Word, e: Word, f: Word) -> Word {
-            // SAFETY: the original's contract.
-            unsafe { with_open($buffers, Direction::$direction, || next!($name: Function)($a, $b, $c, $d, e, f)) }
-        }
-    )*)*};
-}
+wrap! { with_open(a b c d e f):
+    [output(b, c)] => read pread pread64 recv __read_chk __pread_chk __pread64_chk __recv_chk __recvfrom_chk;
+    [input(b, c)] => write pwrite pwrite64 send;
+    [output(b, c), one::<sockaddr_storage>(e), one::<socklen_t>(f)] => recvfrom;
+    [input(b, c), one::<sockaddr_storage>(e)] => sendto;
+    [output(a, b.saturating_mul(c))] => fread fread_unlocked;
+    [output(a, c.saturating_mul(d))] => __fread_chk __fread_unlocked_chk;
+    [input(a, b.saturating_mul(c))] => fwrite fwrite_unlocked;
+    vectors(b, c, output) => readv preadv preadv64 preadv2 preadv64v2;
+    vectors(b, c, input) => writev pwritev pwritev64 pwritev2 pwritev64v2;
+    message(b, output) => recvmsg;
+    message(b, input) => sendmsg;
 
-open_buffers! { a b c d:
-    Writes plain(b, c) => read pread pread64 recv recvfrom __read_chk __pread_chk __pread64_chk __recv_chk __recvfrom_chk;
-    Reads plain(b, c) => write pwrite pwrite64 send sendto;
-    Writes plain(a, b) => getrandom getentropy;
-    Writes plain(a, b.saturating_mul(c)) => fread fread_unlocked;
-    Writes plain(a, c.saturating_mul(d)) => __fread_chk __fread_unlocked_chk;
-    Reads plain(a, b.saturating_mul(c)) => fwrite fwrite_unlocked;
-    Writes vectors(b, c) => readv preadv preadv64 preadv2 preadv64v2;
-    Reads vectors(b, c) => writev pwritev pwritev64 pwritev2 pwritev64v2;
-    Writes message(b) => recvmsg;
-    Reads message(b) => sendmsg;
+    [path(a)] => open open64 __open_2 __open64_2 creat creat64 fopen fopen64 freopen freopen64;
+    [path(a)] => access chdir mkdir opendir remove rmdir unlink;
+    [path(b)] => openat openat64;
+    [path(a), path(b)] => rename;
+    [path(a), output(b, c)] => readlink;
+    [path(a), one::<libc::stat>(b)] => stat stat64 lstat lstat64;
+    [path(b), one::<libc::stat>(c)] => fstatat fstatat64;
+    [one::<libc::stat>(b)] => fstat fstat64;
+
+    [output(a, b)] => getcwd getentropy getrandom;
+    [one::<[c_int; 2]>(a)] => pipe pipe2;
+    [one::<libc::rusage>(b)] => getrusage;
+    [one::<timespec>(a), one::<timespec>(b)] => nanosleep;
+    [array::<pollfd>(a, b)] => poll ppoll;
+    [array::<epoll_event>(b, c)] => epoll_wait;
+    [ioctl_argument(b, c)] => ioctl;
 }
 
 /// It has one parameter more than the others.
@@ -95,53 +135,12 @@ unsafe extern "C" fn syscall(number: Word, a: Word, b: Word, c: Word, d: Word, e
     unsafe {
         let call = || next!(syscall: unsafe extern "C" fn(Word, ...) -> Word)(number, a, b, c, d, e, f);
         match number as libc::c_long {
-            libc::SYS_read | libc::SYS_pread64 | libc::SYS_recvfrom => {
-                with_open(plain(b, c), Direction::Writes, call)
-            }
-            libc::SYS_write | libc::SYS_pwrite64 | libc::SYS_sendto => {
-                with_open(plain(b, c), Direction::Reads, call)
-            }
-            libc::SYS_readv | libc::SYS_preadv => with_open(vectors(b, c), Direction::Writes, call),
-            libc::SYS_writev | libc::SYS_pwritev => with_open(vectors(b, c), Direction::Reads, call),
-            libc::SYS_getrandom => with_open(plain(a, b), Direction::Writes, call),
+            libc::SYS_read | libc::SYS_pread64 | libc::SYS_recvfrom => with_open([output(b, c)], call),
+            libc::SYS_write | libc::SYS_pwrite64 | libc::SYS_sendto => with_open([input(b, c)], call),
+            libc::SYS_readv | libc::SYS_preadv => with_open(vectors(b, c, output), call),
+            libc::SYS_writev | libc::SYS_pwritev => with_open(vectors(b, c, input), call),
+            libc::SYS_getrandom => with_open([output(a, b)], call),
             _ => call(),
         }
     }
-}
-
-/// Never protects these bytes again, until they are freed.
-fn leave_alone(bytes: Span) {
-    // The checker's own calls come with the lock held.
-    if judge::is_held() {
-        return;
-    }
-    host::memory().bar(bytes);
-    forget(bytes.outer_pages());
-}
-
-/// # Safety
-/// `request` is null or valid.
-unsafe fn asynchronous(request: Word) -> Span {
-    // SAFETY: the caller's promise.
-    let request = unsafe { (request as *const libc::aiocb).as_ref() };
-    request.map(|request| Span::sized(request.aio_buf as usize, request.aio_nbytes)).unwrap_or_default()
-}
-
-macro_rules! leave_alone {
-    ($a:ident $b:ident $c:ident $d:ident: $($bytes:expr => $($name:ident)*;)*) => {$($(
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name($a: Word, $b: Word, $c: Word, $d: Word, e: Word, f: Word) -> Word {
-            // SAFETY: the original's contract.
-            unsafe {
-                leave_alone($bytes);
-                next!($name: Function)($a, $b, $c, $d, e, f)
-            }
-        }
-    )*)*};
-}
-
-leave_alone! { a b c d:
-    Span::sized(a, b) => mprotect pkey_mprotect mlock mlock2;
-    Span::sized(b, if b == 0 { 0 } else { d }) => setvbuf;
-    asynchronous(a) => aio_read aio_read64 aio_write aio_write64;
 }

@@ -2,6 +2,7 @@
 //!
 //! All have the contract of their originals, which they end in.
 
+mod barred;
 mod calls;
 mod faults;
 mod heap;
@@ -52,3 +53,20 @@ macro_rules! next {
     }};
 }
 use next;
+
+/// Every parameter and result of a wrapped function travels as one integer register, so one type serves for all.
+type Word = usize;
+
+/// Replaces each named function by `wrapper(what, original)`, where `what` is made of its parameters.
+macro_rules! wrap {
+    ($wrapper:ident($a:ident $b:ident $c:ident $d:ident $e:ident $f:ident):
+     $($what:expr => $($name:ident)*;)*) => {$($(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($a: Word, $b: Word, $c: Word, $d: Word, $e: Word, $f: Word) -> Word {
+            type Original = unsafe extern "C" fn(Word, Word, Word, Word, Word, Word) -> Word;
+            // SAFETY: the original's contract.
+            unsafe { $wrapper($what, || next!($name: Original)($a, $b, $c, $d, $e, $f)) }
+        }
+    )*)*};
+}
+use wrap;

@@ -22,7 +22,7 @@ pub enum Handling {
     Forward,
 }
 
-/// What a system call does with a buffer.
+/// What a system call does with a buffer. Only one that it reads whole is judged.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Direction {
     Reads,
