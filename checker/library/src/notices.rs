@@ -17,8 +17,8 @@ use crate::report::Line;
 /// Libraries through which other processes, devices or the kernel use memory at any time.
 const UNSEEN_USERS: [&str; 7] =
     ["libmpi", "libibverbs", "libucp", "libfabric", "libgasnet", "liburing", "libaio"];
-const NO_HOST_WATCH: &str = "MPI and the like cannot use protected pages, so the host's reads are not checked. \
-    Changes that the device makes and drops get advice instead";
+const NO_HOST_WATCH: &str = "MPI and the like cannot use protected pages, so the host's reads are not checked, \
+    nor is its use of device pointers. Changes that the device makes and drops get advice instead";
 const SAME_ADDRESSES: &str = "this system does not randomise addresses, so a host address may be valid on the device too, \
     and a kernel's use of it go unseen";
 const OTHER_ALLOCATOR: &str =
@@ -89,6 +89,7 @@ fn start(json: c_int) {
         if !has_heap {
             checker.report.note(OTHER_ALLOCATOR);
         }
+        checker.has_unseen_users = has_unseen_users;
         if has_unseen_users {
             checker.report.note(NO_HOST_WATCH);
         } else {

@@ -22,8 +22,14 @@
 //| finds dropped-writes values ./a on_the_stack
 //| finds dropped-writes values ./a smaller_than_a_page
 //| finds dropped-writes values ./a sent_again_without_the_changes
-//| checked 139 unmapped-access ./a device_pointer_on_the_host
+//| checked 66 unmapped-access ./a device_pointer_on_the_host
+//| says "the host at .*$(place uses_device_pointer)"
+//| prints '^42$'
+//| checked 66 unmapped-access ./a device_pointer_in_a_system_call
+//| prints '^device$'
+//| checked 139 'unmapped-access unmapped-access' ./a freed_device_pointer_on_the_host
 #include "scenarios.h"
+#include <unistd.h>
 
 SCENARIO(to_instead_of_tofrom) {
   double *position = numbers(N), *velocity = numbers(N);
@@ -156,7 +162,25 @@ SCENARIO(sent_again_without_the_changes) {
 }
 
 SCENARIO(device_pointer_on_the_host) {
-  int *block = omp_target_alloc(64, 0);
-  if (!is_fixed) keep = *block;
-  omp_target_free(block, 0);
+  if (is_fixed) return;
+  volatile int *block = omp_target_alloc(64, 0);
+  *block = 41; // uses_device_pointer
+#pragma omp target is_device_ptr(block)
+  ++*block;
+  printf("%d\n", *block);
+}
+
+SCENARIO(device_pointer_in_a_system_call) {
+  char letters[] = "device\n", *text = letters;
+  if (is_fixed) return;
+#pragma omp target data map(to : text[0:7]) use_device_ptr(text)
+  CHECK(write(1, text, 7) == 7);
+}
+
+SCENARIO(freed_device_pointer_on_the_host) {
+  if (is_fixed) return;
+  volatile int *block = omp_target_alloc(64, 0);
+  *block = 1;
+  omp_target_free((void *)block, 0);
+  keep = *block;
 }

@@ -4,6 +4,7 @@
 // NEEDS: /usr/include/x86_64-linux-gnu/mpich/mpi.h libmpich-dev
 // BUILD: $CC -O2 -g -DUNIFIED $SRC -o unified
 // BUILD: MPICH_CC=$CC mpicc.mpich -O2 -g $SRC -o mpi
+// BUILD: MPICH_CC=$CC mpicc.mpich -O2 -g $TESTS/../examples/halo_exchange.c -o ring -lm
 // BUILD: $CC -O2 -g -DLIBRARY -Dmain=offload -shared -fPIC $SRC -o libscenarios.so
 // BUILD: echo 'int offload(); int main(int count, char **words) { return offload(count, words); }' > main.c
 // BUILD: gcc -fsanitize=address main.c -L. -lscenarios -Wl,-rpath,'$ORIGIN',--allow-shlib-undefined -o sanitized
@@ -13,9 +14,12 @@
 //| says 'unified_shared_memory.* all checks are off'
 //| OMP_TARGET_OFFLOAD=DISABLED checked 0 note ./unified on_the_host
 //| says 'no directive ran'
-//| checked 0 'note note' mpirun.mpich -launcher fork -n 2 ./mpi
+//| checked 0 'note note' mpirun.mpich -launcher fork -iface lo -n 2 ./ring
+//| prints '^rank 0 .*: correct' '^rank 1 .*: correct'
+//| checked 0 'note note' mpirun.mpich -launcher fork -iface lo -n 2 ./mpi
 //| says "host's reads are not checked"
 //| checked 66 'note stale-device-read' ./mpi halo
+//| checked 66 'note uninitialized-device-read' ./mpi halo_between_devices
 //| ASAN_OPTIONS=detect_leaks=0 checked 66 'note stale-device-read' ./sanitized forgotten_update
 //| says 'malloc of its own'
 //| LIBOMPTARGET_CHECK=1 fatal omptarget run ./unified
@@ -53,23 +57,43 @@ SCENARIO(forgotten_update) {
 #else
 #include <mpi.h>
 
+enum { CELLS = 64 * N };
+
 // A long message is read from the sender's memory by the other process.
-SCENARIO(halo) {
-  enum { CELLS = 64 * N };
-  double *sent = numbers(CELLS), *got = calloc(CELLS, sizeof *got), last = 0;
-  int rank, size;
-  MPI_Init(NULL, NULL), MPI_Comm_rank(MPI_COMM_WORLD, &rank), MPI_Comm_size(MPI_COMM_WORLD, &size);
+static void exchange(double *sent, double *got, int count) {
+  int is_started, rank, size;
+  MPI_Initialized(&is_started);
+  if (!is_started) MPI_Init(NULL, NULL), atexit((void (*)(void))MPI_Finalize);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank), MPI_Comm_size(MPI_COMM_WORLD, &size);
   int other = (rank + 1) % size;
+  MPI_Sendrecv(sent, count, MPI_DOUBLE, other, 0, got, count, MPI_DOUBLE, other, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+SCENARIO(halo) {
+  double *sent = numbers(CELLS), *got = calloc(CELLS, sizeof *got), last = 0;
 #pragma omp target data map(to : sent[0:CELLS], got[0:CELLS])
   {
 #pragma omp target map(from : last)
     last = sent[0] + got[0];
-    MPI_Sendrecv(sent, CELLS, MPI_DOUBLE, other, 0, got, CELLS, MPI_DOUBLE, other, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    exchange(sent, got, CELLS);
 #pragma omp target update to(got[0:CELLS]) if (is_fixed)
 #pragma omp target map(from : last)
     last = got[CELLS - 1];
   }
-  MPI_Finalize();
   EXPECT(last == CELLS);
+}
+
+SCENARIO(halo_between_devices) {
+  double *sent = numbers(CELLS), *got = calloc(CELLS, sizeof *got), twice = 0;
+#pragma omp target data map(to : sent[0:CELLS]) map(alloc : got[0:CELLS])
+  {
+    // The message replaces the device's value, which therefore is not stale.
+    got[CELLS - 1] = -is_fixed;
+#pragma omp target data use_device_ptr(sent, got)
+    exchange(sent, got, CELLS - !is_fixed);
+#pragma omp target map(from : twice)
+    twice = 2 * got[CELLS - 1];
+  }
+  EXPECT(twice == 2 * CELLS);
 }
 #endif

@@ -7,9 +7,8 @@ use libc::{epoll_event, iovec, msghdr, pollfd, sockaddr_storage, socklen_t, time
 use omptarget_trap::Span;
 use smallvec::SmallVec;
 
-use super::{Word, next, wrap};
+use super::{Word, may_be_closed, next, wrap};
 use crate::judge::{self, Direction};
-use crate::model::host;
 
 const MAX_VECTORS: usize = libc::UIO_MAXIOV as usize;
 /// The structures of the older `ioctl` requests, whose numbers tell no size, are within this.
@@ -22,7 +21,7 @@ fn with_open(buffers: impl IntoIterator<Item = Buffer>, call: impl FnOnce() -> W
     let mut opened = SmallVec::<[Span; 8]>::new();
     for (bytes, direction) in buffers {
         if bytes.start != 0
-            && host::may_be_mapped(bytes)
+            && may_be_closed(bytes)
             && let Some(mut checker) = judge::hold()
         {
             checker.begin_call(bytes, direction);
@@ -56,9 +55,9 @@ fn one<T>(start: Word) -> Buffer {
 }
 
 /// # Safety
-/// In memory that has been mapped to a device, it is a C string.
+/// Where the checker may have closed it, it is a C string.
 unsafe fn path(start: Word) -> Buffer {
-    let is_of_interest = start != 0 && host::may_be_mapped(Span::sized(start, 1));
+    let is_of_interest = start != 0 && may_be_closed(Span::sized(start, 1));
     // SAFETY: the caller's promise.
     input(start, if is_of_interest { unsafe { CStr::from_ptr(start as _) }.count_bytes() + 1 } else { 0 })
 }

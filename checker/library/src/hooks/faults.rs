@@ -5,11 +5,9 @@ use std::ffi::c_int;
 
 use libc::{siginfo_t, ucontext_t};
 use omptarget_trap::{Access, Span, set_stepping};
-use omptarget_wire::ARENA;
 
-use super::signals;
+use super::{may_be_closed, signals};
 use crate::judge::{self, Handling, Held};
-use crate::model::host;
 
 const SEGV_ACCERR: c_int = 2;
 
@@ -59,8 +57,7 @@ fn on_spare_stack(mut held: Held, mut act: impl FnMut(&mut Held)) {
 extern "C" fn faulted(signal: c_int, info: &mut siginfo_t, context: &mut ucontext_t) {
     // SAFETY: a SIGSEGV has an address.
     let address = unsafe { info.si_addr() } as usize;
-    let may_be_ours = info.si_code == SEGV_ACCERR
-        && (ARENA.contains(address) || host::may_be_mapped(Span::sized(address, 1)));
+    let may_be_ours = info.si_code == SEGV_ACCERR && may_be_closed(Span::sized(address, 1));
     let mut handling = Handling::Forward;
     if let Some(held) = may_be_ours.then(judge::hold).flatten() {
         on_spare_stack(held, |checker| handling = checker.host_touched(Access::of_fault(info, context)));

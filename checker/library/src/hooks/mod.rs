@@ -12,10 +12,16 @@ mod signals;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use omptarget_trap::Span;
+use omptarget_wire::ARENA;
 
 pub use self::process::take_charge;
 use crate::judge;
 use crate::model::host;
+
+/// A quick test, with no lock, of whether the checker may have closed these bytes to the program.
+fn may_be_closed(bytes: Span) -> bool {
+    ARENA.meets(bytes) || host::may_be_mapped(bytes)
+}
 
 /// Ends any watch on these bytes.
 fn forget(bytes: Span) {

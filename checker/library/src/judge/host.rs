@@ -56,6 +56,9 @@ fn mistake(pair: &Pair, bytes: Span, page: Span, usage: Usage) -> Option<Kind> {
 
 impl Checker {
     pub fn host_touched(&mut self, access: Access) -> Handling {
+        if self.admit_host(access.address, Some(access.instruction)) {
+            return Handling::Retry;
+        }
         let page = Span::around(access.address, PAGE);
         let is_cause = |state| state == Page::Closed || state == Page::Readable && access.writes();
         let Some(pair) = self.pairs.meeting(page).find(|pair| is_cause(pair.watch.page(page.start))) else {
@@ -114,22 +117,7 @@ impl Checker {
         self.host.unexplained.remove(&this_thread());
         self.stepped();
         if ARENA.contains(access.address) {
-            let origin = self.arena.block(access.address).map(|block| block.origin).unwrap_or_default();
-            let (key, access) = (
-                (Kind::UnmappedAccess, Origin::default(), origin),
-                Line::of_fault(&callers(Some(access.instruction))),
-            );
-            let message = format!(
-                "the host{} uses the address of {}",
-                Line::at(access.as_ref()),
-                self.sources.device_copy_of(origin)
-            );
-            let finding = self.finding(
-                key,
-                message,
-                "use a device pointer only in regions and in the device memory routines".into(),
-            );
-            self.report.add(key, Finding { access, mapped: self.sources.line(origin), ..finding });
+            self.report_device_pointer(access.address, Some(access.instruction));
         }
         Handling::Forward
     }
@@ -183,15 +171,16 @@ impl Checker {
 
     /// Opens a buffer for a system call, which would fail where a program would fault.
     pub fn begin_call(&mut self, buffer: Span, direction: Direction) {
+        self.admit_host(buffer.start, None);
         let mut stale = Vec::new();
         for pair in self.pairs.meeting(buffer).filter(|_| direction == Direction::Reads) {
             for run in pair.watch.runs(buffer, &[Page::Closed]) {
                 pair.watch.turn(run, &[Page::Closed], Page::Readable);
-                let mut words = run
+                let mut pages = run
                     .clip(buffer)
                     .pieces(PAGE)
                     .filter(|&page| pair.is_newer_on_device(page, Page::Readable));
-                stale.extend(words.next().and_then(|page| {
+                stale.extend(pages.next().and_then(|page| {
                     page.pieces(1).find(|&byte| pair.is_newer_on_device(byte, Page::Readable))
                 }));
             }

@@ -47,7 +47,15 @@ impl Checker {
         if purpose == Purpose::Explicit && request.size > MAX_POISONED {
             block.content = Content::Defined;
         }
-        Some(block.bytes.start)
+        let address = block.bytes.start;
+        if purpose == Purpose::Shared {
+            return self.arena.expose(address).then_some(address);
+        }
+        if self.has_unseen_users && purpose != Purpose::Private && !self.arena.is_crowded() {
+            // Another rank reads a long message through the kernel, where no fault would tell of it.
+            self.arena.expose(address);
+        }
+        Some(address)
     }
 
     /// The host's bytes have got a device copy at `address`.
@@ -66,7 +74,7 @@ impl Checker {
             block.bytes = copy;
             block.poison_fringes();
         }
-        let (window, device) = (block.window, block.device);
+        let Block { window, device, is_exposed, .. } = *block;
         let mapping = Mapping {
             device,
             host,
@@ -90,6 +98,7 @@ impl Checker {
             if self.host.is_busy(host) { Span::default() } else { host::memory().watchable(host) };
         let Some(watch) = Watch::new(host, watchable) else { return };
         let mut pair = Pair::new(watch, window, address, origin);
+        pair.is_exposed = is_exposed;
         if cause == Cause::Declared {
             start_from_device(&mut pair);
         }

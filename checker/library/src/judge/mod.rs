@@ -1,6 +1,7 @@
 //! Hears of directives, copies and faults, and decides which are mistakes.
 
 mod advice;
+mod device_pointers;
 mod efforts;
 mod host;
 mod launch;
@@ -57,6 +58,8 @@ pub struct Checker {
     pub pinned: Vec<Span>,
     /// Kernels may use all of the host's memory.
     pub is_unified: bool,
+    /// The program has MPI or the like, which may rightly be given device pointers.
+    pub has_unseen_users: bool,
     /// Whether the report would be empty only because nothing has been looked at.
     is_idle: bool,
     directives: BTreeMap<Thread, Directive>,
@@ -85,6 +88,7 @@ impl Checker {
             alignment,
             pinned,
             is_unified: false,
+            has_unseen_users: false,
             is_idle: true,
             directives,
             mappings,

@@ -72,9 +72,9 @@ impl Arena {
             *protection = Protection::Closed;
             self.changes.push(Change::Show { pages, offset, protection: *protection });
         }
-        let mut shared = self.blocks.values().filter(|block| block.purpose == Purpose::Shared);
+        let mut exposed = self.blocks.values().filter(|block| block.is_exposed);
         // SAFETY: the same bytes were there.
-        shared.try_for_each(|block| unsafe { self.storage.show(block.window) })
+        exposed.try_for_each(|block| unsafe { self.storage.show(block.window) })
     }
 
     /// Addresses come round again only after all the others have been used.
@@ -106,12 +106,27 @@ impl Arena {
         let length = size.next_multiple_of(PAGE);
         let territory = self.find_room(length + 2 * gap)?;
         let window = self.storage.take(Span::sized(territory.start + gap, length))?;
-        if purpose == Purpose::Shared {
-            // SAFETY: these addresses were only reserved.
-            unsafe { self.storage.show(window) }.ok()?;
-        }
+
         let bytes = Span::sized((window.pages.end - size) / alignment * alignment, size);
         Some(self.add(device, territory, window, bytes, purpose))
+    }
+
+    /// Gives the program the block that has this address. False if there is none, it has it already, or it cannot.
+    pub fn expose(&mut self, address: usize) -> bool {
+        let Some((_, block)) = self.blocks.range_mut(..=address).next_back() else { return false };
+        let is_hidden = ARENA.contains(address) && block.window.pages.contains(address) && !block.is_exposed;
+        // SAFETY: these addresses were only reserved.
+        if !is_hidden || unsafe { self.storage.show(block.window) }.is_err() {
+            return false;
+        }
+        block.is_exposed = true;
+        block.expect_partial_write();
+        true
+    }
+
+    /// Whether a process could not map all the blocks apart.
+    pub fn is_crowded(&self) -> bool {
+        self.blocks.len() > MAX_SHOWN
     }
 
     /// Makes a block of pages that the worker has already, and is about to move into the storage.
@@ -133,8 +148,18 @@ impl Arena {
         let is_checked = matches!(purpose, Purpose::Map | Purpose::Explicit);
         let content = if is_checked { Content::Leftover } else { Content::Defined };
         let (origin, guard) = (Origin::default(), Guard::default());
-        let block =
-            Block { device, territory, window, bytes, purpose, content, origin, to_host: None, guard };
+        let block = Block {
+            device,
+            territory,
+            window,
+            bytes,
+            purpose,
+            content,
+            origin,
+            to_host: None,
+            guard,
+            is_exposed: false,
+        };
         block.poison_fringes();
         self.blocks.entry(territory.start).or_insert(block)
     }
@@ -143,13 +168,12 @@ impl Arena {
     pub fn free(&mut self, key: usize, site: Origin) -> Option<Window> {
         let block = self.blocks.remove(&key)?;
         let (window, was_shown) = (block.window, self.shown.remove(&key).is_some());
-        match block.purpose {
-            Purpose::Image => return Some(window),
-            Purpose::Shared => {
-                // SAFETY: the program has freed them. If this fails, they only stay accessible.
-                drop(unsafe { memory::map(window.pages, Source::Reserved, Placement::Replacing) })
-            }
-            _ => {}
+        if block.purpose == Purpose::Image {
+            return Some(window);
+        }
+        if block.is_exposed {
+            // SAFETY: the program has freed them. If this fails, they only stay accessible.
+            drop(unsafe { memory::map(window.pages, Source::Reserved, Placement::Replacing) });
         }
         self.changes.extend(was_shown.then_some(Change::Remove(block.territory)));
         self.gone.insert(key, Gone { block, site });

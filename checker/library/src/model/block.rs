@@ -65,6 +65,8 @@ pub struct Block {
     /// Added to a device address, it gives the host's.
     pub to_host: Option<usize>,
     pub guard: Guard,
+    /// The program has it at its device address too, and may write there unseen at any time.
+    pub is_exposed: bool,
 }
 
 impl Block {

@@ -36,6 +36,8 @@ pub struct Pair {
     pub faults: u32,
     /// Kernels in a row, with no upload between them, before which there was much to compare.
     pub dear_launches: u32,
+    /// As its block is.
+    pub is_exposed: bool,
     /// Whether any kernel has had it as an argument.
     is_an_argument: bool,
 }
@@ -44,7 +46,7 @@ impl Pair {
     pub fn new(watch: Watch, window: Window, address: usize, origin: Origin) -> Self {
         let (to_device, pointers, users) =
             (address.wrapping_sub(watch.bytes.start), BTreeSet::new(), Vec::new());
-        let (spoiled_at, ending, faults, dear_launches, is_an_argument) = Default::default();
+        let (spoiled_at, ending, faults, dear_launches, is_exposed, is_an_argument) = Default::default();
         Self {
             watch,
             window,
@@ -56,6 +58,7 @@ impl Pair {
             ending,
             faults,
             dear_launches,
+            is_exposed,
             is_an_argument,
         }
     }
@@ -103,7 +106,14 @@ impl Pair {
     pub fn is_newer_on_host(&self, span: Span) -> bool {
         self.watch.remembered(span).any(|(piece, before)| {
             let now = self.watch.now(piece).filter(|now| **now != *before);
-            now.is_some_and(|now| self.differ(piece, &now, |index, host, _| host != before[index]))
+            let address = piece.start.wrapping_add(self.to_device);
+            let counts = |index: usize, host, device| {
+                // What has got into an exposed copy may have come after the host's change.
+                let may_be_later =
+                    self.is_exposed && device != before[index] && device != poison::at(address + index);
+                host != before[index] && !may_be_later
+            };
+            now.is_some_and(|now| self.differ(piece, &now, counts))
         })
     }
 

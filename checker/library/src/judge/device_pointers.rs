@@ -1,0 +1,37 @@
+//! The host's use of a device address. It is given the block, so that it can go on as with a host device.
+
+use omptarget_notice::Origin;
+use omptarget_trap::callers;
+
+use super::Checker;
+use crate::report::{Finding, Kind, Line};
+
+impl Checker {
+    /// False if that has changed nothing. `instruction` is the one that has faulted, if one has.
+    pub(super) fn admit_host(&mut self, address: usize, instruction: Option<usize>) -> bool {
+        if !self.arena.expose(address) {
+            return false;
+        }
+        if let Some(bytes) = self.arena.block(address).map(|block| block.bytes) {
+            self.for_pairs_in(bytes, |pair, _| pair.is_exposed = true);
+        }
+        if !self.has_unseen_users {
+            self.report_device_pointer(address, instruction);
+        }
+        true
+    }
+
+    pub(super) fn report_device_pointer(&mut self, address: usize, instruction: Option<usize>) {
+        let origin = self.arena.block(address).map(|block| block.origin).unwrap_or_default();
+        let key = (Kind::UnmappedAccess, Origin::default(), origin);
+        if self.report.repeat(key) {
+            return;
+        }
+        let access = Line::of_fault(&callers(instruction));
+        let (at, block) = (Line::at(access.as_ref()), self.sources.device_copy_of(origin));
+        let message = format!("the host{at} uses the address of {block}");
+        let fix = "use a device pointer only in regions and in the device memory routines".into();
+        let mapped = self.sources.line(origin);
+        self.report.add(key, Finding { access, mapped, ..self.finding(key, message, fix) });
+    }
+}
