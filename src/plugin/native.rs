@@ -76,7 +76,7 @@ impl Native {
     pub fn start(&self) -> Result<u32, Box<Fault>> {
         let mut count = 0;
         // SAFETY: both results can be written.
-        Fault::catch(|fault| unsafe { function!(self, start)(&mut count, fault) }).map(|()| count)
+        unsafe { Fault::catch(|fault| function!(self, start)(&mut count, fault)) }.map(|()| count)
     }
 
     pub fn describe(&self, device: u32) -> DeviceInfo {
@@ -88,29 +88,31 @@ impl Native {
 
     pub fn check_image(&self, device: u32, image: &[u8]) -> Result<(), Box<Fault>> {
         // SAFETY: the image lives through the call.
-        Fault::catch(|fault| unsafe {
-            function!(self, check_image)(device, image.as_ptr(), image.len(), fault)
-        })
+        unsafe {
+            Fault::catch(|fault| function!(self, check_image)(device, image.as_ptr(), image.len(), fault))
+        }
     }
 
     pub fn open_device(&self, device: u32, number: i32) -> Result<(), Box<Fault>> {
         // SAFETY: the fault can be written.
-        Fault::catch(|fault| unsafe { function!(self, open_device)(device, number, fault) })
+        unsafe { Fault::catch(|fault| function!(self, open_device)(device, number, fault)) }
     }
 
     pub fn stage_image(&'static self, device: u32, image: &[u8]) -> Result<Image, Box<Fault>> {
         let mut handle = ptr::null_mut();
         // SAFETY: the image lives through the call, and both results can be written.
-        Fault::catch(|fault| unsafe {
-            function!(self, stage_image)(device, image.as_ptr(), image.len(), &mut handle, fault)
-        })?;
+        unsafe {
+            Fault::catch(|fault| {
+                function!(self, stage_image)(device, image.as_ptr(), image.len(), &mut handle, fault)
+            })
+        }?;
         Ok(Image { plugin: self, handle })
     }
 
     pub fn allocate(&self, device: u32, request: Request) -> Result<usize, Box<Fault>> {
         let mut address = 0;
         // SAFETY: both results can be written.
-        Fault::catch(|fault| unsafe { function!(self, allocate)(device, request, &mut address, fault) })
+        unsafe { Fault::catch(|fault| function!(self, allocate)(device, request, &mut address, fault)) }
             .map(|()| address)
     }
 
@@ -124,13 +126,13 @@ impl Native {
     pub fn pin(&self, device: u32, host: usize, size: usize) -> Result<usize, Box<Fault>> {
         let mut address = 0;
         // SAFETY: both results can be written.
-        Fault::catch(|fault| unsafe { function!(self, pin)(device, host, size, &mut address, fault) })
+        unsafe { Fault::catch(|fault| function!(self, pin)(device, host, size, &mut address, fault)) }
             .map(|()| address)
     }
 
     pub fn unpin(&self, device: u32, host: usize) -> Result<(), Box<Fault>> {
         // SAFETY: the fault can be written.
-        Fault::catch(|fault| unsafe { function!(self, unpin)(device, host, fault) })
+        unsafe { Fault::catch(|fault| function!(self, unpin)(device, host, fault)) }
     }
 
     /// # Safety
@@ -138,7 +140,7 @@ impl Native {
     #[inline]
     pub unsafe fn submit(&self, device: u32, ops: &[Op]) -> Result<(), Box<Fault>> {
         // SAFETY: the caller's promise.
-        Fault::catch(|fault| unsafe { (self.submit)(device, ops.as_ptr(), ops.len(), fault) })
+        unsafe { Fault::catch(|fault| (self.submit)(device, ops.as_ptr(), ops.len(), fault)) }
     }
 }
 
@@ -156,28 +158,30 @@ unsafe impl Sync for Image {}
 impl Image {
     pub fn load(&self) -> Result<(), Box<Fault>> {
         // SAFETY: the handle is live until `self` is dropped.
-        Fault::catch(|fault| unsafe { function!(self.plugin, load_image)(self.handle, fault) })
+        unsafe { Fault::catch(|fault| function!(self.plugin, load_image)(self.handle, fault)) }
     }
 
     pub fn find(&self, kind: SymbolKind, name: &CStr, occurrence: u32) -> Result<usize, Box<Fault>> {
         let (symbol, mut found) = (Symbol { kind, occurrence, name: name.as_ptr() }, 0);
         // SAFETY: the handle is live, the name lives through the call, and both results can be written.
-        Fault::catch(|fault| unsafe {
-            function!(self.plugin, find_symbol)(self.handle, symbol, &mut found, fault)
-        })?;
+        unsafe {
+            Fault::catch(|fault| function!(self.plugin, find_symbol)(self.handle, symbol, &mut found, fault))
+        }?;
         Ok(found)
     }
 
     pub fn construct(&self, calls: &[IndirectCall]) -> Result<(), Box<Fault>> {
         // SAFETY: the handle is live until `self` is dropped, and the table lives through the call.
-        Fault::catch(|fault| unsafe {
-            function!(self.plugin, construct_image)(self.handle, calls.as_ptr(), calls.len(), fault)
-        })
+        unsafe {
+            Fault::catch(|fault| {
+                function!(self.plugin, construct_image)(self.handle, calls.as_ptr(), calls.len(), fault)
+            })
+        }
     }
 
     pub fn finalize(&self) -> Result<(), Box<Fault>> {
         // SAFETY: the handle is live until `self` is dropped.
-        Fault::catch(|fault| unsafe { function!(self.plugin, finalize_image)(self.handle, fault) })
+        unsafe { Fault::catch(|fault| function!(self.plugin, finalize_image)(self.handle, fault)) }
     }
 }
 

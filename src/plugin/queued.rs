@@ -33,9 +33,11 @@ impl Plugin {
     pub unsafe fn begin(&'static self, device: u32, ops: &[Op]) -> Result<Begun, Box<Fault>> {
         let (plugin, mut handle) = (self.native().expect("it can begin"), ptr::null_mut());
         // SAFETY: the caller's promise.
-        Fault::catch(|fault| unsafe {
-            function!(plugin, begin)(device, ops.as_ptr(), ops.len(), &mut handle, fault)
-        })?;
+        unsafe {
+            Fault::catch(|fault| {
+                function!(plugin, begin)(device, ops.as_ptr(), ops.len(), &mut handle, fault)
+            })
+        }?;
         Ok(Begun { plugin, handle })
     }
 
@@ -57,7 +59,7 @@ impl Plugin {
         };
         let (mut handles, mut handle) = (Handles::default(), ptr::null_mut());
         // SAFETY: all three results can be written.
-        Fault::catch(|fault| unsafe { lend(device, with_queue, &mut handles, &mut handle, fault) })?;
+        unsafe { Fault::catch(|fault| lend(device, with_queue, &mut handles, &mut handle, fault)) }?;
         Ok(Some(Loan { plugin, handle, handles }))
     }
 }
@@ -67,7 +69,7 @@ impl Begun {
     pub fn poll(self) -> Result<Option<Self>, Box<Fault>> {
         let mut is_done = false;
         // SAFETY: the handle is live, since `self` is used up by the call that ends it.
-        Fault::catch(|fault| unsafe { function!(self.plugin, poll)(self.handle, &mut is_done, fault) })?;
+        unsafe { Fault::catch(|fault| function!(self.plugin, poll)(self.handle, &mut is_done, fault)) }?;
         Ok((!is_done).then_some(self))
     }
 }
@@ -75,7 +77,7 @@ impl Begun {
 impl Loan {
     pub fn wait(&self) -> Result<(), Box<Fault>> {
         // SAFETY: the handle is live until `self` is dropped.
-        Fault::catch(|fault| unsafe { function!(self.plugin, wait_for_loan)(self.handle, fault) })
+        unsafe { Fault::catch(|fault| function!(self.plugin, wait_for_loan)(self.handle, fault)) }
     }
 }
 

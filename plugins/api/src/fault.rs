@@ -43,15 +43,18 @@ impl Fault {
         Self::new(FaultKind::OTHER, text)
     }
 
-    /// Calls a function of a plugin's table, which returns false only with the fault filled in.
+    /// Calls a function of a plugin's table.
+    ///
+    /// # Safety
+    /// `call` returns false only with the fault filled in, as the interface has every such function do.
     #[inline]
-    pub fn catch(call: impl FnOnce(*mut Self) -> bool) -> Result<(), Box<Self>> {
+    pub unsafe fn catch(call: impl FnOnce(*mut Self) -> bool) -> Result<(), Box<Self>> {
         #[cold]
         fn boxed(fault: &Fault) -> Box<Fault> {
             Box::new(fault.clone())
         }
         let mut fault = MaybeUninit::uninit();
-        // SAFETY: a plugin that reports failure has filled in the fault.
+        // SAFETY: the caller's promise.
         if call(fault.as_mut_ptr()) { Ok(()) } else { Err(boxed(unsafe { fault.assume_init_ref() })) }
     }
 }

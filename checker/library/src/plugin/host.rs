@@ -48,7 +48,7 @@ impl Host {
     pub fn check_image(&self, device: u32, image: &[u8]) -> Result<(), Box<Fault>> {
         let check = self.table.check_image.expect("no plugin lacks it");
         // SAFETY: there are that many bytes.
-        Fault::catch(|fault| unsafe { check(device, image.as_ptr(), image.len(), fault) })
+        unsafe { Fault::catch(|fault| check(device, image.as_ptr(), image.len(), fault)) }
     }
 }
 
@@ -63,5 +63,5 @@ pub unsafe fn copy(copy: &StridedCopy) {
         _ => Op::Strided { route, copy },
     };
     // SAFETY: the caller's promise. That plugin's copies need no open device.
-    Fault::catch(|fault| unsafe { submit(0, &op, 1, fault) }).expect("a copy in memory cannot fail");
+    unsafe { Fault::catch(|fault| submit(0, &op, 1, fault)) }.expect("a copy in memory cannot fail");
 }

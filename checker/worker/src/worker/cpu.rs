@@ -19,7 +19,7 @@ pub struct Cpu(&'static PluginTable);
 macro_rules! call {
     ($cpu:expr, $name:ident($($argument:expr),*)) => {
         // SAFETY: each method passes live buffers, and a handle that it has got or its caller vouches for.
-        Fault::catch(|fault| unsafe { $cpu.0.$name.expect("no plugin lacks it")($($argument,)* fault) })
+        unsafe { Fault::catch(|fault| $cpu.0.$name.expect("no plugin lacks it")($($argument,)* fault)) }
     };
 }
 
