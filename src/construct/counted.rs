@@ -62,9 +62,11 @@ pub(super) unsafe fn target(
     let (device, needs_table) = (region.device.device, workspace.decoder.maps.needs_table());
     let mut count = Count::begin(device.number);
     if needs_table {
-        region.apply_with(workspace, &mut count, |table, maps, plan, backend| {
-            table.enter_region(maps, plan, backend)
-        })?;
+        region.apply_with(
+            workspace,
+            |_| &mut count,
+            |table, maps, plan, backend| table.enter_region(maps, plan, backend),
+        )?;
     }
     workspace.decoder.maps.privates.iter().for_each(|private| count.allocate(private.span.size()));
     count.publish_memory();
@@ -77,9 +79,11 @@ pub(super) unsafe fn target(
     count.amounts.kernels += 1;
     workspace.decoder.maps.privates.iter().for_each(|private| count.free(private.span.size()));
     if needs_table {
-        region.apply_with(workspace, &mut count, |table, maps, plan, backend| {
-            table.end_region(maps, plan, backend)
-        })?;
+        region.apply_with(
+            workspace,
+            |_| &mut count,
+            |table, maps, plan, backend| table.end_region(maps, plan, backend),
+        )?;
     }
     record(workspace, region, (Phase::Region, call.ending, kernel.name), count);
     Ok(())
@@ -93,9 +97,11 @@ pub(super) fn data(
     ending: Ending,
 ) -> Result<(), Error> {
     let mut count = Count::begin(region.device.device.number);
-    region.apply_with(workspace, &mut count, |table, maps, plan, backend| {
-        table.apply(phase, maps, plan, backend)
-    })?;
+    region.apply_with(
+        workspace,
+        |_| &mut count,
+        |table, maps, plan, backend| table.apply(phase, maps, plan, backend),
+    )?;
     record(workspace, region, (phase, ending, Origin::UNKNOWN), count);
     Ok(())
 }

@@ -53,20 +53,22 @@ impl Region {
         workspace: &mut Workspace,
         rule: impl FnOnce(&Table, &Maps, &mut Plan, &mut OnDevice) -> Result<R, Box<MapError>>,
     ) -> Result<R, Error> {
-        self.apply_with(workspace, Nobody, rule)
+        self.apply_with(workspace, |_| Nobody, rule)
     }
 
     #[inline(always)]
-    pub fn apply_with<L, R>(
+    pub fn apply_with<'w, L, R>(
         self,
-        workspace: &mut Workspace,
-        listener: L,
+        workspace: &'w mut Workspace,
+        listener: impl FnOnce(&'w Maps) -> L,
         rule: impl FnOnce(&Table, &Maps, &mut Plan, &mut OnDevice<L>) -> Result<R, Box<MapError>>,
     ) -> Result<R, Error> {
+        let Workspace { decoder, plan, origins, .. } = workspace;
+        let maps = &decoder.maps;
+        let listener = listener(maps);
         // SAFETY: the promise made to `new`.
-        let backend =
-            &mut unsafe { OnDevice::new(self.device, self.directive, &mut workspace.origins, listener) };
-        rule(&self.device.table, &workspace.decoder.maps, &mut workspace.plan, backend)
+        let backend = &mut unsafe { OnDevice::new(self.device, self.directive, origins, listener) };
+        rule(&self.device.table, maps, plan, backend)
             .map_err(|error| diagnose::map_error(self.device, &error))
     }
 

@@ -7,7 +7,7 @@ use super::backend::{Listener, OnDevice};
 use super::region::Region;
 use super::work::{self, Names};
 use super::workspace::Workspace;
-use super::{Error, diagnose, report};
+use super::{Error, report};
 use crate::abi::{Claim, Ending, KernelCall, MapArrays, Maps, Phase, Private, SourceString};
 use crate::device::Device;
 use crate::mapping::{Hearing, MapError, Plan, Table};
@@ -87,15 +87,15 @@ impl Directive<'_, '_> {
         &mut self,
         rule: impl FnOnce(&Table, &Maps, &mut Plan, &mut OnDevice<Watched>) -> Result<(), Box<MapError>>,
     ) -> Result<(), Error> {
-        let (Region { device, directive }, Workspace { decoder, plan, origins, .. }) =
-            (self.region, &mut *self.workspace);
         self.changes.clear();
-        let (watch, maps, changes) = (&mut self.watch, &decoder.maps, &mut *self.changes);
-        let listener = Watched { watch, maps, changes, has_told_changes: false };
-        // SAFETY: the promise made for the region.
-        let mut backend = unsafe { OnDevice::new(device, directive, origins, listener) };
-        rule(&device.table, maps, plan, &mut backend).map_err(|error| diagnose::map_error(device, &error))?;
-        backend.listener.tell_changes();
+        let (watch, changes) = (&mut self.watch, &mut *self.changes);
+        self.region.apply_with(
+            self.workspace,
+            |maps| Watched { watch, maps, changes, has_told_changes: false },
+            |table, maps, plan, backend| {
+                rule(table, maps, plan, backend).map(|()| backend.listener.tell_changes())
+            },
+        )?;
         self.changes
             .iter()
             .filter(|change| change.fate == Fate::Removed)

@@ -8,7 +8,7 @@ use omptarget_notice::{Cause, ENTRY_POINT, Hear, Item, List, Notice, Role};
 
 use super::event::{Backing, Change, Construct, Event, Fate, Kind};
 use super::listeners::Listeners;
-use super::origin::Source;
+use super::origin::{ON_NEW, Source};
 use super::{Origin, output, report};
 use crate::abi::{Ending, Listed, Place, Variable};
 use crate::support::{Span, loader};
@@ -37,6 +37,7 @@ pub fn start(json: Option<&Path>) -> PathBuf {
         let json = json.and_then(|path| output::create("findings", path, false));
         // SAFETY: the checker's function has this type, and a preloaded library stays.
         HEAR.get_or_init(|| unsafe { std::mem::transmute::<usize, Hear>(found) });
+        ON_NEW.get_or_init(|| name);
         tell(Notice::Start { json: json.map_or(-1, IntoRawFd::into_raw_fd) });
     });
     file
@@ -59,7 +60,7 @@ pub fn is_on() -> bool {
     Listeners::current().contains(Listeners::CHECK)
 }
 
-pub(super) fn name(origin: Origin, Source { place, variable, .. }: &Source) {
+fn name(origin: Origin, Source { place, variable, .. }: &Source) {
     let (file, line) = place.as_ref().map_or(("", 0), |place| (&place.file, place.line));
     // That is all that flang says of a data directive's file.
     let file = if file == "FIRModule" { "" } else { file };

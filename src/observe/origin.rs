@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::CStr;
+use std::sync::OnceLock;
 
 use crate::abi::{Place, SourceString, Variable};
 use crate::support::Memo;
@@ -27,6 +28,9 @@ pub(super) struct Origins {
 pub(super) static ORIGINS: Mutex<Origins> =
     Mutex::new(Rank::Origins, Origins { numbers: BTreeMap::new(), sources: Vec::new() });
 
+/// Hears of each new origin, under the lock.
+pub(super) static ON_NEW: OnceLock<fn(Origin, &Source)> = OnceLock::new();
+
 impl Origin {
     pub const UNKNOWN: Self = Self(0);
 
@@ -35,7 +39,7 @@ impl Origin {
         *numbers.entry(source).or_insert_with_key(|source| {
             sources.push(source.clone());
             let origin = Self(sources.len() as u32);
-            super::check::name(origin, source);
+            ON_NEW.get().inspect(|tell| tell(origin, source));
             origin
         })
     }
