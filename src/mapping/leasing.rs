@@ -16,6 +16,9 @@ use crate::abi::{Attach, Attaching, Claim, Maps, Modifiers, Pointee};
 use crate::observe::event::{Change, Fate};
 use crate::support::Span;
 
+/// Bounds the memory that a shard keeps for its lease.
+const MOST_CLAIMS: usize = 4096;
+
 /// The region needs the whole rule.
 pub(super) struct Declined;
 
@@ -52,7 +55,7 @@ pub(super) fn begin(
     steps.ops.clear();
     let count = maps.claims.len();
     if entered.resolved.len() != count || shard.lease.owed.len() != count {
-        resize(shard, entered, count);
+        resize(shard, entered, count)?;
     }
     let done = take_recent(shard, &maps.claims, &mut entered.resolved);
     if done < count || maps.attaches_regardless {
@@ -63,9 +66,11 @@ pub(super) fn begin(
 }
 
 #[inline(never)]
-fn resize(shard: &mut Shard, entered: &mut Entered, count: usize) {
+fn resize(shard: &mut Shard, entered: &mut Entered, count: usize) -> Result<(), Declined> {
+    require(count <= MOST_CLAIMS)?;
     entered.resolved.resize(count, None);
     shard.lease.owed.resize(count, Cell::new(EntryId::NONE));
+    Ok(())
 }
 
 /// Whether all that a claim does to its entry is to hold it.

@@ -16,6 +16,7 @@ mod error;
 mod exit;
 mod fixed;
 mod footprint;
+mod gaps;
 mod lease;
 mod leasing;
 mod pack;

@@ -12,11 +12,13 @@ use super::backend::{Backend, Memory, SHORT_COPY};
 use super::entry::{EntryId, Marks};
 use super::error::{MapError, MapStop};
 use super::footprint::Footprint;
-use super::leasing::publish;
+use super::leasing;
 use super::partition::{Locked, Partition, Whole};
-use super::plan::{Reservation, Steps};
+use super::plan::{Plan, Reservation, Steps};
 use super::shard::Shard;
 use super::stop::Stop;
+use crate::abi::Maps;
+use crate::observe::event::Fate;
 use crate::support::sync::atomic::{AtomicBool, Ordering};
 use crate::support::sync::{Condvar, Guard, Mutex, Rank};
 
@@ -114,6 +116,51 @@ impl Protocol {
         if is_done { Ok(()) } else { self.copy_unlocked(steps, backend) }
     }
 
+    /// Starts a region under a lease, and makes its copies in. `None` if it needs the whole rule.
+    #[inline(always)]
+    pub fn begin_lease(
+        &self,
+        maps: &Maps,
+        Plan { entered, steps }: &mut Plan,
+        backend: &mut impl Backend,
+    ) -> Option<Result<(), Box<MapError>>> {
+        if !backend.copies_at_once() {
+            return None;
+        }
+        let shard = &mut *self.partition.lock(&maps, Some(steps.shard));
+        leasing::begin(shard, maps, entered, steps, backend).ok()?;
+        steps.shard = shard.number;
+        let copied = if steps.ops.is_empty() { Ok(()) } else { backend.transfer(&steps.ops) };
+        Some(copied.map_err(|fault| hide_members(shard, steps, fault)))
+    }
+
+    /// Makes a region's copies out, and frees its members. `None` if it has no lease that still runs.
+    #[inline(always)]
+    pub fn end_lease(
+        &self,
+        Plan { entered, steps }: &mut Plan,
+        backend: &mut impl Backend,
+    ) -> Option<Result<(), Box<MapError>>> {
+        if !entered.is_leased {
+            return None;
+        }
+        let shard = &mut *self.partition.lock_leased(steps.shard);
+        if shard.epoch() != entered.epoch {
+            return None;
+        }
+        if !shard.lease.members().is_empty() {
+            leasing::note_members(shard, Fate::Removed, backend);
+            if !steps.downloads.is_empty()
+                && let Err(fault) = backend.transfer(&steps.downloads)
+            {
+                return Some(Err(hide_members(shard, steps, fault)));
+            }
+            shard.lease.free_members(&mut backend.memory());
+        }
+        shard.lease.is_running = false;
+        Some(Ok(()))
+    }
+
     /// A failed copy ends the program. Until then its entries stay reserved, so that no other
     /// thread computes with their contents.
     #[inline(never)]
@@ -196,9 +243,9 @@ impl Protocol {
 
 /// After a copy of a lease's members has failed, hides them as `copy_unlocked` would have.
 #[cold]
-pub(super) fn hide_members(shard: &mut Shard, steps: &mut Steps, fault: Box<Fault>) -> Box<MapError> {
+fn hide_members(shard: &mut Shard, steps: &mut Steps, fault: Box<Fault>) -> Box<MapError> {
     steps.clear();
-    publish(shard, |id, entry| steps.mark(id, entry, Marks::NEW));
+    leasing::publish(shard, |id, entry| steps.mark(id, entry, Marks::NEW));
     reserve(shard, steps);
     Box::new(MapError::Transfer(fault))
 }

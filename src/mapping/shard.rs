@@ -9,15 +9,13 @@ use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use super::entry::{Attachments, Entry, EntryId, Marks, Storage};
+use super::gaps::Gaps;
 use super::lease::Lease;
 use super::reach::Reach;
 use super::stop::Stop;
 use crate::support::{Cursor, OrderedMap, Slots, Span, hash_of};
 
 const RECENT: usize = 128;
-const GAPS: usize = 64;
-/// The addresses of one page share a place among the gaps.
-const PAGE_BITS: u32 = 12;
 const SPARE_ATTACHMENTS: usize = 64;
 /// Room for fewer entries than this is never given back, so that steady use allocates nothing.
 const KEPT_CAPACITY: usize = 1 << 16;
@@ -50,13 +48,6 @@ pub(super) enum Spot {
     Overlapping,
 }
 
-/// A range that held no entry when the shard had taken this many.
-#[derive(Clone, Copy, Default)]
-struct Gap {
-    span: Span,
-    insertions: u64,
-}
-
 pub(super) struct Shard {
     pub number: u8,
     /// By the entries' host addresses.
@@ -64,9 +55,7 @@ pub(super) struct Shard {
     entries: Slots<Entry>,
     /// By a hash of an address, the entry in which it was last found. That may since have gone.
     recent: [Cell<EntryId>; RECENT],
-    /// By a hash of a page, the gap in which an address of it was last found.
-    gaps: [Cell<Gap>; GAPS],
-    insertions: u64,
+    gaps: Gaps,
     pub lease: Lease,
     placeholders: Vec<EntryId>,
     epoch: Epoch,
@@ -87,8 +76,7 @@ impl Shard {
             index: OrderedMap::default(),
             entries: Slots::default(),
             recent: [const { Cell::new(EntryId::NONE) }; RECENT],
-            gaps: std::array::from_fn(|_| Cell::default()),
-            insertions: 0,
+            gaps: Gaps::new(),
             lease: Lease::default(),
             placeholders: Vec::new(),
             epoch: Epoch(u64::from(number) << 56),
@@ -149,16 +137,7 @@ impl Shard {
         if let Some((id, _)) = self.recently(span) {
             return Spot::Within(id);
         }
-        let Gap { span: gap, insertions } = self.gap_of(span.start).get();
-        if insertions == self.insertions && gap.contains(span.start) && span.end <= gap.end {
-            return Spot::Absent;
-        }
-        self.search_and_remember(span)
-    }
-
-    #[inline(always)]
-    fn gap_of(&self, address: usize) -> &Cell<Gap> {
-        &self.gaps[hash_of(address >> PAGE_BITS, GAPS)]
+        if self.gaps.hold(span) { Spot::Absent } else { self.search_and_remember(span) }
     }
 
     #[inline(never)]
@@ -170,7 +149,7 @@ impl Shard {
                 let place = self.index.at(cursor);
                 let start = place.before().map_or(0, |item| self.end_of(item));
                 let end = place.after().map_or(usize::MAX, |(start, _)| start);
-                self.gap_of(span.start).set(Gap { span: Span { start, end }, insertions: self.insertions });
+                self.gaps.remember(span.start, Span { start, end });
                 Spot::Absent
             }
         }
@@ -280,7 +259,7 @@ impl Shard {
     pub fn insert(&mut self, at: Cursor, entry: Entry) -> EntryId {
         let Entry { host, base, .. } = entry;
         self.expect_pointers_from(base, host);
-        self.insertions += 1;
+        self.gaps.forget_all();
         let id = EntryId(self.entries.insert(entry));
         self.index.insert_at(at, host.start, Listed { id, size: host.size().try_into().unwrap_or(u32::MAX) });
         id

@@ -12,9 +12,9 @@ use super::error::{AssociationError, MapError};
 use super::partition::Partition;
 use super::pieces::Absence;
 use super::plan::Plan;
-use super::protocol::{Frozen, Protocol, hide_members, remove_dead, reserve};
+use super::protocol::{Frozen, Protocol, remove_dead, reserve};
 use super::shard::Shard;
-use super::{enter, exit, fixed, leasing, update};
+use super::{enter, exit, fixed, update};
 use crate::abi::{Maps, Modifiers, Phase};
 use crate::observe::Origin;
 use crate::observe::event::{Fate, Mapping};
@@ -78,18 +78,10 @@ impl Table {
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
-        if backend.copies_at_once() {
-            let Plan { entered, steps } = plan;
-            let shard = &mut *self.0.partition.lock(&maps, Some(steps.shard));
-            if leasing::begin(shard, maps, entered, steps, backend).is_ok() {
-                steps.shard = shard.number;
-                if !steps.ops.is_empty() {
-                    backend.transfer(&steps.ops).map_err(|fault| hide_members(shard, steps, fault))?;
-                }
-                return Ok(());
-            }
+        match self.0.begin_lease(maps, plan, backend) {
+            Some(outcome) => outcome,
+            None => self.enter(maps, plan, backend),
         }
-        self.enter(maps, plan, backend)
     }
 
     /// Undoes a `target` region's start, whose `maps` and `plan` these still are.
@@ -100,23 +92,10 @@ impl Table {
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
-        let Plan { entered, steps } = plan;
-        if entered.is_leased {
-            let shard = &mut *self.0.partition.lock_leased(steps.shard);
-            if shard.epoch() == entered.epoch {
-                if !shard.lease.members().is_empty() {
-                    leasing::note_members(shard, Fate::Removed, backend);
-                    if !steps.downloads.is_empty() {
-                        let copied = backend.transfer(&steps.downloads);
-                        copied.map_err(|fault| hide_members(shard, steps, fault))?;
-                    }
-                    shard.lease.free_members(&mut backend.memory());
-                }
-                shard.lease.is_running = false;
-                return Ok(());
-            }
+        match self.0.end_lease(plan, backend) {
+            Some(outcome) => outcome,
+            None => self.release_region(maps, plan, backend),
         }
-        self.release_region(maps, plan, backend)
     }
 
     #[inline(never)]

@@ -2,6 +2,7 @@
 //!
 //! Not a `Slab`: a vacated slot keeps its value until it is reused, so that no access has a tag to test.
 
+use std::mem;
 use std::ops::{Index, IndexMut};
 
 #[derive(Debug)]
@@ -27,7 +28,8 @@ impl<T> Slots<T> {
     pub fn insert(&mut self, value: T) -> u32 {
         match self.vacant.pop() {
             Some(slot) => {
-                self[slot] = value;
+                // Dropping the old value would wait for a line that is seldom in the cache.
+                mem::forget(mem::replace(&mut self[slot], value));
                 slot
             }
             None => {
@@ -44,6 +46,7 @@ impl<T> Slots<T> {
         self.vacant.last().copied().unwrap_or(self.values.len() as u32)
     }
 
+    /// The value must own no memory any more, since it will not be dropped.
     #[inline(always)]
     pub fn vacate(&mut self, slot: u32) {
         self.vacant.push(slot);

@@ -1,0 +1,42 @@
+//! Where a shard was lately seen to have no entries, so that mapping there again needs no search.
+
+use std::cell::Cell;
+
+use crate::support::{Span, hash_of};
+
+const PLACES: usize = 64;
+/// The addresses of one page share a place.
+const PAGE_BITS: u32 = 12;
+
+pub(super) struct Gaps {
+    /// Each holds only for the `version` beside it.
+    known: [Cell<(Span, u64)>; PLACES],
+    version: u64,
+}
+
+impl Gaps {
+    pub fn new() -> Self {
+        Self { known: std::array::from_fn(|_| Cell::default()), version: 0 }
+    }
+
+    #[inline(always)]
+    fn place(&self, address: usize) -> &Cell<(Span, u64)> {
+        &self.known[hash_of(address >> PAGE_BITS, PLACES)]
+    }
+
+    #[inline(always)]
+    pub fn hold(&self, span: Span) -> bool {
+        let (gap, version) = self.place(span.start).get();
+        version == self.version && gap.contains(span.start) && span.end <= gap.end
+    }
+
+    #[inline(always)]
+    pub fn remember(&self, address: usize, gap: Span) {
+        self.place(address).set((gap, self.version));
+    }
+
+    #[inline(always)]
+    pub fn forget_all(&mut self) {
+        self.version += 1;
+    }
+}
