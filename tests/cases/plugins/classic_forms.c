@@ -9,7 +9,7 @@
 // BUILD: mkdir undoing && echo 'int __tgt_rtl_unregister_lib(void) { return write(2, "unregister_lib\n", 15) < 0; }' | cc -shared -fPIC -DFORM=13 -include $TESTS/support/classic_plugin.c -x c - -o undoing/libomptarget.rtl.mock.so
 // RUN: FAIL=load_binary LIBOMPTARGET_PLUGIN_PATH=undoing fatal ./a && says ^unregister_lib
 // RUN: FAIL=register_lib LIBOMPTARGET_PLUGIN_PATH=undoing fatal ./a && says '__tgt_rtl_register_lib failed' && ! grep ^unregister_lib err
-// BUILD: echo 'int main(void) { int x = 0; _Pragma("omp target map(x)") x++; return x != 1; }' | cat <(echo '#pragma omp requires unified_shared_memory') - | $CC -x c - -o unified
+// BUILD: echo 'int main(void) { int x = 0; _Pragma("omp target map(x)") x++; return x != 1; }' | cat <(echo '#pragma omp requires unified_shared_memory') - > unified.c && $CC unified.c -o unified
 // RUN: LIBOMPTARGET_PLUGIN_PATH=16 LIBOMPTARGET_HOST_DEVICES=0 "$PREFIX/bin/omptarget" inspect --json unified | grep '"meets_requires": true'
 #include "every_operation.h"
 
