@@ -1,5 +1,6 @@
 //! Containers and locks that know nothing of OpenMP.
 
+#[cfg_attr(all(test, feature = "model-check"), expect(dead_code, reason = "shuttle has the locks"))]
 pub mod brief;
 mod hash;
 pub mod job;
