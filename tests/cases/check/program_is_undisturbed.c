@@ -5,7 +5,7 @@
 // BUILD: $CC -O2 -g $SRC -o a $PREFIX/lib/libomptarget.so -L. -lgreet -Wl,-rpath,'$ORIGIN'
 // RUN: embedded > script && bash script
 //| . "$TESTS/cases/check/findings.sh"
-//| for scenario in system_calls structures_and_paths own_handler blocked_signals threads children many_blocks; do
+//| for scenario in system_calls structures_and_paths own_handler blocked_signals waits threads coroutine children many_blocks; do
 //|   clean ./a $scenario
 //| done
 //| checked 66 stale-host-read ./a handler_hides_nothing
@@ -34,15 +34,18 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 enum { BYTES = N * sizeof(double) };
@@ -184,10 +187,67 @@ SCENARIO(blocked_signals) {
   }
 }
 
+static double *written_by_handler;
+
+static void write_mapped_data(int signal) { written_by_handler[N / 2] += signal == SIGUSR1; }
+
+// A handler runs under the mask that its wait was given.
+SCENARIO(waits) {
+  double *values = written_by_handler = numbers(N), first = values[N / 2];
+  sigset_t mask;
+  sigfillset(&mask);
+  pthread_sigmask(SIG_BLOCK, &mask, NULL);
+  sigdelset(&mask, SIGUSR1);
+  signal(SIGUSR1, write_mapped_data);
+  struct epoll_event event;
+  for (int wait = 0; wait < 4; wait++) {
+#pragma omp target data map(to : values[0:N])
+    {
+      raise(SIGUSR1);
+      int result = wait == 0   ? sigsuspend(&mask)
+                   : wait == 1 ? ppoll(NULL, 0, NULL, &mask)
+                   : wait == 2 ? pselect(0, NULL, NULL, NULL, NULL, &mask)
+                               : epoll_pwait(epoll_create1(0), &event, 1, -1, &mask);
+      CHECK(result == -1 && errno == EINTR);
+    }
+  }
+  CHECK(values[N / 2] == first + 4);
+}
+
 SCENARIO(host_crashes) {
   double *values = numbers(N);
 #pragma omp target data map(to : values[0:N])
   *expected = first_on_device(values);
+}
+
+static double *left_mapped;
+
+static __attribute__((noinline)) void leave_a_local_mapped(void) {
+  double values[4 * N] = {1};
+  left_mapped = values;
+#pragma omp target enter data map(to : values)
+  CHECK(first_on_device(values) == 1);
+}
+
+static int descend(int depth) {
+  volatile int frame[64] = {1};
+  return depth ? descend(depth - 1) + frame[0] : 0;
+}
+
+static void run_coroutine(void) {
+  leave_a_local_mapped();
+  CHECK(descend(200) == 200);
+#pragma omp target exit data map(release : left_mapped[0:4 * N])
+}
+
+// Its stack is a heap block, and later calls use the pages of a variable that is still mapped.
+SCENARIO(coroutine) {
+  ucontext_t caller, coroutine;
+  getcontext(&coroutine);
+  coroutine.uc_stack = (stack_t){.ss_sp = malloc(1 << 20), .ss_size = 1 << 20};
+  coroutine.uc_link = &caller;
+  makecontext(&coroutine, run_coroutine, 0);
+  swapcontext(&caller, &coroutine);
 }
 
 SCENARIO(threads) {

@@ -1,13 +1,14 @@
 //! Opens the buffers of system calls. On a protected page the kernel would fail with EFAULT, and not fault.
 
 use std::ffi::{CStr, c_int, c_uint};
-use std::slice;
+use std::{ptr, slice};
 
-use libc::{epoll_event, iovec, msghdr, pollfd, sockaddr_storage, socklen_t, timespec};
+use libc::{epoll_event, iovec, msghdr, pollfd, sigset_t, sockaddr_storage, socklen_t, timespec};
 use omptarget_trap::Span;
 use smallvec::SmallVec;
 
-use super::{Word, may_be_closed, next, wrap};
+use super::signals::without_kept;
+use super::{Original, Word, may_be_closed, next, wrap};
 use crate::judge::{self, Direction};
 
 const MAX_VECTORS: usize = libc::UIO_MAXIOV as usize;
@@ -122,9 +123,31 @@ wrap! { with_open(a b c d e f):
     [one::<[c_int; 2]>(a)] => pipe pipe2;
     [one::<libc::rusage>(b)] => getrusage;
     [one::<timespec>(a), one::<timespec>(b)] => nanosleep;
-    [array::<pollfd>(a, b)] => poll ppoll;
+    [array::<pollfd>(a, b)] => poll;
     [array::<epoll_event>(b, c)] => epoll_wait;
     [ioctl_argument(b, c)] => ioctl;
+}
+
+/// As `wrap!`, for the waits that take a signal mask, under which the program's handlers then run.
+macro_rules! wrap_masked {
+    (($a:ident $b:ident $c:ident $d:ident $e:ident $f:ident): $($mask:ident, $buffers:expr => $name:ident;)*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($a: Word, $b: Word, $c: Word, $d: Word, $e: Word, $f: Word) -> Word {
+            // SAFETY: the original's contract.
+            unsafe {
+                let mask = ($mask as *const sigset_t).as_ref().copied().map(without_kept);
+                let $mask = mask.as_ref().map_or(0, |mask| ptr::from_ref(mask) as Word);
+                with_open($buffers, || next!($name: Original)($a, $b, $c, $d, $e, $f))
+            }
+        }
+    )*};
+}
+
+wrap_masked! { (a b c d e f):
+    a, [] => sigsuspend;
+    d, [array::<pollfd>(a, b)] => ppoll;
+    e, [array::<epoll_event>(b, c)] => epoll_pwait;
+    f, [] => pselect;
 }
 
 /// It has one parameter more than the others.

@@ -62,6 +62,7 @@ use next;
 
 /// Every parameter and result of a wrapped function travels as one integer register, so one type serves for all.
 type Word = usize;
+type Original = unsafe extern "C" fn(Word, Word, Word, Word, Word, Word) -> Word;
 
 /// Replaces each named function by `wrapper(what, original)`, where `what` is made of its parameters.
 macro_rules! wrap {
@@ -69,9 +70,8 @@ macro_rules! wrap {
      $($what:expr => $($name:ident)*;)*) => {$($(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($a: Word, $b: Word, $c: Word, $d: Word, $e: Word, $f: Word) -> Word {
-            type Original = unsafe extern "C" fn(Word, Word, Word, Word, Word, Word) -> Word;
             // SAFETY: the original's contract.
-            unsafe { $wrapper($what, || next!($name: Original)($a, $b, $c, $d, $e, $f)) }
+            unsafe { $wrapper($what, || next!($name: super::Original)($a, $b, $c, $d, $e, $f)) }
         }
     )*)*};
 }

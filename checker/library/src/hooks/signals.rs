@@ -80,7 +80,7 @@ pub fn forward(signal: c_int, info: &mut siginfo_t, context: &mut ucontext_t) {
 }
 
 /// A fault with its signal blocked would kill the process.
-fn without_kept(mut set: sigset_t) -> sigset_t {
+pub fn without_kept(mut set: sigset_t) -> sigset_t {
     // SAFETY: the set is valid.
     KEPT.into_iter().for_each(|signal| _ = unsafe { libc::sigdelset(&mut set, signal) });
     set

@@ -91,7 +91,10 @@ impl Memory {
 
     /// The pages that hold `bytes` and nothing else.
     pub fn watchable(&self, bytes: Span) -> Span {
+        let on_this_stack = std::ptr::from_ref(&bytes).addr();
         let own = match (VARIABLES.get(), self.large(bytes.start)) {
+            // A coroutine's or a thread's stack can be a heap block.
+            (_, Some(block)) if block.bytes.contains(on_this_stack) => Span::default(),
             (Some(_), Some(block)) if block.is_padded && block.bytes.end == bytes.end => {
                 Span { end: bytes.outer_pages().end, ..bytes }
             }
