@@ -141,5 +141,31 @@ static double table_grows_and_shrinks(void) {
   return (now() - start) / ROUNDS / LIVE / 2;
 }
 
+enum { SHARED_LAUNCHES = 100000, SHARED_LENGTH = 16 };
+
+static void *read_shared(void *shared) {
+  const long *table = shared;
+  long sum = 0;
+  for (int i = 0; i < SHARED_LAUNCHES; i++) {
+#pragma omp target map(sum)
+    sum += table[i % SHARED_LENGTH];
+  }
+  CHECK(sum == SHARED_LAUNCHES);
+  return NULL;
+}
+
+// Two threads read one present array, so they cannot have a lock each. Each maps a result of its own.
+static double threads_share_data(void) {
+  long table[SHARED_LENGTH];
+  for (int i = 0; i < SHARED_LENGTH; i++) table[i] = 1;
+#pragma omp target enter data map(to : table)
+  pthread_t other;
+  double start = now();
+  CHECK(!pthread_create(&other, NULL, read_shared, table));
+  read_shared(table);
+  pthread_join(other, NULL);
+  return (now() - start) / SHARED_LAUNCHES;
+}
+
 CASES(CASE(other_arguments), CASE(many_kernels), CASE(many_devices), CASE(changing_sizes),
-      CASE(attached_pointers), CASE(table_grows_and_shrinks))
+      CASE(attached_pointers), CASE(table_grows_and_shrinks), CASE(threads_share_data))
