@@ -76,6 +76,17 @@ fn step() -> impl Strategy<Value = Step> {
     ]
 }
 
+/// Some regions repeat the directive that mapped their data, which independent ones almost never would.
+fn program() -> impl Strategy<Value = Vec<Step>> {
+    let repeated = (directive(), any::<bool>()).prop_map(|(directive, is_unmapped_meanwhile)| {
+        let meanwhile =
+            if is_unmapped_meanwhile { Meanwhile::Exit(directive.clone()) } else { Meanwhile::Nothing };
+        vec![Step::Enter(directive.clone()), Step::Region(directive, meanwhile)]
+    });
+    let steps = prop_oneof![6 => step().prop_map(|step| vec![step]), 1 => repeated];
+    prop::collection::vec(steps, 1..10).prop_map(|steps| steps.concat())
+}
+
 impl Directive {
     fn maps(&self) -> Maps {
         let mut maps = maps_of(&self.claims);
@@ -143,7 +154,7 @@ fn a_lease_changes_nothing_that_can_be_seen() {
     const CASES: u32 = 2000;
     let leases = Cell::new(0);
     let config = ProptestConfig { cases: CASES, rng_seed: RngSeed::Fixed(1), ..Default::default() };
-    let outcome = TestRunner::new(config).run(&prop::collection::vec(step(), 1..10), |steps| {
+    let outcome = TestRunner::new(config).run(&program(), |steps| {
         let (leased, whole) = (Run::of(&steps, Table::enter_region), Run::of(&steps, Table::enter));
         leases.set(leases.get() + leased.leases);
         for (leased, whole) in leased.seen.iter().zip(&whole.seen) {
