@@ -25,6 +25,9 @@ launched() {
 # launches 'TEAMSxTHREADS...' COMMAND...: its regions get those grids.
 launches() { record "${@:2}" && launched ' grid=([0-9]+)x1x1 block=([0-9]+)x1x1' '\1x\2' "$1" || ! echo "in: ${*:2}"; }
 
+# recorded_grids: prints the grids of the recorded launches, as `launches` takes them.
+recorded_grids() { sed -nE 's/.* launch __omp_offloading_.* grid=([0-9]+)x1x1 block=([0-9]+)x1x1.*/\1x\2/p' trace | xargs; }
+
 # gets_shared_memory BYTES COMMAND...: its one region gets that much dynamic shared memory.
 gets_shared_memory() { record "${@:2}" && launched ' shared=([0-9]+)' '\1' "$1"; }
 
@@ -50,4 +53,10 @@ at_most() {
   count=$(calls_in "$2" | wc -l) || return
   echo "$2: $count calls"
   ((count > 0 && count <= $1)) || { calls_in "$2" | uniq -c; echo "the limit is $1"; return 1; }
+}
+
+# on_stock_22 COMMAND...: runs a program of clang 20 or 22 on LLVM 22's runtime. The case must name $STOCK22.
+on_stock_22() {
+  mkdir -p stock22 && ln -sf "$STOCK22/libomptarget.so" "stock22/libomptarget.so.$RELEASE.1" &&
+    STOCK=$PWD/stock22:$STOCK22 on_stock "$@"
 }

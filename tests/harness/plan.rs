@@ -15,8 +15,8 @@ use crate::setup::Setup;
 
 /// One release for each generation of the compiler's interface.
 const HOST_RELEASES: [u32; 3] = [14, 19, 22];
-/// One release from before kernel and launch environments, and one with them.
-const GPU_RELEASES: [u32; 2] = [16, 19];
+/// One release from before kernel and launch environments, one with them, and one with the RPC client.
+const GPU_RELEASES: [u32; 3] = [16, 19, 22];
 /// One release for each of clang's two offload drivers.
 const FOREIGN_RELEASES: [u32; 2] = [14, 19];
 
@@ -42,6 +42,8 @@ fn usual_extent(case: &Case, release: u32, device: Device) -> Option<Extent> {
         Device::Host if case.uses_flang() => usual_if(release == 22),
         Device::Host if case.group == "generations" => Some(extent_with(release)),
         Device::Host => usual_if(HOST_RELEASES.contains(&release)),
+        // A case gets 20 only by asking for it, and then has a reason.
+        Device::Cuda | Device::Amdgpu if release == 20 && case.group == "gpu" => Some(Extent::Conda),
         Device::Cuda | Device::Amdgpu => usual_if(GPU_RELEASES.contains(&release)),
         Device::Foreign(_) => FOREIGN_RELEASES.contains(&release).then_some(Extent::All),
     }

@@ -34,7 +34,9 @@ impl Tools {
             }
         }
         if case.uses_flang() {
-            self.clang(release, device).ensure_flang()?;
+            [Device::Host, device]
+                .iter()
+                .try_for_each(|&device| self.clang(release, device).ensure_flang())?;
         }
         if let Device::Foreign(architecture) = device {
             ensure_emulator(architecture)?;

@@ -19,8 +19,6 @@ use crate::lane::{Lanes, Peers};
 use crate::settings::settings;
 use crate::vendor::Context;
 
-/// The client of LLVM's GPU libc, in 19 and from 20 on.
-const RPC_CLIENTS: [&CStr; 2] = [c"__llvm_libc_rpc_client", c"__llvm_rpc_client"];
 const HEAP: &CStr = c"__omp_rtl_device_memory_pool";
 const HEAP_TRACKER: &CStr = c"__omp_rtl_device_memory_pool_tracker";
 /// Count, total, least and greatest of the allocations so far.
@@ -63,12 +61,6 @@ impl<C: Context> Image<C> {
             (found.name.to_owned(), definition)
         });
         let symbols: BTreeMap<_, _> = defined.collect();
-        if let Some(client) = RPC_CLIENTS.iter().find(|&&client| symbols.contains_key(client)) {
-            return Err(Fault::other(format_args!(
-                "the image has {client:?}, so it needs the RPC server of LLVM's GPU libc, which this runtime \
-                 lacks; link it without that libc"
-            )));
-        }
         let (kernels, buffers) = Default::default();
         Ok(Self { lanes, peers, bytes: bytes.into(), symbols, kernels, buffers, module: OnceBox::new() })
     }

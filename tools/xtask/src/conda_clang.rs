@@ -14,6 +14,7 @@ use crate::{conda, cross, toolchains};
 pub struct CondaClang {
     pub release: u32,
     version: &'static str,
+    /// For the host device.
     pub flags: &'static str,
     /// A release without its offload link tools borrows those of a neighbour.
     pub borrows: Option<(u32, [&'static str; 2])>,

@@ -6,6 +6,7 @@ pub mod conda;
 mod conda_clang;
 pub mod cross;
 pub mod debian;
+mod device_runtime;
 pub mod extent;
 pub mod files;
 pub mod install;

@@ -1,7 +1,7 @@
 //! What each release of clang needs in order to build for each kind of device. None of it needs a GPU.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Error, Result};
@@ -9,7 +9,7 @@ use anyhow::{Context, Error, Result};
 use crate::architecture::Architecture;
 use crate::files::link;
 use crate::releases::DEBIAN_RELEASES;
-use crate::{conda, cross, debian, toolchains};
+use crate::{conda, cross, debian, device_runtime, toolchains};
 
 /// With a later ptxas, stock 19 cannot read a cubin's architecture and sees no device.
 const CUDA_PACKAGES: [&str; 4] =
@@ -25,12 +25,19 @@ pub enum Device {
     Foreign(Architecture),
 }
 
-/// How to call a compiler.
+/// How to call a compiler. Flags are in the shell's syntax.
+#[derive(Default)]
 pub struct Recipe {
-    /// In the shell's syntax. For a GPU, `OFFLOAD_ARCH` in the environment replaces the architecture.
+    /// For a GPU, `OFFLOAD_ARCH` in the environment replaces the architecture.
     pub flags: String,
+    /// What only clang takes. flang finds the same through `tools` and `libraries`.
+    pub clang_flags: String,
+    /// What must follow the program's own files.
+    pub link_flags: String,
     /// A folder of further programs that it runs.
     pub tools: Option<PathBuf>,
+    /// The folder of a device runtime that does not come with libomp.
+    pub libraries: Option<PathBuf>,
 }
 
 impl Device {
@@ -48,9 +55,10 @@ impl Device {
         if let Self::Foreign(architecture) = self { architecture } else { Architecture::NATIVE }
     }
 
-    /// Only these of Debian's releases have the libraries for anything but the host.
+    /// Whether the libraries that `release` needs for it can be had.
     pub fn is_built_by(self, release: u32) -> bool {
-        self == Self::Host || (DEBIAN_RELEASES.contains(&release) && (14..=19).contains(&release))
+        let is_in_debian = DEBIAN_RELEASES.contains(&release) && (14..=19).contains(&release);
+        self == Self::Host || is_in_debian || (self.is_gpu() && device_runtime::has_wheel(release))
     }
 
     /// What `release` builds for by default.
@@ -73,52 +81,85 @@ impl Device {
                 format!("-fopenmp-targets={triple} -Xopenmp-target={triple} -march={architecture}")
             }
         };
+        let runtime = |backend| {
+            device_runtime::has_wheel(release).then(|| device_runtime::ensure(release, backend)).transpose()
+        };
         Ok(match self {
-            Self::Host => {
-                Recipe { flags: format!("-fopenmp-targets={}", self.cpu().clang_triple()), tools: None }
-            }
+            Self::Host => Recipe {
+                flags: format!("-fopenmp-targets={}", self.cpu().clang_triple()),
+                ..Recipe::default()
+            },
             Self::Foreign(cpu) => {
                 cross::ensure_gnu_compiler(cpu, "g++")?;
                 let triple = cpu.clang_triple();
-                Recipe { flags: format!("--target={triple} -fopenmp-targets={triple}"), tools: None }
+                Recipe { flags: format!("--target={triple} -fopenmp-targets={triple}"), ..Recipe::default() }
             }
             Self::Cuda => {
-                let (target, kit) = (choose("nvptx64-nvidia-cuda", 15), cuda_kit()?);
-                Recipe { flags: format!("{target} '--cuda-path={}'", kit.display()), tools: None }
+                let (kit, libraries) = (cuda_kit()?, runtime("nvptx")?);
+                Recipe {
+                    flags: choose("nvptx64-nvidia-cuda", 15),
+                    clang_flags: format!("'--cuda-path={}'", kit.display()),
+                    link_flags: libraries.as_deref().map(search_flags).unwrap_or_default(),
+                    tools: Some(kit.join("bin")),
+                    libraries,
+                }
             }
             Self::Amdgpu => {
-                let (target, kit) = (choose("amdgcn-amd-amdhsa", 16), rocm_kit()?);
-                let bitcode = kit.join(format!("usr/lib/{}/amdgcn/bitcode", self.cpu().gnu_triple()));
-                let flags = format!("{target} '--rocm-device-lib-path={}'", bitcode.display());
-                Recipe { flags, tools: Some(kit.join("bin")) }
+                let flags = choose("amdgcn-amd-amdhsa", 16);
+                match runtime("amdgpu")? {
+                    // Debian's ROCm device libraries are too old for these releases.
+                    Some(folder) => {
+                        let name = if release < 21 {
+                            "-lomptarget.devicertl"
+                        } else {
+                            "-Xoffload-linker -lompdevice"
+                        };
+                        Recipe {
+                            flags: format!("{flags} -nogpulib"),
+                            link_flags: format!("{} {name}", search_flags(&folder)),
+                            tools: Some(linker_folder(22)?),
+                            libraries: Some(folder),
+                            ..Recipe::default()
+                        }
+                    }
+                    None => {
+                        let bitcode =
+                            rocm_kit()?.join(format!("usr/lib/{}/amdgcn/bitcode", self.cpu().gnu_triple()));
+                        let clang_flags = format!("'--rocm-device-lib-path={}'", bitcode.display());
+                        Recipe { flags, clang_flags, tools: Some(linker_folder(19)?), ..Recipe::default() }
+                    }
+                }
             }
         })
     }
 }
 
+/// Makes both the host's linker and the device's look in a folder.
+fn search_flags(folder: &Path) -> String {
+    format!("'-L{0}' -Xoffload-linker '-L{0}'", folder.display())
+}
+
 /// NVIDIA's assembler, linker and headers, laid out as clang expects of a CUDA installation.
 pub fn cuda_kit() -> Result<PathBuf> {
-    let toolchains = toolchains()?;
-    conda::ensure_environment(&toolchains.join("conda/cuda"), &CUDA_PACKAGES)?;
-    let kit = toolchains.join("cuda");
-    for (name, source) in [
-        ("bin", "bin"),
-        ("nvvm", "nvvm"),
-        ("include", "targets/x86_64-linux/include"),
-        ("lib64", "targets/x86_64-linux/lib"),
-    ] {
-        link(format!("../conda/cuda/{source}"), &kit.join(name))?;
-    }
+    let kit = toolchains()?.join("conda/cuda");
+    conda::ensure_environment(&kit, &CUDA_PACKAGES)?;
+    link("targets/x86_64-linux/include", &kit.join("include"))?;
+    link("targets/x86_64-linux/lib", &kit.join("lib64"))?;
     Ok(kit)
 }
 
-/// AMD's device libraries, and one linker that serves every release.
+/// AMD's device libraries.
 fn rocm_kit() -> Result<PathBuf> {
     let kit = toolchains()?.join("rocm");
-    debian::ensure_unpacked(&kit, "rocm-device-libs")?;
-    let linker = debian::ensure_program("ld.lld-19", &["lld-19"])?;
-    ["ld.lld", "lld"].iter().try_for_each(|name| link(&linker, &kit.join("bin").join(name)))?;
-    Ok(kit)
+    debian::ensure_unpacked(&kit, "rocm-device-libs").map(|()| kit)
+}
+
+/// A folder with lld alone, which links for AMD GPUs for its own release and earlier ones.
+fn linker_folder(release: u32) -> Result<PathBuf> {
+    let folder = toolchains()?.join(format!("lld-{release}"));
+    let linker = debian::ensure_program(&format!("ld.lld-{release}"), &[&format!("lld-{release}")])?;
+    ["ld.lld", "lld"].iter().try_for_each(|name| link(&linker, &folder.join(name)))?;
+    Ok(folder)
 }
 
 impl fmt::Display for Device {

@@ -14,7 +14,7 @@ use crate::command::which;
 use crate::conda_clang::CondaClang;
 use crate::debian::{ensure_program, ensure_unpacked_for};
 use crate::files::{link, make_once, write_script};
-use crate::recipe::Device;
+use crate::recipe::{Device, Recipe};
 use crate::releases::{FLANG_RELEASES, RELEASES};
 use crate::toolchains;
 
@@ -60,18 +60,25 @@ impl Clang {
             link(clang.stock_lib().join("libomp.so"), &clang.folder.join("libomp").join(name))?;
         }
         // Allowing undefined symbols keeps ld from reading all of libLLVM, which takes longer than compiling.
-        let flags = format!("-Wno-unused-command-line-argument -Wl,--allow-shlib-undefined {flags}");
-        ["clang", "clang++"].iter().try_for_each(|name| clang.write_driver(name, name, &flags))?;
+        let common = "-Wno-unused-command-line-argument -Wl,--allow-shlib-undefined";
+        let recipe = device.recipe(release)?;
+        let flags = format!("{} {common} {flags}", recipe.clang_flags);
+        ["clang", "clang++"].iter().try_for_each(|name| clang.write_driver(name, name, &recipe, &flags))?;
         Ok(clang)
     }
 
-    /// Adds the driver `flang`. Its programs link only against this runtime, which it finds under `$PREFIX`.
+    /// Adds the driver `flang`. For the host device it links only against this runtime, found under `$PREFIX`.
     pub fn ensure_flang(&self) -> Result<()> {
         let release = self.release;
         ensure!(FLANG_RELEASES.contains(&release), "flang {release} is not among {FLANG_RELEASES:?}");
         let program = if release < 20 { "flang-new" } else { "flang" };
         ensure_program(&format!("{program}-{release}"), &[&format!("flang-{release}")])?;
-        self.write_driver("flang", program, r#""-L${PREFIX:?names no installation of omptarget}/lib""#)
+        let flags = if self.device.is_gpu() {
+            ""
+        } else {
+            r#""-L${PREFIX:?names no installation of omptarget}/lib""#
+        };
+        self.write_driver("flang", program, &self.device.recipe(release)?, flags)
     }
 
     /// `clang`, `clang++` or `flang`, with offloading to this kind of device switched on.
@@ -135,17 +142,21 @@ impl Clang {
             conda.write_link_stub(&model, &self.folder.join("stub"))
         })?;
         let folder = self.folder.display();
-        Ok(format!("{} '-I{folder}/include' '-B{folder}/bin' '-L{folder}/stub'", conda.flags))
+        // For a GPU it includes the C library's headers before a source file can define this.
+        let flags = if self.device.is_gpu() { "-D_GNU_SOURCE" } else { conda.flags };
+        Ok(format!("{flags} '-I{folder}/include' '-B{folder}/bin' '-L{folder}/stub'"))
     }
 
-    fn write_driver(&self, name: &str, program: &str, flags: &str) -> Result<()> {
-        let (recipe, lib) = (self.device.recipe(self.release)?, self.stock_lib());
+    fn write_driver(&self, name: &str, program: &str, recipe: &Recipe, flags: &str) -> Result<()> {
+        let lib = self.stock_lib();
         let path = env::join_paths([&self.tools].into_iter().chain(&recipe.tools))?;
-        let (lib, tools, path) = (lib.display(), self.tools.display(), path.display());
+        let libraries = env::join_paths(recipe.libraries.iter().chain([&lib]))?;
+        let (lib, tools, path, libraries) =
+            (lib.display(), self.tools.display(), path.display(), libraries.display());
         let script = format!(
-            "#!/bin/sh\nLIBRARY_PATH='{lib}' PATH='{path}':$PATH exec '{tools}/{program}' -fopenmp {} \
-             {flags} \"$@\" '-L{lib}'\n",
-            recipe.flags
+            "#!/bin/sh\nLIBRARY_PATH='{libraries}' PATH='{path}':$PATH exec '{tools}/{program}' -fopenmp {} \
+             {flags} \"$@\" '-L{lib}' {}\n",
+            recipe.flags, recipe.link_flags
         );
         write_script(&self.driver(name), &script)
     }

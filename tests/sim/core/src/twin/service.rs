@@ -1,21 +1,15 @@
 //! Carries out requests in the process where twins run.
 
 use std::ffi::CString;
+use std::slice;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::{mem, slice};
 
+use super::call::call;
+use super::flang;
 use super::wire::Request;
 use crate::arena::{self, ADDRESSES, Access};
 use crate::memory::Change;
 use crate::report::give_up;
-
-const REGISTER_ARGUMENTS: usize = 6;
-/// More than fit in the 32 KiB that CUDA allows.
-const STACK_ARGUMENTS: usize = 4096;
-
-unsafe extern "C" {
-    static stdout: *mut libc::FILE;
-}
 
 /// # Safety
 /// A function that is to be called takes only words. It may do anything to this process.
@@ -50,24 +44,11 @@ fn resolve(name: String) -> u64 {
     if let Some(routine) = device_routine(&name) {
         return routine as usize as u64;
     }
+    if let Some(routine) = flang::routine(&name) {
+        return routine as u64;
+    }
     // SAFETY: the name is a C string.
     CString::new(name).map_or(0, |name| unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) } as u64)
-}
-
-unsafe fn call(function: u64, arguments: &[u64]) {
-    /// Passed by value, it lies on the stack just as further arguments would. A surplus is harmless.
-    #[repr(C)]
-    struct Rest([u64; STACK_ARGUMENTS]);
-    type Kernel = unsafe extern "C" fn(u64, u64, u64, u64, u64, u64, Rest);
-
-    let mut all = [0; REGISTER_ARGUMENTS + STACK_ARGUMENTS];
-    all[..arguments.len()].copy_from_slice(arguments);
-    let [a, b, c, d, e, f, rest @ ..] = all;
-    // SAFETY: the caller's promise, and libc's own stream.
-    unsafe {
-        mem::transmute::<u64, Kernel>(function)(a, b, c, d, e, f, Rest(rest));
-        libc::fflush(stdout);
-    }
 }
 
 /// A device environment at its greatest length. The loader pads a shorter one with zeros.
