@@ -3,11 +3,13 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr::{self, NonNull};
 use std::slice;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use libloading::os::unix::{Library, RTLD_LAZY};
 use once_cell::race::OnceBox;
 
 use super::source::Ident;
+use crate::support::FloatFlags;
 use crate::support::sync::assert_no_lock_held;
 
 const SONAMES: [&str; 3] = ["libomp.so.5", "libomp.so", "libiomp5.so"];
@@ -36,7 +38,7 @@ struct Libomp {
     default_device: unsafe extern "C" fn() -> c_int,
     set_default_device: unsafe extern "C" fn(c_int),
     set_defaults: unsafe extern "C" fn(*const c_char),
-    in_parallel: unsafe extern "C" fn() -> c_int,
+    thread_count: unsafe extern "C" fn(Location) -> i32,
     wall_time: unsafe extern "C" fn() -> f64,
     thread_number: unsafe extern "C" fn(Location) -> i32,
     wait_for: unsafe extern "C" fn(Location, i32, i32, Dependences, i32, Dependences),
@@ -53,7 +55,14 @@ impl Libomp {
     #[inline]
     fn get() -> Option<&'static Self> {
         static FOUND: OnceBox<Libomp> = OnceBox::new();
-        FOUND.get_or_try_init(|| Self::find().ok_or(())).ok()
+        FOUND.get_or_try_init(|| Self::start().ok_or(())).ok()
+    }
+
+    #[cold]
+    fn start() -> Option<Box<Self>> {
+        let _flags = FloatFlags::save();
+        // SAFETY: the routine may be called at any time.
+        Self::find().inspect(|libomp| _ = unsafe { (libomp.default_device)() })
     }
 
     #[cold]
@@ -71,7 +80,7 @@ impl Libomp {
                     default_device: *library.get(b"omp_get_default_device\0").ok()?,
                     set_default_device: *library.get(b"omp_set_default_device\0").ok()?,
                     set_defaults: *library.get(b"kmp_set_defaults\0").ok()?,
-                    in_parallel: *library.get(b"omp_in_parallel\0").ok()?,
+                    thread_count: *library.get(b"__kmpc_global_num_threads\0").ok()?,
                     wall_time: *library.get(b"omp_get_wtime\0").ok()?,
                     connect_tool: library.get(b"ompt_libomp_connect\0").ok().map(|function| *function),
                     thread_number: *library.get(b"__kmpc_global_thread_num\0").ok()?,
@@ -109,12 +118,6 @@ pub fn set_initial_default_device(number: i32) {
     }
 }
 
-/// Whether the calling thread is one of a team.
-pub fn in_parallel() -> bool {
-    // SAFETY: the routine may be called at any time.
-    Libomp::get().is_some_and(|libomp| unsafe { (libomp.in_parallel)() } != 0)
-}
-
 /// `omp_get_wtime`, or 0 in a process without libomp.
 pub fn wall_time() -> f64 {
     // SAFETY: the routine may be called at any time.
@@ -132,10 +135,21 @@ pub unsafe fn connect_tool(connection: *const c_void) {
     }
 }
 
+/// libomp has not found `__tgt_target_nowait_query`, and would abort if a task were left open.
+static LACKS_NOWAIT_QUERY: AtomicBool = AtomicBool::new(false);
+
+/// To be called when the runtime joins the global scope of a running program. libomp looks for the runtime
+/// only once, when it starts.
+pub fn note_late_arrival() {
+    // SAFETY: the routine may be called at any time, and does not start libomp.
+    let has_started = Libomp::find().is_some_and(|libomp| unsafe { (libomp.thread_count)(ptr::null()) } > 0);
+    LACKS_NOWAIT_QUERY.store(has_started, Ordering::Relaxed);
+}
+
 /// Where the running task keeps a handle of ours, if libomp can run it again. While that is not null,
 /// libomp keeps the task open and passes the place to `__tgt_target_nowait_query`.
 pub fn task_handle() -> Option<NonNull<*mut c_void>> {
-    let libomp = Libomp::get()?;
+    let libomp = Libomp::get().filter(|_| !LACKS_NOWAIT_QUERY.load(Ordering::Relaxed))?;
     let (has_task_team, task_handle) = libomp.has_task_team.zip(libomp.task_handle)?;
     // SAFETY: the routines take the calling thread's number, and the place is the running task's.
     unsafe {

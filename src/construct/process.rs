@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::report::tables_after;
 use super::{Error, listening, select};
+use crate::abi::libomp;
 use crate::device::{Allocator, OpenDevice, list};
 use crate::observe::{self, debug, report};
 use crate::registry::{self, gate};
@@ -12,6 +13,13 @@ use crate::support::{PerThread, brief, loader};
 use crate::{plugin, settings};
 
 static STARTED: AtomicBool = AtomicBool::new(false);
+/// The runtime came in by `dlopen`, and not with the program.
+static IS_LOADED_LATE: AtomicBool = AtomicBool::new(false);
+
+/// The runtime's own constructor.
+pub extern "C" fn note_load() {
+    IS_LOADED_LATE.store(!loader::is_starting(), Ordering::Relaxed);
+}
 
 /// Done when the first library registers. It starts no plugin.
 pub fn start() {
@@ -22,6 +30,9 @@ pub fn start() {
     debug::set_level(settings::debug_level());
     plugin::remember_location();
     loader::publish_self();
+    if IS_LOADED_LATE.load(Ordering::Relaxed) {
+        libomp::note_late_arrival();
+    }
     brief::learn_of_threads();
     // SAFETY: the handlers are functions of a library that is never unloaded.
     unsafe {

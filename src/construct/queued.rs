@@ -1,18 +1,19 @@
-//! A `target` region on a device for which each batch is dear, and whose kernels can run on unwatched.
+//! A `target` region on a device for which each batch is expensive, and whose kernels run without the host.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
+use omptarget_plugin::Fault;
 use omptarget_plugin::batch::Op;
 
 use super::region::{Privates, Region};
-use super::workspace::{Use, Workspace};
+use super::workspace::Workspace;
 use super::{Error, diagnose};
 use crate::abi::{Ending, KernelCall, Maps, libomp};
 use crate::device::list;
-use crate::mapping::{Copies, Plan};
-use crate::observe::report;
-use crate::plugin::Begun;
+use crate::mapping::{Copies, Plan, Uploads};
+use crate::plugin::{Begun, FusedBatch};
 use crate::registry::Kernel;
 
 /// libomp asks about a running kernel in a tight loop. After this long, each question first sleeps.
@@ -29,21 +30,23 @@ pub struct Pending {
     privates: Privates,
 }
 
+impl Uploads for FusedBatch {
+    fn wait(&self) -> Result<(), Box<Fault>> {
+        self.wait_for_uploads()
+    }
+}
+
 #[inline(never)]
 pub(super) fn run(
     workspace: &mut Workspace,
     region: Region,
-    (kernel, usage): (Kernel, Use),
+    kernel: Kernel,
     call: &KernelCall,
 ) -> Result<(), Error> {
     let device = region.device.device;
-    // One batch hides what the region maps while its kernel runs. Other threads might need to see it,
-    // so that is only for a kernel which has been seen to end, launched from serial code.
-    // During `exit` libomp is not asked: once it has shut down, a question can make it abort.
-    let is_serial = || !report::is_exiting() && !libomp::in_parallel();
-    let is_alone = || call.ending == Ending::Awaited && usage == Use::Repeated && is_serial();
-    let copies = if workspace.decoder.maps.needs_table() && is_alone() {
-        region.apply(workspace, |table, maps, plan, backend| table.enter_ahead(maps, plan, backend))?
+    let may_fuse = call.ending == Ending::Awaited && device.plugin.can_fuse();
+    let copies = if may_fuse && workspace.decoder.maps.needs_table() {
+        region.apply(workspace, |table, maps, plan, backend| table.enter_fused(maps, plan, backend))?
     } else {
         region.enter(workspace).map(|()| Copies::Made)?
     };
@@ -56,6 +59,7 @@ pub(super) fn run(
     workspace.ops.push(Op::Run(&launch));
     if copies == Copies::Planned {
         workspace.ops.extend(workspace.plan.around_kernel().1);
+        return run_fused(workspace, region, privates);
     }
 
     let may_end_later = call.ending == Ending::MayComeLater && device.plugin.can_begin();
@@ -73,12 +77,26 @@ pub(super) fn run(
     // SAFETY: the promise made for `region`, and `launch` lives through the call.
     list::with_room(|| unsafe { device.submit(&workspace.ops) }).map_err(|fault| region.failed(&fault))?;
     region.free(privates);
-    match copies {
-        Copies::Made => region.end(workspace),
-        Copies::Planned => {
-            region.apply(workspace, |table, maps, plan, backend| table.end_ahead(maps, plan, backend))
-        }
-    }
+    region.end(workspace)
+}
+
+/// Runs the workspace's operations, which are all those of the region, as one batch.
+fn run_fused(workspace: &mut Workspace, region: Region, privates: Privates) -> Result<(), Error> {
+    let (device, failed) = (region.device.device, |fault: Box<Fault>| region.failed(&fault));
+    // SAFETY: the promise made for `region`. Its counts and its privates are held until the kernel is done.
+    let batch = list::with_room(|| unsafe { device.plugin.begin_fused(device.index, &workspace.ops) });
+    let batch = Arc::new(batch.map_err(failed)?);
+    region.device.table.offer_fused(batch.clone(), &mut workspace.plan);
+    // SAFETY: this thread began the batch.
+    unsafe { batch.wait_for_kernel() }.map_err(failed)?;
+    region.apply(workspace, |table, maps, plan, backend| {
+        // SAFETY: this thread has just waited for the kernel.
+        table.end_fused(maps, plan, backend, &*batch, |are_wanted| unsafe {
+            batch.finish_downloads(are_wanted)
+        })
+    })?;
+    region.free(privates);
+    Ok(())
 }
 
 impl Pending {

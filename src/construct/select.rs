@@ -6,7 +6,7 @@ use crate::device::{Capabilities, Device, OpenDevice, list};
 use crate::observe::report;
 use crate::registry;
 use crate::settings::{Offload, settings};
-use crate::support::Span;
+use crate::support::{FloatFlags, Span};
 
 /// `omp_initial_device`. In a compiler's call it stands for "no `device` clause" instead.
 const INITIAL: i64 = -1;
@@ -102,6 +102,7 @@ fn no_such_device(number: i64) -> Error {
 #[cold]
 pub(super) fn open(device: &'static Device) -> Result<&'static OpenDevice, Error> {
     let _pass = registry::gate::Pass::new();
+    let _flags = FloatFlags::save();
     let number = device.number;
     if registry::shares_memory() && !device.has(Capabilities::HOST_MEMORY_REACHABLE) {
         report::warn(&format!(

@@ -44,7 +44,7 @@ unsafe fn run(
     directive: SourceString,
     call: &mut KernelCall,
 ) -> Result<(), Error> {
-    let (kernel, usage) = workspace.kernel(device, call.key)?;
+    let kernel = workspace.kernel(device, call.key)?;
     // SAFETY: the caller's promise. The kernel's library is running this call, so it is still loaded.
     let region = unsafe {
         workspace.read_maps(device, directive, &call.arrays, Phase::Region)?;
@@ -61,7 +61,7 @@ unsafe fn run(
         };
     }
     if device.device.has(Capabilities::COSTLY_CALLS) {
-        return queued::run(workspace, region, (kernel, usage), call);
+        return queued::run(workspace, region, kernel, call);
     }
     region.enter(workspace)?;
     // SAFETY: they are this call's maps.

@@ -36,13 +36,6 @@ pub(super) struct Notebook {
     pub changes: Vec<Change>,
 }
 
-/// Whether a thread has launched a kernel before.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Use {
-    First,
-    Repeated,
-}
-
 static WORKSPACE: PerThread<Workspace> = PerThread::new();
 
 impl Workspace {
@@ -75,10 +68,10 @@ impl Workspace {
     }
 
     #[inline(always)]
-    pub fn kernel(&mut self, device: &'static OpenDevice, key: usize) -> Result<(Kernel, Use), Error> {
+    pub fn kernel(&mut self, device: &'static OpenDevice, key: usize) -> Result<Kernel, Error> {
         match self.kernels.get((key, device.device.number.into())) {
-            Some(kernel) => Ok((kernel, Use::Repeated)),
-            None => self.learn_kernel(device, key).map(|kernel| (kernel, Use::First)),
+            Some(kernel) => Ok(kernel),
+            None => self.learn_kernel(device, key),
         }
     }
 

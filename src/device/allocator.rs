@@ -8,7 +8,7 @@ use omptarget_plugin::{Fault, FaultKind};
 use super::lane::{Block, Freed, Holder, Lane};
 use super::list;
 use super::pool::{LANES, Pool};
-use super::size_class::{Layout, copy_alignment};
+use super::size_class::{Layout, SizeClass, copy_alignment};
 use crate::mapping::{Memory, Receipt};
 use crate::support::Span;
 use crate::support::sync::{BriefGuard, Thread};
@@ -150,6 +150,15 @@ impl Memory for Allocator<'_> {
         let offset = host.start & (copy_alignment(host) - 1);
         let (block, receipt) = self.block(offset + host.size())?;
         Ok((block + offset, receipt))
+    }
+
+    fn block_size(&self, host: Span) -> usize {
+        let size = (host.start & (copy_alignment(host) - 1)).saturating_add(host.size());
+        SizeClass::of(size.min(isize::MAX as usize)).size
+    }
+
+    fn block_at(&mut self, address: usize, Receipt { lane, chunk }: Receipt) -> Span {
+        self.lane(lane).span_of(Block { address, chunk })
     }
 
     fn allocate_pack(

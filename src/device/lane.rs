@@ -8,7 +8,7 @@ use std::num::NonZero;
 use omptarget_plugin::abi::{MemoryKind, Request};
 
 use super::size_class::{CLASSES, SizeClass};
-use crate::support::{OrderedMap, Slots, hash_of};
+use crate::support::{OrderedMap, Slots, Span, hash_of};
 
 const LATELY: usize = 64;
 /// Ends a list of chunks.
@@ -165,6 +165,14 @@ impl Lane {
             self.chunks[number].next = mem::replace(&mut self.open[usize::from(class)], number);
         }
         Block { address, chunk: number }
+    }
+
+    /// `address` is anywhere in the block.
+    pub fn span_of(&self, Block { address, chunk }: Block) -> Span {
+        let chunk = &self.chunks[chunk];
+        let size = chunk.request.size / chunk.blocks.count_ones() as usize;
+        let start = address - (address - chunk.address) % size;
+        Span { start, end: start + size }
     }
 
     /// `address` is anywhere in the block.

@@ -55,9 +55,14 @@ pub extern "C" fn __tgt_rtl_deinit() {}
 #[unsafe(no_mangle)]
 extern "C" fn ompt_libomptarget_connect(_result: *mut c_void) {}
 
-/// Has nothing to do: no device makes remote procedure calls, so `callback` is never due.
+/// The callback is not used, since it takes a C++ object of LLVM's. A request that only it would serve is an error.
 #[unsafe(no_mangle)]
 extern "C" fn __tgt_register_rpc_callback(_callback: *const c_void) {}
+
+/// Not in unit tests, whose model checker must be running before any of our locks is looked at.
+#[cfg_attr(not(test), used, unsafe(link_section = ".init_array"))]
+#[cfg_attr(test, expect(dead_code))]
+static AT_LOAD: extern "C" fn() = process::note_load;
 
 /// Runs after the destructors of every library that depends on the runtime, so after their last constructs.
 #[used]

@@ -16,3 +16,12 @@ macro_rules! refuse {
 
 refuse!("recording and replaying kernels": __tgt_activate_record_replay __tgt_target_kernel_replay);
 refuse!("CUDA or HIP programs built with -foffload-via-llvm": llvmLaunchKernel __llvmPushCallConfiguration __llvmPopCallConfiguration);
+
+/// AMD's compilers call this before a kernel with their own form of reduction, which cannot be launched here.
+#[unsafe(no_mangle)]
+extern "C" fn ompx_get_team_procs() -> c_int {
+    report::fatal(
+        "ompx_get_team_procs: this runtime does not support the reductions of AMD's compilers; \
+                   build with -fno-openmp-target-xteam-reduction",
+    )
+}

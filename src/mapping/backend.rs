@@ -22,6 +22,10 @@ pub struct Receipt {
 pub trait Memory {
     /// The address for a device copy of `host`.
     fn allocate(&mut self, host: Span) -> Result<(usize, Receipt), Box<Fault>>;
+    /// The size of the block that `allocate` takes for `host`.
+    fn block_size(&self, host: Span) -> usize;
+    /// The block that holds an address from `allocate`.
+    fn block_at(&mut self, address: usize, receipt: Receipt) -> Span;
     /// One block for copies of all these. Gives the block, and appends each copy's address to `addresses`.
     fn allocate_pack(
         &mut self,
@@ -50,7 +54,7 @@ pub trait Backend {
     fn shares_host_memory(&self) -> bool;
     /// Whether copies are plain memory operations, short ones of which can run under a lock.
     fn copies_at_once(&self) -> bool;
-    /// Whether a construct's small maps should share a block.
+    /// Whether a construct's small maps should lie side by side, to be copied together.
     fn packs(&self) -> bool;
     fn memory(&self) -> Self::Memory;
     /// The origin of an item of the current construct.
@@ -62,4 +66,9 @@ pub trait Backend {
     fn note(&mut self, _: Change) {}
     /// Makes these copies, and returns when they are done.
     fn transfer(&mut self, ops: &[Op]) -> Result<(), Box<Fault>>;
+}
+
+/// The copies in of a fused region, which are queued on the device together with its kernel.
+pub trait Uploads: Send + Sync {
+    fn wait(&self) -> Result<(), Box<Fault>>;
 }

@@ -10,10 +10,10 @@ use super::attach::attach;
 use super::backend::{Backend, Memory};
 use super::entry::{Count, Entry, EntryId, Marks, Storage};
 use super::error::{MapError, MapStop};
-use super::pack::Pack;
+use super::pack::{BlockRuns, Pack};
 use super::plan::{Entered, Resolved, Steps};
 use super::shard::{Found, Shard};
-use crate::abi::{Attach, Attaching, Claim, Maps, Modifiers, Pointee, SourceString};
+use crate::abi::{Attach, Attaching, Claim, Maps, Modifiers, Phase, Pointee, SourceString};
 use crate::observe::Origin;
 use crate::support::Cursor;
 
@@ -21,6 +21,7 @@ use crate::support::Cursor;
 pub(super) fn enter<B: Backend>(
     shard: &mut Shard,
     maps: &Maps,
+    phase: Phase,
     entered: &mut Entered,
     steps: &mut Steps,
     backend: &mut B,
@@ -30,8 +31,11 @@ pub(super) fn enter<B: Backend>(
     let mut creates_first = entering.backend.packs();
     loop {
         entering.entered.resolved.clear();
-        let prepared =
-            if creates_first { entering.aside(|entering| entering.create_joined(maps)) } else { Ok(()) };
+        let prepared = if creates_first {
+            entering.aside(|entering| entering.create_joined(maps, phase))
+        } else {
+            Ok(())
+        };
         let Err(snag) = prepared.and_then(
             #[inline(always)]
             |()| entering.map_all(maps),
@@ -147,22 +151,50 @@ impl<B: Backend> Entering<'_, B> {
     }
 
     /// Makes the directive's entries before any item is met, so that items which share bytes get one
-    /// entry, and small ones can share a block.
+    /// entry, and small ones can be copied together.
     #[inline(never)]
-    fn create_joined(&mut self, maps: &Maps) -> Result<(), Snag> {
+    fn create_joined(&mut self, maps: &Maps, phase: Phase) -> Result<(), Snag> {
         let mut pack = std::mem::take(&mut self.entered.pack);
-        let is_absent =
-            |claim: &&Claim| claim.needs_storage() && matches!(self.shard.find(claim.span), Found::Absent(_));
-        pack.join(maps.claims.iter().filter(is_absent));
-        if self.backend.packs() {
+        let mut keeps_member = false;
+        pack.join(maps.claims.iter().filter(|claim| {
+            claim.needs_storage()
+                && match self.shard.find(claim.span) {
+                    Found::Within(id) => {
+                        keeps_member |= matches!(self.shard[id].storage, Storage::Packed(_));
+                        false
+                    }
+                    found => matches!(found, Found::Absent(_)),
+                }
+        }));
+        // A pack is free only when all its members are, so it is for items that end together. Those of a
+        // region do, unless a data directive maps one while the kernel runs.
+        self.shard.packs_are_outlived |= keeps_member && phase == Phase::Enter;
+        if self.backend.packs() && phase == Phase::Region && !self.shard.packs_are_outlived {
             self.create_packed(&mut pack);
         }
-        let created = pack.absent.iter().try_for_each(|claim| match self.shard.find(claim.span) {
-            Found::Absent(gap) => self.create(gap, claim).map(drop),
-            _ => Ok(()),
-        });
+        let created = self.create_apart(&mut pack.absent);
         self.entered.pack = pack;
         created
+    }
+
+    /// Gives each claim that is still absent a block of its own. Small blocks of one size mostly lie side by
+    /// side, and such a run can be uploaded in one copy.
+    fn create_apart(&mut self, absent: &mut [Claim]) -> Result<(), Snag> {
+        let joins_uploads = self.backend.packs();
+        if joins_uploads {
+            absent.sort_unstable_by_key(|claim| (self.memory.block_size(claim.span), claim.span.start));
+        }
+        let mut runs = BlockRuns::default();
+        for claim in absent {
+            let Found::Absent(gap) = self.shard.find(claim.span) else { continue };
+            let id = self.create(gap, claim)?;
+            if joins_uploads && let Storage::Owned(receipt) = self.shard[id].storage {
+                let block = self.memory.block_at(self.shard[id].on_device(claim.span.start), receipt);
+                self.steps.ops.extend(runs.add(block, receipt));
+            }
+        }
+        self.steps.ops.extend(runs.finish());
+        Ok(())
     }
 
     /// What it finds no room for is left absent, so that the error can name a variable.

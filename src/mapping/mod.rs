@@ -6,7 +6,6 @@
 
 #![forbid(unsafe_code)]
 
-mod ahead;
 mod attach;
 mod backend;
 mod changes;
@@ -16,6 +15,7 @@ mod error;
 mod exit;
 mod fixed;
 mod footprint;
+mod fused;
 mod gaps;
 mod lease;
 mod leasing;
@@ -33,9 +33,9 @@ mod territory;
 mod tests;
 mod update;
 
-pub use ahead::Copies;
-pub use backend::{Backend, Hearing, Memory, Receipt};
+pub use backend::{Backend, Hearing, Memory, Receipt, Uploads};
 pub use entry::Fixed;
 pub use error::{MapError, Overrun, Summary};
+pub use fused::Copies;
 pub use plan::Plan;
 pub use table::Table;

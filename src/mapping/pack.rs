@@ -1,11 +1,14 @@
 //! Groups a construct's absent items: those that share bytes into one entry, and small ones into one block.
 
+use omptarget_plugin::batch::Op;
+
+use super::backend::Receipt;
 use crate::abi::{Claim, Modifiers};
 use crate::support::Span;
 
 /// Above this, a copy of its own costs little more than the bytes do.
 const LARGEST_MEMBER: usize = 32 << 10;
-/// Bounds what one long-lived member can keep from being freed. Small in tests, so that they fill several.
+/// Keeps a pack within what a plugin stages in one copy. Small in tests, so that they fill several.
 const LARGEST_PACK: usize = if cfg!(test) { 40 + 2 * PADDING } else { 512 << 10 };
 /// What a member is reckoned to need for its alignment.
 const PADDING: usize = 64;
@@ -60,5 +63,30 @@ impl Pack {
     /// Each member, with its device address.
     pub fn members(&self) -> impl Iterator<Item = (&Claim, usize)> {
         self.members.iter().map(|&index| &self.absent[index]).zip(self.addresses.iter().copied())
+    }
+}
+
+/// Finds the runs of new blocks that lie side by side in one allocation of the plugin.
+#[derive(Default)]
+pub(super) struct BlockRuns {
+    current: Option<(Span, Receipt)>,
+    length: usize,
+}
+
+impl BlockRuns {
+    /// Announces the run before `block`, if `block` does not continue it.
+    pub fn add(&mut self, block: Span, receipt: Receipt) -> Option<Op> {
+        if let Some((run, _)) =
+            self.current.as_mut().filter(|(run, own)| run.end == block.start && *own == receipt)
+        {
+            (run.end, self.length) = (block.end, self.length + 1);
+            return None;
+        }
+        std::mem::replace(self, Self { current: Some((block, receipt)), length: 1 }).finish()
+    }
+
+    pub fn finish(self) -> Option<Op> {
+        let (run, _) = self.current.filter(|_| self.length > 1)?;
+        Some(Op::Fresh { address: run.start, size: run.size() })
     }
 }

@@ -2,14 +2,17 @@
 //!
 //! Short copies run under the shard's lock. For the others, the entries are reserved and the
 //! lock let go. A construct that needs a reserved entry backs out whole and waits, holding
-//! nothing, so constructs cannot deadlock.
+//! nothing, so constructs cannot deadlock. It never waits for a kernel: see `fused.rs`.
 
+use std::collections::VecDeque;
 use std::convert::Infallible;
+use std::mem;
+use std::sync::Arc;
 
 use omptarget_plugin::Fault;
 
-use super::backend::{Backend, Memory, SHORT_COPY};
-use super::entry::{EntryId, Marks};
+use super::backend::{Backend, Memory, SHORT_COPY, Uploads};
+use super::entry::{Counts, EntryId, Marks};
 use super::error::{MapError, MapStop};
 use super::footprint::Footprint;
 use super::leasing;
@@ -28,8 +31,6 @@ pub(super) struct Protocol {
     has_progressed: Condvar,
     /// A `fork` waits for the reservations to end, so no more are made.
     is_draining: AtomicBool,
-    /// Some thread has had to wait for another's copy.
-    is_contended: AtomicBool,
 }
 
 #[derive(Default)]
@@ -37,6 +38,14 @@ struct Progress {
     /// How often reservations have ended.
     steps: u64,
     waiters: usize,
+    /// Oldest first.
+    fused: VecDeque<FusedRegion>,
+}
+
+/// The reservations of a fused region whose kernel may be running. Whoever takes this ends them.
+struct FusedRegion {
+    uploads: Arc<dyn Uploads>,
+    reservations: Vec<Reservation>,
 }
 
 /// A table in which nothing is half done, held so across a `fork`.
@@ -52,13 +61,11 @@ impl Protocol {
             progress: Mutex::new(Rank::Table(device, u8::MAX), Progress::default()),
             has_progressed: Condvar::new(),
             is_draining: AtomicBool::new(false),
-            is_contended: AtomicBool::new(false),
         }
     }
 
-    /// Whether what a region creates may stay hidden while its kernel runs.
-    pub fn is_calm(&self) -> bool {
-        !self.is_contended.load(Ordering::Relaxed) && !self.is_draining.load(Ordering::Relaxed)
+    pub fn is_draining(&self) -> bool {
+        self.is_draining.load(Ordering::Relaxed)
     }
 
     pub fn freeze(&self) -> Frozen<'_> {
@@ -166,29 +173,66 @@ impl Protocol {
     #[inline(never)]
     pub fn copy_unlocked(&self, steps: &mut Steps, backend: &mut impl Backend) -> Result<(), Box<MapError>> {
         backend.transfer(&steps.ops).map_err(MapError::Transfer)?;
-        self.end_reservations(steps, backend);
+        let Steps { reservations, touched, .. } = steps;
+        self.end_reservations(reservations, touched, |shard, _, touched| finish(shard, touched, backend));
         Ok(())
     }
 
-    pub fn end_reservations(&self, steps: &mut Steps, backend: &impl Backend) {
+    /// Lets other threads reveal what a fused region has reserved, once its uploads are done.
+    pub fn offer_fused(&self, uploads: Arc<dyn Uploads>, steps: &mut Steps) {
+        let mut progress = self.progress.lock();
+        progress.fused.push_back(FusedRegion { uploads, reservations: mem::take(&mut steps.reservations) });
+        self.announce(&mut progress);
+    }
+
+    /// Undoes `offer_fused`. False if another thread has taken the offer.
+    pub fn withdraw_fused(&self, uploads: &dyn Uploads, steps: &mut Steps) -> bool {
+        let fused = &mut self.progress.lock().fused;
+        let index = fused.iter().position(|region| std::ptr::addr_eq(&*region.uploads, uploads));
+        index
+            .and_then(|index| fused.remove(index))
+            .map(|region| steps.reservations = region.reservations)
+            .is_some()
+    }
+
+    /// Removes the entries that a fused region created, which no other thread has seen.
+    pub fn end_fused(&self, steps: &mut Steps, backend: &impl Backend) {
         let Steps { reservations, touched, .. } = steps;
+        self.end_reservations(reservations, touched, |shard, reservations, touched| {
+            for (_, &id) in reservations.iter().zip(touched).filter(|(each, _)| each.is_exclusive) {
+                shard[id].counts = Counts::default();
+            }
+            finish(shard, touched, backend);
+        });
+    }
+
+    /// `then` gets their entries, under the same lock.
+    fn end_reservations(
+        &self,
+        reservations: &mut Vec<Reservation>,
+        entries: &mut Vec<EntryId>,
+        then: impl Fn(&mut Shard, &[Reservation], &[EntryId]),
+    ) {
         let Ok(()) = self.with_shard::<_, _, Infallible>(reservations, None, |shard, reservations| {
-            touched.clear();
+            entries.clear();
             for reservation in reservations.iter() {
-                touched.push(shard.starting_at(reservation.start)?.expect("a reserved entry stays"));
+                entries.push(shard.starting_at(reservation.start)?.expect("a reserved entry stays"));
             }
             shard.reserved -= reservations.len();
-            for (&id, reservation) in touched.iter().zip(reservations) {
+            for (&id, reservation) in entries.iter().zip(&*reservations) {
                 if reservation.is_exclusive {
                     shard[id].is_in_transit = false;
                 } else {
                     shard[id].pins -= 1;
                 }
             }
-            finish(shard, touched, backend);
+            then(shard, reservations, entries);
             Ok(())
         });
-        let mut progress = self.progress.lock();
+        self.announce(&mut self.progress.lock());
+    }
+
+    fn announce(&self, progress: &mut Progress) {
         progress.steps += 1;
         if progress.waiters > 0 {
             self.has_progressed.notify_all();
@@ -229,12 +273,23 @@ impl Protocol {
         }
     }
 
-    /// Lets go of the shards, in which a reservation was seen, and sleeps until one has ended.
+    /// Lets go of the shards, in which a reservation was seen, and returns when one has ended.
     #[cold]
     fn wait_for_progress<G>(&self, shards: G) {
         let mut progress = self.progress.lock();
-        self.is_contended.store(true, Ordering::Relaxed);
         drop(shards);
+        // A fused region's kernel may run for long, or even be waiting for this thread. So this reveals the
+        // oldest one's entries. If those were not the ones that it needs, the caller comes here again.
+        if let Some(mut region) = progress.fused.pop_front() {
+            drop(progress);
+            if region.uploads.wait().is_ok() {
+                return self.end_reservations(&mut region.reservations, &mut Vec::new(), |_, _, _| ());
+            }
+            // The region's own thread meets the failure too, and reports it.
+            progress = self.progress.lock();
+            progress.fused.push_back(region);
+            self.announce(&mut progress);
+        }
         let seen = progress.steps;
         progress.waiters += 1;
         self.has_progressed.wait_while(progress, |progress| progress.steps == seen).waiters -= 1;
@@ -256,7 +311,7 @@ pub(super) fn reserve(shard: &mut Shard, steps: &mut Steps) {
     steps.reservations.clear();
     for &id in &steps.touched {
         let entry = &mut shard[id];
-        let marks = std::mem::replace(&mut entry.marks, Marks::empty());
+        let marks = mem::replace(&mut entry.marks, Marks::empty());
         let is_exclusive = marks.intersects(Marks::NEW | Marks::ATTACHED) || entry.is_dead();
         if is_exclusive {
             entry.is_in_transit = true;

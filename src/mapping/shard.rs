@@ -66,6 +66,9 @@ pub(super) struct Shard {
     pub reserved: usize,
     /// How often a thread has had to wait for the lock.
     pub collisions: usize,
+    /// A data directive has mapped a member of a region's pack, which may thus outlive the others.
+    /// Once this has happened, the shard makes no more packs.
+    pub packs_are_outlived: bool,
 }
 
 impl Shard {
@@ -84,6 +87,7 @@ impl Shard {
             spare: Vec::new(),
             reserved: 0,
             collisions: 0,
+            packs_are_outlived: false,
         };
         if number > 0 {
             shard.cover(Span::EVERYTHING);

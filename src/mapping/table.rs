@@ -1,19 +1,22 @@
 //! What can be asked of a device's table: each rule, run under the protocol.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 
+use omptarget_plugin::Fault;
 use omptarget_plugin::batch::Op;
 
-use super::ahead::{self, Copies};
-use super::backend::{Backend, Memory, SHORT_COPY};
+use super::backend::{Backend, Memory, SHORT_COPY, Uploads};
 use super::changes::note_touched;
-use super::entry::{Counts, Entry, EntryId, Fixed, Storage};
+use super::entry::{Counts, EntryId, Fixed, Storage};
 use super::error::{AssociationError, MapError};
+use super::fused::{self, Copies};
 use super::partition::Partition;
 use super::pieces::Absence;
 use super::plan::Plan;
 use super::protocol::{Frozen, Protocol, remove_dead, reserve};
 use super::shard::Shard;
+use super::stop::Stop;
 use super::{enter, exit, fixed, update};
 use crate::abi::{Maps, Modifiers, Phase};
 use crate::observe::Origin;
@@ -50,9 +53,20 @@ impl Table {
     }
 
     /// Maps, copies in and attaches. `plan` can then translate each claim.
-    #[inline(never)]
+    #[inline(always)]
     pub fn enter(
         &self,
+        maps: &Maps,
+        plan: &mut Plan,
+        backend: &mut impl Backend,
+    ) -> Result<(), Box<MapError>> {
+        self.map(Phase::Enter, maps, plan, backend)
+    }
+
+    #[inline(never)]
+    fn map(
+        &self,
+        phase: Phase,
         maps: &Maps,
         plan: &mut Plan,
         backend: &mut impl Backend,
@@ -64,7 +78,7 @@ impl Table {
             backend,
             #[inline(always)]
             |shard, _, steps, backend| {
-                enter::enter(shard, maps, entered, steps, backend)
+                enter::enter(shard, maps, phase, entered, steps, backend)
                     .map(|()| note_touched(shard, steps, Fate::Raised, backend))
             },
         )
@@ -80,7 +94,7 @@ impl Table {
     ) -> Result<(), Box<MapError>> {
         match self.0.begin_lease(maps, plan, backend) {
             Some(outcome) => outcome,
-            None => self.enter(maps, plan, backend),
+            None => self.map(Phase::Region, maps, plan, backend),
         }
     }
 
@@ -118,43 +132,52 @@ impl Table {
         )
     }
 
-    /// As `enter` for a `target` region, but if it can it makes no copy and plans those of the region's
-    /// end too, so that all can go in one batch with the kernel. What the region creates stays hidden
-    /// from other threads until `end_ahead`, so this is not done once threads have been seen to share data.
-    pub fn enter_ahead(
+    /// As `enter_region`, but if it can it makes no copy, and plans those of the region's end too.
+    /// The caller queues them around the kernel, and then calls `offer_fused`.
+    pub fn enter_fused(
         &self,
         maps: &Maps,
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<Copies, Box<MapError>> {
-        if !self.0.is_calm() {
-            return self.enter(maps, plan, backend).map(|()| Copies::Made);
+        if self.0.is_draining() {
+            return self.enter_region(maps, plan, backend).map(|()| Copies::Made);
         }
         let Plan { entered, steps } = plan;
         let copies = self.0.with_shard(&mut &*maps, None, |shard, _| {
             steps.clear();
-            enter::enter(shard, maps, entered, steps, backend)?;
-            let copies = ahead::plan(shard, maps, entered, steps);
+            steps.shard = shard.number;
+            enter::enter(shard, maps, Phase::Region, entered, steps, backend)?;
+            let copies = fused::plan(shard, maps, entered, steps);
             reserve(shard, steps);
             Ok(copies)
         })?;
-        if copies == Copies::Made {
+        if copies == Copies::Made && !steps.reservations.is_empty() {
             self.0.copy_unlocked(steps, backend)?;
         }
         Ok(copies)
     }
 
-    /// Ends a region whose copies were `Planned`, and have been made.
-    pub fn end_ahead(
+    /// From now on, a thread that needs the region's entries waits only for its uploads.
+    pub fn offer_fused(&self, uploads: Arc<dyn Uploads>, plan: &mut Plan) {
+        self.0.offer_fused(uploads, &mut plan.steps);
+    }
+
+    /// Ends a fused region whose kernel is done. `download` is told whether the planned downloads are still right.
+    pub fn end_fused(
         &self,
         maps: &Maps,
         plan: &mut Plan,
         backend: &mut impl Backend,
+        uploads: &dyn Uploads,
+        download: impl FnOnce(bool) -> Result<(), Box<Fault>>,
     ) -> Result<(), Box<MapError>> {
-        if !plan.steps.reservations.is_empty() {
-            self.0.end_reservations(&mut plan.steps, backend);
+        let is_unseen = self.0.withdraw_fused(uploads, &mut plan.steps);
+        download(is_unseen).map_err(MapError::Transfer)?;
+        if is_unseen {
+            self.0.end_fused(&mut plan.steps, backend);
+            plan.entered.foreseen.iter().for_each(|&claim| plan.entered.resolved[claim] = None);
         }
-        plan.entered.foreseen.iter().for_each(|&claim| plan.entered.resolved[claim] = None);
         if plan.entered.held().next().is_none() { Ok(()) } else { self.end_region(maps, plan, backend) }
     }
 
@@ -224,9 +247,17 @@ impl Table {
 
     /// The device's version of an `indirect` function.
     pub fn device_function(&self, host: usize) -> Option<usize> {
-        let function =
-            |entry: &Entry| (entry.storage == Storage::Fixed(Fixed::Function)).then(|| entry.on_device(host));
-        self.look_up(host, |shard, id| function(&shard[id])).flatten()
+        // It does not wait for an entry in transit, which may be the calling region's own.
+        let Ok(found) = self.0.with_shard::<_, _, Infallible>(&mut Span::at(host), None, |shard, _| {
+            match shard.at(host).map(|id| &shard[id]) {
+                Some(entry) if entry.storage == Storage::Elsewhere => Err(Stop::Elsewhere),
+                Some(entry) if entry.storage == Storage::Fixed(Fixed::Function) => {
+                    Ok(Some(entry.on_device(host)))
+                }
+                _ => Ok(None),
+            }
+        });
+        found
     }
 
     #[inline]

@@ -68,10 +68,6 @@ pub fn note_exit() {
     EXITING.store(thread_id(), Ordering::Release);
 }
 
-pub fn is_exiting() -> bool {
-    EXITING.load(Ordering::Acquire) != 0
-}
-
 fn is_another_thread_exiting() -> bool {
     ![0, thread_id()].contains(&EXITING.load(Ordering::Acquire))
 }

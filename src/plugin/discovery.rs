@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{self, Path, PathBuf};
 use std::{fs, iter, slice};
 
+use omptarget_plugin::elf::Machine;
 use once_cell::race::OnceBox;
 use tracing::debug;
 
@@ -51,6 +52,25 @@ pub fn remember_location() {
     own_path();
 }
 
+/// A link to the runtime finds the plugins of the installation that it points into.
+fn own_folder() -> PathBuf {
+    fs::canonicalize(own_path()).unwrap_or_else(|_| own_path().into()).with_file_name("omptarget")
+}
+
+/// Lets the plugins for `machine` load their drivers. It looks only beside the runtime, because a program may
+/// still set `LIBOMPTARGET_PLUGIN_PATH`. A plugin that cannot be opened is reported by `discover`.
+pub fn load_driver_for(machine: Machine, before_stop: extern "C" fn()) {
+    for (path, name) in plugin_files(&own_folder()) {
+        if let Ok(plugin) = Plugin::open(&path, &name)
+            && plugin.machine() == Some(machine)
+            && let Some(load_driver) = plugin.native().and_then(|native| native.table.load_driver)
+        {
+            // SAFETY: it may be called at any time.
+            unsafe { load_driver(before_stop) }
+        }
+    }
+}
+
 /// Opens the plugins, but starts none. Threads may race: the loader gives them the same libraries.
 pub fn discover() -> &'static Discovery {
     static DISCOVERY: OnceBox<Discovery> = OnceBox::new();
@@ -58,15 +78,8 @@ pub fn discover() -> &'static Discovery {
 }
 
 fn search() -> Discovery {
-    let mut found = Discovery::default();
-    // A link to the runtime finds the plugins of the installation that it points into.
-    let runtime = fs::canonicalize(own_path()).unwrap_or_else(|_| own_path().into());
-    found.folders = settings()
-        .plugin_path
-        .iter()
-        .cloned()
-        .chain(iter::once(runtime.with_file_name("omptarget")))
-        .collect();
+    let folders = settings().plugin_path.iter().cloned().chain(iter::once(own_folder())).collect();
+    let mut found = Discovery { folders, ..Discovery::default() };
 
     let mut names = BTreeSet::new();
     for (path, name) in found.folders.iter().flat_map(|folder| plugin_files(folder)) {

@@ -1,32 +1,18 @@
 //! A plugin with this runtime's own interface: its C table, checked once and then called through methods.
 
 use std::ffi::{CStr, c_void};
-use std::{ptr, slice};
+use std::{mem, ptr};
 
 use omptarget_plugin::Fault;
-use omptarget_plugin::abi::{
-    DeviceInfo, GetPlugin, IndirectCall, LogLevel, PluginTable, Request, Services, Symbol, SymbolKind,
-};
+use omptarget_plugin::abi::{DeviceInfo, GetPlugin, IndirectCall, PluginTable, Request, Symbol, SymbolKind};
 use omptarget_plugin::batch::Op;
 use omptarget_plugin::elf::Machine;
 
 use super::OpenError;
-use crate::observe::report;
+use super::services::SERVICES;
 
-static SERVICES: Services = Services { size: size_of::<Services>(), log };
-
-unsafe extern "C" fn log(level: LogLevel, text: *const u8, length: usize) {
-    // SAFETY: the plugin passes that many bytes.
-    let text = String::from_utf8_lossy(unsafe { slice::from_raw_parts(text, length) });
-    match level {
-        LogLevel::Warning => report::warn(&text),
-        LogLevel::Debug => tracing::debug!("{text}"),
-    }
-}
-
-#[derive(Clone, Copy)]
 pub struct Native {
-    pub table: &'static PluginTable,
+    pub table: Box<PluginTable>,
     /// Kept beside the table, since every construct calls it.
     submit: unsafe extern "C" fn(u32, *const Op, usize, *mut Fault) -> bool,
 }
@@ -43,13 +29,18 @@ impl Native {
     /// # Safety
     /// `get` is the entry point of a plugin that is never unloaded.
     pub unsafe fn new(get: GetPlugin) -> Result<Self, OpenError> {
-        // SAFETY: the caller's promise. The table is read only as far as its size says.
+        // SAFETY: the caller's promise. The table is read only as far as its size says, and zeros are
+        // null functions.
         let table = unsafe {
-            let table = get(&SERVICES);
-            if table.is_null() || *table.cast::<usize>() < size_of::<PluginTable>() {
+            let given = get(&SERVICES);
+            let size = given.cast::<usize>().as_ref().copied().unwrap_or(0);
+            if size < mem::offset_of!(PluginTable, begin) {
                 return Err(OpenError::Table);
             }
-            &*table
+            let mut table = mem::zeroed::<PluginTable>();
+            let length = size.min(size_of::<PluginTable>());
+            ptr::copy_nonoverlapping(given.cast::<u8>(), (&raw mut table).cast(), length);
+            table
         };
         macro_rules! require {
             ($($name:ident)*) => { $(table.$name.ok_or(OpenError::Missing(stringify!($name)))?;)* };
@@ -62,7 +53,10 @@ impl Native {
         if table.lend.is_some() {
             require!(wait_for_loan end_loan);
         }
-        Ok(Self { table, submit: table.submit.ok_or(OpenError::Missing("submit"))? })
+        if table.begin_fused.is_some() {
+            require!(wait_for_uploads wait_for_kernel finish_downloads end_fused);
+        }
+        Ok(Self { submit: table.submit.ok_or(OpenError::Missing("submit"))?, table: Box::new(table) })
     }
 
     pub fn machine(&self) -> Machine {

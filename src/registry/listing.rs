@@ -8,6 +8,7 @@ use super::library::Library;
 use crate::device::list;
 use crate::plugin::{Plugin, discover};
 use crate::settings::{Offload, settings};
+use crate::support::FloatFlags;
 
 /// Changed only under the registry's lock.
 static HAS_UNLISTED: AtomicBool = AtomicBool::new(false);
@@ -28,6 +29,7 @@ pub fn device_count() -> usize {
 #[cold]
 fn list_devices() {
     let _pass = Pass::new();
+    let _flags = FloatFlags::save();
     let plugins = discover().in_use(super::shares_memory());
     // Plugins start without the lock, and meanwhile another library may register.
     loop {

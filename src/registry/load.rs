@@ -18,7 +18,7 @@ use crate::mapping::Fixed;
 use crate::observe::event::DeviceEvent;
 use crate::observe::{self, Origin};
 use crate::plugin::StagedImage;
-use crate::support::Span;
+use crate::support::{FloatFlags, Span};
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
@@ -89,6 +89,7 @@ pub fn load_variables(device: &'static OpenDevice, uses: &dyn Fn(Span) -> bool) 
 /// waits for another that needs the dynamic loader's lock; only constructors are waited for.
 fn load(open: &'static OpenDevice, id: u64) -> Result<Arc<Loaded>, LoadError> {
     let _pass = Pass::new();
+    let _flags = FloatFlags::save();
     let (device, me) = (open.device, Thread::current());
     // Declared before any guard, because dropping it may unload the image.
     let mut mine: Option<Result<Arc<Loaded>, Box<Fault>>> = None;
@@ -174,7 +175,7 @@ fn resolve(
     stopping::note_load(device.device);
     let address_of = |item: &Item| {
         let kind = if table_kind(item).is_some() { SymbolKind::Variable } else { SymbolKind::Kernel };
-        match image.find(kind, &item.name, item.occurrence) {
+        match list::with_room(|| image.find(kind, &item.name, item.occurrence)) {
             Ok(holder) if item.kind == ItemKind::Indirect => read_pointer(device, holder).map(Some),
             Ok(address) => Ok(Some(address)),
             // The linker drops what no kernel uses. A missing kernel is reported if it is launched.

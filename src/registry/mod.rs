@@ -3,6 +3,7 @@
 //! One mutex guards it all. It is never held across the dynamic loader, a device constructor or a
 //! kernel, and launches do not take it once they have found their kernel.
 
+mod destructors;
 mod explain;
 pub mod gate;
 mod library;

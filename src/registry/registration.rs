@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use tracing::debug;
 
+use super::destructors::destruct;
 use super::gate::Pass;
 use super::library::{Library, Load, Tenure};
-use super::{CONSTRUCTED, REGISTRY, listing};
+use super::{CONSTRUCTED, REGISTRY, listing, stopping};
 use crate::abi::{BinaryDescriptor, ItemKind, Requirements};
-use crate::device::{Device, list};
 use crate::observe::event::DeviceEvent;
 use crate::observe::{self, report};
 use crate::support::loader;
@@ -47,6 +47,7 @@ pub unsafe fn register(descriptor: &BinaryDescriptor) {
         loads: BTreeMap::new(),
     };
     log(&library);
+    library.sound_images().for_each(|image| stopping::load_driver_for(image.machine));
 
     let earlier = REGISTRY
         .lock()
@@ -152,27 +153,6 @@ fn remove(descriptor: usize) {
         observe::tell_of_device(device, DeviceEvent::Unloaded { library: library.id });
     }
     // Dropping it unloads the images, or leaves that to a thread that is still loading one.
-}
-
-/// Runs every library's destructors on the chosen devices, ahead of its unregistration.
-pub(super) fn destruct_on(is_chosen: impl Fn(&Device) -> bool) {
-    let _pass = Pass::new();
-    let loads_of = |library: &Library| (library.name.clone(), library.loads.clone());
-    let libraries: Vec<_> = REGISTRY.lock().libraries.iter().map(loads_of).collect();
-    for (name, mut loads) in libraries.into_iter().rev() {
-        loads.retain(|&number, _| list::get(number.into()).is_some_and(&is_chosen));
-        destruct(&name, &loads);
-    }
-}
-
-fn destruct(name: &str, loads: &BTreeMap<u8, Load>) {
-    for (device, load) in loads.iter().rev() {
-        if let Load::Ready(loaded) = load
-            && let Err(fault) = loaded.destruct()
-        {
-            report::fatal(format_args!("a destructor of {name} failed on device {device}: {fault}"));
-        }
-    }
 }
 
 /// Whether the code at `caller` gives the offsets of strided sections in bytes.

@@ -2,6 +2,7 @@
 
 #[cfg_attr(all(test, feature = "model-check"), expect(dead_code, reason = "shuttle has the locks"))]
 pub mod brief;
+mod float_flags;
 mod hash;
 pub mod job;
 pub mod loader;
@@ -14,6 +15,7 @@ mod slots;
 pub mod stack;
 pub mod sync;
 
+pub use float_flags::FloatFlags;
 pub use hash::hash_of;
 pub use memo::Memo;
 pub use omptarget_plugin::Span;

@@ -36,7 +36,7 @@ fn chosen_releases(device: Device) -> Result<Option<Vec<u32>>> {
 }
 
 /// The smallest run that builds a case with this release, if any does.
-fn usual_extent(case: &Case, release: u32, device: Device) -> Option<Extent> {
+pub fn usual_extent(case: &Case, release: u32, device: Device) -> Option<Extent> {
     let usual_if = |is_usual| Some(if is_usual { Extent::Debian } else { Extent::All });
     match device {
         Device::Host if case.uses_flang() => usual_if(release == 22),

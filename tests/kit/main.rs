@@ -10,18 +10,20 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use offload_tests::build::Build;
 use offload_tests::case::{self, Case, TESTS};
+use offload_tests::plan::usual_extent;
 use offload_tests::shell::quote;
 use offload_tests::tools::Tools;
 use xtask::architecture::Architecture;
 use xtask::command::Run;
-use xtask::files::{copy_folder, empty_folder, place, size_in_kib};
+use xtask::extent::Extent;
+use xtask::files::{copy_folder, empty_folder, link, place, size_in_kib};
 use xtask::install::Profile;
 use xtask::recipe::Device;
 use xtask::releases::soname;
 use xtask::{simulator, target_dir};
 
-/// Those of Debian's that can build for sm_90 with a device runtime of their own.
-const RELEASES: [u32; 2] = [16, 19];
+/// Those that build for sm_90 with a device runtime of their own.
+const RELEASES: [u32; 4] = [16, 19, 20, 22];
 const LIMIT_MIB: u64 = 40;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,8 +35,15 @@ enum Purpose {
 
 struct Kit {
     folder: PathBuf,
+    /// What goes into `files.tar.xz`.
+    files: PathBuf,
     purpose: Purpose,
     tools: Tools,
+}
+
+fn is_in_kit(case: &Case, release: u32) -> bool {
+    RELEASES.contains(&release)
+        && usual_extent(case, release, Device::Cuda).is_some_and(|of| of < Extent::All)
 }
 
 impl Kit {
@@ -42,7 +51,7 @@ impl Kit {
     fn add(&mut self, case: &Arc<Case>, release: u32, name: &str) -> Result<()> {
         self.tools.get_for_case(case, release, Device::Cuda)?;
         let (folder, prefix) =
-            (self.folder.join(name), self.tools.prefix(Profile::Release, Architecture::NATIVE));
+            (self.files.join(name), self.tools.prefix(Profile::Release, Architecture::NATIVE));
         let build = |device| Build::new(Arc::clone(case), release, device).ensure(&self.tools, prefix);
         copy_folder(&build(Device::Cuda)?, &folder)?;
         if self.purpose == Purpose::Simulator {
@@ -62,7 +71,7 @@ impl Kit {
         self.tools.get_runtime(Profile::Release, Architecture::NATIVE)?;
         for case in case::find_all()?.into_iter().map(Arc::new) {
             if !case.runs.is_empty() && case.needs.is_empty() {
-                for release in case.releases_for(Device::Cuda).filter(|release| RELEASES.contains(release)) {
+                for release in case.releases_for(Device::Cuda).filter(|&release| is_in_kit(&case, release)) {
                     self.add(&case, release, &format!("cases/{}-{release}", case.name.replace("::", ".")))?;
                 }
             }
@@ -70,20 +79,26 @@ impl Kit {
         self.add(&Arc::new(Case::read("kit", &tests.join("kit/timings.c"))?), stock::RELEASE, "timings")?;
 
         let lib = self.tools.prefix(Profile::Release, Architecture::NATIVE).join("lib");
-        let sonames = RELEASES.map(soname);
-        for file in sonames
-            .iter()
-            .map(String::as_str)
-            .chain(["libomptarget.so", "omptarget/libomptarget.rtl.cuda.so"])
-        {
-            place(&lib.join(file), &self.folder.join("prefix/lib").join(file))?;
+        for file in ["libomptarget.so", "omptarget/libomptarget.rtl.cuda.so"] {
+            place(&lib.join(file), &self.files.join("prefix/lib").join(file))?;
         }
         for release in RELEASES {
+            link("libomptarget.so", &self.files.join("prefix/lib").join(soname(release)))?;
             let libomp = self.tools.clang(release, Device::Cuda).stock_lib().join("libomp.so");
-            place(&libomp, &self.folder.join(format!("libomp/{release}/libomp.so.5")))?;
+            place(&libomp, &self.files.join(format!("libomp/{release}/libomp.so.5")))?;
+            link("libomp.so.5", &self.files.join(format!("libomp/{release}/libomp.so")))?;
         }
-        stock::add(self.tools.clang(stock::RELEASE, Device::Cuda), &self.folder)?;
-        place(&tests.join("cases/expect.sh"), &self.folder.join("expect.sh"))?;
+        stock::add(self.tools.clang(stock::RELEASE, Device::Cuda), &self.folder, &self.files)?;
+        place(&tests.join("cases/expect.sh"), &self.files.join("expect.sh"))?;
+
+        let archive = self.folder.join("files.tar.xz");
+        Command::new("tar")
+            .args(["--sort=name", "-cIxz -T0 -3", "-f"])
+            .arg(archive)
+            .arg(".")
+            .current_dir(&self.files)
+            .run()?;
+        fs::remove_dir_all(&self.files)?;
         place(&tests.join("kit/run"), &self.folder.join("run"))
     }
 }
@@ -95,7 +110,7 @@ fn main() -> Result<()> {
     };
     let folder = target_dir().join(name);
     empty_folder(&folder)?;
-    Kit { folder: folder.clone(), purpose, tools: Tools::default() }.fill()?;
+    Kit { folder: folder.clone(), files: folder.join("files"), purpose, tools: Tools::default() }.fill()?;
 
     if purpose == Purpose::Simulator {
         eprintln!("Running the kit on the simulator. Its times say nothing about a GPU.");

@@ -11,8 +11,8 @@ use xtask::files::{make_once, place, sorted_entries};
 use xtask::toolchain::Clang;
 use xtask::toolchains;
 
-pub const RELEASE: u32 = 19;
-const RUNTIME: &str = "libomptarget.so.19.1";
+pub const RELEASE: u32 = 22;
+const RUNTIME: &str = "libomptarget.so.22.1";
 const SYSTEM_LIBRARIES: [&str; 4] = ["libffi.so.8", "libstdc++.so.6", "libz.so.1", "libzstd.so.1"];
 /// libLLVM links these, and the runtime calls none. With theirs they would not fit, so empty ones stand in.
 const UNUSED_LIBRARIES: [&str; 3] = ["libedit.so.2", "libxml2.so.2", "libz3.so.4"];
@@ -20,9 +20,9 @@ const UNUSED_LIBRARIES: [&str; 3] = ["libedit.so.2", "libxml2.so.2", "libz3.so.4
 const STAND_IN_SOURCE: &str = "void *xmlFree, *history;";
 const STAND_IN_VERSIONS: &str = "LIBXML2_2.4.30 { xmlFree; }; LIBXML2_2.6.0 {};";
 
-/// Makes `stock/`, and `libllvm.tar.xz`, which `run` unpacks into it.
-pub fn add(clang: &Clang, kit: &Path) -> Result<()> {
-    let (folder, cache) = (kit.join("stock"), toolchains()?.join(format!("libllvm{RELEASE}")));
+/// Makes `stock/` among the kit's `files`, and `libllvm.tar.xz`, which `run` unpacks into it.
+pub fn add(clang: &Clang, kit: &Path, files: &Path) -> Result<()> {
+    let (folder, cache) = (files.join("stock"), toolchains()?.join(format!("libllvm{RELEASE}")));
     make_once(&cache, || {
         download(&cache.join("download"), &format!("libllvm{RELEASE}"))?;
         let package = sorted_entries(&cache.join("download"))?.pop().context("nothing was downloaded")?;

@@ -1,6 +1,6 @@
 // Prints the microseconds that each construct takes: `./a runtime` with directives, `./a bare` with the least that
 // a program could ask of the driver. `./a gpus` counts the GPUs.
-// CLANG: 19
+// CLANG: 22
 // DEVICES: cuda
 // BUILD: $CC -O2 -I$CUDA/include -I$TESTS/cases/gpu $SRC -o a -ldl
 #include "cuda_driver.h"

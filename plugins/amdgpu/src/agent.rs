@@ -2,6 +2,7 @@
 
 use hsa_sys::*;
 use omptarget_gpu::Result;
+use omptarget_gpu::driver::Names;
 use omptarget_gpu::settings::settings;
 use omptarget_gpu::vendor::{Gpu, Limits};
 use omptarget_plugin::Text;
@@ -12,7 +13,7 @@ use crate::architecture::Targets;
 use crate::context::{HsaContext, Platform};
 use crate::health::Health;
 use crate::pools::{Pool, Purpose};
-use crate::runtime::{Runtime, call, get, list, text};
+use crate::runtime::{NAMES, Runtime, call, get, list, text};
 
 /// The numbers of AMD and of HSA in OpenMP's Additional Definitions.
 const VENDOR: u32 = 1;
@@ -98,6 +99,8 @@ impl Agent {
             let units = attribute::<u32>(hsa, agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT)?;
             let max_threads =
                 u32::from(attribute::<[u16; 3]>(hsa, agent, HSA_AGENT_INFO_WORKGROUP_MAX_DIM)?[0]).max(1);
+            let waves = attribute::<u32>(hsa, agent, HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU)?;
+            let parallelism = u64::from(units) * u64::from(waves);
             Ok(Limits {
                 default_threads: 256,
                 default_teams: units.saturating_mul(hsa.settings.teams_per_unit).max(1),
@@ -107,10 +110,11 @@ impl Agent {
                 warp: attribute(hsa, agent, HSA_AGENT_INFO_WAVEFRONT_SIZE)?,
                 group_memory: self.info.group_memory as u32,
                 clock: attribute(hsa, agent, HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY).unwrap_or(0),
-                parallelism: u64::from(units)
-                    * u64::from(attribute::<u32>(hsa, agent, HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU)?),
+                parallelism,
                 staged_copy: hsa.settings.staged_copy,
                 heap: settings().heap.unwrap_or(DEFAULT_HEAP),
+                // One for each resident wave, because a wave that waits for a port can starve the one that has it.
+                rpc_ports: parallelism as usize,
             })
         }
     }
@@ -120,6 +124,7 @@ impl Gpu for Agent {
     type Context = HsaContext;
 
     const MACHINE: Machine = Machine::AMDGPU;
+    const DRIVER: Names = NAMES;
 
     fn discover() -> Result<Vec<Self>> {
         let hsa = Runtime::start()?;
@@ -151,6 +156,10 @@ impl Gpu for Agent {
         // SAFETY: the attribute has this type.
         let largest_ring =
             unsafe { attribute(self.platform.hsa, self.handle, HSA_AGENT_INFO_QUEUE_MAX_SIZE)? };
-        HsaContext::new(self.platform, self.handle, self.health, self.memory, self.limits()?, largest_ring)
+        // SAFETY: as above.
+        let smallest_ring =
+            unsafe { attribute(self.platform.hsa, self.handle, HSA_AGENT_INFO_QUEUE_MIN_SIZE)? };
+        let sizes = smallest_ring..=largest_ring;
+        HsaContext::new(self.platform, self.handle, self.health, self.memory, self.limits()?, sizes)
     }
 }

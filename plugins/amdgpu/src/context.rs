@@ -1,5 +1,6 @@
 //! An AMD GPU in use: its memory and its hardware queues.
 
+use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
@@ -43,7 +44,7 @@ impl HsaContext {
         health: &'static Health,
         device_pool: Pool,
         limits: Limits,
-        largest_ring: u32,
+        ring_sizes: RangeInclusive<u32>,
     ) -> Result<Self> {
         let host_pool = Pool::require(hsa, cpus, Purpose::Host)?;
         let others: Vec<_> = gpus.iter().copied().filter(|other| other.handle != agent.handle).collect();
@@ -58,7 +59,7 @@ impl HsaContext {
             argument_pool: Pool::require(hsa, cpus, Purpose::Arguments)?,
             peers: with_own(device_pool),
             host_guests: with_own(host_pool),
-            ring_size: hsa.settings.ring_size.min(largest_ring),
+            ring_size: hsa.settings.ring_size.max(*ring_sizes.start()).min(*ring_sizes.end()),
             rings: Mutex::default(),
             streams: AtomicUsize::new(0),
         })

@@ -7,6 +7,7 @@ mod executable;
 mod health;
 mod operations;
 mod pools;
+mod references;
 mod ring;
 mod runtime;
 mod settings;

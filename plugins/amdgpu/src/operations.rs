@@ -1,19 +1,20 @@
 //! What a context does for the plugin: memory, executables, and making streams and queues.
 
 use std::ffi::CStr;
+use std::ops::Range;
 
 use omptarget_gpu::Result;
-use omptarget_gpu::vendor::{Context, Expected, Limits, Needs};
+use omptarget_gpu::vendor::{Context, Expected, Limits, Marker, Needs};
 use omptarget_plugin::abi::{Handles, MemoryKind};
 use omptarget_plugin::elf::Elf;
 
 use crate::context::HsaContext;
 use crate::executable::{Executable, Function};
-use crate::pools;
 use crate::ring::{Order, Ring};
 use crate::runtime::{call, get};
-use crate::signals::Chain;
+use crate::signals::{self, Chain};
 use crate::stream::Stream;
+use crate::{pools, references};
 
 impl Context for HsaContext {
     type Module = Executable;
@@ -22,6 +23,12 @@ impl Context for HsaContext {
 
     const INIT: &'static CStr = c"amdgcn.device.init";
     const FINI: &'static CStr = c"amdgcn.device.fini";
+    const KERNEL_LOOKUP_MAY_BLOCK: bool = false;
+    const QUEUES_SHARE_COPY_ORDER: bool = true;
+
+    fn may_use(image: &Elf, variable: &Range<u64>) -> bool {
+        references::reaches(image, variable)
+    }
 
     fn enter(&self) -> Result<()> {
         Ok(())
@@ -77,6 +84,10 @@ impl Context for HsaContext {
 
     fn queue(&'static self) -> Result<Stream> {
         Stream::new(self)
+    }
+
+    fn wait_for_marker(&self, marker: Marker) -> Result<()> {
+        signals::wait_for_marker(self.hsa, self.health, marker)
     }
 
     fn lend(&'static self, with_queue: bool) -> Result<Handles> {

@@ -6,10 +6,13 @@ use std::ptr;
 use std::time::Duration;
 
 use hsa_sys::*;
-use omptarget_gpu::{Result, driver};
+use omptarget_gpu::Result;
+use omptarget_gpu::driver::{self, Names};
 use omptarget_plugin::{Fault, FaultKind};
 
 use crate::settings::Settings;
+
+pub const NAMES: Names = Names { probe: "hsa_init", files: ["libhsa-runtime64.so.1", "libhsa-runtime64.so"] };
 
 /// It is never shut down: HIP may share it, and late destructors may offload.
 pub struct Runtime {
@@ -75,7 +78,7 @@ pub fn text(buffer: &[u8]) -> String {
 
 impl Runtime {
     pub fn start() -> Result<&'static Self> {
-        let library = driver::find("hsa_init", &["libhsa-runtime64.so.1", "libhsa-runtime64.so"])?;
+        let library = driver::find(&NAMES)?;
         // SAFETY: the library is an HSA runtime.
         let functions = unsafe { Hsa::from_library(library) }.map_err(Fault::other)?;
         // These are called with no way to fail. An interposed runtime may lack the others until they are needed.
@@ -104,7 +107,8 @@ impl Runtime {
 
     /// The unit of a wait's limit.
     pub fn ticks(&self, time: Duration) -> u64 {
-        (time.as_secs_f64() * self.ticks_per_second as f64) as u64
+        // In integers, because floating point would raise the program's `FE_INEXACT`.
+        (time.as_nanos() * u128::from(self.ticks_per_second) / 1_000_000_000) as u64
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hsa_sys::*;
 use omptarget_gpu::Result;
-use omptarget_gpu::vendor::Expected;
+use omptarget_gpu::vendor::{Expected, Marker, OPERATIONS_AFTER_MARKER};
 use omptarget_plugin::Fault;
 
 use crate::health::Health;
@@ -88,6 +88,14 @@ impl Chain {
         }
     }
 
+    /// The signal of the latest step.
+    pub fn marker(&mut self) -> Result<Option<Marker>> {
+        if self.used + OPERATIONS_AFTER_MARKER > LONGEST {
+            self.wait(Expected::Short)?;
+        }
+        Ok(self.signals[..self.used].last().map(|signal| Marker(signal.handle as usize)))
+    }
+
     /// Whether every step is done.
     pub fn poll(&mut self) -> Result<bool> {
         self.signals[..self.used].last().copied().map_or(Ok(true), |last| self.conclude(self.value(last)))
@@ -103,13 +111,40 @@ impl Chain {
         self.health.check()?;
         let earlier = &self.signals[..self.used - 1];
         if last < 0 || (last > 0 && earlier.iter().any(|&signal| self.value(signal) < 0)) {
-            return Err(Fault::other("HSA reports that a copy has failed"));
+            return Err(failed_copy());
         }
         if last == 0 {
             self.set_used(0);
         }
         Ok(last == 0)
     }
+}
+
+/// If an earlier copy has failed, this waits until the chain's own thread has ended the program.
+pub fn wait_for_marker(hsa: &Runtime, health: &Health, Marker(handle): Marker) -> Result<()> {
+    let signal = hsa_signal_t { handle: handle as u64 };
+    loop {
+        // SAFETY: a stream's signals are never destroyed.
+        let value = unsafe {
+            hsa.hsa_signal_wait_scacquire(
+                signal,
+                HSA_SIGNAL_CONDITION_LT,
+                1,
+                hsa.ticks(NAP),
+                HSA_WAIT_STATE_BLOCKED,
+            )
+        };
+        health.check()?;
+        match value {
+            0 => return Ok(()),
+            ..0 => return Err(failed_copy()),
+            _ => {}
+        }
+    }
+}
+
+fn failed_copy() -> Box<Fault> {
+    Fault::other("HSA reports that a copy has failed")
 }
 
 impl Drop for Chain {

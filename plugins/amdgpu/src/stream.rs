@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::slice;
 
 use hsa_sys::*;
-use omptarget_gpu::vendor::{Context, Direction, Expected, Place, Queue, Shape};
+use omptarget_gpu::vendor::{Context, Direction, Expected, Marker, Place, Queue, Shape};
 use omptarget_gpu::{Block, Result};
 use omptarget_plugin::{Fault, log};
 
@@ -73,19 +73,13 @@ impl Stream {
                 return Ok(Some(address + (host.start - range.start)));
             }
             // Two locks of the same bytes need not be coherent.
-            Some(_) => self.wait(Expected::Short)?,
+            Some(_) => self.wait(Expected::Short).and_then(|()| self.unlock_host_memory())?,
             None => {}
         }
         let locked = self.context.pin(host.start, host.len());
         let address = locked.inspect_err(|fault| log::debug(&format!("staging a copy: {fault}"))).ok();
         self.locked.extend(address.map(|address| (host, address)));
         Ok(address)
-    }
-
-    /// The program may free its memory unseen, so no lock is kept.
-    fn note_idle(&mut self) -> Result<()> {
-        self.has_kernel = false;
-        self.locked.drain(..).map(|(range, _)| self.context.unpin(range.start)).fold(Ok(()), Result::and)
     }
 
     fn argument_buffer(&mut self, size: usize) -> Result<&mut [u8]> {
@@ -164,7 +158,7 @@ impl Queue<HsaContext> for Stream {
             && fits(destination, rows.destination_stride, planes.destination_stride)
     }
 
-    unsafe fn copy_block(&mut self, way: Direction, block: &Block) -> Result<()> {
+    unsafe fn copy_block(&mut self, way: Direction, block: &Block) -> Result<bool> {
         let (HsaContext { hsa, agent, .. }, Block { run, rows, planes, .. }) = (self.context, *block);
         let side = |base: usize, pitch: usize, plane: usize| hsa_pitched_ptr_t {
             base: base as _,
@@ -202,11 +196,7 @@ impl Queue<HsaContext> for Stream {
                 )
             });
             // It fails where the copy engines are switched off.
-            whole.or_else(|_| {
-                block
-                    .each_row()
-                    .try_for_each(|(destination, source)| self.copy(way, destination, source, run))
-            })
+            Ok(whole.is_ok())
         }
     }
 
@@ -261,12 +251,20 @@ impl Queue<HsaContext> for Stream {
         })
     }
 
+    fn marker(&mut self) -> Result<Option<Marker>> {
+        self.chain.marker()
+    }
+
     fn wait(&mut self, expected: Expected) -> Result<()> {
-        self.chain.wait(expected)?;
-        self.note_idle()
+        self.chain.wait(expected).map(|()| self.has_kernel = false)
     }
 
     fn poll(&mut self) -> Result<bool> {
-        if self.chain.poll()? { self.note_idle().map(|()| true) } else { Ok(false) }
+        self.chain.poll().inspect(|&is_idle| self.has_kernel &= !is_idle)
+    }
+
+    /// The program may free its memory unseen, so no lock outlasts a batch.
+    fn unlock_host_memory(&mut self) -> Result<()> {
+        self.locked.drain(..).map(|(range, _)| self.context.unpin(range.start)).fold(Ok(()), Result::and)
     }
 }

@@ -7,7 +7,7 @@ use crate::{Fault, Text};
 
 /// The revision of this interface. Later revisions only add to the ends of structures and enums,
 /// and the runtime sends a plugin nothing newer than the revision that it states.
-pub const ABI_VERSION: u32 = 1;
+pub const ABI_VERSION: u32 = 2;
 
 /// The name of the one symbol that a plugin exports, a function of type [`GetPlugin`].
 pub const ENTRY_POINT: &std::ffi::CStr = c"omptarget_plugin";
@@ -33,6 +33,10 @@ pub struct Services {
     pub size: usize,
     /// Logs one line of UTF-8.
     pub log: unsafe extern "C" fn(level: LogLevel, text: *const u8, length: usize),
+    /// From revision 2. Reports an error that no call can return, and ends the process.
+    pub fatal: unsafe extern "C" fn(text: *const u8, length: usize) -> !,
+    /// From revision 2. Writes the summary and the profile, before a plugin ends the process for a kernel.
+    pub write_reports: extern "C" fn(),
 }
 
 /// Where an allocation lives.
@@ -62,8 +66,8 @@ pub struct Request {
 pub const HOST_MEMORY_REACHABLE: u32 = 1;
 /// Copies are plain memory operations on the calling thread, so short ones may run under a lock.
 pub const IMMEDIATE_COPIES: u32 = 2;
-/// Each batch and each copy is dear. The runtime puts a construct's small maps in one block, which it
-/// announces with `Fresh`, and makes one batch of a whole region where it can.
+/// Each batch and each copy is expensive. The runtime places a construct's small maps side by side, and
+/// announces that memory with `Fresh`.
 pub const COSTLY_CALLS: u32 = 4;
 /// Mapped data is best left where it is on the host, as on an APU.
 pub const ZERO_COPY: u32 = 8;
@@ -131,7 +135,7 @@ pub struct Handles {
 /// A plugin's functions. Any thread may call them, several at once. Only the optional ones may be null.
 ///
 /// `device` counts from 0 within the plugin. A function that returns `bool` returns true on success
-/// and otherwise fills in `fault`.
+/// and otherwise fills in `fault`. The runtime takes a function beyond `size` as null.
 #[repr(C)]
 pub struct PluginTable {
     /// The size of this structure.
@@ -247,4 +251,33 @@ pub struct PluginTable {
     /// Optional. Says what a launch would get, for reports. `granted` starts as one team of one thread.
     pub describe_launch:
         Option<unsafe extern "C" fn(device: u32, launch: *const Launch, granted: *mut Granted)>,
+
+    /// Optional, from revision 2. Called when a library with an image of `elf_machine` registers, before that
+    /// library's own constructors. It may load the driver, so that the driver's exit handlers run after the
+    /// library's static destructors. It must not start the driver. Only a plugin beside the runtime gets it.
+    /// `before_stop` runs the images' destructors. The plugin may call it if the driver is about to stop.
+    pub load_driver: Option<unsafe extern "C" fn(before_stop: extern "C" fn())>,
+
+    /// Optional, from revision 2, together with the next four. Queues a whole region as one batch: copies
+    /// in, one kernel, then only contiguous downloads. It has read the operations when it returns, and does
+    /// not wait for the kernel. It writes no host memory before `finish_downloads`.
+    pub begin_fused: Option<
+        unsafe extern "C" fn(
+            device: u32,
+            ops: *const Op,
+            count: usize,
+            batch: *mut *mut c_void,
+            fault: *mut Fault,
+        ) -> bool,
+    >,
+    /// Waits for the operations before the kernel. Another thread may call it during `wait_for_kernel`.
+    pub wait_for_uploads: Option<unsafe extern "C" fn(batch: *mut c_void, fault: *mut Fault) -> bool>,
+    /// Waits for the kernel, on the thread that began the batch.
+    pub wait_for_kernel: Option<unsafe extern "C" fn(batch: *mut c_void, fault: *mut Fault) -> bool>,
+    /// Makes the downloads if they `are_wanted`. It directly follows `wait_for_kernel`, and the batch has
+    /// no use for the program's memory afterwards.
+    pub finish_downloads:
+        Option<unsafe extern "C" fn(batch: *mut c_void, are_wanted: bool, fault: *mut Fault) -> bool>,
+    /// Gives back what the batch holds. Any thread may call it.
+    pub end_fused: Option<unsafe extern "C" fn(batch: *mut c_void)>,
 }

@@ -5,10 +5,10 @@ use std::fmt;
 use std::ops::Range;
 
 use goblin::container::{Container, Ctx};
-use goblin::elf::section_header::{SHT_DYNSYM, SHT_NOBITS, SHT_SYMTAB};
+use goblin::elf::section_header::{SHT_DYNSYM, SHT_NOBITS, SHT_RELA, SHT_SYMTAB};
 use goblin::elf::sym::sym64::SIZEOF_SYM;
 pub use goblin::elf::{Header, ProgramHeader, SectionHeader, Sym};
-use goblin::elf::{Symtab, header};
+use goblin::elf::{RelocSection, Symtab, header};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -163,11 +163,30 @@ impl<'a> Elf<'a> {
         self.contents(section).get(file_range(symbol.st_value.checked_sub(section.sh_addr)?, symbol.st_size)?)
     }
 
+    /// The addresses within the image that its relocations store in its data.
+    pub fn relocation_targets(&self) -> impl Iterator<Item = u64> {
+        self.sections.iter().filter(|section| section.sh_type == SHT_RELA).flat_map(move |section| {
+            let symbols = self.sections.get(section.sh_link as usize).map(|table| self.symbol_table(table));
+            let bytes = self.contents(section);
+            let relocations =
+                RelocSection::parse(bytes, 0, bytes.len(), true, self.context).unwrap_or_default();
+            relocations.iter().map(move |relocation| {
+                let symbol = symbols.as_ref().and_then(|table| table.get(relocation.r_sym));
+                symbol
+                    .map_or(0, |symbol| symbol.st_value)
+                    .wrapping_add_signed(relocation.r_addend.unwrap_or(0))
+            })
+        })
+    }
+
+    fn symbol_table(&self, section: &SectionHeader) -> Symtab<'a> {
+        let bytes = self.contents(section);
+        Symtab::parse(bytes, 0, bytes.len() / SIZEOF_SYM, self.context).unwrap_or_default()
+    }
+
     fn symbols_in(&self, tables: &'static [u32]) -> impl Iterator<Item = NamedSymbol<'a>> {
         self.sections.iter().filter(|section| tables.contains(&section.sh_type)).flat_map(move |section| {
-            let bytes = self.contents(section);
-            let table = Symtab::parse(bytes, 0, bytes.len() / SIZEOF_SYM, self.context).unwrap_or_default();
-            table.iter().enumerate().filter_map(move |(index, symbol)| {
+            self.symbol_table(section).iter().enumerate().filter_map(move |(index, symbol)| {
                 let name = self.string(section.sh_link as usize, symbol.st_name)?;
                 Some(NamedSymbol { name, symbol, offset: section.sh_offset as usize + index * SIZEOF_SYM })
             })

@@ -48,12 +48,22 @@ pub trait Plugin {
 pub trait QueuedPlugin: Plugin {
     type Batch: Send;
     /// Dropping it ends it.
+    type Fused: Send + Sync;
+    /// Dropping it ends it.
     type Loan: Send;
+
+    fn load_driver(before_stop: extern "C" fn());
 
     /// # Safety
     /// As for `submit`. The device memory stays until the batch is done.
     unsafe fn begin(device: u32, ops: &[Op]) -> Result<Self::Batch, Box<Fault>>;
     fn poll(batch: &mut Self::Batch) -> Result<bool, Box<Fault>>;
+    /// # Safety
+    /// As for `submit`. The memory on both sides stays until the batch has ended.
+    unsafe fn begin_fused(device: u32, ops: &[Op]) -> Result<Self::Fused, Box<Fault>>;
+    fn wait_for_uploads(batch: &Self::Fused) -> Result<(), Box<Fault>>;
+    fn wait_for_kernel(batch: &Self::Fused) -> Result<(), Box<Fault>>;
+    fn finish_downloads(batch: &Self::Fused, are_wanted: bool) -> Result<(), Box<Fault>>;
     fn lend(device: u32, with_queue: bool) -> Result<(Handles, Self::Loan), Box<Fault>>;
     fn wait_for_loan(loan: &Self::Loan) -> Result<(), Box<Fault>>;
     /// # Safety
@@ -110,6 +120,12 @@ pub const fn table_for<P: Plugin>() -> PluginTable {
         wait_for_loan: None,
         end_loan: None,
         describe_launch: None,
+        load_driver: None,
+        begin_fused: None,
+        wait_for_uploads: None,
+        wait_for_kernel: None,
+        finish_downloads: None,
+        end_fused: None,
     }
 }
 
@@ -122,6 +138,12 @@ pub const fn queued_table_for<P: QueuedPlugin>() -> PluginTable {
         wait_for_loan: Some(wait_for_loan::<P>),
         end_loan: Some(end_loan::<P>),
         describe_launch: Some(describe_launch::<P>),
+        load_driver: Some(load_driver::<P>),
+        begin_fused: Some(begin_fused::<P>),
+        wait_for_uploads: Some(wait_for_uploads::<P>),
+        wait_for_kernel: Some(wait_for_kernel::<P>),
+        finish_downloads: Some(finish_downloads::<P>),
+        end_fused: Some(end_fused::<P>),
         ..table_for::<P>()
     }
 }
@@ -326,4 +348,45 @@ unsafe extern "C" fn describe_launch<P: QueuedPlugin>(
 ) {
     // SAFETY: the runtime passes a launch that it is about to submit, and a result that it has filled in.
     unsafe { *granted = P::describe_launch(device, &*launch).unwrap_or(*granted) }
+}
+
+extern "C" fn load_driver<P: QueuedPlugin>(before_stop: extern "C" fn()) {
+    P::load_driver(before_stop);
+}
+
+unsafe extern "C" fn begin_fused<P: QueuedPlugin>(
+    device: u32,
+    ops: *const Op,
+    count: usize,
+    batch: *mut *mut c_void,
+    fault: *mut Fault,
+) -> bool {
+    // SAFETY: the table's contract is the trait's.
+    unsafe {
+        answer(P::begin_fused(device, slice::from_raw_parts(ops, count)).map(into_handle), batch, fault)
+    }
+}
+
+unsafe extern "C" fn wait_for_uploads<P: QueuedPlugin>(batch: *mut c_void, fault: *mut Fault) -> bool {
+    // SAFETY: `batch` came from `begin_fused` and has not ended.
+    unsafe { status(P::wait_for_uploads(&*batch.cast()), fault) }
+}
+
+unsafe extern "C" fn wait_for_kernel<P: QueuedPlugin>(batch: *mut c_void, fault: *mut Fault) -> bool {
+    // SAFETY: `batch` came from `begin_fused` and has not ended.
+    unsafe { status(P::wait_for_kernel(&*batch.cast()), fault) }
+}
+
+unsafe extern "C" fn finish_downloads<P: QueuedPlugin>(
+    batch: *mut c_void,
+    are_wanted: bool,
+    fault: *mut Fault,
+) -> bool {
+    // SAFETY: `batch` came from `begin_fused` and has not ended.
+    unsafe { status(P::finish_downloads(&*batch.cast(), are_wanted), fault) }
+}
+
+unsafe extern "C" fn end_fused<P: QueuedPlugin>(batch: *mut c_void) {
+    // SAFETY: `batch` came from `begin_fused`, and this is its last use.
+    drop(unsafe { Box::from_raw(batch.cast::<P::Fused>()) });
 }

@@ -31,3 +31,15 @@ pub fn warning(text: &str) {
 pub fn debug(text: &str) {
     log(LogLevel::Debug, text);
 }
+
+/// Writes the summary and the profile, before the plugin ends the process.
+pub fn write_reports() {
+    SERVICES.get().inspect(|services| (services.write_reports)());
+}
+
+/// Reports an error that no call can return, and ends the process.
+pub fn fatal(text: &str) -> ! {
+    let services = SERVICES.get().expect("the runtime has opened the plugin");
+    // SAFETY: the runtime reads `text` only during the call.
+    unsafe { (services.fatal)(text.as_ptr(), text.len()) }
+}

@@ -4,11 +4,14 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ptr;
 
 use cudarc::driver::sys::*;
-use omptarget_gpu::{Result, driver};
+use omptarget_gpu::Result;
+use omptarget_gpu::driver::{self, Names};
 use omptarget_plugin::{Fault, FaultKind};
 
 /// A `CUresult`, which as a Rust enum could not hold the codes of a newer driver.
 pub type Status = u32;
+
+pub const NAMES: Names = Names { probe: "cuInit", files: ["libcuda.so.1", "libcuda.so"] };
 
 /// What stands in for a function that the driver lacks gives this.
 const MISSING: Status = Status::MAX;
@@ -22,7 +25,7 @@ macro_rules! functions {
 
         impl Driver {
             fn load() -> Result<Self> {
-                let library = driver::find("cuInit", &["libcuda.so.1", "libcuda.so"])?;
+                let library = driver::find(&NAMES)?;
                 Ok(Self {$($name: {
                     // An interposed driver may have only what its users need.
                     extern "C" fn missing($(_: $parameter),*) -> Status {
@@ -36,7 +39,7 @@ macro_rules! functions {
     };
 }
 
-// All are in CUDA 11.0.
+// All are in CUDA 11.0, except `cuDeviceGetUuid_v2`.
 functions! {
     cuInit(c_uint);
     cuGetErrorName(Status, *mut *const c_char);
@@ -45,6 +48,7 @@ functions! {
     cuDeviceGet(*mut CUdevice, c_int);
     cuDeviceGetName(*mut c_char, c_int, CUdevice);
     cuDeviceGetUuid(*mut [u8; 16], CUdevice);
+    cuDeviceGetUuid_v2(*mut [u8; 16], CUdevice);
     cuDeviceGetAttribute(*mut c_int, CUdevice_attribute, CUdevice);
     cuDeviceTotalMem_v2(*mut usize, CUdevice);
     cuDeviceCanAccessPeer(*mut c_int, CUdevice, CUdevice);

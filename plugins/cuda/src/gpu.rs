@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use cudarc::driver::sys::CUdevice;
 use cudarc::driver::sys::CUdevice_attribute::{self, *};
 use omptarget_gpu::Result;
+use omptarget_gpu::driver::Names;
 use omptarget_gpu::vendor::{Gpu, Limits};
 use omptarget_plugin::Text;
 use omptarget_plugin::abi::{DeviceInfo, HOST_MEMORY_REACHABLE};
@@ -12,13 +13,15 @@ use omptarget_plugin::elf::{Elf, Machine};
 
 use crate::architecture::Architecture;
 use crate::context::CudaContext;
-use crate::driver::{Driver, call, get};
+use crate::driver::{Driver, NAMES, call, get};
 
 /// The numbers of NVIDIA and of CUDA in OpenMP's Additional Definitions.
 const VENDOR: u32 = 11;
 const FOREIGN_RUNTIME: u32 = 1;
 /// Up to about here, a copy through pinned memory of ours beats the driver's own staging.
 const STAGED_COPY: usize = 256 << 10;
+/// A warp that holds a port always makes progress, so the others can wait for one. LLVM takes 4096, or 8 MiB.
+const RPC_PORTS: usize = 256;
 
 pub struct CudaGpu {
     driver: &'static Driver,
@@ -45,7 +48,10 @@ impl CudaGpu {
         let (device, uuid, memory) = unsafe {
             let device = get!(driver, cuDeviceGet(ordinal))?;
             call!(driver, cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, device))?;
-            (device, get!(driver, cuDeviceGetUuid(device))?, get!(driver, cuDeviceTotalMem_v2(device))?)
+            // Only the newer function tells the parts of a partitioned (MIG) GPU apart.
+            let uuid = get!(driver, cuDeviceGetUuid_v2(device))
+                .or_else(|_| get!(driver, cuDeviceGetUuid(device)))?;
+            (device, uuid, get!(driver, cuDeviceTotalMem_v2(device))?)
         };
         let ask = |which| attribute(driver, device, which);
         let architecture = Architecture {
@@ -89,6 +95,7 @@ impl CudaGpu {
             parallelism: resident / u64::from(warp),
             staged_copy: STAGED_COPY,
             heap: 0,
+            rpc_ports: RPC_PORTS,
         })
     }
 }
@@ -97,6 +104,7 @@ impl Gpu for CudaGpu {
     type Context = CudaContext;
 
     const MACHINE: Machine = Machine::CUDA;
+    const DRIVER: Names = NAMES;
 
     fn discover() -> Result<Vec<Self>> {
         let driver = Driver::start()?;

@@ -1,12 +1,13 @@
 //! What a context does for the plugin: memory, modules, and making streams.
 
 use std::ffi::CStr;
+use std::ops::Range;
 use std::ptr;
 
 use cudarc::driver::sys::CUfunction_attribute::*;
 use cudarc::driver::sys::{CU_MEMHOSTREGISTER_DEVICEMAP, CU_MEMHOSTREGISTER_PORTABLE, CUmemAttach_flags};
 use omptarget_gpu::Result;
-use omptarget_gpu::vendor::{Context, Limits, Needs};
+use omptarget_gpu::vendor::{Context, Limits, Marker, Needs};
 use omptarget_plugin::abi::{Handles, MemoryKind};
 use omptarget_plugin::elf::Elf;
 
@@ -21,6 +22,12 @@ impl Context for CudaContext {
 
     const INIT: &'static CStr = c"nvptx$device$init";
     const FINI: &'static CStr = c"nvptx$device$fini";
+    const KERNEL_LOOKUP_MAY_BLOCK: bool = true;
+    const QUEUES_SHARE_COPY_ORDER: bool = false;
+
+    fn may_use(_: &Elf, _: &Range<u64>) -> bool {
+        true
+    }
 
     fn enter(&self) -> Result<()> {
         // SAFETY: the context is retained.
@@ -99,6 +106,11 @@ impl Context for CudaContext {
 
     fn queue(&'static self) -> Result<Stream> {
         Stream::new(self)
+    }
+
+    fn wait_for_marker(&self, Marker(event): Marker) -> Result<()> {
+        // SAFETY: a stream's events are never destroyed.
+        unsafe { call!(self.driver, cuEventSynchronize(Handle(event))) }
     }
 
     fn lend(&'static self, with_queue: bool) -> Result<Handles> {

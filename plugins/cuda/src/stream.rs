@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use cudarc::driver::sys::CUmemorytype::{CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_HOST};
 use cudarc::driver::sys::{CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUevent_flags, CUresult, CUstream_flags};
-use omptarget_gpu::vendor::{Context, Direction, Expected, Place, Queue, Shape};
+use omptarget_gpu::vendor::{Context, Direction, Expected, Marker, Place, Queue, Shape};
 use omptarget_gpu::{Block, Result};
 use omptarget_plugin::log;
 
@@ -38,7 +38,8 @@ pub struct Stream {
     context: &'static CudaContext,
     pub handle: Handle,
     /// What a long wait sleeps on.
-    event: Option<Handle>,
+    sleep_event: Option<Handle>,
+    marker_event: Option<Handle>,
     /// The contexts to which it has tried to get direct access.
     peers: Vec<Handle>,
 }
@@ -48,7 +49,26 @@ impl Stream {
         // SAFETY: the context is current.
         let handle =
             unsafe { get!(context.driver, cuStreamCreate(CUstream_flags::CU_STREAM_NON_BLOCKING as u32))? };
-        Ok(Self { context, handle, event: None, peers: Vec::new() })
+        Ok(Self { context, handle, sleep_event: None, marker_event: None, peers: Vec::new() })
+    }
+
+    /// Records `event` after all work so far, and makes it first if need be.
+    fn record(&self, event: Option<Handle>, waiting: CUevent_flags) -> Result<Handle> {
+        let (driver, flags) =
+            (self.context.driver, waiting as u32 | CUevent_flags::CU_EVENT_DISABLE_TIMING as u32);
+        // SAFETY: the stream and the event are the driver's own.
+        unsafe {
+            let event = event.map_or_else(|| get!(driver, cuEventCreate(flags)), Ok)?;
+            call!(driver, cuEventRecord(event, self.handle)).map(|()| event)
+        }
+    }
+
+    /// The driver's header says that it may refuse a pitch that `cuMemAllocPitch` did not choose.
+    fn is_accepted(&self, function: &str, status: Status) -> Result<bool> {
+        if status == CUresult::CUDA_ERROR_INVALID_VALUE as Status {
+            return Ok(false);
+        }
+        self.context.driver.check(function, status).map(|()| true)
     }
 
     /// Without direct access the driver copies through the host, so failing costs only speed.
@@ -153,13 +173,13 @@ impl Queue<CudaContext> for Stream {
             && fits(rows.destination_stride, planes.destination_stride)
     }
 
-    unsafe fn copy_block(&mut self, way: Direction, block: &Block) -> Result<()> {
+    unsafe fn copy_block(&mut self, way: Direction, block: &Block) -> Result<bool> {
         let (driver, Block { rows, planes, .. }) = (self.context.driver, block);
         if planes.count == 1 {
+            let copy = describe_copy!(CUDA_MEMCPY2D, way, block, {});
             // SAFETY: the caller's promise.
-            return unsafe {
-                call!(driver, cuMemcpy2DAsync_v2(&describe_copy!(CUDA_MEMCPY2D, way, block, {}), self.handle))
-            };
+            return self
+                .is_accepted("cuMemcpy2DAsync", unsafe { (driver.cuMemcpy2DAsync_v2)(&copy, self.handle) });
         }
         let copy = describe_copy!(CUDA_MEMCPY3D, way, block, {
             srcHeight: planes.source_stride / rows.source_stride,
@@ -173,7 +193,7 @@ impl Queue<CudaContext> for Stream {
             reserved1: ptr::null_mut(),
         });
         // SAFETY: the caller's promise.
-        unsafe { call!(driver, cuMemcpy3DAsync_v2(&copy, self.handle)) }
+        self.is_accepted("cuMemcpy3DAsync", unsafe { (driver.cuMemcpy3DAsync_v2)(&copy, self.handle) })
     }
 
     unsafe fn fill(&mut self, address: usize, size: usize, byte: u8) -> Result<()> {
@@ -226,28 +246,36 @@ impl Queue<CudaContext> for Stream {
         }
     }
 
+    fn marker(&mut self) -> Result<Option<Marker>> {
+        self.marker_event = Some(self.record(self.marker_event, CUevent_flags::CU_EVENT_DEFAULT)?);
+        Ok(self.marker_event.map(|event| Marker(event.0)))
+    }
+
     /// Waiting for a stream spins, unless the program has told the context otherwise. An event can sleep.
     fn wait(&mut self, expected: Expected) -> Result<()> {
         let driver = self.context.driver;
-        let flags =
-            CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32 | CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
-        // SAFETY: the stream and the event are the driver's own.
-        unsafe {
-            if expected == Expected::Short {
-                return call!(driver, cuStreamSynchronize(self.handle));
-            }
-            let event = self.event.map_or_else(|| get!(driver, cuEventCreate(flags)), Ok)?;
-            self.event = Some(event);
-            call!(driver, cuEventRecord(event, self.handle))?;
-            call!(driver, cuEventSynchronize(event))
+        if expected == Expected::Short {
+            // SAFETY: the stream is the driver's own.
+            return unsafe { call!(driver, cuStreamSynchronize(self.handle)) };
         }
+        let event = self.record(self.sleep_event, CUevent_flags::CU_EVENT_BLOCKING_SYNC)?;
+        self.sleep_event = Some(event);
+        // SAFETY: the event is the driver's own.
+        unsafe { call!(driver, cuEventSynchronize(event)) }
+    }
+
+    fn unlock_host_memory(&mut self) -> Result<()> {
+        Ok(())
     }
 
     fn poll(&mut self) -> Result<bool> {
         // SAFETY: the stream is the driver's own.
-        match unsafe { (self.context.driver.cuStreamQuery)(self.handle) } {
-            status if status == CUresult::CUDA_ERROR_NOT_READY as Status => Ok(false),
-            status => self.context.driver.check("cuStreamQuery", status).map(|()| true),
+        let status = unsafe { (self.context.driver.cuStreamQuery)(self.handle) };
+        if status == CUresult::CUDA_ERROR_NOT_READY as Status {
+            return Ok(false);
         }
+        self.context.driver.check("cuStreamQuery", status)?;
+        // The driver prints what a kernel gave to `printf` at a wait, but neither at a query nor at exit.
+        self.wait(Expected::Short).map(|()| true)
     }
 }

@@ -1,30 +1,34 @@
 //! An open GPU.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use omptarget_plugin::abi::{MemoryKind, Request};
 use omptarget_plugin::{Fault, FaultKind, Text};
 
 use crate::allocations::{Allocations, warn_if_failed};
+use crate::rpc::Server;
 use crate::vendor::{ALIGNMENT, Context};
-use crate::{Result, driver};
+use crate::{Result, driver, lock};
 
 pub struct Device<C> {
     pub context: C,
     /// Its OpenMP device number.
     pub number: u32,
     pub allocations: Allocations,
+    pub rpc: Server,
     /// The kernels that have been launched and not seen to end.
     running: Mutex<Vec<Arc<str>>>,
 }
 
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl<C: Context> Device<C> {
     pub fn new(context: C, number: u32) -> Self {
-        Self { context, number, allocations: Allocations::default(), running: Mutex::default() }
+        Self {
+            context,
+            number,
+            allocations: Allocations::default(),
+            rpc: Server::default(),
+            running: Mutex::default(),
+        }
     }
 
     /// Comes before each run of driver calls, because the program may have switched contexts.
@@ -58,6 +62,10 @@ impl<C: Context> Device<C> {
         if let Some(index) = running.iter().position(|other| Arc::ptr_eq(other, kernel)) {
             running.swap_remove(index);
         }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        lock(&self.running).is_empty()
     }
 
     /// Names the running kernels. One that faults fails every later call, on any thread.

@@ -2,17 +2,25 @@
 
 use std::ffi::CStr;
 
+use omptarget_plugin::Fault;
 use omptarget_plugin::batch::{GroupFallback, Mode};
 
+use crate::Result;
+
 /// From the byte that an image has for it.
-pub fn mode(byte: u8) -> Option<Mode> {
-    Some(match byte {
+fn mode(byte: u8) -> Result<Mode> {
+    Ok(match byte {
         0 => Mode::Bare,
         1 => Mode::Generic,
         2 => Mode::Spmd,
         3 => Mode::GenericAsSpmd,
         6 => Mode::NoLoop,
-        _ => return None,
+        _ => {
+            return Err(Fault::other(format_args!(
+                "it has the unknown execution mode {byte}; with AMD's compilers, build with \
+                 -fno-openmp-target-big-jump-loop -fno-openmp-target-no-loop -fno-openmp-target-xteam-reduction"
+            )));
+        }
     })
 }
 
@@ -29,20 +37,32 @@ pub struct KernelEnvironment {
 }
 
 impl KernelEnvironment {
-    /// `None` if no known compiler writes such a thing.
-    pub fn parse(bytes: &[u8]) -> Option<Self> {
-        let field =
-            |offset: usize| Some(i32::from_le_bytes(*bytes.get(offset..)?.first_chunk()?).max(0) as u32);
+    /// From the variables `NAME_kernel_environment` and `NAME_exec_mode`. Up to clang 17 there is only the
+    /// second, and a bare kernel may have neither.
+    pub fn read(environment: Option<&[u8]>, exec_mode: Option<&[u8]>) -> Result<Self> {
+        let stated = mode(exec_mode.and_then(<[u8]>::first).copied().unwrap_or(0))?;
+        let Some(environment) = environment else { return Ok(Self { mode: stated, ..Self::default() }) };
+        let parsed = Self::parse(environment)?;
+        // LLVM's optimiser updates only the environment. AMD's compilers put their own modes only in the other.
+        Ok(if stated == Mode::NoLoop { Self { mode: stated, ..parsed } } else { parsed })
+    }
+
+    fn parse(bytes: &[u8]) -> Result<Self> {
+        let field = |offset: usize| i32::from_le_bytes(bytes.as_chunks().0[offset / 4]).max(0) as u32;
         let reduction_length = match bytes.len() {
-            48 => Some(field(24)?),
+            48 => Some(field(24)),
             40 => None,
-            _ => return None,
+            size => {
+                return Err(Fault::other(format_args!(
+                    "its environment of {size} bytes is newer than this runtime"
+                )));
+            }
         };
-        Some(Self {
+        Ok(Self {
             mode: mode(bytes[2])?,
-            min_threads: field(4)?,
-            max_threads: field(8)?,
-            reduction_size: field(20)?,
+            min_threads: field(4),
+            max_threads: field(8),
+            reduction_size: field(20),
             reduction_length,
         })
     }
@@ -105,7 +125,13 @@ mod tests {
             (KernelEnvironment::parse(&bytes(48)).unwrap(), KernelEnvironment::parse(&bytes(40)).unwrap());
         assert_eq!((old.mode, old.min_threads, old.max_threads), (Mode::Spmd, 1, 256));
         assert_eq!((old.reduction_bytes(7), new.reduction_bytes(7)), (8 * 1024, 8 * 7));
-        assert_eq!(KernelEnvironment::parse(&bytes(56)), None);
+        assert!(KernelEnvironment::parse(&bytes(56)).is_err());
+    }
+
+    #[test]
+    fn the_environment_gives_the_mode_unless_the_other_variable_has_a_special_one() {
+        let mode = |byte| KernelEnvironment::read(Some(&bytes(48)), Some(&[byte])).map(|read| read.mode).ok();
+        assert_eq!([1, 6, 7, 8].map(mode), [Some(Mode::Spmd), Some(Mode::NoLoop), None, None]);
     }
 
     #[test]

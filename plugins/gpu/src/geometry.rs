@@ -67,6 +67,7 @@ mod tests {
         parallelism: 0,
         staged_copy: 0,
         heap: 0,
+        rpc_ports: 0,
     };
     const AMD: Limits = Limits { default_threads: 256, default_teams: 416, warp: 64, ..CUDA };
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
+use std::ops::Range;
 use std::ptr;
 use std::sync::{Arc, Mutex};
 
@@ -11,13 +12,14 @@ use omptarget_plugin::elf::Elf;
 use omptarget_plugin::{Fault, FaultKind};
 use once_cell::race::OnceBox;
 
-use crate::Result;
-use crate::device::{Buffer, lock};
-use crate::environment::{self, DEVICE_ENVIRONMENT, DeviceEnvironment, KernelEnvironment};
+use crate::device::Buffer;
+use crate::environment::{DEVICE_ENVIRONMENT, DeviceEnvironment, KernelEnvironment};
 use crate::kernel::{Kernel, Module};
 use crate::lane::{Lanes, Peers};
+use crate::rpc::{Connection, Layout};
 use crate::settings::settings;
 use crate::vendor::Context;
+use crate::{Result, lock};
 
 const HEAP: &CStr = c"__omp_rtl_device_memory_pool";
 const HEAP_TRACKER: &CStr = c"__omp_rtl_device_memory_pool_tracker";
@@ -27,6 +29,8 @@ const FRESH_TRACKER: [u64; 4] = [0, 0, u32::MAX as u64, 0];
 const LONGEST_VALUE: u64 = 256;
 
 struct Definition {
+    /// Where it is in the image.
+    addresses: Range<u64>,
     size: usize,
     value: Vec<u8>,
 }
@@ -35,6 +39,8 @@ pub struct Image<C: Context> {
     lanes: &'static Lanes<C>,
     peers: Peers<C>,
     bytes: Arc<[u8]>,
+    /// Where the program has the image.
+    origin: usize,
     symbols: BTreeMap<CString, Definition>,
     /// The runtime holds their addresses.
     kernels: Mutex<BTreeMap<CString, Box<Kernel<C>>>>,
@@ -56,13 +62,25 @@ impl<C: Context> Image<C> {
         let elf = Elf::parse(bytes).map_err(Fault::other)?;
         let defined = elf.symbols().filter(|found| found.symbol.st_shndx != 0).map(|found| {
             let value = elf.initial_value(&found.symbol).filter(|_| found.symbol.st_size <= LONGEST_VALUE);
+            let (start, size) = (found.symbol.st_value, found.symbol.st_size);
+            let addresses = start..start.saturating_add(size);
             let definition =
-                Definition { size: found.symbol.st_size as usize, value: value.unwrap_or_default().into() };
+                Definition { addresses, size: size as usize, value: value.unwrap_or_default().into() };
             (found.name.to_owned(), definition)
         });
         let symbols: BTreeMap<_, _> = defined.collect();
         let (kernels, buffers) = Default::default();
-        Ok(Self { lanes, peers, bytes: bytes.into(), symbols, kernels, buffers, module: OnceBox::new() })
+        let origin = bytes.as_ptr() as usize;
+        Ok(Self {
+            lanes,
+            peers,
+            bytes: bytes.into(),
+            origin,
+            symbols,
+            kernels,
+            buffers,
+            module: OnceBox::new(),
+        })
     }
 
     /// Racing threads each load it, and the losers unload theirs.
@@ -70,7 +88,7 @@ impl<C: Context> Image<C> {
         let load = || {
             let (device, elf) = (&self.lanes.device, Elf::parse(&self.bytes).map_err(Fault::other)?);
             let handle = device.enter()?.load(&self.bytes, &elf)?;
-            Ok(Box::new(Arc::new(Module { device, handle, _image: self.bytes.clone() })))
+            Ok(Box::new(Arc::new(Module { device, handle, _image: self.bytes.clone(), rpc: OnceBox::new() })))
         };
         self.module.get_or_try_init(load).map(drop)
     }
@@ -84,27 +102,26 @@ impl<C: Context> Image<C> {
         self.lanes.device.enter()?.variable(&self.module()?.handle, name)
     }
 
-    /// The address of a `Kernel`, found with no driver call.
+    /// The address of a `Kernel`.
     pub fn kernel(&self, name: &CStr) -> Result<usize> {
         self.symbols.get(name).ok_or_else(not_found)?;
-        let kernel = Box::new(Kernel::new(self.module()?.clone(), name, self.kernel_environment(name)?));
+        let value =
+            |suffix: &[u8]| self.symbols.get(&c_name(&[name.to_bytes(), suffix])).map(|found| &*found.value);
+        let environment = KernelEnvironment::read(value(b"_kernel_environment"), value(b"_exec_mode"));
+        let kernel = Box::new(Kernel::new(self.module()?.clone(), name, environment));
+        if C::KERNEL_LOOKUP_MAY_BLOCK {
+            // At the first launch, the lookup could wait for a kernel that is itself waiting for this one.
+            self.lanes.device.enter()?;
+            kernel.function()?;
+        }
         Ok(ptr::from_ref::<Kernel<C>>(lock(&self.kernels).entry(name.into()).or_insert(kernel)) as usize)
     }
 
-    /// Up to clang 17 there is only the mode, and a bare kernel may have nothing.
-    fn kernel_environment(&self, kernel: &CStr) -> Result<KernelEnvironment> {
-        let value =
-            |suffix: &[u8]| self.symbols.get(&c_name(&[kernel.to_bytes(), suffix])).map(|found| &found.value);
-        let environment = match (value(b"_kernel_environment"), value(b"_exec_mode")) {
-            (Some(bytes), _) => KernelEnvironment::parse(bytes),
-            (None, bytes) => {
-                let mode = environment::mode(bytes.and_then(|bytes| bytes.first().copied()).unwrap_or(0));
-                mode.map(|mode| KernelEnvironment { mode, ..Default::default() })
-            }
-        };
-        environment.ok_or_else(|| {
-            Fault::other(format_args!("the environment of {kernel:?} is newer than this runtime"))
-        })
+    /// Whether the image has the variable, and its code may use it.
+    fn uses(&self, variable: &CStr) -> bool {
+        let is_used =
+            |found: &Definition| Elf::parse(&self.bytes).is_ok_and(|elf| C::may_use(&elf, &found.addresses));
+        self.symbols.get(variable).is_some_and(is_used)
     }
 
     pub fn construct(&self, calls: &[IndirectCall], device_count: usize) -> Result<()> {
@@ -120,7 +137,7 @@ impl<C: Context> Image<C> {
             parallelism: limits.parallelism,
         };
         DEVICE_ENVIRONMENT.iter().try_for_each(|name| self.set(name, &environment))?;
-        if limits.heap > 0 && self.symbols.contains_key(HEAP) {
+        if limits.heap > 0 && self.uses(HEAP) {
             let heap = self.keep(limits.heap).map_err(|fault| {
                 let size = limits.heap;
                 Fault::new(
@@ -131,7 +148,27 @@ impl<C: Context> Image<C> {
             self.set(HEAP, &[heap, limits.heap])?;
             self.set(HEAP_TRACKER, &FRESH_TRACKER)?;
         }
+        self.connect_rpc_client()?;
         self.run_array(C::INIT, b"__init_array_")
+    }
+
+    /// From LLVM 20 on many images define the client, and few of them use it.
+    fn connect_rpc_client(&self) -> Result<()> {
+        let [pointer, record] = Layout::SYMBOLS;
+        let name = if self.symbols.contains_key(pointer) { pointer } else { record };
+        if name == record && !self.uses(record) {
+            return Ok(());
+        }
+        let layout = Layout::of(name, self.symbols[name].size)?;
+        let address = match self.variable(name) {
+            Err(fault) if fault.kind == FaultKind::NOT_FOUND => return Ok(()),
+            _ if layout == Layout::Llvm19 => self.pointer_in(name)?,
+            address => address?,
+        };
+        let connect = || Connection::new(&self.lanes.device, layout, self.origin).map(Box::new);
+        let client = &self.module()?.rpc.get_or_try_init(connect)?.client;
+        // SAFETY: the client's record is longer than this.
+        unsafe { self.upload(address, client.as_ptr().cast(), size_of_val(&client[..])) }
     }
 
     pub fn finalize(&self) -> Result<()> {

@@ -11,6 +11,7 @@ use once_cell::race::OnceBox;
 use crate::allocations::warn_if_failed;
 use crate::device::Device;
 use crate::environment::KernelEnvironment;
+use crate::rpc::{Connection, RunningKernel};
 use crate::settings::settings;
 use crate::vendor::{Context, Expected, Needs};
 use crate::{Result, geometry};
@@ -28,6 +29,8 @@ pub struct Module<C: Context> {
     pub handle: C::Module,
     /// A driver may go on reading the image.
     pub _image: Arc<[u8]>,
+    /// If the image may make RPC requests.
+    pub rpc: OnceBox<Connection<C>>,
 }
 
 impl<C: Context> Drop for Module<C> {
@@ -45,28 +48,39 @@ pub struct Kernel<C: Context> {
     name: CString,
     /// Its name and line, for messages.
     pub label: Arc<str>,
-    pub environment: KernelEnvironment,
+    /// A kernel that cannot be understood fails alone, when it is launched.
+    environment: Result<KernelEnvironment>,
     function: OnceBox<(C::Function, Needs)>,
     /// How many of its latest runs were long.
     long_runs: AtomicU8,
 }
 
 impl<C: Context> Kernel<C> {
-    pub fn new(module: Arc<Module<C>>, name: &CStr, environment: KernelEnvironment) -> Self {
+    pub fn new(module: Arc<Module<C>>, name: &CStr, environment: Result<KernelEnvironment>) -> Self {
         let (label, long_runs) = (label(&name.to_string_lossy()).into(), LONG_RUNS_TO_SLEEP.into());
         Self { module, name: name.into(), label, environment, function: OnceBox::new(), long_runs }
     }
 
-    /// Looked up at its first launch, because a program may have thousands that it never runs.
+    pub fn environment(&self) -> Result<&KernelEnvironment> {
+        self.environment.as_ref().map_err(Clone::clone)
+    }
+
+    /// Comes before each launch.
+    pub fn start_serving(&self) -> Option<RunningKernel<C>> {
+        self.module.rpc.get().map(Connection::start_kernel)
+    }
+
+    /// The first call looks it up. A program may have thousands of kernels that it never runs.
     pub fn function(&self) -> Result<&(C::Function, Needs)> {
         let Module { device, handle, .. } = &*self.module;
         self.function.get_or_try_init(|| device.context.function(handle, &self.name).map(Box::new))
     }
 
     pub fn grant(&self, asked: &Geometry) -> Result<Granted> {
-        let (cap, limits) = (self.function()?.1.max_threads, self.module.device.context.limits());
-        let (teams, threads) = geometry::choose(asked, &self.environment, cap, limits, settings());
-        Ok(Granted { teams, threads, mode: self.environment.mode })
+        let (environment, cap) = (self.environment()?, self.function()?.1.max_threads);
+        let limits = self.module.device.context.limits();
+        let (teams, threads) = geometry::choose(asked, environment, cap, limits, settings());
+        Ok(Granted { teams, threads, mode: environment.mode })
     }
 
     pub fn expected(&self) -> Expected {

@@ -7,12 +7,13 @@ use std::{mem, ptr, slice};
 
 use omptarget_plugin::batch::{Launch, Op, Route};
 
-use crate::device::{Device, lock};
+use crate::device::Device;
 use crate::kernel::Kernel;
 use crate::launch::Launcher;
+use crate::rpc::RunningKernel;
 use crate::transfers::{Transfers, pieces};
 use crate::vendor::{Context, Direction, Queue};
-use crate::{Block, Result};
+use crate::{Block, Result, lock};
 
 /// A GPU with its idle lanes. It has as many as batches have ever run on it at once.
 pub struct Lanes<C: Context> {
@@ -20,11 +21,13 @@ pub struct Lanes<C: Context> {
     idle: Mutex<Vec<Box<Lane<C>>>>,
 }
 
-struct Lane<C: Context> {
-    transfers: Transfers<C>,
+pub struct Lane<C: Context> {
+    pub transfers: Transfers<C>,
     launcher: Launcher<C>,
     /// The labels of the kernels that it has launched.
     launched: Vec<Arc<str>>,
+    /// Those of them that may make RPC requests.
+    served: Vec<RunningKernel<C>>,
 }
 
 /// Finds another GPU by the plugin's number for it.
@@ -41,14 +44,19 @@ impl<C: Context> Lanes<C> {
         Self { device, idle: Mutex::default() }
     }
 
-    fn batch(&'static self) -> Result<Batch<C>> {
+    pub fn batch(&'static self) -> Result<Batch<C>> {
         self.device.enter()?;
         let idle = lock(&self.idle).pop();
         let lane = match idle {
             Some(lane) => lane,
             None => {
                 let transfers = Transfers::new(&self.device).map_err(|fault| self.device.blame(fault))?;
-                Box::new(Lane { transfers, launcher: Launcher::new(), launched: Vec::new() })
+                Box::new(Lane {
+                    transfers,
+                    launcher: Launcher::new(),
+                    launched: Vec::new(),
+                    served: Vec::new(),
+                })
             }
         };
         Ok(Batch { lanes: self, lane: Some(lane) })
@@ -86,7 +94,7 @@ impl<C: Context> Lanes<C> {
 }
 
 impl<C: Context> Batch<C> {
-    fn with<T>(&mut self, work: impl FnOnce(&mut Lane<C>) -> Result<T>) -> Result<T> {
+    pub fn with<T>(&mut self, work: impl FnOnce(&mut Lane<C>) -> Result<T>) -> Result<T> {
         work(self.lane.as_mut().expect("it is there until the drop"))
             .map_err(|fault| self.lanes.device.blame(fault))
     }
@@ -96,7 +104,7 @@ impl<C: Context> Batch<C> {
         self.with(|lane| {
             let is_done = lane.transfers.queue.poll()?;
             if is_done {
-                lane.transfers.note_idle();
+                lane.transfers.note_idle()?;
             }
             Ok(is_done)
         })
@@ -110,18 +118,26 @@ impl<C: Context> Drop for Batch<C> {
             // The GPU may still use its memory, and its kernels explain the failures that follow.
             return mem::forget(lane);
         }
-        lane.launched.drain(..).for_each(|kernel| self.lanes.device.note_end(&kernel));
+        lane.note_kernels_done();
         lane.launcher.shrink();
         lock(&self.lanes.idle).push(lane);
     }
 }
 
 impl<C: Context> Lane<C> {
+    /// The queue is idle.
+    pub fn note_kernels_done(&mut self) {
+        // While they still count as running, so that an error in a last request names them.
+        self.served.iter().for_each(RunningKernel::wait_for_requests);
+        self.launched.drain(..).for_each(|kernel| self.transfers.device.note_end(&kernel));
+        self.served.drain(..).for_each(RunningKernel::end);
+    }
+
     /// Gives the last kernel.
     ///
     /// # Safety
     /// Every address in `ops` is valid until the queue is idle.
-    unsafe fn queue_all<'o>(&mut self, ops: &'o [Op], peers: Peers<C>) -> Result<Option<&'o Kernel<C>>> {
+    pub unsafe fn queue_all<'o>(&mut self, ops: &'o [Op], peers: Peers<C>) -> Result<Option<&'o Kernel<C>>> {
         let fresh_size = |op: &Op| if let Op::Fresh { size, .. } = *op { size } else { 0 };
         self.transfers.packed =
             ops.iter().map(fresh_size).filter(|&size| size <= crate::staging::PIECE).sum();
@@ -146,16 +162,22 @@ impl<C: Context> Lane<C> {
                     Op::Store { address, value } => self.transfers.write(address, &value)?,
                     Op::Fill { address, size, byte } => self.transfers.fill(address, size, byte)?,
                     Op::Fresh { address, size } => self.transfers.note_fresh(address..address + size)?,
-                    Op::Run(launch) => kernel = Some(self.launch(&*launch)?),
+                    Op::Run(launch) => kernel = Some(self.launch(&*launch, |_| Ok(()))?),
                 }
             }
         }
         Ok(kernel)
     }
 
+    /// `just_before` is called when all that precedes the kernel is queued.
+    ///
     /// # Safety
     /// `launch` holds a kernel of a loaded image and the arguments that it expects.
-    unsafe fn launch<'o>(&mut self, launch: &'o Launch) -> Result<&'o Kernel<C>> {
+    pub unsafe fn launch<'k>(
+        &mut self,
+        launch: &Launch,
+        just_before: impl FnOnce(&mut Transfers<C>) -> Result<()>,
+    ) -> Result<&'k Kernel<C>> {
         // SAFETY: the caller's promise.
         unsafe {
             let kernel = &*(launch.kernel as *const Kernel<C>);
@@ -163,7 +185,10 @@ impl<C: Context> Lane<C> {
             self.launched.push(kernel.label.clone());
             let arguments =
                 (launch.convention, slice::from_raw_parts(launch.arguments, launch.argument_count));
-            self.launcher.launch(&mut self.transfers, kernel, arguments, &launch.geometry)?;
+            let shape = self.launcher.prepare(&mut self.transfers, kernel, arguments, &launch.geometry)?;
+            just_before(&mut self.transfers)?;
+            self.served.extend(kernel.start_serving());
+            self.launcher.launch(&mut self.transfers, kernel, &shape)?;
             self.transfers.busy = Some(kernel.expected());
             Ok(kernel)
         }

@@ -34,18 +34,16 @@ impl<C: Context> Launcher<C> {
         self.scratch.take_if(|scratch| scratch.size > KEPT_SCRATCH);
     }
 
-    /// # Safety
-    /// The arguments are what the kernel expects, and what they point to stays until the queue is idle.
-    pub unsafe fn launch(
+    /// Does all that comes before the launch itself, and gives its shape.
+    pub fn prepare(
         &mut self,
         transfers: &mut Transfers<C>,
         kernel: &Kernel<C>,
         (convention, arguments): (Convention, &[usize]),
         asked: &Geometry,
-    ) -> Result<()> {
-        let (function, needs) = kernel.function()?;
-        let limits = transfers.device.context.limits();
+    ) -> Result<Shape> {
         let Granted { teams, threads, .. } = kernel.grant(asked)?;
+        let ((_, needs), limits) = (kernel.function()?, transfers.device.context.limits());
 
         let wanted = asked.group_memory.max(settings().group_memory);
         let room = limits.group_memory.saturating_sub(needs.static_group_memory);
@@ -72,8 +70,20 @@ impl<C: Context> Launcher<C> {
             self.arguments[slot] =
                 self.environment(transfers, kernel, convention, &shape, (wanted, fallback))?;
         }
+        Ok(shape)
+    }
+
+    /// # Safety
+    /// The kernel has just been prepared with the arguments that it expects, and what they point to stays
+    /// until the queue is idle.
+    pub unsafe fn launch(
+        &self,
+        transfers: &mut Transfers<C>,
+        kernel: &Kernel<C>,
+        shape: &Shape,
+    ) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { transfers.after_uploads()?.launch(function, &shape, &self.arguments) }
+        unsafe { transfers.after_uploads()?.launch(&kernel.function()?.0, shape, &self.arguments) }
     }
 
     /// Uploads a launch environment if the kernel needs one, and gives its address.
@@ -86,7 +96,7 @@ impl<C: Context> Launcher<C> {
         (group_memory, fallback): (u32, Option<GroupFallback>),
     ) -> Result<usize> {
         let teams = shape.teams.iter().fold(1usize, |all, &count| all.saturating_mul(count as usize));
-        let reduction = kernel.environment.reduction_bytes(teams);
+        let reduction = kernel.environment()?.reduction_bytes(teams);
         let is_trailing = convention == Convention::EnvironmentLast;
         if reduction == 0 && !(is_trailing && group_memory > 0) {
             return Ok(NO_ENVIRONMENT);

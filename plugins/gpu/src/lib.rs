@@ -6,12 +6,17 @@ mod block;
 mod device;
 pub mod driver;
 mod environment;
+mod exit_handlers;
+mod fused;
 mod geometry;
 mod image;
+mod imports;
 mod kernel;
 mod lane;
 mod launch;
+mod modules;
 mod plugin;
+mod rpc;
 pub mod settings;
 mod staging;
 mod transfers;
@@ -22,3 +27,8 @@ pub use block::Block;
 pub use plugin::{GpuPlugin, Gpus, Home};
 
 pub type Result<T> = std::result::Result<T, Box<omptarget_plugin::Fault>>;
+
+/// A panic aborts, so no lock is ever poisoned.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -8,16 +8,17 @@ use omptarget_plugin::abi::{
 };
 use omptarget_plugin::batch::{Granted, Launch, Op};
 use omptarget_plugin::elf::{Elf, Machine};
-use omptarget_plugin::{Fault, Plugin, QueuedPlugin};
+use omptarget_plugin::{Fault, Plugin, QueuedPlugin, log};
 use once_cell::race::OnceBox;
 
 use crate::allocations::warn_if_failed;
 use crate::device::Device;
+use crate::fused::FusedBatch;
 use crate::image::Image;
 use crate::kernel::Kernel;
 use crate::lane::{Batch, Lanes};
 use crate::vendor::{Context, Gpu};
-use crate::{Result, driver};
+use crate::{Result, driver, exit_handlers, rpc};
 
 /// Where a plugin keeps its GPUs. A generic type cannot have a `static`, so the vendor's crate does.
 pub struct Gpus<G: Gpu>(OnceBox<Vec<Slot<G>>>);
@@ -107,7 +108,10 @@ impl<G: Home> Plugin for GpuPlugin<G> {
 
     fn describe(device: u32) -> DeviceInfo {
         let info = Self::slots()[device as usize].gpu.describe();
-        DeviceInfo { capabilities: info.capabilities | COSTLY_CALLS | STOPS_AT_EXIT, ..info }
+        // A library that was opened later may have brought another copy of the driver.
+        let is_held = driver::load(&G::DRIVER).is_some_and(|driver| exit_handlers::are_held_for(&driver));
+        let stopping = if is_held { 0 } else { STOPS_AT_EXIT };
+        DeviceInfo { capabilities: info.capabilities | COSTLY_CALLS | stopping, ..info }
     }
 
     fn check_image(device: u32, image: &[u8]) -> Result<()> {
@@ -170,7 +174,18 @@ impl<G: Home> Plugin for GpuPlugin<G> {
 
 impl<G: Home> QueuedPlugin for GpuPlugin<G> {
     type Batch = Batch<G::Context>;
+    type Fused = FusedBatch<G::Context>;
     type Loan = Loan<G::Context>;
+
+    // With no driver there is nothing to do, and `start` says why.
+    fn load_driver(before_stop: extern "C" fn()) {
+        rpc::remember_cores();
+        let Some(driver) = driver::load(&G::DRIVER) else { return };
+        // SAFETY: `load` has made it stay.
+        if let Err(error) = unsafe { exit_handlers::hold_those_of(driver, before_stop) } {
+            log::debug(&format!("the driver's exit handlers cannot be held back: {error}"));
+        }
+    }
 
     unsafe fn begin(device: u32, ops: &[Op]) -> Result<Self::Batch> {
         // SAFETY: the caller's promise.
@@ -179,6 +194,23 @@ impl<G: Home> QueuedPlugin for GpuPlugin<G> {
 
     fn poll(batch: &mut Self::Batch) -> Result<bool> {
         batch.poll()
+    }
+
+    unsafe fn begin_fused(device: u32, ops: &[Op]) -> Result<Self::Fused> {
+        // SAFETY: the caller's promise.
+        unsafe { FusedBatch::begin(Self::lanes(device)?, ops, Self::lanes) }
+    }
+
+    fn wait_for_uploads(batch: &Self::Fused) -> Result<()> {
+        batch.wait_for_uploads()
+    }
+
+    fn wait_for_kernel(batch: &Self::Fused) -> Result<()> {
+        batch.wait_for_kernel()
+    }
+
+    fn finish_downloads(batch: &Self::Fused, are_wanted: bool) -> Result<()> {
+        if are_wanted { batch.finish_downloads() } else { batch.drop_downloads() }
     }
 
     fn lend(device: u32, with_queue: bool) -> Result<(Handles, Self::Loan)> {

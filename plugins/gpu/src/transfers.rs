@@ -10,7 +10,7 @@ use omptarget_plugin::abi::MemoryKind;
 
 use crate::device::Device;
 use crate::staging::{PIECE, Staging, Window};
-use crate::vendor::{Context, Direction, Expected, Place, Queue};
+use crate::vendor::{Context, Direction, Expected, Marker, OPERATIONS_AFTER_MARKER, Place, Queue};
 use crate::{Block, Result};
 
 /// Downloading this much in vain is cheaper than another call.
@@ -22,12 +22,14 @@ pub struct Transfers<C: Context> {
     pub device: &'static Device<C>,
     pub queue: C::Queue,
     staging: Staging<C>,
-    /// Blocks that hold nothing yet, so that their gaps may be written too.
+    /// Blocks that hold nothing yet, so that their gaps may be written too. In order of address, and apart.
     fresh: Vec<Window>,
     /// The latest upload elsewhere. It has no gaps, and meets none of `fresh`.
     latest: Option<Window>,
     /// Short downloads that are not yet queued.
     wanted: Vec<Block>,
+    /// Long downloads that wait for `finish_held_downloads`.
+    held: Vec<Block>,
     /// From staging memory to the host, once the queue is idle.
     arrivals: Vec<Block>,
     /// How long the queue's work will take. `None` if it is idle.
@@ -47,6 +49,7 @@ impl<C: Context> Transfers<C> {
             fresh: Vec::new(),
             latest: None,
             wanted: Vec::new(),
+            held: Vec::new(),
             arrivals: Vec::new(),
             busy: None,
             must_stage: false,
@@ -84,27 +87,44 @@ impl<C: Context> Transfers<C> {
         self.drain()
     }
 
-    /// Waits for what is queued. No window is open.
-    fn drain(&mut self) -> Result<()> {
+    /// Waits for what is queued, and leaves downloads in the staging memory.
+    pub fn wait(&mut self) -> Result<()> {
         if let Some(expected) = self.busy {
             self.queue.wait(expected)?;
+            self.busy = None;
         }
-        self.note_idle();
         Ok(())
     }
 
-    pub fn note_idle(&mut self) {
+    /// Waits for what is queued, and hands over its downloads. No window is open.
+    fn drain(&mut self) -> Result<()> {
+        self.wait().and_then(|()| self.note_idle())
+    }
+
+    /// The point after every upload so far. `None` if they are done.
+    pub fn marker(&mut self) -> Result<Option<Marker>> {
+        self.flush_uploads()?;
+        if self.busy.is_some() {
+            return self.queue.marker();
+        }
+        // Staging memory can be allocated only while the queue is idle, and the downloads will need some.
+        self.staging.reserve(self.device, 0).map(|()| None)
+    }
+
+    pub fn note_idle(&mut self) -> Result<()> {
         self.busy = None;
         // SAFETY: the promise made for each download, which has now reached the staging memory.
         self.arrivals.drain(..).for_each(|arrival| unsafe { arrival.copy_on_host() });
         self.staging.reset();
+        self.queue.unlock_host_memory()
     }
 
-    /// After a failure: drops what is pending, and waits until no queued work uses anybody's memory.
+    /// Drops what is pending, and waits until no queued work uses anybody's memory.
     pub fn abandon(&mut self) -> Result<()> {
         self.fresh.clear();
         self.latest = None;
         self.wanted.clear();
+        self.held.clear();
         self.arrivals.clear();
         if self.busy.is_some() {
             // The failure may have been to make the context current, or have left a peer's.
@@ -128,13 +148,20 @@ impl<C: Context> Transfers<C> {
         self.close_windows_on(&block)?;
         if block.len() <= PIECE {
             let staged = self.stage(block.len())?;
-            self.fresh.push(Window::new(block, staged));
+            let index = self.fresh.partition_point(|window| window.device.start < block.start);
+            self.fresh.insert(index, Window::new(block, staged));
         }
         Ok(())
     }
 
+    /// The index of the first fresh window that ends after `address`.
+    fn fresh_from(&self, address: usize) -> usize {
+        self.fresh.partition_point(|window| window.device.end <= address)
+    }
+
     fn close_windows_on(&mut self, range: &Range<usize>) -> Result<()> {
-        let is_met = self.fresh.iter().chain(&self.latest).any(|window| window.meets(range));
+        let fresh = self.fresh.get(self.fresh_from(range.start));
+        let is_met = fresh.into_iter().chain(&self.latest).any(|window| window.meets(range));
         if is_met { self.flush_uploads() } else { Ok(()) }
     }
 
@@ -152,9 +179,11 @@ impl<C: Context> Transfers<C> {
     pub unsafe fn upload(&mut self, destination: usize, source: usize, size: usize) -> Result<()> {
         let range = destination..destination + size;
         let is_short = size < self.device.context.limits().staged_copy;
+        let is_fresh =
+            self.fresh.get(self.fresh_from(destination)).is_some_and(|window| window.covers(&range));
         // SAFETY: the caller's promise.
         unsafe {
-            if !(is_short || self.must_stage || self.fresh.iter().any(|window| window.covers(&range))) {
+            if !(is_short || self.must_stage || is_fresh) {
                 self.close_windows_on(&range)?;
                 if self.copy_directly(Direction::Upload, destination, source, size)? {
                     return Ok(());
@@ -177,9 +206,9 @@ impl<C: Context> Transfers<C> {
 
     /// Where to put the bytes for a range of at most a piece.
     fn place_for(&mut self, range: Range<usize>) -> Result<usize> {
-        if let Some(window) =
-            self.fresh.iter_mut().chain(&mut self.latest).find(|window| window.covers(&range))
-        {
+        let index = self.fresh_from(range.start);
+        let mut candidates = self.fresh.get_mut(index).into_iter().chain(&mut self.latest);
+        if let Some(window) = candidates.find(|window| window.covers(&range)) {
             return Ok(window.write(range));
         }
         self.close_windows_on(&range)?;
@@ -236,13 +265,49 @@ impl<C: Context> Transfers<C> {
         Ok(())
     }
 
+    /// Notes a download that is not to reach the host before `finish_held_downloads`.
+    pub fn hold_download(&mut self, download: Block) {
+        let is_short = download.run < self.device.context.limits().staged_copy.min(PIECE);
+        if is_short { &mut self.wanted } else { &mut self.held }.push(download);
+    }
+
+    /// Queues as many short downloads as it can without waiting, and without holding up other queues.
+    ///
+    /// # Safety
+    /// See the type. It follows a marker and one launch.
+    pub unsafe fn prefetch_downloads(&mut self) -> Result<()> {
+        if C::QUEUES_SHARE_COPY_ORDER {
+            return Ok(());
+        }
+        let mut copies = 1..OPERATIONS_AFTER_MARKER;
+        self.queue_downloads(|transfers, size| Ok(copies.next().and_then(|_| transfers.staging.take(size))))
+    }
+
+    /// # Safety
+    /// See the type.
+    pub unsafe fn finish_held_downloads(&mut self) -> Result<()> {
+        while let Some(Block { destination, source, run, .. }) = self.held.pop() {
+            // SAFETY: the caller's promise.
+            unsafe { self.download(destination, source, run)? };
+        }
+        self.settle()
+    }
+
     fn flush_downloads(&mut self) -> Result<()> {
+        self.queue_downloads(|transfers, size| transfers.stage(size).map(Some))
+    }
+
+    /// Queues short downloads for as long as `stage` gives staging memory.
+    fn queue_downloads(
+        &mut self,
+        mut stage: impl FnMut(&mut Self, usize) -> Result<Option<usize>>,
+    ) -> Result<()> {
         let mut wanted = mem::take(&mut self.wanted);
         wanted.sort_unstable_by_key(|download| download.source);
         let mut rest = &wanted[..];
         while !rest.is_empty() {
             let (count, range) = self.neighbours(rest);
-            let staged = self.stage(range.len())?;
+            let Some(staged) = stage(self, range.len())? else { break };
             // SAFETY: the promise made for each download; what lies between them is of the same allocation.
             unsafe { self.after_uploads()?.copy(Direction::Download, staged, range.start, range.len())? };
             let arrival =
@@ -250,7 +315,7 @@ impl<C: Context> Transfers<C> {
             self.arrivals.extend(rest[..count].iter().map(arrival));
             rest = &rest[count..];
         }
-        wanted.clear();
+        wanted.drain(..wanted.len() - rest.len());
         self.wanted = wanted;
         Ok(())
     }
@@ -285,19 +350,36 @@ impl<C: Context> Transfers<C> {
                 Direction::Within if block.row_count() == 1 => {
                     self.after_uploads()?.copy(way, destination, source, run)
                 }
-                Direction::Within if C::Queue::takes(&block) => self.after_uploads()?.copy_block(way, &block),
+                Direction::Within if C::Queue::takes(&block) => self.queue_block(way, block),
                 Direction::Upload if is_dense_enough && C::Queue::takes(&outward) => {
                     let [gather, send] = block.through(self.stage(block.dense_size())?);
                     gather.copy_on_host();
-                    self.after_uploads()?.copy_block(way, &send)
+                    self.queue_block(way, send)
                 }
                 Direction::Download if is_dense_enough && C::Queue::takes(&inward) => {
                     let [fetch, scatter] = block.through(self.stage(block.dense_size())?);
                     self.arrivals.push(scatter);
-                    self.after_uploads()?.copy_block(way, &fetch)
+                    self.queue_block(way, fetch)
                 }
                 _ => block.halves().into_iter().try_for_each(|half| self.copy_block(way, half)),
             }
+        }
+    }
+
+    /// One call if the driver accepts the block, and else one for each row.
+    ///
+    /// # Safety
+    /// See the type. The host's side is staging memory.
+    unsafe fn queue_block(&mut self, way: Direction, block: Block) -> Result<()> {
+        let queue = self.after_uploads()?;
+        // SAFETY: the caller's promise.
+        unsafe {
+            if queue.copy_block(way, &block)? {
+                return Ok(());
+            }
+            block
+                .each_row()
+                .try_for_each(|(destination, source)| queue.copy(way, destination, source, block.run))
         }
     }
 

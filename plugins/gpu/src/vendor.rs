@@ -1,10 +1,12 @@
 //! What a vendor supplies: a thin layer over its driver.
 
 use std::ffi::CStr;
+use std::ops::Range;
 
 use omptarget_plugin::abi::{DeviceInfo, Handles, MemoryKind};
 use omptarget_plugin::elf::{Elf, Machine};
 
+use crate::driver::Names;
 use crate::{Block, Result};
 
 /// A GPU that has been found. Nothing has been made on it.
@@ -12,6 +14,7 @@ pub trait Gpu: Sized + Send + Sync + 'static {
     type Context: Context;
 
     const MACHINE: Machine;
+    const DRIVER: Names;
 
     /// Starts the driver. Threads may race.
     fn discover() -> Result<Vec<Self>>;
@@ -41,6 +44,8 @@ pub struct Limits {
     pub staged_copy: usize,
     /// The heap to give an image that has a pool for one, or 0 if the driver has its own.
     pub heap: usize,
+    /// How many warps can be making an RPC request at once.
+    pub rpc_ports: usize,
 }
 
 /// What the driver knows about a kernel.
@@ -67,6 +72,13 @@ pub trait Context: Sized + Send + Sync + 'static {
     /// The kernels that run an image's constructors and destructors.
     const INIT: &'static CStr;
     const FINI: &'static CStr;
+    /// The driver loads a kernel when it is looked up, and may first wait for the kernels that are running.
+    const KERNEL_LOOKUP_MAY_BLOCK: bool;
+    /// The short copies of all queues run in one order, so one that waits for a kernel holds up the others.
+    const QUEUES_SHARE_COPY_ORDER: bool;
+
+    /// False only if nothing in the image uses the variable at these addresses.
+    fn may_use(image: &Elf, variable: &Range<u64>) -> bool;
 
     fn enter(&self) -> Result<()>;
     fn limits(&self) -> &Limits;
@@ -88,6 +100,8 @@ pub trait Context: Sized + Send + Sync + 'static {
     fn function(&self, module: &Self::Module, name: &CStr) -> Result<(Self::Function, Needs)>;
 
     fn queue(&'static self) -> Result<Self::Queue>;
+    /// Any thread may wait for a marker, while another waits for its queue.
+    fn wait_for_marker(&self, marker: Marker) -> Result<()>;
 
     /// With a new queue of the driver's own kind, if asked.
     fn lend(&'static self, with_queue: bool) -> Result<Handles>;
@@ -114,6 +128,13 @@ pub struct Place {
     /// What `allocate` gave for the block that holds it, if it is in one.
     pub allocation: Option<usize>,
 }
+
+/// The driver's handle for a point in a queue's work. It is good until the queue is next idle.
+#[derive(Clone, Copy, Debug)]
+pub struct Marker(pub usize);
+
+/// After a marker, a queue takes this many operations without waiting for any.
+pub const OPERATIONS_AFTER_MARKER: usize = 32;
 
 /// How long a wait is expected to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -147,13 +168,17 @@ pub trait Queue<C: Context>: Send {
     ) -> Result<bool>;
     /// Whether `copy_block` takes such strides and addresses.
     fn takes(block: &Block) -> bool;
-    /// As `copy`.
-    unsafe fn copy_block(&mut self, way: Direction, block: &Block) -> Result<()>;
+    /// As `copy`. A driver may still refuse a block that it `takes`.
+    unsafe fn copy_block(&mut self, way: Direction, block: &Block) -> Result<bool>;
     /// The address and the size are multiples of 4.
     unsafe fn fill(&mut self, address: usize, size: usize, byte: u8) -> Result<()>;
     /// It has read `arguments` when it returns.
     unsafe fn launch(&mut self, function: &C::Function, shape: &Shape, arguments: &[usize]) -> Result<()>;
+    /// The point after all work so far. `None` if that work is known to be done.
+    fn marker(&mut self) -> Result<Option<Marker>>;
     fn wait(&mut self, expected: Expected) -> Result<()>;
-    /// Whether it is idle.
+    /// Whether it is idle. If so, this has had all the effects of `wait`.
     fn poll(&mut self) -> Result<bool>;
+    /// It is idle. Lets go of the program's memory, which it may have locked for `copy_pageable`.
+    fn unlock_host_memory(&mut self) -> Result<()>;
 }

@@ -32,9 +32,12 @@ struct Dependences {
 /// Lets `__tgt_target_sync`, which libomp calls at every barrier, return at once.
 static HAS_IMPLICIT: AtomicBool = AtomicBool::new(false);
 
-/// From `kmp_interop_type_t`. A clause with both types arrives as `targetsync`.
-fn kind_of(kind: i32) -> Kind {
-    if kind == 1 { Kind::Target } else { Kind::TargetSync }
+/// The two calls number `target` differently. A clause with both types arrives as `targetsync`.
+const TARGET_IN_INIT: i32 = 1;
+const TARGET_IN_GET: i32 = 0;
+
+fn kind_of(kind: i32, target: i32) -> Kind {
+    if kind == target { Kind::Target } else { Kind::TargetSync }
 }
 
 /// Waits for the object's work, then calls its callbacks.
@@ -81,7 +84,8 @@ unsafe extern "C" fn __tgt_interop_init(
     // SAFETY: the contract of an entry point.
     unsafe {
         libomp::wait_for(location, thread, count, dependences);
-        *object = or_exit(Interop::new(device.into(), kind_of(kind))).map_or(ptr::null_mut(), Box::into_raw);
+        *object = or_exit(Interop::new(device.into(), kind_of(kind, TARGET_IN_INIT)))
+            .map_or(ptr::null_mut(), Box::into_raw);
     }
 }
 
@@ -106,7 +110,7 @@ unsafe extern "C" fn __tgt_interop_get(
 ) -> *mut Interop {
     // SAFETY: the contract of an entry point.
     unsafe { wait_for(location, context, dependences) };
-    match or_exit(Interop::new(device, kind_of(kind))) {
+    match or_exit(Interop::new(device, kind_of(kind, TARGET_IN_GET))) {
         None => ptr::null_mut(),
         Some(object) if context.flags & IMPLICIT == 0 => Box::into_raw(object),
         Some(object) => {

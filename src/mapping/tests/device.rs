@@ -7,7 +7,7 @@ use omptarget_plugin::batch::{Op, Route};
 use omptarget_plugin::{Fault, FaultKind};
 
 use crate::abi::SourceString;
-use crate::mapping::{Backend, Memory, Receipt};
+use crate::mapping::{Backend, Memory, Receipt, Uploads};
 use crate::observe::Origin;
 use crate::support::Span;
 
@@ -82,6 +82,14 @@ impl Memory for FakeDevice {
         Ok((address, Receipt { lane: 0, chunk: 0 }))
     }
 
+    fn block_size(&self, host: Span) -> usize {
+        host.size()
+    }
+
+    fn block_at(&mut self, start: usize, _: Receipt) -> Span {
+        Span { start, end: start + self.state().blocks[&start].len() }
+    }
+
     /// The members stay apart, so that an access between them still fails.
     fn allocate_pack(
         &mut self,
@@ -140,6 +148,34 @@ impl Backend for FakeDevice {
                 Op::Fresh { .. } => assert!(self.packs),
                 _ => panic!("these tests make no {op:?}"),
             }
+        }
+        Ok(())
+    }
+}
+
+/// A fused region's copies in. They are made when somebody first waits for them, which is as late as possible.
+pub struct QueuedUploads {
+    device: FakeDevice,
+    /// The destination, source and size of each.
+    copies: Mutex<Vec<(usize, usize, usize)>>,
+}
+
+impl QueuedUploads {
+    pub fn new(device: &FakeDevice, ops: &[Op]) -> Arc<Self> {
+        let copies = ops.iter().filter_map(|op| match *op {
+            Op::Copy { route: Route::Upload, destination, source, size } => Some((destination, source, size)),
+            Op::Fresh { .. } => None,
+            _ => panic!("these tests queue no {op:?}"),
+        });
+        Arc::new(Self { device: device.clone(), copies: Mutex::new(copies.collect()) })
+    }
+}
+
+impl Uploads for QueuedUploads {
+    fn wait(&self) -> Result<(), Box<Fault>> {
+        (self.device.pause)();
+        for (destination, source, size) in self.copies.lock().unwrap().drain(..) {
+            self.device.state().copy(Route::Upload, destination, source, size);
         }
         Ok(())
     }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use shuttle::scheduler::{PctScheduler, RandomScheduler};
 use shuttle::{Config, Runner, thread};
 
-use super::device::FakeDevice;
+use super::device::{FakeDevice, QueuedUploads};
 use super::{claim, maps_of};
 use crate::abi::{Claim, Modifiers};
-use crate::mapping::{Backend, Copies, Plan, Table};
+use crate::mapping::{Backend, Copies, Plan, Table, Uploads};
 
 const SCHEDULES: usize = 500;
 const TO_FROM: Modifiers = Modifiers::TO.union(Modifiers::FROM);
@@ -32,21 +32,29 @@ impl World {
         self.table.end_region(&maps, &mut plan, &mut self.device).unwrap();
     }
 
-    /// As `increment` of one claim, with the copies planned ahead if the table allows it.
-    fn increment_ahead(&mut self, claim: Claim) {
+    /// As `increment` of one claim, in a fused region if the table allows it. `meanwhile` is part of the kernel.
+    fn increment_fused(&mut self, claim: Claim, meanwhile: impl FnOnce(&Self)) {
         let (maps, mut plan) = (maps_of(&[claim]), Plan::default());
-        let copies = self.table.enter_ahead(&maps, &mut plan, &mut self.device).unwrap();
-        if copies == Copies::Planned {
-            self.device.transfer(plan.around_kernel().0).unwrap();
+        let copies = self.table.enter_fused(&maps, &mut plan, &mut self.device).unwrap();
+        let uploads =
+            (copies == Copies::Planned).then(|| QueuedUploads::new(&self.device, plan.around_kernel().0));
+        if let Some(uploads) = &uploads {
+            thread::yield_now();
+            self.table.offer_fused(uploads.clone(), &mut plan);
+            uploads.wait().unwrap();
         }
+        meanwhile(self);
         thread::yield_now();
         self.device.state().device(plan.translate(0, claim.span.start).unwrap(), 1)[0] += 1;
-        if copies == Copies::Planned {
-            self.device.transfer(plan.around_kernel().1).unwrap();
-            self.table.end_ahead(&maps, &mut plan, &mut self.device).unwrap();
-        } else {
-            self.table.end_region(&maps, &mut plan, &mut self.device).unwrap();
-        }
+        let Some(uploads) = uploads else {
+            return self.table.end_region(&maps, &mut plan, &mut self.device).unwrap();
+        };
+        let (downloads, mut device) = (plan.around_kernel().1.to_vec(), self.device.clone());
+        self.table
+            .end_fused(&maps, &mut plan, &mut self.device, &*uploads, |are_wanted| {
+                if are_wanted { device.transfer(&downloads) } else { Ok(()) }
+            })
+            .unwrap();
     }
 
     fn increment(&mut self, claims: &[Claim]) {
@@ -92,13 +100,24 @@ fn no_increment_of_shared_data_is_lost() {
 }
 
 #[test]
-fn no_increment_is_lost_when_copies_are_planned_ahead() {
-    fn ahead(world: &mut World) {
-        (0..2).for_each(|_| world.increment_ahead(claim(16, 8, TO_FROM)));
+fn no_increment_is_lost_in_fused_regions() {
+    fn fused(world: &mut World) {
+        (0..2).for_each(|_| world.increment_fused(claim(16, 8, TO_FROM), |_| ()));
     }
-    explore(&[ahead, ahead, |world| world.increment(&[claim(16, 8, TO_FROM)])], |host| {
+    explore(&[fused, fused, |world| world.increment(&[claim(16, 8, TO_FROM)])], |host| {
         assert_eq!(host[16], 21)
     });
+}
+
+#[test]
+fn a_fused_kernel_can_wait_for_a_thread_that_uses_its_data() {
+    fn region(world: &mut World) {
+        world.increment_fused(claim(16, 8, TO_FROM), |world| {
+            let mut other = world.clone();
+            thread::spawn(move || other.increment(&[claim(16, 8, TO_FROM)])).join().unwrap();
+        });
+    }
+    explore(&[region, |world| world.increment(&[claim(16, 8, TO_FROM)])], |host| assert_eq!(host[16], 19));
 }
 
 #[test]

@@ -3,13 +3,13 @@
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestCaseResult};
 
-use super::device::{FakeDevice, HOST_SIZE};
+use super::device::{FakeDevice, HOST_SIZE, QueuedUploads};
 use super::maps_of;
 use super::model::{Byte, Model};
 use super::random::claims;
 use crate::abi::{Attach, Attaching, Claim, Modifiers, Pointee};
 use crate::mapping::entry::POINTER;
-use crate::mapping::{Backend, Copies, MapError, Plan, Table};
+use crate::mapping::{Backend, Copies, MapError, Plan, Table, Uploads};
 use crate::support::Span;
 
 #[derive(Clone, Debug)]
@@ -20,8 +20,8 @@ enum Step {
     Update(Vec<Claim>),
     /// A region whose kernel writes to all that it is given.
     Region(Vec<Claim>),
-    /// The same, with its copies planned ahead.
-    WholeRegion(Vec<Claim>),
+    /// The same as one batch. With an address, somebody asks about that while the kernel runs.
+    FusedRegion(Vec<Claim>, Option<usize>),
     /// An `enter` on a device with room for this many more blocks.
     EnterWhenFull(Vec<Claim>, usize),
     HostWrites(u8),
@@ -42,7 +42,7 @@ fn step() -> impl Strategy<Value = Step> {
         4 => claims(&leaving).prop_map(Step::Exit),
         2 => claims(&[(M::TO, 0.5), (M::PRESENT, 0.04)]).prop_map(one_way).prop_map(Step::Update),
         3 => claims(&mapping).prop_map(Step::Region),
-        3 => claims(&mapping).prop_map(Step::WholeRegion),
+        3 => (claims(&mapping), prop::option::of(0..HOST_SIZE)).prop_map(|(claims, asked)| Step::FusedRegion(claims, asked)),
         1 => (claims(&mapping), 0..3usize).prop_map(|(claims, room)| Step::EnterWhenFull(claims, room)),
         2 => any::<u8>().prop_map(Step::HostWrites),
         2 => (0..HOST_SIZE, 0..20usize).prop_map(|(start, size)| Step::Divide(Span { start, end: start + size })),
@@ -103,18 +103,25 @@ impl Pair {
         Ok(())
     }
 
-    fn whole_region(&mut self, claims: &[Claim]) -> TestCaseResult {
+    fn fused_region(&mut self, claims: &[Claim], asked: Option<usize>) -> TestCaseResult {
         let maps = maps_of(claims);
-        let real = self.table.enter_ahead(&maps, &mut self.plan, &mut self.device);
+        let real = self.table.enter_fused(&maps, &mut self.plan, &mut self.device);
         prop_assert_eq!(real.is_ok(), self.model.enter(claims).is_ok(), "{:?}", real);
-        if let Ok(copies) = real {
-            prop_assert_eq!(copies, Copies::Planned);
-            self.device.transfer(self.plan.around_kernel().0).unwrap();
+        let Ok(copies) = real else { return Ok(()) };
+        if copies == Copies::Made {
             self.run_kernel(claims);
-            self.device.transfer(self.plan.around_kernel().1).unwrap();
-            self.table.end_ahead(&maps, &mut self.plan, &mut self.device).unwrap();
-            self.model.exit(claims).unwrap();
+            self.table.end_region(&maps, &mut self.plan, &mut self.device).unwrap();
+        } else {
+            let uploads = QueuedUploads::new(&self.device, self.plan.around_kernel().0);
+            self.table.offer_fused(uploads.clone(), &mut self.plan);
+            asked.inspect(|&address| _ = self.table.is_present(address));
+            uploads.wait().unwrap();
+            self.run_kernel(claims);
+            let (downloads, mut device) = (self.plan.around_kernel().1.to_vec(), self.device.clone());
+            let download = |are_wanted| if are_wanted { device.transfer(&downloads) } else { Ok(()) };
+            self.table.end_fused(&maps, &mut self.plan, &mut self.device, &*uploads, download).unwrap();
         }
+        self.model.exit(claims).unwrap();
         Ok(())
     }
 
@@ -135,7 +142,7 @@ impl Pair {
         match step {
             Step::Enter(claims, attach) => drop(self.enter(claims, *attach)?),
             Step::Region(claims) => self.region(claims)?,
-            Step::WholeRegion(claims) => self.whole_region(claims)?,
+            Step::FusedRegion(claims, asked) => self.fused_region(claims, *asked)?,
             Step::Exit(claims) => prop_assert_eq!(
                 table.exit(&maps_of(claims), plan, device).is_ok(),
                 model.exit(claims).is_ok()

@@ -71,7 +71,10 @@ impl Scope {
             // SAFETY: libomp's functions for this may be called at any time.
             get.map(|get| unsafe { get() }).filter(|data| !data.is_null())
         };
-        [tool.task_data, tool.target_task_data].map(|get| data(get).unwrap_or(&raw mut self.no_task))
+        // On a thread that libomp has not seen, the first gives null and the second a wild pointer.
+        let task = data(tool.task_data);
+        [task, task.and_then(|_| data(tool.target_task_data))]
+            .map(|data| data.unwrap_or(&raw mut self.no_task))
     }
 
     /// # Safety

@@ -1,6 +1,7 @@
 // Every device, the host included, has a UID of its own that leads back to it and is the same in every run.
 // BUILD: $CC -O1 $SRC -o a $PREFIX/lib/libomptarget.so
 // RUN: ./a > first && ./a > second && cmp first second
+// SIMULATED: [ $DEVICE != cuda ] || SIM_GPUS=$SIM_GPUS,$SIM_GPUS ./a
 #include "../check.h"
 
 const char *omp_get_uid_from_device(int device);

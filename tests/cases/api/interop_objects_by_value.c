@@ -4,7 +4,7 @@
 #include "../check.h"
 #include <string.h>
 
-enum { TARGET_SYNC = 2, IMPLICIT = 1 };
+enum { TARGET_SYNC = 1, IMPLICIT = 1 };
 struct context { unsigned version, flags; int thread; };
 
 static int calls;

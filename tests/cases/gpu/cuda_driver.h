@@ -59,16 +59,20 @@ static inline CUmodule load_module(const void *cubin) {
   return module;
 }
 
-// The kernel of the one target region in a function of this program, as clang 19 lists it.
+#if __clang_major__ < 20
+struct Entry { void *address; const char *name; size_t size; int32_t flags, data; };
+extern const struct Entry __start_omp_offloading_entries[], __stop_omp_offloading_entries[];
+#define ENTRIES(end) __##end##_omp_offloading_entries
+#else
+struct Entry { uint64_t reserved, version_kind_and_flags; void *address; const char *name; uint64_t size, data, extra; };
+extern const struct Entry __start_llvm_offload_entries[], __stop_llvm_offload_entries[];
+#define ENTRIES(end) __##end##_llvm_offload_entries
+#endif
+
+// The kernel of the one target region in a function of this program.
 static inline CUfunction own_kernel(CUmodule module, const char *function) {
-  extern const struct Entry {
-    void *address;
-    const char *name;
-    size_t size;
-    int32_t flags, data;
-  } __start_omp_offloading_entries[], __stop_omp_offloading_entries[];
   CUfunction kernel = NULL;
-  for (const struct Entry *entry = __start_omp_offloading_entries; entry < __stop_omp_offloading_entries; entry++)
+  for (const struct Entry *entry = ENTRIES(start); entry < ENTRIES(stop); entry++)
     if (strstr(entry->name, function)) CU_OK(cuModuleGetFunction, &kernel, module, entry->name);
   CHECK(kernel);
   return kernel;

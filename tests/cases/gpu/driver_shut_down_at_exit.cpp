@@ -2,8 +2,8 @@
 // For AMD, clang 14 does not make kernels of constructors.
 // EXCEPT: amdgpu:14
 // BUILD: $CXX -O1 $SRC -o a
-// RUN: ends 42 0 0 ./a
-// SIMULATED: SIM_SHUT_DOWN=1 ends 42 0 0 ./a && [ ! -s err ]
+// RUN: ends 42 0 0 ./a && [ ! -s err ]
+// SIMULATED: SIM_SHUT_DOWN=0 ends 42 0 0 ./a && [ ! -s err ]
 #include "gpu.h"
 
 #pragma omp declare target

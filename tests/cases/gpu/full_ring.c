@@ -4,6 +4,7 @@
 // BUILD: $CC -O1 $SRC -o a -pthread
 // RUN: LIBOMPTARGET_AMDGPU_HSA_QUEUE_SIZE=64 LIBOMPTARGET_AMDGPU_NUM_HSA_QUEUES=1 quiet ./a
 // SIMULATED: export LIBOMPTARGET_AMDGPU_HSA_QUEUE_SIZE=4 LIBOMPTARGET_AMDGPU_NUM_HSA_QUEUES=1; record ./a && called 1 hsa_queue_create
+// SIMULATED: LIBOMPTARGET_AMDGPU_HSA_QUEUE_SIZE=1 quiet ./a
 #include "gpu.h"
 #include <pthread.h>
 

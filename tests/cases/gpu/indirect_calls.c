@@ -1,5 +1,5 @@
 // Each of several indirect functions is reached through its host address, passed by value or looked up on the GPU.
-// CLANG: 19
+// CLANG: 19 22
 // BUILD: $CC -O1 -fopenmp-version=51 $SRC -o a
 // RUN: quiet ./a
 #include "gpu.h"
@@ -32,4 +32,10 @@ int main(void) {
     }
     CHECK(result == 10 * n + 1 && is_in_table);
   }
+
+  // A pointer that is passed by value could be to a function, but this one is to data that the region maps.
+  int data[2] = {0}, *pointer = data;
+#pragma omp target map(tofrom : data) firstprivate(pointer)
+  data[0] = pointer ? ON_DEVICE : 0;
+  CHECK(data[0] == 1);
 }

@@ -1,8 +1,11 @@
 // Sections of one to four dimensions move exactly their elements, and a large one takes a few driver calls.
+// They go row by row if the driver refuses their pitch, as CUDA's may within a device.
 // HSA's strided copy wants multiples of 4 bytes, so the count for odd sizes holds only on CUDA.
 // BUILD: $CC -O1 $SRC -o a
 // RUN: quiet ./a
 // SIMULATED: record ./a && at_most 40 update && { [ $DEVICE != cuda ] || at_most 40 face; }
+// SIMULATED: for ((call = 1; call <= 6; call++)); do SIM_FAIL=$(by_gpu cuMemcpy2DAsync hsa_amd_memory_async_copy_rect):$call:1 quiet ./a || exit; done
+// SIMULATED: for ((call = 1; call <= 3; call++)); do SIM_FAIL=cuMemcpy3DAsync:$call:1 quiet ./a || exit; done
 #include "gpu.h"
 
 enum { RANK = 4, BYTES = 6 * 7 * 40 * 129 };

@@ -39,10 +39,19 @@ export_host_number!(__tgt_get_num_devices omp_get_num_devices omp_get_initial_de
 /// The program's own copy of the plugin has given any warning already.
 extern "C" fn ignore(_: LogLevel, _: *const u8, _: usize) {}
 
+/// The program reports that its worker has died.
+extern "C" fn fatal(_: *const u8, _: usize) -> ! {
+    std::process::abort()
+}
+
+/// The reports are the program's, and a worker has none.
+extern "C" fn write_reports() {}
+
 /// The unsafe methods take the handle of an image that is loaded.
 impl Cpu {
     pub fn open(plugin: &OsStr, libraries: impl Iterator<Item = OsString>) -> Result<Self, Box<dyn Error>> {
-        static SERVICES: Services = Services { size: size_of::<Services>(), log: ignore };
+        static SERVICES: Services =
+            Services { size: size_of::<Services>(), log: ignore, fatal, write_reports };
         // SAFETY: the program has loaded the same files. None is ever closed.
         unsafe {
             for library in libraries {

@@ -4,7 +4,7 @@ use std::process;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
-use crate::report::Log;
+use crate::report::{Log, note};
 use crate::settings::SETTINGS;
 
 static CALLS: LazyLock<Log> = LazyLock::new(|| Log::open(SETTINGS.calls.as_deref()));
@@ -52,6 +52,7 @@ pub fn is_forked() -> bool {
 pub fn initialise() {
     extern "C" fn shut_down() {
         SHUT_DOWN.store(true, Ordering::Relaxed);
+        note(format_args!("shut down"));
     }
     if INITIALISED_BY.set(process::id()).is_ok() && SETTINGS.shut_down {
         // SAFETY: the library is never unloaded, so the handler stays valid.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::image::{field, words};
 use crate::memory::MEMORY;
-use crate::report::{strict_violation, violation};
+use crate::report::{note, strict_violation, violation};
 use crate::require;
 
 /// From clang 16 on, and before.
@@ -52,7 +52,8 @@ pub fn inspect(globals: &Globals, gpu: usize) -> Vec<String> {
         if MEMORY.find(address, size).is_none_or(|block| !block.gpus.contains(gpu)) {
             strict_violation(format!("the heap pool of {size} bytes lies in no live allocation of its GPU"));
         }
-        lines.push(format!("heap-pool bytes={size}"));
+        // Not for comparison: stock gives a pool to images that never allocate, too.
+        note(format_args!("gpu{gpu} heap-pool bytes={size}"));
     }
     lines
 }

@@ -79,7 +79,7 @@ impl Settings {
             trace: variables("SIM_TRACE").map(PathBuf::from),
             calls: variables("SIM_CALLS").map(PathBuf::from),
             failure: variables("SIM_FAIL").map(failure).transpose()?,
-            shut_down: choice(variables, "SIM_SHUT_DOWN", &[("0", false), ("1", true)])?,
+            shut_down: choice(variables, "SIM_SHUT_DOWN", &[("1", true), ("0", false)])?,
             sabotage: choice(
                 variables,
                 "SIM_SABOTAGE",

@@ -1,8 +1,13 @@
 //! Asynchronous copies. Nothing but their signals orders them, and they read their source late.
+//!
+//! ROCr puts a GPU's short copies in one ring. So one that waits for a signal also holds up those after it.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use sim_core::handles::Handle;
+use sim_core::lane::Lane;
 use sim_core::memory::{Block, Gpus, Kind, MEMORY};
 use sim_core::report::note;
 use sim_core::strided::{self, Layout, Shape};
@@ -12,6 +17,7 @@ use crate::signal::{Completion, Dependency};
 
 /// Keeps the delays of copies apart from those of any queue.
 const JITTER_QUEUE: u64 = 1 << 32;
+const LONGEST_IN_RING: u64 = 1 << 20;
 
 #[derive(Clone, Copy)]
 pub struct Transfer {
@@ -31,9 +37,7 @@ impl Transfer {
         let dependencies: Vec<_> = dependencies.iter().copied().map(Dependency::new).collect();
         let completion = Completion::new(completion);
         let mut jitter = Jitter::new(JITTER_QUEUE, COPIES.fetch_add(1, Ordering::Relaxed));
-        threads::spawn(move || {
-            jitter.pause();
-            dependencies.into_iter().for_each(Dependency::wait);
+        let copy = move || {
             jitter.pause();
             let (target, to) = self.locate("the destination of a queued copy", self.to);
             let (source, from) = self.locate("the source of a queued copy", self.from);
@@ -41,7 +45,21 @@ impl Transfer {
             // SAFETY: both sides were just checked, and whoever locks memory keeps it valid until unlocking.
             unsafe { strided::copy(to, from, self.shape) };
             completion.finish();
+        };
+        self.ring().push(move |jitter| {
+            jitter.pause();
+            dependencies.into_iter().for_each(Dependency::wait);
+            threads::spawn(copy);
         });
+    }
+
+    /// Where the copy waits for its signals.
+    fn ring(&self) -> Arc<Lane> {
+        static RINGS: Mutex<BTreeMap<usize, Arc<Lane>>> = Mutex::new(BTreeMap::new());
+        match self.gpus.iter().next().filter(|_| self.shape.bytes() < LONGEST_IN_RING) {
+            Some(gpu) => RINGS.lock().unwrap().entry(gpu).or_insert_with(Lane::new).clone(),
+            None => Lane::new(),
+        }
     }
 
     /// What one side is, and where the simulator finds it.

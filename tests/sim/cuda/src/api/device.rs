@@ -75,10 +75,10 @@ extern "C" fn cuDeviceGetUuid_v2(uuid: Out<[u8; 16]>, device: i32) -> Status {
     })
 }
 
-/// The two differ only for partitioned GPUs.
+/// It gives all the parts of a partitioned GPU one UUID, and the simulated GPUs count as such parts.
 #[unsafe(no_mangle)]
 extern "C" fn cuDeviceGetUuid(uuid: Out<[u8; 16]>, device: i32) -> Status {
-    cuDeviceGetUuid_v2(uuid, device)
+    call("cuDeviceGetUuid", |driver| driver.device(device).and_then(|_| Ok(uuid.put(*b"simulated-parent")?)))
 }
 
 #[unsafe(no_mangle)]

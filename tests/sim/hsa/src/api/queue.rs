@@ -28,9 +28,8 @@ extern "C" fn hsa_queue_create(
 ) -> Status {
     call("hsa_queue_create", || {
         let gpu = Agent::from_handle(agent).gpu().ok_or(Status::INVALID_QUEUE_CREATION)?;
-        valid(size.is_power_of_two() && size <= *QUEUE_SIZES.end() && QUEUE_TYPES.contains(&kind))?;
+        valid(size.is_power_of_two() && QUEUE_SIZES.contains(&size) && QUEUE_TYPES.contains(&kind))?;
         // The header lets a queue be larger than asked for.
-        let size = size.max(*QUEUE_SIZES.start());
         Ok(queue.put(Queue::create(gpu, size, kind, handler.map(|handler| (handler, data))))?)
     })
 }

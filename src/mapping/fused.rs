@@ -1,11 +1,16 @@
-//! Plans the end of a `target` region at its start.
+//! Plans the end of a `target` region at its start, so that its copies and its kernel can be one batch.
 //!
-//! What is copied out depends on the counts when the kernel ends. But an entry that the region creates,
-//! and that stays hidden, is certain to end with it.
+//! ```c
+//! #pragma omp target map(tofrom: x)   // x is absent: upload x, run the kernel, download x
+//! ```
+//!
+//! What is copied out depends on the counts when the kernel ends. But an entry that the region creates, and
+//! that no other thread sees, is certain to end with it. If another thread does need such an entry, it waits
+//! for the uploads and reveals it. The planned downloads are then dropped, and the region ends by the usual rule.
 
 use omptarget_plugin::batch::{Op, Route};
 
-use super::entry::{Counts, Marks};
+use super::entry::{EntryId, Marks};
 use super::plan::{Entered, Plan, Steps};
 use super::shard::Shard;
 use crate::abi::Maps;
@@ -22,7 +27,9 @@ pub enum Copies {
 /// Follows the rule for entering, under the same lock.
 pub(super) fn plan(shard: &mut Shard, maps: &Maps, entered: &mut Entered, steps: &mut Steps) -> Copies {
     // Attaching hides the pointer's entry, and an older one may be in use.
-    if steps.touched.iter().any(|&id| shard[id].marks.contains(Marks::ATTACHED) && !shard[id].is_new()) {
+    let attaches_to_older = |&id: &EntryId| shard[id].marks.contains(Marks::ATTACHED) && !shard[id].is_new();
+    let has_work = !steps.ops.is_empty() || steps.touched.iter().any(|&id| shard[id].is_new());
+    if !has_work || steps.touched.iter().any(attaches_to_older) {
         return Copies::Made;
     }
     entered.before_kernel = steps.ops.len();
@@ -30,7 +37,6 @@ pub(super) fn plan(shard: &mut Shard, maps: &Maps, entered: &mut Entered, steps:
     for (index, resolved) in entered.resolved.iter().enumerate() {
         if let Some(id) = resolved.map(|resolved| resolved.id).filter(|&id| shard[id].is_new()) {
             entered.foreseen.push(index);
-            shard[id].counts = Counts::default();
             if let Some(claim) = maps.claims.get(index).filter(|claim| claim.copies_out()) {
                 steps.copy(id, &mut shard[id], claim.span, Route::Download);
             }

@@ -1,0 +1,72 @@
+//! Redirects a loaded library's calls to a function that it imports.
+
+use std::ffi::{CStr, c_char};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{io, slice};
+
+use libc::{Elf64_Rela, Elf64_Sym};
+
+use crate::modules::{Module, page_size};
+
+// Tags in the dynamic section.
+const DT_PLTRELSZ: usize = 2;
+const DT_STRTAB: usize = 5;
+const DT_SYMTAB: usize = 6;
+const DT_RELA: usize = 7;
+const DT_RELASZ: usize = 8;
+const DT_JMPREL: usize = 23;
+
+/// Stores `replacement` wherever the loader has put the address of `name`.
+///
+/// # Safety
+/// The module stays loaded, and `replacement` is a function that can stand in for the import.
+pub unsafe fn redirect(module: &Module, name: &CStr, replacement: usize) -> io::Result<()> {
+    // SAFETY: the caller's promise. A relocation's place is a word of the module's data.
+    unsafe { slots_of(module, name).into_iter().try_for_each(|slot| store(module, slot, replacement)) }
+}
+
+/// # Safety
+/// The module stays loaded.
+unsafe fn slots_of(module: &Module, name: &CStr) -> Vec<usize> {
+    let Some(dynamic) = module.segments(libc::PT_DYNAMIC).next() else { return Vec::new() };
+    // SAFETY: the loader has read the same tables.
+    unsafe {
+        let entries = slice::from_raw_parts(dynamic.start as *const [usize; 2], dynamic.len() / 16);
+        let value = |tag| entries.iter().find(|entry| entry[0] == tag).map(|entry| entry[1]);
+        // glibc relocates these addresses in place, unless the dynamic section is read-only.
+        let address = |tag| value(tag).map(|at| if module.contains(at) { at } else { module.base + at });
+        let Some((symbols, names)) = address(DT_SYMTAB).zip(address(DT_STRTAB)) else { return Vec::new() };
+        let is_for_name = |relocation: &&Elf64_Rela| {
+            let index = (relocation.r_info >> 32) as usize;
+            let offset = || (*(symbols as *const Elf64_Sym).add(index)).st_name as usize;
+            index != 0 && CStr::from_ptr((names + offset()) as *const c_char) == name
+        };
+        [(DT_RELA, DT_RELASZ), (DT_JMPREL, DT_PLTRELSZ)]
+            .into_iter()
+            .filter_map(|(table, size)| address(table).zip(value(size)))
+            .flat_map(|(table, size)| slice::from_raw_parts(table as _, size / size_of::<Elf64_Rela>()))
+            .filter(is_for_name)
+            .map(|relocation| module.base + relocation.r_offset as usize)
+            .collect()
+    }
+}
+
+/// # Safety
+/// `slot` is a word of the module's data that may hold `value`.
+unsafe fn store(module: &Module, slot: usize, value: usize) -> io::Result<()> {
+    let page_of = |address: usize| address - address % page_size();
+    let page = page_of(slot);
+    // The loader makes the whole pages of this segment read-only after relocating them.
+    let mut relro = module.segments(libc::PT_GNU_RELRO);
+    let is_read_only = relro.any(|segment| (page_of(segment.start)..page_of(segment.end)).contains(&page));
+    // SAFETY: the caller's promise, and the page stays readable.
+    unsafe {
+        let protect = |access| match is_read_only && libc::mprotect(page as _, 1, access) != 0 {
+            true => Err(io::Error::last_os_error()),
+            false => Ok(()),
+        };
+        protect(libc::PROT_READ | libc::PROT_WRITE)?;
+        AtomicUsize::from_ptr(slot as _).store(value, Ordering::Release);
+        protect(libc::PROT_READ)
+    }
+}
