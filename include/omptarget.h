@@ -85,6 +85,8 @@ void __tgt_rtl_init(void);
 // Has nothing to do: the runtime stays usable until the process ends.
 void __tgt_rtl_deinit(void);
 
+extern size_t _Unwind_GetIPInfo(void *frame, int *is_interrupted);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus

@@ -7,9 +7,10 @@ use std::path::{self, PathBuf};
 
 use omptarget_plugin::variables::{Choice, Format, Level, Size, Switch, read};
 use once_cell::race::OnceBox;
+use tracing_subscriber::filter::Targets;
 
 use crate::observe::info::Topics;
-use crate::observe::{Reports, report};
+use crate::observe::{Reports, debug, report};
 
 const DEFAULT_CACHE_LIMIT: usize = 256 << 20;
 
@@ -86,8 +87,8 @@ impl Settings {
 }
 
 /// Read apart from the others, because registration already logs.
-pub fn debug_level() -> u32 {
-    variable("LIBOMPTARGET_DEBUG", Level).unwrap_or(0)
+pub fn debug_topics() -> Option<Targets> {
+    variable("LIBOMPTARGET_DEBUG", debug::Topics)
 }
 
 /// Read apart from the others, because registration acts on it. A default device that the user names wins.

@@ -19,10 +19,11 @@ pub struct Columns {
     pub mappers: *const *const c_void,
 }
 
+/// A directive's list items. Holding one means that the program has vouched for them: see `new`.
 #[derive(Clone, Copy)]
 pub struct MapArrays<'c> {
-    pub count: i32,
-    pub columns: &'c Columns,
+    pub(super) count: i32,
+    pub(super) columns: &'c Columns,
 }
 
 /// One row of the arrays, or one component of a mapper.
@@ -52,14 +53,19 @@ impl Row {
     }
 }
 
-impl MapArrays<'_> {
-    /// The range and the modifiers of the only item, if it is contiguous and has no mapper.
-    ///
+impl<'c> MapArrays<'c> {
     /// # Safety
-    /// The arrays are valid.
+    /// The arrays are as a compiler passes them for the directive that they will be used for. What its clauses
+    /// name is valid for what they do with it, until the directive has ended.
     #[inline(always)]
-    pub unsafe fn lone_item(&self) -> Option<(Span, Modifiers)> {
-        // SAFETY: the caller's promise.
+    pub unsafe fn new(count: i32, columns: &'c Columns) -> Self {
+        Self { count, columns }
+    }
+
+    /// The range and the modifiers of the only item, if it is contiguous and has no mapper.
+    #[inline(always)]
+    pub fn lone_item(&self) -> Option<(Span, Modifiers)> {
+        // SAFETY: the arrays have one row.
         let row = unsafe { (self.count == 1 && self.mapper(0).is_null()).then(|| self.row(0))? };
         let span = Span::new(row.begin, row.size as usize)?;
         Encoding::KERNEL_ARGUMENT.contains(row.encoding).then_some((span, row.modifiers))

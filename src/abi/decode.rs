@@ -49,25 +49,25 @@ pub struct Decoder {
 
 impl Decoder {
     /// Fills `self.maps`. `offsets_in_bytes` says which form of strided section the code at an address uses.
-    ///
-    /// # Safety
-    /// `arrays` are as a compiler passes them to an entry point for this phase.
     #[inline(always)]
-    pub unsafe fn decode(
+    pub fn decode(
         &mut self,
+        directive: SourceString,
         arrays: &MapArrays,
         phase: Phase,
         offsets_in_bytes: fn(usize) -> bool,
     ) -> Result<(), Box<DecodeError>> {
         self.maps.clear();
-        self.phase = phase;
+        if arrays.count == 0 {
+            return Ok(());
+        }
+        (self.directive, self.phase) = (directive, phase);
         if arrays.count as u32 as usize > MAX_ITEMS {
             return Err(Box::new(DecodeError::Items(arrays.count)));
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: the promise made to `MapArrays::new`.
         unsafe {
             match phase {
-                _ if arrays.count == 0 => Ok(()),
                 Phase::Region => self.decode_rows::<true>(*arrays, offsets_in_bytes),
                 _ => self.decode_rows::<false>(*arrays, offsets_in_bytes),
             }
@@ -77,7 +77,7 @@ impl Decoder {
     /// The usual kinds of row are decoded here, in a loop that has no other case to keep registers for.
     ///
     /// # Safety
-    /// As for `decode`.
+    /// The rows are those of the directive that is being decoded.
     #[inline(never)]
     unsafe fn decode_rows<const IS_REGION: bool>(
         &mut self,
@@ -114,7 +114,7 @@ impl Decoder {
     }
 
     /// # Safety
-    /// As for `decode`.
+    /// The rows are those of the directive that is being decoded.
     #[inline(never)]
     unsafe fn decode_row(
         &mut self,
@@ -247,13 +247,23 @@ impl Decoder {
         let private = self.maps.privates.len();
         if row.encoding.contains(Encoding::ATTACH) && row.size >= POINTER as i64 {
             // A private pointer or descriptor, which starts out pointing to the device's data.
-            self.maps.privates.push(Private { span: row.span(row.base)?, is_initialized: true, argument });
+            self.maps.privates.push(Private {
+                span: row.span(row.base)?,
+                name: row.name,
+                is_initialized: true,
+                argument,
+            });
             // SAFETY: the caller's promise.
             let claim = self.add_lookup(Span::at(row.begin), unsafe { read_pointer(row.base) });
             self.maps.captures.push(Capture { private, pointer: row.base, claim });
         } else {
             let is_initialized = row.modifiers.contains(Modifiers::TO);
-            self.maps.privates.push(Private { span: row.span(row.begin)?, is_initialized, argument });
+            self.maps.privates.push(Private {
+                span: row.span(row.begin)?,
+                name: row.name,
+                is_initialized,
+                argument,
+            });
         }
         Ok(())
     }
@@ -261,7 +271,7 @@ impl Decoder {
     /// A pointer or reference that a lambda has captured. The base is its place in the closure.
     ///
     /// # Safety
-    /// As for `decode`.
+    /// The rows are those of the directive that is being decoded.
     unsafe fn add_capture(
         &mut self,
         row: &Row,
@@ -285,7 +295,7 @@ impl Decoder {
     }
 
     /// # Safety
-    /// As for `decode`.
+    /// The rows are those of the directive that is being decoded.
     #[cold]
     unsafe fn add_section(
         &mut self,
@@ -406,13 +416,11 @@ impl Decoder {
     }
 
     /// Hands the results of `use_device_ptr` and `use_device_addr` back through the base array.
-    ///
-    /// # Safety
-    /// `arrays` are those last decoded.
     #[inline]
-    pub unsafe fn return_addresses(&self, arrays: &MapArrays, device_base: impl Fn(usize) -> Option<usize>) {
+    pub fn return_addresses(&self, arrays: &MapArrays, device_base: impl Fn(usize) -> Option<usize>) {
         for &Returned { slot, claim, if_absent } in &self.maps.returned {
-            // SAFETY: the caller's promise.
+            assert!(slot < arrays.count as usize, "these arrays were decoded last");
+            // SAFETY: the base array has this slot, and is there to be written.
             unsafe {
                 *arrays.columns.bases.add(slot) = device_base(claim).unwrap_or(if_absent) as *mut c_void
             };

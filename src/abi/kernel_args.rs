@@ -40,8 +40,9 @@ impl FullKernelArgs {
 }
 
 /// Whether a region must have ended when its call returns.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Ending {
+    #[default]
     Awaited,
     /// `nowait`: the call is made in a task of its own, which libomp can keep open.
     MayComeLater,
@@ -102,7 +103,7 @@ impl<'c> KernelCall<'c> {
     }
 
     /// # Safety
-    /// `args` is valid for the version that it states.
+    /// `args` is valid for the version that it states, and its arrays are as `MapArrays::new` needs them.
     #[inline(always)]
     pub unsafe fn read(
         key: usize,

@@ -25,12 +25,12 @@ pub struct Dependence {
 
 /// `kmp_task_t`, with our work where a compiler would put private variables.
 #[repr(C)]
-struct Task {
+struct RawTask {
     _libomp: [usize; 5],
     work: *mut Box<dyn FnOnce() + Send>,
 }
 
-type TaskEntry = unsafe extern "C" fn(i32, *mut Task) -> i32;
+type TaskEntry = unsafe extern "C" fn(i32, *mut RawTask) -> i32;
 type Location = *const Ident;
 type Dependences = *const Dependence;
 
@@ -39,12 +39,13 @@ struct Libomp {
     set_default_device: unsafe extern "C" fn(c_int),
     set_defaults: unsafe extern "C" fn(*const c_char),
     thread_count: unsafe extern "C" fn(Location) -> i32,
+    team_size: unsafe extern "C" fn() -> c_int,
     wall_time: unsafe extern "C" fn() -> f64,
     thread_number: unsafe extern "C" fn(Location) -> i32,
     wait_for: unsafe extern "C" fn(Location, i32, i32, Dependences, i32, Dependences),
-    start_task: unsafe extern "C" fn(Location, i32, *mut Task, i32, Dependences, i32, Dependences) -> i32,
+    start_task: unsafe extern "C" fn(Location, i32, *mut RawTask, i32, Dependences, i32, Dependences) -> i32,
     /// From libomp 9 on.
-    new_task: Option<unsafe extern "C" fn(Location, i32, i32, usize, usize, TaskEntry, i64) -> *mut Task>,
+    new_task: Option<unsafe extern "C" fn(Location, i32, i32, usize, usize, TaskEntry, i64) -> *mut RawTask>,
     /// These three from libomp 16 on.
     connect_tool: Option<unsafe extern "C" fn(*const c_void)>,
     has_task_team: Option<unsafe extern "C" fn(i32) -> bool>,
@@ -81,6 +82,7 @@ impl Libomp {
                     set_default_device: *library.get(b"omp_set_default_device\0").ok()?,
                     set_defaults: *library.get(b"kmp_set_defaults\0").ok()?,
                     thread_count: *library.get(b"__kmpc_global_num_threads\0").ok()?,
+                    team_size: *library.get(b"omp_get_num_threads\0").ok()?,
                     wall_time: *library.get(b"omp_get_wtime\0").ok()?,
                     connect_tool: library.get(b"ompt_libomp_connect\0").ok().map(|function| *function),
                     thread_number: *library.get(b"__kmpc_global_thread_num\0").ok()?,
@@ -118,6 +120,12 @@ pub fn set_initial_default_device(number: i32) {
     }
 }
 
+/// Whether another thread can start new tasks while this one sleeps. The first of libomp's helper threads runs none.
+pub fn has_other_task_threads() -> bool {
+    // SAFETY: the routine may be called at any time.
+    Libomp::get().is_some_and(|libomp| unsafe { (libomp.team_size)() } > 2)
+}
+
 /// `omp_get_wtime`, or 0 in a process without libomp.
 pub fn wall_time() -> f64 {
     // SAFETY: the routine may be called at any time.
@@ -146,16 +154,26 @@ pub fn note_late_arrival() {
     LACKS_NOWAIT_QUERY.store(has_started, Ordering::Relaxed);
 }
 
-/// Where the running task keeps a handle of ours, if libomp can run it again. While that is not null,
-/// libomp keeps the task open and passes the place to `__tgt_target_nowait_query`.
-pub fn task_handle() -> Option<NonNull<*mut c_void>> {
+/// The running task, which libomp can keep open after its code has returned.
+pub struct Task(NonNull<*mut c_void>);
+
+impl Task {
+    /// libomp then calls `__tgt_target_nowait_query` with the place of `state`, until that has become null.
+    pub fn keep_open<T>(self, state: Box<T>) {
+        // SAFETY: the place is in the task, which this thread is running.
+        unsafe { self.0.write(Box::into_raw(state).cast()) }
+    }
+}
+
+/// `None` if libomp cannot keep it open.
+pub fn running_task() -> Option<Task> {
     let libomp = Libomp::get().filter(|_| !LACKS_NOWAIT_QUERY.load(Ordering::Relaxed))?;
     let (has_task_team, task_handle) = libomp.has_task_team.zip(libomp.task_handle)?;
     // SAFETY: the routines take the calling thread's number, and the place is the running task's.
     unsafe {
         let thread = (libomp.thread_number)(ptr::null());
         let place = has_task_team(thread).then(|| NonNull::new(task_handle(thread))).flatten();
-        place.filter(|place| place.read().is_null())
+        place.filter(|place| place.read().is_null()).map(Task)
     }
 }
 
@@ -188,7 +206,7 @@ unsafe fn dependences_of(objects: &[*const c_void]) -> Vec<Dependence> {
 /// # Safety
 /// `objects` are initialised `omp_depend_t`s.
 pub unsafe fn defer(objects: &[*const c_void], work: Box<dyn FnOnce() + Send>) {
-    unsafe extern "C" fn run(_thread: i32, task: *mut Task) -> i32 {
+    unsafe extern "C" fn run(_thread: i32, task: *mut RawTask) -> i32 {
         // SAFETY: libomp runs each task once, and `defer` put the box there.
         let work = unsafe { Box::from_raw((*task).work) };
         work();
@@ -205,7 +223,7 @@ pub unsafe fn defer(objects: &[*const c_void], work: Box<dyn FnOnce() + Send>) {
             wait_for(ptr::null(), thread, count, dependences.as_ptr());
             return work();
         };
-        let task = new_task(ptr::null(), thread, 0, size_of::<Task>(), 0, run, -1);
+        let task = new_task(ptr::null(), thread, 0, size_of::<RawTask>(), 0, run, -1);
         (*task).work = Box::into_raw(Box::new(work));
         (libomp.start_task)(ptr::null(), thread, task, count, dependences.as_ptr(), 0, ptr::null());
     }

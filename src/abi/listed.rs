@@ -13,11 +13,9 @@ pub struct Listed {
 }
 
 impl MapArrays<'_> {
-    /// # Safety
-    /// The arrays have been decoded, and stay while the result is used.
-    pub unsafe fn listed(self) -> impl Iterator<Item = Listed> {
-        // SAFETY: the caller's promise.
-        (0..self.count as usize).map(move |index| unsafe {
+    pub fn listed(self) -> impl Iterator<Item = Listed> {
+        // SAFETY: the arrays have that many rows.
+        (0..self.count.max(0) as usize).map(move |index| unsafe {
             let Row { name, begin, size, .. } = self.row(index);
             Listed { name, begin, size, map_type: self.map_type(index) }
         })

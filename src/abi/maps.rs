@@ -69,6 +69,7 @@ pub struct Attach {
 #[derive(Clone, Copy, Debug)]
 pub struct Private {
     pub span: Span,
+    pub name: SourceString,
     pub is_initialized: bool,
     /// Holds its base.
     pub argument: Option<Argument>,

@@ -20,5 +20,5 @@ pub use image::{Compiler, Image};
 pub use kernel_args::{Ending, KernelArgs, KernelCall};
 pub use listed::Listed;
 pub use map_type::Modifiers;
-pub use maps::{Arguments, Attach, Attaching, Claim, Maps, Pointee, Private, Section};
+pub use maps::{Arguments, Attach, Attaching, Claim, Maps, Pointee, Section};
 pub use source::{Ident, Place, SourceString, Variable};

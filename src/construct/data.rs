@@ -2,18 +2,18 @@
 
 use omptarget_plugin::Fault;
 
-use super::region::Region;
-use super::workspace::Workspace;
-use super::{Error, counted, diagnose, select, watched};
+use super::schedule::Schedule;
+use super::submit::Submitter;
+use super::workspace::{Buffers, Workspace};
+use super::{Error, diagnose, pending, report, select};
+use crate::abi::libomp::Task;
 use crate::abi::{Ending, MapArrays, Phase, SourceString};
 use crate::device::{Capabilities, OpenDevice};
-use crate::mapping::MapError;
-use crate::observe;
+use crate::mapping::{Copies, MapError};
+use crate::observe::{self, MaybeTrace, Origin};
 
-/// # Safety
-/// `arrays` are as a compiler passes them for this phase, and the program's clauses name valid memory.
 #[inline(always)]
-pub unsafe fn data(
+pub fn data(
     directive: SourceString,
     device: i64,
     arrays: &MapArrays,
@@ -28,69 +28,95 @@ pub unsafe fn data(
             None => return Ok(()),
         },
     };
-    // SAFETY: the caller's promise.
-    if let Some(done) = (phase == Phase::Update).then(|| unsafe { update_at_once(device, arrays) }).flatten()
+    if phase == Phase::Update
+        && let Some(done) = update_at_once(device, arrays)
     {
-        return done.map_err(|fault| at_directive(diagnose::map_error(device, &MapError::Transfer(fault))));
+        return done.map_err(|fault| at_directive(diagnose::failed_copy(device, &fault)));
     }
     let done = Workspace::with(
         #[inline(always)]
-        // SAFETY: the caller's promise.
-        |workspace| unsafe { run(workspace, Region::new(device, directive), arrays, phase, ending) },
+        |workspace| {
+            workspace.read_maps(device, directive, arrays, phase)?;
+            if observe::is_on() {
+                let what = (phase, ending, Origin::UNKNOWN);
+                return workspace.traced_directive(
+                    device,
+                    directive,
+                    arrays,
+                    what,
+                    move |submitter, buffers| run(submitter, buffers, arrays, phase, ending),
+                );
+            }
+            let (mut submitter, buffers) = workspace.untraced(device, directive);
+            run(&mut submitter, buffers, arrays, phase, ending)
+        },
     );
     done.map_err(at_directive)
 }
 
-/// `None` if the update is not one that needs no workspace.
-///
-/// # Safety
-/// As for `data`.
+/// An update of one short range, for which a workspace would double the cost. `None` for any other.
 #[inline(always)]
-unsafe fn update_at_once(open: &OpenDevice, arrays: &MapArrays) -> Option<Result<(), Box<Fault>>> {
+fn update_at_once(open: &OpenDevice, arrays: &MapArrays) -> Option<Result<(), Box<Fault>>> {
     if observe::is_on() || !open.device.has(Capabilities::IMMEDIATE_COPIES) {
         return None;
     }
-    // SAFETY: the caller's promise. The table keeps the device side allocated.
-    unsafe {
-        let (span, modifiers) = arrays.lone_item()?;
-        open.table.update_at_once(span, modifiers, |copy| open.device.submit(&[copy]))
-    }
+    let (span, modifiers) = arrays.lone_item()?;
+    open.table.update_at_once(
+        span,
+        modifiers,
+        #[inline(always)]
+        // SAFETY: `arrays` vouch for the host's side, and the locked table keeps the device's side allocated.
+        |copy| unsafe { open.device.submit(&[copy]) },
+    )
 }
 
-/// # Safety
-/// As for `data`.
 #[inline(always)]
-unsafe fn run(
-    workspace: &mut Workspace,
-    region: Region,
+fn run(
+    submitter: &mut Submitter<impl MaybeTrace>,
+    buffers: &mut Buffers,
     arrays: &MapArrays,
     phase: Phase,
     ending: Ending,
 ) -> Result<(), Error> {
-    // SAFETY: the caller's promise.
-    unsafe { workspace.read_maps(region.device, region.directive, arrays, phase)? };
-    if !observe::is_on() {
-        region.apply(
-            workspace,
-            #[inline(always)]
-            |table, maps, plan, backend| table.apply(phase, maps, plan, backend),
-        )?;
-    } else if observe::only_counts() {
-        counted::data(workspace, region, phase, ending)?;
-    } else {
-        // SAFETY: they have just been decoded.
-        unsafe { watched::data(workspace, region, phase, ending, arrays)? };
+    let (Buffers { decoder, plan, .. }, device) = (&mut *buffers, submitter.device);
+    let maps = &decoder.maps;
+    if phase == Phase::Exit {
+        report::trace_items(submitter, maps, |_, claim| device.table.device_address(claim.span.start));
     }
-
-    let Workspace { decoder, plan, .. } = workspace;
+    let task = Schedule::task_for_copies(device.device.queueing, ending, submitter.splits_batches());
+    let copies = submitter.apply(
+        #[inline(always)]
+        |table, backend| match task {
+            Some(_) => table.plan_copies(phase, maps, plan, backend),
+            None => table.apply(phase, maps, plan, backend).map(|()| Copies::Made),
+        },
+    )?;
     if phase == Phase::Enter {
-        // SAFETY: these are the arrays just decoded.
-        unsafe {
-            decoder.return_addresses(arrays, |claim| plan.translate(claim, decoder.maps.claims[claim].base))
-        };
+        report::trace_items(submitter, maps, |index, claim| plan.translate(index, claim.span.start));
+        decoder.return_addresses(arrays, |claim| plan.translate(claim, maps.claims[claim].base));
     }
     if let Some(overrun) = plan.overrun() {
-        diagnose::warn_of_overrun(region.device, region.directive, overrun);
+        diagnose::warn_of_overrun(device, submitter.directive, overrun);
     }
+    match task {
+        Some(task) if copies == Copies::Planned => queue(submitter, buffers, task),
+        _ => Ok(()),
+    }
+}
+
+/// Queues the planned copies. The directive ends when its task is resumed.
+#[inline(never)]
+fn queue(submitter: &mut Submitter<impl MaybeTrace>, buffers: &mut Buffers, task: Task) -> Result<(), Error> {
+    let device = submitter.device;
+    let queued =
+        submitter.queue(buffers.plan.copies()).map_err(|fault| diagnose::failed_copy(device, &fault))?;
+    device.table.offer(queued.clone(), &mut buffers.plan);
+    pending::defer(task, submitter, buffers, queued, |submitter, buffers, queued| {
+        submitter.apply(|table, backend| {
+            backend.wait(queued).map_err(MapError::Transfer)?;
+            table.end_queued(queued, &mut buffers.plan, backend);
+            Ok(())
+        })
+    });
     Ok(())
 }

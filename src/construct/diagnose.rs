@@ -70,8 +70,18 @@ pub(super) fn map_error(device: &OpenDevice, error: &MapError) -> Error {
         MapError::Allocation { host, origin, fault } => {
             allocation(device, host.size(), &format!(" for {}", name(origin.source().variable)), fault)
         }
-        MapError::Transfer(fault) => Error::new(format_args!("a copy failed on device {number}: {fault}")),
+        MapError::Transfer(fault) => failed_copy(device, fault),
     }
+}
+
+#[cold]
+pub(super) fn failed_copy(device: &OpenDevice, fault: &Fault) -> Error {
+    Error::new(format_args!("a copy failed on device {}: {fault}", device.device.number))
+}
+
+#[cold]
+pub(super) fn failed_region(device: &OpenDevice, fault: &Fault) -> Error {
+    Error::new(format_args!("the region failed on device {}: {fault}", device.device.number))
 }
 
 /// Says where a directive is, or how to find out.

@@ -1,32 +1,33 @@
 //! The device memory routines that move no data.
 
-use omptarget_plugin::Fault;
 use omptarget_plugin::abi::MemoryKind;
 
 use super::diagnose::{self, Bytes};
-use super::{Error, select, work};
+use super::workspace::Workspace;
+use super::{Error, select};
+use crate::abi::Ending;
 use crate::device::{Capabilities, OpenDevice, Pool, list};
 use crate::mapping::Fixed;
 use crate::observe::event::{Action, Routine, Work};
-use crate::observe::{self, Origin, occupancy};
+use crate::observe::{self, MaybeTrace, Origin, occupancy};
 use crate::support::Span;
 
 /// The pool of an open device, unless somebody listens. The usual calls need no more than this.
 #[inline(always)]
-fn unwatched_pool(device: i32) -> Option<&'static Pool> {
+fn untraced_pool(device: i32) -> Option<&'static Pool> {
     if observe::is_on() { None } else { Some(&list::get(device as usize)?.if_open()?.pool) }
 }
 
 /// Does what `allocate` would for device memory, if a block is at hand.
 #[inline(always)]
 pub fn reuse(size: usize, device: i32) -> Option<usize> {
-    if size == 0 { None } else { unwatched_pool(device)?.allocate_at_once(size) }
+    if size == 0 { None } else { untraced_pool(device)?.allocate_at_once(size) }
 }
 
 /// Does what `free` would, if this thread has lately allocated the block on this device.
 #[inline(always)]
 pub fn free_own(address: usize, device: i32) -> bool {
-    unwatched_pool(device).is_some_and(|pool| pool.free_at_once(address))
+    untraced_pool(device).is_some_and(|pool| pool.free_at_once(address))
 }
 
 /// Zero bytes give a null pointer.
@@ -34,12 +35,14 @@ pub fn allocate(size: usize, device: i32, kind: MemoryKind) -> Result<usize, Err
     match select::for_routine(device)? {
         _ if size == 0 => Ok(0),
         Some(device) => {
-            let block = if observe::is_on() {
-                allocate_watched(device, kind, size)
-            } else {
-                device.pool.allocate_explicit(kind, size)
-            };
-            block.map_err(|fault| diagnose::allocation(device, size, "", &fault))
+            let work = Work::new(Action::Allocate, 0, 0, size);
+            let block =
+                perform(device, Routine::Allocate, work, || device.pool.allocate_explicit(kind, size))
+                    .map_err(|fault| diagnose::allocation(device, size, "", &fault))?;
+            if observe::is_on() {
+                occupancy::remember_block(block, device.device.number, size);
+            }
+            Ok(block)
         }
         // SAFETY: malloc has no preconditions.
         None => match unsafe { libc::malloc(size) } as usize {
@@ -49,39 +52,30 @@ pub fn allocate(size: usize, device: i32, kind: MemoryKind) -> Result<usize, Err
     }
 }
 
-#[inline(never)]
-fn allocate_watched(device: &OpenDevice, kind: MemoryKind, size: usize) -> Result<usize, Box<Fault>> {
-    let allocate =
-        |work: &mut Work| device.pool.allocate_explicit(kind, size).inspect(|&block| work.address = block);
-    work::routine(device.device, Routine::Allocate, |watch| {
-        watch.perform(unnamed(Action::Allocate, 0, 0, size), allocate)
+/// Has a routine's work done by `act`, which gives its device address, and tells the listeners.
+fn perform<E>(
+    device: &'static OpenDevice,
+    routine: Routine,
+    work: Work,
+    act: impl FnOnce() -> Result<usize, E>,
+) -> Result<usize, E> {
+    if !observe::is_on() {
+        return act();
+    }
+    Workspace::routine(device, routine, Ending::Awaited, |submitter, _| match submitter.trace.get_mut() {
+        Some(trace) => trace.perform(work, act),
+        None => act(),
     })
-    .inspect(|&block| occupancy::remember_block(block, device.device.number, size))
 }
 
 /// False, with nothing done, unless the listeners know the block.
-#[inline(never)]
-fn free_watched(address: usize) -> bool {
+fn free_traced(address: usize) -> bool {
     let known = occupancy::forget_block(address)
         .and_then(|(device, size)| Some((list::get(device.into())?.if_open()?, size)));
     known.is_some_and(|(device, size)| {
-        let free = |_: &mut Work| device.pool.free_explicit(address).then_some(()).ok_or(());
-        work::routine(device.device, Routine::Free, |watch| {
-            watch.perform(unnamed(Action::Free, 0, address, size), free)
-        })
-        .is_ok()
+        let free = || device.pool.free_explicit(address).then_some(address).ok_or(());
+        perform(device, Routine::Free, Work::new(Action::Free, 0, address, size), free).is_ok()
     })
-}
-
-fn unnamed(action: Action, host: usize, address: usize, bytes: usize) -> Work {
-    Work { action, variable: Origin::UNKNOWN, other: host, address, bytes }
-}
-
-/// Tells of a change to the table that a routine has made.
-fn tell(device: &OpenDevice, routine: Routine, work: Work) {
-    if observe::is_on() {
-        work::routine(device.device, routine, |watch| watch.note(work));
-    }
 }
 
 /// # Safety
@@ -91,7 +85,7 @@ pub unsafe fn free(address: usize, device: i32) -> Result<(), Error> {
         return Ok(());
     }
     let device = select::for_routine(device)?;
-    if observe::is_on() && free_watched(address)
+    if observe::is_on() && free_traced(address)
         || device.is_some_and(|device| device.pool.free_explicit(address))
     {
         return Ok(());
@@ -163,8 +157,8 @@ pub fn associate(host: usize, block: usize, size: usize, offset: usize, device: 
                 .table
                 .add_fixed(span, on_device.start, Fixed::Associated, Origin::UNKNOWN)
                 .map_err(Error::new)?;
-            tell(device, Routine::Associate, unnamed(Action::Associate, host, on_device.start, size));
-            Ok(())
+            let work = Work::new(Action::Associate, host, on_device.start, size);
+            perform(device, Routine::Associate, work, || Ok(work.address)).map(drop)
         }
         _ => Err(Error::new("a pointer is null, or the size is zero or impossible")),
     }
@@ -173,8 +167,8 @@ pub fn associate(host: usize, block: usize, size: usize, offset: usize, device: 
 pub fn disassociate(host: usize, device: i32) -> Result<(), Error> {
     let device = with_table(device, host)?.ok_or_else(not_the_host)?;
     let gone = device.table.remove_fixed(host, Fixed::Associated, |_| true).map_err(Error::new)?;
-    tell(device, Routine::Disassociate, unnamed(Action::Disassociate, host, gone.address, gone.host.size()));
-    Ok(())
+    let work = Work::new(Action::Disassociate, host, gone.address, gone.host.size());
+    perform(device, Routine::Disassociate, work, || Ok(work.address)).map(drop)
 }
 
 /// Locks host memory in place, and gives the device's address for it.

@@ -1,29 +1,28 @@
 //! What each construct and routine does: choose a device, decode, plan, submit.
 
-mod backend;
-mod counted;
 mod data;
 pub mod describe;
 mod diagnose;
 mod error;
 pub mod interop;
+mod launch;
 pub mod listening;
 pub mod memory;
+mod pending;
 pub mod process;
-pub mod queued;
 pub mod rank;
 mod rectangle;
-mod region;
 pub mod report;
+mod schedule;
 pub mod select;
+mod submit;
 mod target;
 pub mod transfer;
-mod watched;
-mod work;
 mod workspace;
 
 pub use data::data;
 pub use diagnose::at_directive;
 pub use error::Error;
+pub use pending::Pending;
 pub use rectangle::Rectangle;
 pub use target::{Ran, target};

@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::report::tables_after;
 use super::{Error, listening, select};
 use crate::abi::libomp;
-use crate::device::{Allocator, OpenDevice, list};
-use crate::observe::{self, debug, report};
+use crate::device::{Allocator, OpenDevice, SpareChunks, list};
+use crate::observe::{self, debug, occupancy, report};
 use crate::registry::{self, gate};
-use crate::support::{PerThread, brief, loader};
+use crate::support::{PerThread, brief, loader, stack};
 use crate::{plugin, settings};
 
 static STARTED: AtomicBool = AtomicBool::new(false);
@@ -27,7 +27,7 @@ pub fn start() {
         return;
     }
     report::install_panic_hook();
-    debug::set_level(settings::debug_level());
+    settings::debug_topics().into_iter().for_each(debug::start);
     plugin::remember_location();
     loader::publish_self();
     if IS_LOADED_LATE.load(Ordering::Relaxed) {
@@ -64,6 +64,10 @@ struct Frozen {
 static FROZEN: PerThread<Option<Frozen>> = PerThread::new();
 
 extern "C" fn before_fork() {
+    // The interrupted code may hold any lock, and will not go on. Such a child only reports the crash.
+    if stack::is_handling_signal_in_runtime() {
+        return;
+    }
     let gate = gate::close();
     let mut locks: Vec<Box<dyn Any>> = vec![Box::new(registry::freeze())];
     let devices: Vec<_> = list::open().collect();
@@ -78,10 +82,9 @@ extern "C" fn after_fork_in_parent() {
 }
 
 extern "C" fn after_fork_in_child() {
-    if let Some(mut frozen) = FROZEN.with(Option::take) {
-        frozen.gate.forget_passes();
-        frozen.listeners.start_afresh();
-    }
+    let Some(mut frozen) = FROZEN.with(Option::take) else { return observe::abandon() };
+    frozen.gate.forget_passes();
+    frozen.listeners.start_afresh();
 }
 
 /// Opens every device now, and not at its first use.
@@ -102,7 +105,12 @@ pub enum Pause {
 pub fn pause(kind: Pause, device: Option<i32>) -> Result<(), Error> {
     let pause = |device: &OpenDevice| {
         if kind == Pause::Hard {
-            device.table.clear(&mut Allocator::new(&device.pool));
+            let spare = SpareChunks::default();
+            occupancy::remove(
+                device.device.number,
+                device.table.clear(|| Allocator::new(&device.pool, &spare)),
+            );
+            spare.release(&device.pool);
         }
         device.pool.trim();
     };

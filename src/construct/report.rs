@@ -1,11 +1,13 @@
-//! What the program can ask to have printed.
+//! What the program or a listener can ask to be told about devices and their tables.
 
 use super::diagnose::Bytes;
+use super::submit::Submitter;
 use super::{Error, select};
-use crate::abi::SourceString;
+use crate::abi::{Claim, Maps, SourceString};
 use crate::device::list;
+use crate::observe::event::Event;
 use crate::observe::info::{self, Topics};
-use crate::observe::report;
+use crate::observe::{MaybeTrace, report};
 
 /// The position that LLVM gives for a table that no directive has led to.
 pub const NO_DIRECTIVE: &str = "libomptarget:0:0";
@@ -26,6 +28,20 @@ pub(super) fn tables_after(directive: Option<SourceString>) {
     if Topics::TABLES.is_wanted() {
         let position = directive.map_or(NO_DIRECTIVE.into(), |directive| info::position(directive.place()));
         mapping_tables(&position).for_each(report::line);
+    }
+}
+
+/// Tells the listeners which items a directive maps. `address` gives the device's address for each.
+#[inline(always)]
+pub(super) fn trace_items(
+    submitter: &mut Submitter<impl MaybeTrace>,
+    maps: &Maps,
+    address: impl Fn(usize, &Claim) -> Option<usize>,
+) {
+    if let Some(trace) = submitter.trace.get_mut().filter(|trace| trace.has_callbacks()) {
+        let mapped = maps.claims.iter().enumerate().filter(|(_, claim)| claim.is_mapped);
+        let items: Vec<_> = mapped.map(|(index, claim)| (*claim, address(index, claim))).collect();
+        trace.tell(Event::Mapped(&items));
     }
 }
 

@@ -1,11 +1,18 @@
-//! The `target` construct.
+//! The `target` construct: enter, launch, exit.
 
-use super::region::Region;
-use super::workspace::Workspace;
-use super::{Error, counted, diagnose, queued, select, watched};
+use omptarget_plugin::batch::Op;
+
+use super::launch::{self, Privates};
+use super::schedule::Schedule;
+use super::submit::{InFlight, Submitter};
+use super::workspace::{Buffers, Workspace};
+use super::{Error, diagnose, pending, report, select};
 use crate::abi::{KernelCall, Phase, SourceString};
-use crate::device::{Capabilities, OpenDevice};
-use crate::observe;
+use crate::mapping::Copies;
+use crate::observe::event::Event;
+use crate::observe::{self, MaybeTrace};
+use crate::plugin::Queueing;
+use crate::registry::Kernel;
 
 /// Where a region runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,10 +22,8 @@ pub enum Ran {
     NotHere,
 }
 
-/// # Safety
-/// `call` is as a compiler makes it, and the program's clauses name valid memory.
 #[inline(always)]
-pub unsafe fn target(directive: SourceString, device: i64, call: &mut KernelCall) -> Result<Ran, Error> {
+pub fn target(directive: SourceString, device: i64, call: &mut KernelCall) -> Result<Ran, Error> {
     let at_directive = move |error| diagnose::at_directive(directive, error);
     let device = match select::if_open(device) {
         Ok(device) => device,
@@ -29,42 +34,149 @@ pub unsafe fn target(directive: SourceString, device: i64, call: &mut KernelCall
     };
     let ran = Workspace::with(
         #[inline(always)]
-        // SAFETY: the caller's promise.
-        |workspace| unsafe { run(workspace, device, directive, call) },
+        |workspace| {
+            let kernel = workspace.kernel(device, call.key)?;
+            workspace.read_maps(device, directive, &call.arrays, Phase::Region)?;
+            if observe::is_on() {
+                let (arrays, what) = (call.arrays, (Phase::Region, call.ending, kernel.name));
+                return workspace.traced_directive(
+                    device,
+                    directive,
+                    &arrays,
+                    what,
+                    move |submitter, buffers| run(submitter, buffers, kernel, call),
+                );
+            }
+            if device.device.queueing != Queueing::Nothing {
+                let (mut submitter, buffers) = workspace.untraced(device, directive);
+                return run(&mut submitter, buffers, kernel, call);
+            }
+            // The schedule is known here, so the compiler leaves out all that concerns the others.
+            let (mut submitter, buffers) = workspace.untraced(device, directive);
+            run_as(Schedule::default(), &mut submitter, buffers, kernel, call)
+        },
     );
     ran.map(|()| Ran::OnDevice).map_err(at_directive)
 }
 
-/// # Safety
-/// As for `target`.
-#[inline(always)]
-unsafe fn run(
-    workspace: &mut Workspace,
-    device: &'static OpenDevice,
-    directive: SourceString,
+#[inline(never)]
+fn run(
+    submitter: &mut Submitter<impl MaybeTrace>,
+    buffers: &mut Buffers,
+    kernel: Kernel,
     call: &mut KernelCall,
 ) -> Result<(), Error> {
-    let kernel = workspace.kernel(device, call.key)?;
-    // SAFETY: the caller's promise. The kernel's library is running this call, so it is still loaded.
-    let region = unsafe {
-        workspace.read_maps(device, directive, &call.arrays, Phase::Region)?;
-        Region::new(device, directive)
+    let schedule =
+        Schedule::choose(submitter.device.device.queueing, call.ending, submitter.splits_batches());
+    run_as(schedule, submitter, buffers, kernel, call)
+}
+
+#[inline(always)]
+fn run_as(
+    schedule: Schedule,
+    submitter: &mut Submitter<impl MaybeTrace>,
+    buffers: &mut Buffers,
+    kernel: Kernel,
+    call: &mut KernelCall,
+) -> Result<(), Error> {
+    let device = submitter.device;
+    buffers.ops.clear();
+    let copies = enter(submitter, buffers, schedule.queues_copies)?;
+
+    submitter.trace.get_mut().into_iter().for_each(|trace| trace.tell(Event::Launch));
+    let privates = launch::prepare(submitter, buffers, kernel, call)?;
+    if copies == Copies::Planned || schedule.task.is_some() {
+        return queue(submitter, buffers, schedule, Op::Run(&call.launch), copies, privates);
+    }
+    let launched = if privates.is_empty() {
+        submitter.submit(&[Op::Run(&call.launch)])
+    } else {
+        buffers.ops.push(Op::Run(&call.launch));
+        submitter.submit(&buffers.ops)
     };
-    if observe::is_on() {
-        // SAFETY: they have just been decoded.
-        return unsafe {
-            if observe::only_counts() {
-                counted::target(workspace, region, kernel, call)
-            } else {
-                watched::target(workspace, region, kernel, call)
-            }
-        };
+    launched.map_err(|fault| diagnose::failed_region(device, &fault))?;
+    exit(submitter, buffers, privates, None)
+}
+
+/// Maps the region's items. `Planned` copies in are added to the `ops` of `buffers`.
+#[inline(always)]
+fn enter(
+    submitter: &mut Submitter<impl MaybeTrace>,
+    buffers: &mut Buffers,
+    may_fuse: bool,
+) -> Result<Copies, Error> {
+    let Buffers { decoder, plan, ops, .. } = buffers;
+    let (maps, mut copies) = (&decoder.maps, Copies::Made);
+    if maps.needs_table() {
+        if may_fuse {
+            copies =
+                submitter.apply(|table, backend| table.plan_copies(Phase::Region, maps, plan, backend))?;
+        } else {
+            submitter.apply(|table, backend| table.enter_region(maps, plan, backend))?;
+        }
+        report::trace_items(submitter, maps, |index, claim| plan.translate(index, claim.span.start));
     }
-    if device.device.has(Capabilities::COSTLY_CALLS) {
-        return queued::run(workspace, region, kernel, call);
+    if copies == Copies::Planned {
+        ops.extend(plan.around_kernel().0);
     }
-    region.enter(workspace)?;
-    // SAFETY: they are this call's maps.
-    unsafe { region.launch(workspace, kernel, call)? };
-    region.end(workspace)
+    Ok(copies)
+}
+
+/// Queues the kernel, between the copies if those are `Planned`. The region ends now, or when its task is resumed.
+#[inline(never)]
+fn queue(
+    submitter: &mut Submitter<impl MaybeTrace>,
+    buffers: &mut Buffers,
+    schedule: Schedule,
+    kernel: Op,
+    copies: Copies,
+    privates: Privates,
+) -> Result<(), Error> {
+    let (device, is_fused) = (submitter.device, copies == Copies::Planned);
+    buffers.ops.push(kernel);
+    if is_fused {
+        buffers.ops.extend(buffers.plan.around_kernel().1);
+    }
+    let queued = submitter.queue(&buffers.ops).map_err(|fault| diagnose::failed_region(device, &fault))?;
+    if is_fused {
+        device.table.offer(queued.clone(), &mut buffers.plan);
+    }
+    let Some(task) = schedule.task else { return finish(submitter, buffers, &queued, copies, privates) };
+    pending::defer(task, submitter, buffers, queued, move |submitter, buffers, queued| {
+        finish(submitter, buffers, queued, copies, privates)
+    });
+    Ok(())
+}
+
+fn finish(
+    submitter: &mut Submitter<impl MaybeTrace>,
+    buffers: &mut Buffers,
+    queued: &InFlight,
+    copies: Copies,
+    privates: Privates,
+) -> Result<(), Error> {
+    submitter.wait(queued).map_err(|fault| diagnose::failed_region(submitter.device, &fault))?;
+    exit(submitter, buffers, privates, (copies == Copies::Planned).then_some(queued))
+}
+
+/// Follows the kernel: copies out and unmaps. `fused` is the batch that holds the planned copies out.
+#[inline(always)]
+fn exit(
+    submitter: &mut Submitter<impl MaybeTrace>,
+    Buffers { decoder, plan, .. }: &mut Buffers,
+    privates: Privates,
+    fused: Option<&InFlight>,
+) -> Result<(), Error> {
+    let maps = &decoder.maps;
+    match fused {
+        Some(queued) => submitter.apply(|table, backend| {
+            table.end_fused(maps, plan, backend, queued, |backend, ops| backend.finish_downloads(queued, ops))
+        })?,
+        None if maps.needs_table() => {
+            submitter.apply(|table, backend| table.end_region(maps, plan, backend))?
+        }
+        None => {}
+    }
+    privates.free(submitter);
+    Ok(())
 }

@@ -5,10 +5,12 @@ use std::ptr;
 use omptarget_plugin::batch::{Op, Route};
 use omptarget_plugin::{Fault, StridedCopy};
 
-use super::{Error, select, work};
-use crate::device::{Device, OpenDevice};
+use super::schedule::Schedule;
+use super::workspace::Workspace;
+use super::{Error, pending, select};
+use crate::abi::Ending;
+use crate::device::OpenDevice;
 use crate::observe::event::Routine;
-use crate::observe::{self, Origin};
 use crate::support::Span;
 
 /// Between devices of two plugins, data passes through the host in pieces of this size.
@@ -16,21 +18,16 @@ const STAGING: usize = 4 << 20;
 
 /// The two ends of a copy. `None` is the host.
 #[derive(Clone, Copy)]
-pub struct Ends {
-    destination: Option<&'static Device>,
-    source: Option<&'static Device>,
+pub struct Endpoints {
+    destination: Option<&'static OpenDevice>,
+    source: Option<&'static OpenDevice>,
 }
 
 /// How a copy between two ends is made.
 enum Way {
     OnHost,
-    Direct(&'static Device, Route),
-    Staged { destination: &'static Device, source: &'static Device },
-}
-
-#[inline]
-fn device(number: i32) -> Result<Option<&'static Device>, Error> {
-    Ok(select::for_routine(number)?.map(|OpenDevice { device, .. }| *device))
+    Direct(&'static OpenDevice, Route),
+    Staged { destination: &'static OpenDevice, source: &'static OpenDevice },
 }
 
 /// The start of `size` bytes at an offset from a pointer.
@@ -45,29 +42,32 @@ pub fn checked_address(pointer: usize, offset: usize, size: usize) -> Result<usi
     }
 }
 
+/// With `Ending::MayComeLater` the caller is a task of its own, which has nothing left to do.
+///
 /// # Safety
-/// The addresses in `op` are valid.
-#[inline]
-unsafe fn submit(device: &Device, op: Op) -> Result<(), Error> {
-    let failed = |fault: Box<Fault>| Error::new(format_args!("device {} failed: {fault}", device.number));
-    // SAFETY: the caller's promise.
-    unsafe { if observe::is_on() { submit_watched(device, op) } else { device.submit(&[op]) } }
-        .map_err(failed)
-}
-
-/// # Safety
-/// As for `submit`.
-#[inline(never)]
-unsafe fn submit_watched(device: &Device, op: Op) -> Result<(), Box<Fault>> {
+/// The addresses in `op` are valid until that task has ended.
+unsafe fn submit(device: &'static OpenDevice, op: Op, ending: Ending) -> Result<(), Error> {
+    let failed =
+        |fault: Box<Fault>| Error::new(format_args!("device {} failed: {fault}", device.device.number));
     let routine = if matches!(op, Op::Fill { .. }) { Routine::Fill } else { Routine::Copy };
-    // SAFETY: the caller's promise.
-    work::routine(device, routine, |watch| unsafe { work::submit(watch, device, &[op], |_| Origin::UNKNOWN) })
+    Workspace::routine(device, routine, ending, |submitter, buffers| {
+        let Some(task) =
+            Schedule::task_for_copies(device.device.queueing, ending, submitter.splits_batches())
+        else {
+            return submitter.submit(&[op]).map_err(failed);
+        };
+        let queued = submitter.queue(&[op]).map_err(failed)?;
+        pending::defer(task, submitter, buffers, queued, |submitter, _, queued| {
+            submitter.wait(queued).map_err(|fault| queued.failure(&fault))
+        });
+        Ok(())
+    })
 }
 
-impl Ends {
+impl Endpoints {
     #[inline]
     pub fn new(destination: i32, source: i32) -> Result<Self, Error> {
-        Ok(Self { destination: device(destination)?, source: device(source)? })
+        Ok(Self { destination: select::for_routine(destination)?, source: select::for_routine(source)? })
     }
 
     #[inline]
@@ -76,8 +76,8 @@ impl Ends {
             (None, None) => Way::OnHost,
             (Some(device), None) => Way::Direct(device, Route::Upload),
             (None, Some(device)) => Way::Direct(device, Route::Download),
-            (Some(device), Some(peer)) if ptr::eq(device.plugin, peer.plugin) => {
-                Way::Direct(device, Route::Peer(peer.index))
+            (Some(device), Some(peer)) if ptr::eq(device.device.plugin, peer.device.plugin) => {
+                Way::Direct(device, Route::Peer(peer.device.index))
             }
             (Some(destination), Some(source)) => Way::Staged { destination, source },
         }
@@ -86,24 +86,32 @@ impl Ends {
     /// # Safety
     /// Both ranges are valid at their ends.
     #[inline]
-    pub unsafe fn copy(self, destination: usize, source: usize, size: usize) -> Result<(), Error> {
+    pub unsafe fn copy(
+        self,
+        destination: usize,
+        source: usize,
+        size: usize,
+        ending: Ending,
+    ) -> Result<(), Error> {
         // SAFETY: the caller's promise. The staging buffer holds the longest piece.
         unsafe {
             match self.way() {
                 _ if size == 0 => {}
                 Way::OnHost => ptr::copy(source as *const u8, destination as *mut u8, size),
-                Way::Direct(device, route) => submit(device, Op::Copy { route, destination, source, size })?,
+                Way::Direct(device, route) => {
+                    submit(device, Op::Copy { route, destination, source, size }, ending)?
+                }
                 Way::Staged { destination: to, source: from } => {
                     let mut buffer = Vec::<u8>::with_capacity(size.min(STAGING));
                     let staging = buffer.as_mut_ptr() as usize;
                     for done in (0..size).step_by(STAGING) {
                         let (destination, source, size) =
                             (destination + done, source + done, STAGING.min(size - done));
-                        submit(
-                            from,
-                            Op::Copy { route: Route::Download, destination: staging, source, size },
-                        )?;
-                        submit(to, Op::Copy { route: Route::Upload, destination, source: staging, size })?;
+                        let download =
+                            Op::Copy { route: Route::Download, destination: staging, source, size };
+                        let upload = Op::Copy { route: Route::Upload, destination, source: staging, size };
+                        submit(from, download, Ending::Awaited)?;
+                        submit(to, upload, Ending::Awaited)?;
                     }
                 }
             }
@@ -113,18 +121,18 @@ impl Ends {
 
     /// # Safety
     /// Both sections are valid at their ends.
-    pub unsafe fn copy_strided(self, copy: &StridedCopy) -> Result<(), Error> {
+    pub unsafe fn copy_strided(self, copy: &StridedCopy, ending: Ending) -> Result<(), Error> {
         if let Way::Direct(device, route) = self.way()
             && copy.rank > 0
         {
             // SAFETY: the caller's promise.
-            return unsafe { submit(device, Op::Strided { route, copy }) };
+            return unsafe { submit(device, Op::Strided { route, copy }, ending) };
         }
         let mut outcome = Ok(());
         copy.for_each_block(0, |destination, source| {
             if outcome.is_ok() {
                 // SAFETY: the caller's promise.
-                outcome = unsafe { self.copy(destination, source, copy.run) };
+                outcome = unsafe { self.copy(destination, source, copy.run, Ending::Awaited) };
             }
         });
         outcome
@@ -134,7 +142,7 @@ impl Ends {
 /// A checked `omp_target_memset`.
 #[derive(Clone, Copy)]
 pub struct Fill {
-    device: Option<&'static Device>,
+    device: Option<&'static OpenDevice>,
     address: usize,
     size: usize,
     byte: u8,
@@ -142,19 +150,24 @@ pub struct Fill {
 
 impl Fill {
     pub fn new(address: usize, byte: u8, size: usize, number: i32) -> Result<Self, Error> {
-        Ok(Self { device: device(number)?, address: checked_address(address, 0, size)?, size, byte })
+        Ok(Self {
+            device: select::for_routine(number)?,
+            address: checked_address(address, 0, size)?,
+            size,
+            byte,
+        })
     }
 
     /// # Safety
     /// The range is valid on its device.
-    pub unsafe fn run(self) -> Result<(), Error> {
+    pub unsafe fn run(self, ending: Ending) -> Result<(), Error> {
         let Self { device, address, size, byte } = self;
         // SAFETY: the caller's promise.
         unsafe {
             match device {
                 _ if size == 0 => {}
                 None => ptr::write_bytes(address as *mut u8, byte, size),
-                Some(device) => submit(device, Op::Fill { address, size, byte })?,
+                Some(device) => submit(device, Op::Fill { address, size, byte }, ending)?,
             }
         }
         Ok(())

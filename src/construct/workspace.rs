@@ -1,13 +1,16 @@
 //! What a thread reuses from one construct to the next, so that it allocates and shares nothing.
 
+use std::ptr;
+
 use omptarget_plugin::batch::Op;
 
-use super::{Error, select};
-use crate::abi::{Decoder, MapArrays, Phase, SourceString};
-use crate::device::OpenDevice;
+use super::submit::Submitter;
+use super::{Error, report, select};
+use crate::abi::{Decoder, Ending, MapArrays, Phase, SourceString};
+use crate::device::{OpenDevice, SpareChunks, list};
 use crate::mapping::Plan;
-use crate::observe::event::Change;
-use crate::observe::{OriginCache, Session};
+use crate::observe::event::{Construct, Kind, Routine};
+use crate::observe::{self, NoTrace, Origin, OriginCache, Trace};
 use crate::registry::{self, Kernel};
 use crate::support::{Memo, PerThread};
 
@@ -16,25 +19,28 @@ const KEPT_CLAIMS: usize = 1 << 18;
 
 #[derive(Default)]
 pub(super) struct Workspace {
+    pub buffers: Buffers,
+    spare: SpareChunks,
+    /// Made when somebody first listens.
+    trace: Option<Box<Trace>>,
+    /// The registry's generation that the two caches belong to.
+    generation: u64,
+    origins: OriginCache,
+    kernels: Memo<Kernel>,
+}
+
+/// The state of the running construct. One that ends later takes this with it.
+#[derive(Default)]
+pub(super) struct Buffers {
     pub decoder: Decoder,
     pub plan: Plan,
     /// For each private copy, its device address minus its host address.
     pub private_shifts: Vec<usize>,
+    /// The batch that holds a region's kernel.
     pub ops: Vec<Op>,
-    /// Made when somebody first listens.
-    pub notebook: Option<Box<Notebook>>,
-    /// The registry's generation that the two caches belong to.
-    generation: u64,
-    pub origins: OriginCache,
-    kernels: Memo<Kernel>,
 }
 
-/// What a thread reuses for watched constructs.
-#[derive(Default)]
-pub(super) struct Notebook {
-    pub session: Session,
-    pub changes: Vec<Change>,
-}
+pub(super) type Traced<'w> = Submitter<'w, &'w mut Option<Box<Trace>>>;
 
 static WORKSPACE: PerThread<Workspace> = PerThread::new();
 
@@ -48,7 +54,7 @@ impl Workspace {
                     workspace.forget_libraries();
                 }
                 let result = work(workspace);
-                if workspace.decoder.maps.claims.capacity() > KEPT_CLAIMS {
+                if workspace.buffers.decoder.maps.claims.capacity() > KEPT_CLAIMS {
                     workspace.release_buffers();
                 }
                 result
@@ -64,41 +70,131 @@ impl Workspace {
 
     #[cold]
     fn release_buffers(&mut self) {
-        (self.decoder, self.plan) = Default::default();
+        (self.buffers, self.trace) = Default::default();
     }
 
     #[inline(always)]
     pub fn kernel(&mut self, device: &'static OpenDevice, key: usize) -> Result<Kernel, Error> {
-        match self.kernels.get((key, device.device.number.into())) {
-            Some(kernel) => Ok(kernel),
-            None => self.learn_kernel(device, key),
+        loop {
+            if let Some(kernel) = self.kernels.get((key, ptr::from_ref(device).addr())) {
+                return Ok(kernel);
+            }
+            self.learn_kernel(device, key)?;
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn learn_kernel(&mut self, device: &'static OpenDevice, key: usize) -> Result<Kernel, Error> {
+    fn learn_kernel(&mut self, device: &'static OpenDevice, key: usize) -> Result<(), Error> {
         let kernel = registry::find_kernel(device, key).map_err(Error::new)?;
-        self.kernels.insert((key, device.device.number.into()), kernel);
-        Ok(kernel)
+        self.kernels.insert((key, ptr::from_ref(device).addr()), kernel);
+        Ok(())
     }
 
     /// Decodes a construct's maps, and readies the device's table for them.
-    ///
-    /// # Safety
-    /// `arrays` are as a compiler passes them for this phase.
     #[inline(always)]
-    pub unsafe fn read_maps(
+    pub fn read_maps(
         &mut self,
         device: &'static OpenDevice,
         directive: SourceString,
         arrays: &MapArrays,
         phase: Phase,
     ) -> Result<(), Error> {
-        self.decoder.directive = directive;
-        // SAFETY: the caller's promise.
-        unsafe { self.decoder.decode(arrays, phase, registry::offsets_in_bytes) }.map_err(Error::new)?;
-        let maps = &self.decoder.maps;
+        let decoder = &mut self.buffers.decoder;
+        decoder.decode(directive, arrays, phase, registry::offsets_in_bytes).map_err(Error::new)?;
+        let maps = &decoder.maps;
         select::prepare_table(device, move |variable| maps.meets(variable))
+    }
+
+    #[inline(always)]
+    pub fn untraced(
+        &mut self,
+        device: &'static OpenDevice,
+        directive: SourceString,
+    ) -> (Submitter<'_, NoTrace>, &mut Buffers) {
+        let Self { buffers, spare, origins, .. } = self;
+        (Submitter { device, directive, origins, spare, trace: NoTrace }, buffers)
+    }
+
+    /// Runs a directive whose maps have been read, with a trace. `kernel` is a region's name.
+    #[inline(never)]
+    pub fn traced_directive(
+        &mut self,
+        device: &'static OpenDevice,
+        directive: SourceString,
+        arrays: &MapArrays,
+        (phase, ending, kernel): (Phase, Ending, Origin),
+        run: impl FnOnce(&mut Traced, &mut Buffers) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let site = self.origins.get(directive, SourceString::NONE);
+        let construct = Construct { site, kernel, ..describe(device, Kind::Directive(phase), ending) };
+        self.lend_trace(ending, |workspace, trace| {
+            let items = (arrays, &workspace.buffers.decoder.maps, directive, &mut workspace.origins);
+            trace.get_or_insert_default().begin(construct, Some(items));
+            workspace.with_trace(device, directive, trace, run)
+        })
+    }
+
+    /// Runs a routine, with a trace if anybody listens.
+    #[inline(never)]
+    pub fn routine<R>(
+        device: &'static OpenDevice,
+        routine: Routine,
+        ending: Ending,
+        run: impl FnOnce(&mut Traced, &mut Buffers) -> R,
+    ) -> R {
+        Self::with(|workspace| {
+            if !observe::is_on() {
+                return workspace.with_trace(device, SourceString::NONE, &mut None, run);
+            }
+            workspace.lend_trace(ending, |workspace, trace| {
+                trace.get_or_insert_default().begin(describe(device, Kind::Routine(routine), ending), None);
+                workspace.with_trace(device, SourceString::NONE, trace, run)
+            })
+        })
+    }
+
+    /// A `nowait` construct may overlap the thread's next ones, so it gets a trace of its own.
+    fn lend_trace<R>(
+        &mut self,
+        ending: Ending,
+        work: impl FnOnce(&mut Self, &mut Option<Box<Trace>>) -> R,
+    ) -> R {
+        if ending == Ending::MayComeLater {
+            return work(self, &mut None);
+        }
+        let mut trace = self.trace.take();
+        let result = work(self, &mut trace);
+        self.trace = trace;
+        result
+    }
+
+    /// Runs the rest of a construct, and ends its trace unless `run` has deferred it.
+    pub fn with_trace<R>(
+        &mut self,
+        device: &'static OpenDevice,
+        directive: SourceString,
+        trace: &mut Option<Box<Trace>>,
+        run: impl FnOnce(&mut Traced, &mut Buffers) -> R,
+    ) -> R {
+        let Self { buffers, spare, origins, .. } = self;
+        let result = run(&mut Submitter { device, directive, origins, spare, trace }, buffers);
+        if let Some(trace) = trace {
+            trace.end();
+            if matches!(trace.kind(), Kind::Directive(_)) {
+                report::tables_after(Some(directive));
+            }
+        }
+        result
+    }
+}
+
+fn describe(device: &OpenDevice, kind: Kind, ending: Ending) -> Construct {
+    Construct {
+        kind,
+        ending,
+        device: device.device.number,
+        host: list::count() as i32,
+        ..Construct::default()
     }
 }

@@ -2,14 +2,13 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use omptarget_plugin::Fault;
 use omptarget_plugin::abi::MemoryKind;
-use omptarget_plugin::{Fault, FaultKind};
 
 use super::lane::{Block, Freed, Holder, Lane};
-use super::list;
-use super::pool::{LANES, Pool};
+use super::pool::{LANES, Pool, SpareChunks};
 use super::size_class::{Layout, SizeClass, copy_alignment};
-use crate::mapping::{Memory, Receipt};
+use crate::mapping::{Memory, NotCached, Receipt};
 use crate::support::Span;
 use crate::support::sync::{BriefGuard, Thread};
 
@@ -48,16 +47,17 @@ fn home() -> u8 {
     usual_home().unwrap_or_else(search)
 }
 
-/// Keeps the last lane that it used locked, so that a run of calls locks once.
+/// Keeps the last lane that it used locked, so that a run of calls locks once. It never calls the plugin.
 pub struct Allocator<'p> {
     pool: &'p Pool,
+    spare: &'p SpareChunks,
     held: Option<(u8, BriefGuard<'p, Lane>)>,
 }
 
 impl<'p> Allocator<'p> {
     #[inline(always)]
-    pub fn new(pool: &'p Pool) -> Self {
-        Self { pool, held: None }
+    pub fn new(pool: &'p Pool, spare: &'p SpareChunks) -> Self {
+        Self { pool, spare, held: None }
     }
 
     #[inline(always)]
@@ -70,7 +70,7 @@ impl<'p> Allocator<'p> {
 
     /// A block of device memory, aligned to its size up to a page.
     #[inline(always)]
-    pub fn block(&mut self, size: usize) -> Result<(usize, Receipt), Box<Fault>> {
+    fn block(&mut self, size: usize) -> Result<(usize, Receipt), NotCached> {
         let (lane, held) = self.held.get_or_insert_with(
             #[inline(always)]
             || {
@@ -81,34 +81,57 @@ impl<'p> Allocator<'p> {
         let lane = *lane;
         let Block { address, chunk } = match self.pool.reuse(held, size, Holder::Runtime) {
             Some(block) => block,
-            None => self.grow(lane, MemoryKind::Device, size, Holder::Runtime)?,
+            None => self
+                .pool
+                .adopt(held, self.spare, MemoryKind::Device, size, Holder::Runtime)
+                .ok_or(NotCached { size })?,
         };
         Ok((address, Receipt { lane, chunk }))
-    }
-
-    /// Caching must never be why an allocation fails. Devices can share their memory, so all give theirs back.
-    #[cold]
-    fn grow(&mut self, lane: u8, kind: MemoryKind, size: usize, holder: Holder) -> Result<Block, Box<Fault>> {
-        let pool = self.pool;
-        match pool.grow(self.lane(lane), kind, size, holder) {
-            Err(fault) if fault.kind == FaultKind::OUT_OF_MEMORY => {
-                self.held = None;
-                list::trim();
-                pool.allocate_exactly(self.lane(lane), kind, size, holder)
-            }
-            block => block,
-        }
     }
 
     #[cold]
     fn settle(&mut self, chunk: u32, freed: Freed) {
         let (number, lane) = self.held.take().expect("it has just freed in a lane");
-        self.pool.settle(lane, number, chunk, freed);
+        self.pool.settle(lane, number, chunk, freed, self.spare);
     }
 }
 
-/// The blocks that the program allocates and frees itself.
+/// Blocks that are not in a table: private copies, and what the program allocates and frees itself.
 impl Pool {
+    /// The caller holds no lock.
+    #[inline(always)]
+    fn allocate(
+        &self,
+        kind: MemoryKind,
+        size: usize,
+        holder: Holder,
+    ) -> Result<(usize, Receipt), Box<Fault>> {
+        let lane = home();
+        let cached = (kind == MemoryKind::Device).then(|| self.reuse(&mut self.lane(lane), size, holder));
+        let Block { address, chunk } =
+            cached.flatten().map_or_else(|| self.new_block(lane, kind, size, holder), Ok)?;
+        Ok((address, Receipt { lane, chunk }))
+    }
+
+    #[cold]
+    fn new_block(
+        &self,
+        lane: u8,
+        kind: MemoryKind,
+        size: usize,
+        holder: Holder,
+    ) -> Result<Block, Box<Fault>> {
+        let spare = &SpareChunks::default();
+        self.grow(kind, [size].into_iter(), spare).map_err(|(_, fault)| fault)?;
+        Ok(self.adopt(&mut self.lane(lane), spare, kind, size, holder).expect("it has just grown"))
+    }
+
+    /// Device memory for a region's private copies, which an `Allocator` frees.
+    #[inline(always)]
+    pub fn allocate_private(&self, size: usize) -> Result<(usize, Receipt), Box<Fault>> {
+        self.allocate(MemoryKind::Device, size, Holder::Runtime)
+    }
+
     /// Device memory, if it can be had with no call and no wait.
     #[inline(always)]
     pub fn allocate_at_once(&self, size: usize) -> Option<usize> {
@@ -116,11 +139,7 @@ impl Pool {
     }
 
     pub fn allocate_explicit(&self, kind: MemoryKind, size: usize) -> Result<usize, Box<Fault>> {
-        let (number, mut allocator) = (home(), Allocator::new(self));
-        let reused =
-            (kind == MemoryKind::Device).then(|| self.reuse(allocator.lane(number), size, Holder::Program));
-        let block = reused.flatten().map_or_else(|| allocator.grow(number, kind, size, Holder::Program), Ok);
-        block.map(|block| block.address)
+        self.allocate(kind, size, Holder::Program).map(|(address, _)| address)
     }
 
     /// As `free_explicit`, but false also if it takes a call or a wait.
@@ -137,7 +156,9 @@ impl Pool {
             let mut lane = self.lane(number);
             let Some((chunk, freed)) = lane.take_back(address) else { return false };
             if freed != Freed::Done {
-                self.settle(lane, number, chunk, freed);
+                let spare = SpareChunks::default();
+                self.settle(lane, number, chunk, freed, &spare);
+                spare.release(self);
             }
             true
         })
@@ -146,7 +167,7 @@ impl Pool {
 
 impl Memory for Allocator<'_> {
     #[inline(always)]
-    fn allocate(&mut self, host: Span) -> Result<(usize, Receipt), Box<Fault>> {
+    fn allocate(&mut self, host: Span) -> Result<(usize, Receipt), NotCached> {
         let offset = host.start & (copy_alignment(host) - 1);
         let (block, receipt) = self.block(offset + host.size())?;
         Ok((block + offset, receipt))
@@ -165,7 +186,7 @@ impl Memory for Allocator<'_> {
         &mut self,
         hosts: &[Span],
         addresses: &mut Vec<usize>,
-    ) -> Result<(Span, Receipt), Box<Fault>> {
+    ) -> Result<(Span, Receipt), NotCached> {
         let mut layout = Layout::default();
         addresses.extend(hosts.iter().map(|&host| layout.place(host)));
         let (start, Receipt { lane, chunk, .. }) = self.block(layout.size)?;

@@ -39,14 +39,25 @@ pub fn trim() {
 }
 
 /// Makes a call, and again without the cache if it lacks memory. The caller holds no lane.
-pub fn with_room<T>(mut call: impl FnMut() -> Result<T, Box<Fault>>) -> Result<T, Box<Fault>> {
-    call().or_else(|fault| {
-        if fault.kind != FaultKind::OUT_OF_MEMORY {
-            return Err(fault);
-        }
-        trim();
-        call()
-    })
+#[inline(always)]
+pub fn with_retry<T>(mut call: impl FnMut() -> Result<T, Box<Fault>>) -> Result<T, Box<Fault>> {
+    match call() {
+        Err(fault) => retry_after_trim(fault, call),
+        done => done,
+    }
+}
+
+/// After a failed call: if it lacked memory, gives back the cache and makes `retry`. The caller holds no lane.
+#[cold]
+pub(super) fn retry_after_trim<T>(
+    fault: Box<Fault>,
+    retry: impl FnOnce() -> Result<T, Box<Fault>>,
+) -> Result<T, Box<Fault>> {
+    if fault.kind != FaultKind::OUT_OF_MEMORY {
+        return Err(fault);
+    }
+    trim();
+    retry()
 }
 
 /// Gives numbers to the devices that have none, all in one step. Callers take turns.
@@ -66,7 +77,15 @@ pub fn append(devices: &[(&'static Plugin, u32)]) {
         let info = plugin.describe(index);
         tracing::debug!("device {number}: {} ({})", info.name, info.uid);
         DEVICES[count].get_or_init(|| {
-            Box::new(Device { number, plugin, index, info, announcement: Once::new(), open: OnceBox::new() })
+            Box::new(Device {
+                number,
+                plugin,
+                index,
+                info,
+                queueing: plugin.queueing(),
+                announcement: Once::new(),
+                open: OnceBox::new(),
+            })
         });
         count += 1;
     }

@@ -14,12 +14,12 @@ use omptarget_plugin::Fault;
 use omptarget_plugin::abi::{self, DeviceInfo};
 use omptarget_plugin::batch::Op;
 use once_cell::race::OnceBox;
-pub use pool::Pool;
+pub use pool::{Pool, SpareChunks};
 pub use size_class::Layout;
 
 use crate::mapping::Table;
 use crate::observe::{self, event::DeviceEvent};
-use crate::plugin::{Begun, Plugin};
+use crate::plugin::{Plugin, Queueing};
 
 /// A device that has a number. Nothing of it is started until it is used.
 pub struct Device {
@@ -28,6 +28,7 @@ pub struct Device {
     /// The plugin's own number for it.
     pub index: u32,
     pub info: DeviceInfo,
+    pub queueing: Queueing,
     announcement: Once,
     open: OnceBox<OpenDevice>,
 }
@@ -94,13 +95,6 @@ impl Device {
     pub unsafe fn submit(&self, ops: &[Op]) -> Result<(), Box<Fault>> {
         // SAFETY: the caller's promise.
         unsafe { self.plugin.submit(self.index, ops) }
-    }
-
-    /// # Safety
-    /// As for `submit`. The device memory stays until the batch is done.
-    pub unsafe fn begin(&self, ops: &[Op]) -> Result<Begun, Box<Fault>> {
-        // SAFETY: the caller's promise.
-        unsafe { self.plugin.begin(self.index, ops) }
     }
 }
 

@@ -2,7 +2,12 @@
 //!
 //! Each thread allocates in a lane of its own, and a lane keeps the share of the limit that it has once
 //! needed. So in the steady state threads write nothing that they share.
+//!
+//! The plugin's `allocate` and `free` may be slow, so they are called with no lock held. Chunks on their way
+//! into the pool or out of it wait in the thread's [`SpareChunks`].
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -12,7 +17,8 @@ use omptarget_plugin::{Fault, FaultKind};
 use once_cell::race::OnceBox;
 
 use super::lane::{Block, Chunk, Freed, Holder, Lane};
-use super::size_class::{PAGE, SizeClass};
+use super::list;
+use super::size_class::{CLASSES, PAGE, SizeClass};
 use crate::plugin::Plugin;
 use crate::settings::settings;
 use crate::support::sync::{BriefGuard, BriefMutex, Padded, Rank};
@@ -33,6 +39,38 @@ pub struct Pool {
     limit: usize,
     /// How much of the limit the lanes have. Their idle chunks are no more than this.
     granted: Padded<AtomicUsize>,
+}
+
+/// Allocations of one pool's plugin that no lane has. Whoever lends this to the pool calls `release` afterwards.
+#[derive(Default)]
+pub struct SpareChunks(RefCell<BTreeSet<(Request, usize)>>);
+
+impl SpareChunks {
+    fn add(&self, request: Request, address: usize) {
+        self.0.borrow_mut().insert((request, address));
+    }
+
+    fn take(&self, request: Request) -> Option<usize> {
+        let mut chunks = self.0.borrow_mut();
+        let found = *chunks.range((request, 0)..=(request, usize::MAX)).next()?;
+        chunks.take(&found).map(|(_, address)| address)
+    }
+
+    /// Gives them back to the plugin. The caller holds no lock.
+    #[inline(always)]
+    pub fn release(&self, pool: &Pool) {
+        if !self.0.borrow().is_empty() {
+            pool.release(self);
+        }
+    }
+}
+
+/// What to ask the plugin for, and the class of the blocks that it is cut into.
+type ChunkShape = (Request, Option<SizeClass>);
+
+/// A chunk that is just one block, with nothing rounded up. It is not kept when it is freed.
+fn exact_shape(kind: MemoryKind, size: usize) -> ChunkShape {
+    (Request { kind, size, alignment: SizeClass::of(size.min(PAGE)).size }, None)
 }
 
 impl Pool {
@@ -81,77 +119,112 @@ impl Pool {
         if size > self.threshold { None } else { lane.take(SizeClass::of(size), holder) }
     }
 
-    /// A block of a new chunk.
-    pub(super) fn grow(
-        &self,
-        lane: &mut Lane,
-        kind: MemoryKind,
-        size: usize,
-        holder: Holder,
-    ) -> Result<Block, Box<Fault>> {
+    fn usual_shape(&self, kind: MemoryKind, size: usize) -> ChunkShape {
         if kind != MemoryKind::Device || size > self.threshold {
-            return self.allocate_exactly(lane, kind, size, holder);
+            return exact_shape(kind, size);
         }
         let class = SizeClass::of(size);
         let count = if class.is_small() { u64::BITS as usize } else { 1 };
-        let request = Request { kind, size: count * class.size, alignment: class.size.min(PAGE) };
-        Ok(lane.add_chunk(self.plugin.allocate(self.device, request)?, request, Some(class), holder))
+        (Request { kind, size: count * class.size, alignment: class.size.min(PAGE) }, Some(class))
     }
 
-    /// A block straight from the plugin, with nothing rounded up and nothing kept.
-    pub(super) fn allocate_exactly(
+    /// Gets spare chunks with room for blocks of these sizes. An error comes with the index of its size.
+    /// The caller holds no lock.
+    #[cold]
+    pub fn grow(
+        &self,
+        kind: MemoryKind,
+        sizes: impl Iterator<Item = usize>,
+        spare: &SpareChunks,
+    ) -> Result<(), (usize, Box<Fault>)> {
+        let allocate = |shape @ (request, _): ChunkShape| match isize::try_from(request.size) {
+            Ok(_) => self.plugin.allocate(self.device, request).map(|address| (shape, address)),
+            Err(_) => Err(Fault::new(FaultKind::OUT_OF_MEMORY, "no object can be that large")),
+        };
+        let mut unused_blocks = [0u8; CLASSES];
+        for (index, size) in sizes.enumerate() {
+            let shape = self.usual_shape(kind, size);
+            if let Some(unused @ 1..) = shape.1.map(|class| &mut unused_blocks[class.index]) {
+                *unused -= 1;
+                continue;
+            }
+            // Neither caching nor rounding up may be why an allocation fails.
+            let ((request, class), address) = allocate(shape)
+                .or_else(|fault| list::retry_after_trim(fault, || allocate(exact_shape(kind, size))))
+                .map_err(|fault| (index, fault))?;
+            spare.add(request, address);
+            class.inspect(|class| unused_blocks[class.index] = (request.size / class.size - 1) as u8);
+        }
+        Ok(())
+    }
+
+    /// Moves a spare chunk that suits the block into the lane, and takes the block from it.
+    #[cold]
+    pub(super) fn adopt(
         &self,
         lane: &mut Lane,
+        spare: &SpareChunks,
         kind: MemoryKind,
         size: usize,
         holder: Holder,
-    ) -> Result<Block, Box<Fault>> {
-        if isize::try_from(size).is_err() {
-            return Err(Fault::new(FaultKind::OUT_OF_MEMORY, "no object can be that large"));
-        }
-        let request = Request { kind, size, alignment: SizeClass::of(size.min(PAGE)).size };
-        Ok(lane.add_chunk(self.plugin.allocate(self.device, request)?, request, None, holder))
+    ) -> Option<Block> {
+        [self.usual_shape(kind, size), exact_shape(kind, size)]
+            .into_iter()
+            .find_map(|(request, class)| Some(lane.add_chunk(spare.take(request)?, request, class, holder)))
     }
 
     /// Does what freeing a block of `chunk` has left to do.
     #[cold]
-    pub(super) fn settle(&self, mut lane: BriefGuard<Lane>, number: u8, chunk: u32, freed: Freed) {
+    pub(super) fn settle(
+        &self,
+        mut lane: BriefGuard<Lane>,
+        number: u8,
+        chunk: u32,
+        freed: Freed,
+        spare: &SpareChunks,
+    ) {
         if freed == Freed::Unwanted {
-            return self.release(lane.remove_chunk(chunk));
+            let &Chunk { request, address, .. } = lane.remove_chunk(chunk);
+            return spare.add(request, address);
         }
-        let overdraft = mem::take(&mut lane.allowance).unsigned_abs();
-        let granted = self.granted.0.fetch_add(overdraft, Ordering::Relaxed) + overdraft;
+        let excess = mem::take(&mut lane.allowance).unsigned_abs();
+        let granted = self.granted.0.fetch_add(excess, Ordering::Relaxed) + excess;
         drop(lane);
         if granted > self.limit {
             // What is granted and not used goes first, then sizes no longer in use, and the latest chunk last.
-            self.shed(usize::MAX, None);
-            self.shed(self.limit - HEADROOM.min(self.limit / 16), Some((number, chunk)));
-            self.shed(self.limit, None);
+            self.shed(usize::MAX, None, spare);
+            self.shed(self.limit - HEADROOM.min(self.limit / 16), Some((number, chunk)), spare);
+            self.shed(self.limit, None, spare);
         }
     }
 
-    fn release(&self, chunk: &Chunk) {
-        // SAFETY: the plugin gave this address for this request, and every block of it is free.
-        unsafe { self.plugin.free(self.device, chunk.request, chunk.address) };
+    #[cold]
+    fn release(&self, spare: &SpareChunks) {
+        for (request, address) in spare.0.take() {
+            // SAFETY: the plugin gave this address for this request, and no block of it is in use.
+            unsafe { self.plugin.free(self.device, request, address) };
+        }
     }
 
     /// Gives back everything that is cached. The caller holds no lane.
     #[cold]
     pub fn trim(&self) {
-        self.shed(0, None);
+        let spare = SpareChunks::default();
+        self.shed(0, None, &spare);
+        self.release(&spare);
     }
 
-    /// Takes back the lanes' allowances, and releases idle chunks until `goal` bytes of them are left.
-    fn shed(&self, goal: usize, spared: Option<(u8, u32)>) {
+    /// Takes back the lanes' allowances, and removes idle chunks other than `kept` until `goal` bytes are left.
+    fn shed(&self, goal: usize, kept: Option<(u8, u32)>, spare: &SpareChunks) {
         let is_over = || self.granted.0.load(Ordering::Relaxed) > goal;
         for number in self.lanes() {
             let lane = &mut *self.lane(number);
             self.granted.0.fetch_sub(mem::take(&mut lane.allowance) as usize, Ordering::Relaxed);
             if is_over() {
                 lane.offer_idle(|index, chunk| {
-                    let is_taken = is_over() && spared != Some((number, index));
+                    let is_taken = is_over() && kept != Some((number, index));
                     if is_taken {
-                        self.release(chunk);
+                        spare.add(chunk.request, chunk.address);
                         self.granted.0.fetch_sub(chunk.request.size, Ordering::Relaxed);
                     }
                     is_taken

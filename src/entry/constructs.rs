@@ -8,15 +8,14 @@ use std::ffi::{c_char, c_int, c_void};
 
 use super::{FAILURE, SUCCESS, or_exit};
 use crate::abi::{Columns, Decoder, Ending, Ident, KernelArgs, KernelCall, MapArrays, Phase, SourceString};
-use crate::construct::queued::Pending;
-use crate::construct::{self, Error, Ran};
+use crate::construct::{self, Error, Pending, Ran};
 
 /// # Safety
 /// The contract of an entry point.
 #[inline(always)]
 pub(super) unsafe fn launch(location: *const Ident, device: i64, call: &mut KernelCall) -> c_int {
     // SAFETY: the caller's promise.
-    match or_exit(unsafe { construct::target(SourceString::of(location), device, call) }) {
+    match or_exit(construct::target(unsafe { SourceString::of(location) }, device, call)) {
         Ran::OnDevice => SUCCESS,
         Ran::NotHere => FAILURE,
     }
@@ -38,9 +37,8 @@ pub(super) unsafe fn data(
             #[inline(never)]
             unsafe fn run(location: *const Ident, device: i64, arrays: MapArrays, ending: Ending) {
                 // SAFETY: the caller's promise.
-                or_exit(unsafe {
-                    construct::data(SourceString::of(location), device, &arrays, Phase::$phase, ending)
-                });
+                let directive = unsafe { SourceString::of(location) };
+                or_exit(construct::data(directive, device, &arrays, Phase::$phase, ending));
             }
             run
         }};
@@ -117,9 +115,9 @@ macro_rules! data_directives {
             names: *const *const c_char,
             mappers: *const *const c_void,
         ) {
-            let arrays = MapArrays { count, columns: &Columns { bases, begins, sizes, types, names, mappers } };
+            let columns = &Columns { bases, begins, sizes, types, names, mappers };
             // SAFETY: the contract of an entry point.
-            unsafe { data(location, device, arrays, Phase::$phase, Ending::$ending) }
+            unsafe { data(location, device, MapArrays::new(count, columns), Phase::$phase, Ending::$ending) }
         }
     )*)*};
 }
@@ -130,7 +128,7 @@ data_directives! {
     Update: __tgt_target_data_update_mapper Awaited, __tgt_target_data_update_nowait_mapper MayComeLater;
 }
 
-/// libomp asks whether a `nowait` region has finished, and a null handle says yes.
+/// libomp asks whether a `nowait` construct has finished, and a null handle says yes.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __tgt_target_nowait_query(handle: Option<&mut Option<Box<Pending>>>) {
     if let Some(handle) = handle {

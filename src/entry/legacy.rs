@@ -60,9 +60,9 @@ macro_rules! regions {
             types: *const i64,
             $($size: i32,)*
         ) -> c_int {
-            let arrays = MapArrays { count, columns: &unnamed(bases, begins, sizes, types) };
+            let columns = &unnamed(bases, begins, sizes, types);
             // SAFETY: the contract of an entry point.
-            unsafe { region(ptr::null(), device, key, arrays, &[$($size),*]) }
+            unsafe { region(ptr::null(), device, key, MapArrays::new(count, columns), &[$($size),*]) }
         }
 
         #[unsafe(no_mangle)]
@@ -80,9 +80,8 @@ macro_rules! regions {
             $($size: i32,)*
         ) -> c_int {
             let columns = &Columns { bases, begins, sizes, types, names, mappers };
-            let arrays = MapArrays { count, columns };
             // SAFETY: the contract of an entry point.
-            unsafe { region(location, device, key, arrays, &[$($size),*]) }
+            unsafe { region(location, device, key, MapArrays::new(count, columns), &[$($size),*]) }
         }
     )*};
 }
@@ -105,9 +104,9 @@ macro_rules! data_directives {
             sizes: *const i64,
             types: *const i64,
         ) {
-            let arrays = MapArrays { count, columns: &unnamed(bases, begins, sizes, types) };
+            let columns = &unnamed(bases, begins, sizes, types);
             // SAFETY: the contract of an entry point.
-            unsafe { data(ptr::null(), device, arrays, Phase::$phase, Ending::Awaited) }
+            unsafe { data(ptr::null(), device, MapArrays::new(count, columns), Phase::$phase, Ending::Awaited) }
         }
     )*)*};
 }

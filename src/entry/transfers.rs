@@ -6,8 +6,8 @@ use std::{ptr, slice};
 use omptarget_plugin::{MAX_DIMENSIONS, StridedCopy};
 
 use super::{or_exit, or_warn, status};
-use crate::abi::libomp;
-use crate::construct::transfer::{Ends, Fill, checked_address};
+use crate::abi::{Ending, libomp};
+use crate::construct::transfer::{Endpoints, Fill, checked_address};
 use crate::construct::{Error, Rectangle};
 
 /// The last two arguments of an `_async` routine.
@@ -22,10 +22,10 @@ struct After(c_int, *const *const c_void);
 unsafe fn run(
     routine: &'static str,
     after: Option<After>,
-    work: impl FnOnce() -> Result<(), Error> + Send + 'static,
+    work: impl FnOnce(Ending) -> Result<(), Error> + Send + 'static,
 ) -> Result<(), Error> {
     let objects = match after {
-        None => return work(),
+        None => return work(Ending::Awaited),
         Some(After(0, _)) => &[],
         // SAFETY: the caller's promise.
         Some(After(count @ 1.., list)) if !list.is_null() => unsafe {
@@ -35,7 +35,9 @@ unsafe fn run(
             return Err(Error::new(format_args!("there is no list of {count} depend objects")));
         }
     };
-    let task = move || or_exit(work().map_err(|error| Error::new(format_args!("{routine}: {error}"))));
+    let task = move || {
+        or_exit(work(Ending::MayComeLater).map_err(|error| Error::new(format_args!("{routine}: {error}"))))
+    };
     // SAFETY: the caller's promise.
     unsafe { libomp::defer(objects, Box::new(task)) };
     Ok(())
@@ -86,11 +88,11 @@ macro_rules! routines {
             source_device: c_int,
             $($count: c_int, $list: *const *const c_void,)?
         ) -> c_int {
-            let copied = Ends::new(destination_device, source_device).and_then(|ends| {
+            let copied = Endpoints::new(destination_device, source_device).and_then(|ends| {
                 let destination = checked_address(destination as usize, destination_offset, size)?;
                 let source = checked_address(source as usize, source_offset, size)?;
                 // SAFETY: the contract of an entry point, which lasts until the task has run.
-                unsafe { run(stringify!($name), $after, move || ends.copy(destination, source, size)) }
+                unsafe { run(stringify!($name), $after, move |ending| ends.copy(destination, source, size, ending)) }
             });
             status(stringify!($name), copied)
         }
@@ -118,9 +120,9 @@ macro_rules! routines {
             let offsets = [destination_offsets, source_offsets];
             let dimensions = [destination_dimensions, source_dimensions];
             // SAFETY: the contract of an entry point, which for the data lasts until the task has run.
-            let copied = Ends::new(destination_device, source_device).and_then(|ends| unsafe {
+            let copied = Endpoints::new(destination_device, source_device).and_then(|ends| unsafe {
                 let copy = rectangles(addresses, element, rank, volume, offsets, dimensions)?;
-                run(stringify!($rectangle), $after, move || ends.copy_strided(&copy))
+                run(stringify!($rectangle), $after, move |ending| ends.copy_strided(&copy, ending))
             });
             status(stringify!($rectangle), copied)
         }
@@ -135,7 +137,7 @@ macro_rules! routines {
         ) -> *mut c_void {
             let fill = Fill::new(address as usize, value as u8, size, device);
             // SAFETY: the contract of an entry point, which lasts until the task has run.
-            let filled = fill.and_then(|fill| unsafe { run(stringify!($fill), $after, move || fill.run()) });
+            let filled = fill.and_then(|fill| unsafe { run(stringify!($fill), $after, move |ending| fill.run(ending)) });
             or_warn(stringify!($fill), filled).map_or(ptr::null_mut(), |()| address)
         }
     )*};

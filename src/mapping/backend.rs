@@ -18,20 +18,26 @@ pub struct Receipt {
     pub chunk: u32,
 }
 
-/// A device's allocator, for a run of calls. It may hold a lock until it is dropped.
+/// A block of this size has to come from the plugin, which is too slow to be called under a lock.
+pub struct NotCached {
+    pub size: usize,
+}
+
+/// A device's cache of memory, for a run of calls. It may hold a lock until it is dropped.
 pub trait Memory {
     /// The address for a device copy of `host`.
-    fn allocate(&mut self, host: Span) -> Result<(usize, Receipt), Box<Fault>>;
+    fn allocate(&mut self, host: Span) -> Result<(usize, Receipt), NotCached>;
     /// The size of the block that `allocate` takes for `host`.
     fn block_size(&self, host: Span) -> usize;
     /// The block that holds an address from `allocate`.
     fn block_at(&mut self, address: usize, receipt: Receipt) -> Span;
-    /// One block for copies of all these. Gives the block, and appends each copy's address to `addresses`.
+    /// One block for copies of all these. Gives the block, and appends each copy's address to `addresses`,
+    /// also when it fails.
     fn allocate_pack(
         &mut self,
         hosts: &[Span],
         addresses: &mut Vec<usize>,
-    ) -> Result<(Span, Receipt), Box<Fault>>;
+    ) -> Result<(Span, Receipt), NotCached>;
     fn free(&mut self, address: usize, receipt: Receipt);
     /// A pack is free once all its members are.
     fn free_member(&mut self, address: usize, receipt: Receipt);
@@ -57,6 +63,8 @@ pub trait Backend {
     /// Whether a construct's small maps should lie side by side, to be copied together.
     fn packs(&self) -> bool;
     fn memory(&self) -> Self::Memory;
+    /// Adds blocks of these sizes to the cache, with no lock held. An error comes with the index of its size.
+    fn grow(&mut self, sizes: impl Iterator<Item = usize>) -> Result<(), (usize, Box<Fault>)>;
     /// The origin of an item of the current construct.
     fn origin(&mut self, item: SourceString) -> Origin;
     fn hearing(&self) -> Hearing {
@@ -66,9 +74,4 @@ pub trait Backend {
     fn note(&mut self, _: Change) {}
     /// Makes these copies, and returns when they are done.
     fn transfer(&mut self, ops: &[Op]) -> Result<(), Box<Fault>>;
-}
-
-/// The copies in of a fused region, which are queued on the device together with its kernel.
-pub trait Uploads: Send + Sync {
-    fn wait(&self) -> Result<(), Box<Fault>>;
 }

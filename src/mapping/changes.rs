@@ -11,7 +11,7 @@ impl Entry {
     pub fn mapping(&self) -> Mapping {
         let backing = match self.storage {
             Storage::Owned(_) | Storage::Packed(_) => Backing::Allocated,
-            Storage::Shared | Storage::Elsewhere => Backing::Host,
+            Storage::Shared | Storage::Elsewhere | Storage::Unallocated => Backing::Host,
             Storage::Fixed(_) => Backing::Fixed,
         };
         let (address, dynamic, hold) =

@@ -2,19 +2,20 @@
 //!
 //! Counts are raised and memory is taken as each item is met, in one pass. If the construct then
 //! has to stop, all of that is undone before the table is unlocked. Copies are only listed.
+//!
+//! The plugin's allocator is too slow to be called under the lock. So if the cache lacks blocks, the pass
+//! lists them in `Entered::missing` and is undone. The caller then gets those blocks, and tries again.
 
-use omptarget_plugin::Fault;
 use omptarget_plugin::batch::{Op, Route};
 
 use super::attach::attach;
-use super::backend::{Backend, Memory};
+use super::backend::{Backend, Memory, NotCached};
 use super::entry::{Count, Entry, EntryId, Marks, Storage};
 use super::error::{MapError, MapStop};
 use super::pack::{BlockRuns, Pack};
-use super::plan::{Entered, Resolved, Steps};
+use super::plan::{Entered, MissingBlock, Resolved, Steps};
 use super::shard::{Found, Shard};
 use crate::abi::{Attach, Attaching, Claim, Maps, Modifiers, Phase, Pointee, SourceString};
-use crate::observe::Origin;
 use crate::support::Cursor;
 
 #[inline(always)]
@@ -31,18 +32,16 @@ pub(super) fn enter<B: Backend>(
     let mut creates_first = entering.backend.packs();
     loop {
         entering.entered.resolved.clear();
-        let prepared = if creates_first {
-            entering.aside(|entering| entering.create_joined(maps, phase))
-        } else {
-            Ok(())
-        };
-        let Err(snag) = prepared.and_then(
-            #[inline(always)]
-            |()| entering.map_all(maps),
-        ) else {
+        if creates_first {
+            entering.aside(|entering| entering.create_joined(maps, phase));
+        }
+        let outcome = entering.map_all(maps);
+        if outcome.is_ok() && entering.entered.missing.is_empty() {
             break;
-        };
+        }
         entering.aside(|entering| entering.undo());
+        let Err(snag) = outcome else { return Ok(()) };
+        entering.entered.missing.clear();
         match snag {
             Snag::Stop(stop) => return Err(stop),
             Snag::Entangled => creates_first = true,
@@ -103,7 +102,7 @@ impl<B: Backend> Entering<'_, B> {
                 }
                 Found::Absent(gap) => {
                     // Taken before it is stored, while all is known about it.
-                    let (id, mut entry) = (self.shard.next_id(), self.new_entry(claim)?);
+                    let (id, mut entry) = (self.shard.next_id(), self.new_entry(claim));
                     let taken = take(claim, id, &mut entry, self.steps, self.backend);
                     self.insert(gap, entry);
                     self.entered.resolved.push(Some(taken?));
@@ -126,20 +125,24 @@ impl<B: Backend> Entering<'_, B> {
     }
 
     #[inline(always)]
-    fn new_entry(&mut self, claim: &Claim) -> Result<Entry, Snag> {
+    fn new_entry(&mut self, claim: &Claim) -> Entry {
         let (host, origin) = (claim.span, self.backend.origin(claim.name));
         let mut entry = Entry { marks: Marks::NEW, ..Entry::new(host, claim.base, origin) };
         if !stays_on_host(claim, self.backend) {
-            let allocated = self.memory.allocate(host);
-            let (address, receipt) =
-                allocated.map_err(|fault| no_room(claim, origin, fault, self.backend))?;
-            entry.place(address, Storage::Owned(receipt));
+            match self.memory.allocate(host) {
+                Ok((address, receipt)) => entry.place(address, Storage::Owned(receipt)),
+                Err(NotCached { size }) => {
+                    entry.storage = Storage::Unallocated;
+                    self.entered.missing.push(MissingBlock { size, item: Some((host, origin)) });
+                }
+            }
         }
-        Ok(entry)
+        entry
     }
 
-    fn create(&mut self, gap: Cursor, claim: &Claim) -> Result<EntryId, Snag> {
-        self.new_entry(claim).map(|entry| self.insert(gap, entry))
+    fn create(&mut self, gap: Cursor, claim: &Claim) -> EntryId {
+        let entry = self.new_entry(claim);
+        self.insert(gap, entry)
     }
 
     #[inline(always)]
@@ -153,7 +156,7 @@ impl<B: Backend> Entering<'_, B> {
     /// Makes the directive's entries before any item is met, so that items which share bytes get one
     /// entry, and small ones can be copied together.
     #[inline(never)]
-    fn create_joined(&mut self, maps: &Maps, phase: Phase) -> Result<(), Snag> {
+    fn create_joined(&mut self, maps: &Maps, phase: Phase) {
         let mut pack = std::mem::take(&mut self.entered.pack);
         let mut keeps_member = false;
         pack.join(maps.claims.iter().filter(|claim| {
@@ -169,17 +172,20 @@ impl<B: Backend> Entering<'_, B> {
         // A pack is free only when all its members are, so it is for items that end together. Those of a
         // region do, unless a data directive maps one while the kernel runs.
         self.shard.packs_are_outlived |= keeps_member && phase == Phase::Enter;
-        if self.backend.packs() && phase == Phase::Region && !self.shard.packs_are_outlived {
+        if self.backend.packs()
+            && phase == Phase::Region
+            && !self.shard.packs_are_outlived
+            && !self.entered.avoids_packs
+        {
             self.create_packed(&mut pack);
         }
-        let created = self.create_apart(&mut pack.absent);
+        self.create_apart(&mut pack.absent);
         self.entered.pack = pack;
-        created
     }
 
     /// Gives each claim that is still absent a block of its own. Small blocks of one size mostly lie side by
     /// side, and such a run can be uploaded in one copy.
-    fn create_apart(&mut self, absent: &mut [Claim]) -> Result<(), Snag> {
+    fn create_apart(&mut self, absent: &mut [Claim]) {
         let joins_uploads = self.backend.packs();
         if joins_uploads {
             absent.sort_unstable_by_key(|claim| (self.memory.block_size(claim.span), claim.span.start));
@@ -187,29 +193,31 @@ impl<B: Backend> Entering<'_, B> {
         let mut runs = BlockRuns::default();
         for claim in absent {
             let Found::Absent(gap) = self.shard.find(claim.span) else { continue };
-            let id = self.create(gap, claim)?;
+            let id = self.create(gap, claim);
             if joins_uploads && let Storage::Owned(receipt) = self.shard[id].storage {
                 let block = self.memory.block_at(self.shard[id].on_device(claim.span.start), receipt);
                 self.steps.ops.extend(runs.add(block, receipt));
             }
         }
         self.steps.ops.extend(runs.finish());
-        Ok(())
     }
 
-    /// What it finds no room for is left absent, so that the error can name a variable.
     fn create_packed(&mut self, pack: &mut Pack) {
         while pack.choose(|claim| !stays_on_host(claim, self.backend)) {
-            let Ok((block, receipt)) = self.memory.allocate_pack(&pack.hosts, &mut pack.addresses) else {
-                return;
-            };
-            self.steps.ops.push(Op::Fresh { address: block.start, size: block.size() });
+            let block = self.memory.allocate_pack(&pack.hosts, &mut pack.addresses);
+            match block {
+                Ok((block, _)) => self.steps.ops.push(Op::Fresh { address: block.start, size: block.size() }),
+                Err(NotCached { size }) => self.entered.missing.push(MissingBlock { size, item: None }),
+            }
             for (claim, address) in pack.members() {
                 let Found::Absent(gap) = self.shard.find(claim.span) else {
                     unreachable!("they are apart and absent")
                 };
                 let mut entry = Entry::new(claim.span, claim.base, self.backend.origin(claim.name));
-                entry.place(address, Storage::Packed(receipt));
+                entry.place(
+                    address,
+                    block.as_ref().map_or(Storage::Unallocated, |&(_, receipt)| Storage::Packed(receipt)),
+                );
                 self.insert(gap, Entry { marks: Marks::NEW, ..entry });
             }
         }
@@ -243,7 +251,7 @@ impl<B: Backend> Entering<'_, B> {
             let pointer = match self.shard.find(attach.pointer) {
                 Found::Within(id) => self.shard.settled(id).map_err(Snag::Stop)?,
                 Found::Absent(gap) if attach.when == Attaching::WithStorage => {
-                    self.create_implied(gap, attach, maps)?
+                    self.create_implied(gap, attach, maps)
                 }
                 Found::Absent(_) => continue,
                 Found::Overlapping => {
@@ -271,7 +279,7 @@ impl<B: Backend> Entering<'_, B> {
         Ok(())
     }
 
-    fn create_implied(&mut self, gap: Cursor, attach: &Attach, maps: &Maps) -> Result<EntryId, Snag> {
+    fn create_implied(&mut self, gap: Cursor, attach: &Attach, maps: &Maps) -> EntryId {
         let (name, modifiers) = match attach.pointee {
             Pointee::Claim(claim) => {
                 (maps.claims[claim].name, maps.claims[claim].modifiers & Modifiers::CLOSE)
@@ -288,9 +296,9 @@ impl<B: Backend> Entering<'_, B> {
                 is_mapped: true,
                 argument: None,
             },
-        )?;
+        );
         self.shard[id].is_implied = true;
-        Ok(id)
+        id
     }
 
     #[cold]
@@ -358,13 +366,6 @@ fn overlap(shard: &Shard, claim: &Claim) -> Result<EntryId, Snag> {
         }
         Some(earlier) => Err(MapError::Conflict { claim: *claim, earlier }.into()),
     }
-}
-
-/// A `present` claim is at fault before the lack of memory is.
-#[cold]
-fn no_room(claim: &Claim, origin: Origin, fault: Box<Fault>, backend: &impl Backend) -> MapStop {
-    let absent = check_absence(claim, backend).err();
-    absent.unwrap_or_else(|| MapError::Allocation { host: claim.span, origin, fault }.into())
 }
 
 #[inline]

@@ -40,6 +40,8 @@ pub(super) enum Storage {
     Fixed(Fixed),
     /// The entry is only a placeholder for another shard's territory.
     Elsewhere,
+    /// The cache had no block for it. It is removed again before the table is unlocked.
+    Unallocated,
 }
 
 bitflags::bitflags! {

@@ -10,19 +10,12 @@
 
 use omptarget_plugin::batch::{Op, Route};
 
-use super::entry::{EntryId, Marks};
-use super::plan::{Entered, Plan, Steps};
+use super::backend::{Backend, Hearing};
+use super::entry::{Counts, EntryId, Marks};
+use super::plan::{Copies, Entered, Plan, Reservation, Steps};
 use super::shard::Shard;
 use crate::abi::Maps;
-
-/// What has become of a region's copies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Copies {
-    /// Those of its start are made, as by `enter`.
-    Made,
-    /// The caller is to make those of `Plan::around_kernel`.
-    Planned,
-}
+use crate::observe::event::{Change, Fate};
 
 /// Follows the rule for entering, under the same lock.
 pub(super) fn plan(shard: &mut Shard, maps: &Maps, entered: &mut Entered, steps: &mut Steps) -> Copies {
@@ -45,8 +38,23 @@ pub(super) fn plan(shard: &mut Shard, maps: &Maps, entered: &mut Entered, steps:
     Copies::Planned
 }
 
+/// Drops the counts of the entries that a fused region created, which no other thread has seen.
+pub(super) fn release_created(
+    shard: &mut Shard,
+    reservations: &[Reservation],
+    entries: &[EntryId],
+    backend: &mut impl Backend,
+) {
+    for (_, &id) in reservations.iter().zip(entries).filter(|(each, _)| each.is_exclusive) {
+        shard[id].counts = Counts::default();
+        if backend.hearing() != Hearing::Nothing {
+            backend.note(Change { mapping: shard[id].mapping(), fate: Fate::Removed, is_hold: false });
+        }
+    }
+}
+
 impl Plan {
-    /// The copies that were `Planned`: those before the kernel, and those after it.
+    /// A region's `Planned` copies: those before the kernel, and those after it.
     pub fn around_kernel(&self) -> (&[Op], &[Op]) {
         self.steps.ops.split_at(self.entered.before_kernel)
     }

@@ -33,9 +33,9 @@ mod territory;
 mod tests;
 mod update;
 
-pub use backend::{Backend, Hearing, Memory, Receipt, Uploads};
+pub use backend::{Backend, Hearing, Memory, NotCached, Receipt};
 pub use entry::Fixed;
 pub use error::{MapError, Overrun, Summary};
-pub use fused::Copies;
-pub use plan::Plan;
+pub use plan::{Copies, Plan};
+pub use protocol::{QueuedCopies, Reservations};
 pub use table::Table;

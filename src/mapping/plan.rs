@@ -7,6 +7,7 @@ use super::entry::{Attachments, Count, Entry, EntryId, Marks, copy_of};
 use super::error::Overrun;
 use super::pack::Pack;
 use super::shard::Epoch;
+use crate::observe::Origin;
 use crate::support::Span;
 
 /// Reusable, so that a construct allocates nothing once its vectors have grown.
@@ -14,6 +15,22 @@ use crate::support::Span;
 pub struct Plan {
     pub(super) entered: Entered,
     pub(super) steps: Steps,
+}
+
+/// What has become of a rule's copies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Copies {
+    Made,
+    /// The caller is to queue them, and then to call `Table::offer`.
+    Planned,
+}
+
+/// A block that `enter` needs and the cache does not have.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct MissingBlock {
+    pub size: usize,
+    /// The item that it is for. `None` for a pack.
+    pub item: Option<(Span, Origin)>,
 }
 
 /// What the last `enter` found and counted. It lasts through a `target` region.
@@ -28,6 +45,9 @@ pub(super) struct Entered {
     /// For each pointer to attach: its index, its entry and its pointee's.
     pub links: Vec<(usize, EntryId, Option<EntryId>)>,
     pub pack: Pack,
+    pub missing: Vec<MissingBlock>,
+    /// The device has had no room for one of this construct's packs.
+    pub avoids_packs: bool,
     /// The indices in `resolved` of the entries whose whole life was planned ahead.
     pub foreseen: Vec<usize>,
     /// How many of the operations planned ahead come before the kernel.
@@ -101,6 +121,11 @@ impl Plan {
     #[inline(always)]
     pub fn shifts(&self) -> impl Iterator<Item = Option<usize>> {
         self.entered.resolved.iter().map(|resolved| resolved.map(|resolved| resolved.shift))
+    }
+
+    /// A data directive's `Planned` copies.
+    pub fn copies(&self) -> &[Op] {
+        &self.steps.ops
     }
 
     /// The first copy of the last construct that reached beyond its mapping.

@@ -1,8 +1,12 @@
 //! Runs a rule so that a change of count and its copies are one step to every other thread.
 //!
-//! Short copies run under the shard's lock. For the others, the entries are reserved and the
-//! lock let go. A construct that needs a reserved entry backs out whole and waits, holding
-//! nothing, so constructs cannot deadlock. It never waits for a kernel: see `fused.rs`.
+//! Short copies run under the shard's lock. For the others, the entries are reserved and the lock is released.
+//! A construct that needs a reserved entry backs out whole and waits, holding nothing, so constructs cannot
+//! deadlock.
+//!
+//! Queued copies keep their reservations while their construct waits for a kernel, or sits in a task that no
+//! thread is running. So the construct *offers* them: any thread that needs an entry may wait for the copies
+//! and end the reservations itself.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -11,8 +15,8 @@ use std::sync::Arc;
 
 use omptarget_plugin::Fault;
 
-use super::backend::{Backend, Memory, SHORT_COPY, Uploads};
-use super::entry::{Counts, EntryId, Marks};
+use super::backend::{Backend, Memory, SHORT_COPY};
+use super::entry::{EntryId, Marks};
 use super::error::{MapError, MapStop};
 use super::footprint::Footprint;
 use super::leasing;
@@ -29,7 +33,7 @@ pub(super) struct Protocol {
     pub partition: Partition,
     progress: Mutex<Progress>,
     has_progressed: Condvar,
-    /// A `fork` waits for the reservations to end, so no more are made.
+    /// A `fork` or a pause is waiting until there is no reservation. Each thread makes at most one more.
     is_draining: AtomicBool,
 }
 
@@ -39,13 +43,16 @@ struct Progress {
     steps: u64,
     waiters: usize,
     /// Oldest first.
-    fused: VecDeque<FusedRegion>,
+    offers: VecDeque<(Arc<dyn QueuedCopies>, Reservations)>,
 }
 
-/// The reservations of a fused region whose kernel may be running. Whoever takes this ends them.
-struct FusedRegion {
-    uploads: Arc<dyn Uploads>,
-    reservations: Vec<Reservation>,
+/// The entries that a construct keeps for its queued copies.
+pub struct Reservations(pub(super) Vec<Reservation>);
+
+/// A construct's copies, which are queued on the device.
+pub trait QueuedCopies: Send + Sync {
+    /// Waits for the copies, and then calls `Table::end_reservations`. The caller holds no lock.
+    fn complete(&self, reservations: &mut Reservations) -> Result<(), Box<Fault>>;
 }
 
 /// A table in which nothing is half done, held so across a `fork`.
@@ -64,8 +71,10 @@ impl Protocol {
         }
     }
 
-    pub fn is_draining(&self) -> bool {
-        self.is_draining.load(Ordering::Relaxed)
+    pub fn wait_while_draining(&self) {
+        if self.is_draining.load(Ordering::Relaxed) {
+            self.sleep_while(self.progress.lock(), |_| self.is_draining.load(Ordering::Relaxed));
+        }
     }
 
     pub fn freeze(&self) -> Frozen<'_> {
@@ -79,6 +88,7 @@ impl Protocol {
             let is_busy = whole.shards.iter().any(|shard| shard.reserved > 0);
             self.is_draining.store(is_busy, Ordering::Relaxed);
             if !is_busy {
+                self.announce(&mut self.progress.lock());
                 return whole;
             }
             self.wait_for_progress(whole);
@@ -106,8 +116,7 @@ impl Protocol {
                     return Err(stop);
                 }
                 if !steps.ops.is_empty() {
-                    let is_short = steps.bytes <= SHORT_COPY && backend.copies_at_once();
-                    if !is_short && !self.is_draining.load(Ordering::Relaxed) {
+                    if steps.bytes > SHORT_COPY || !backend.copies_at_once() {
                         reserve(shard, steps);
                         return Ok(false);
                     }
@@ -116,7 +125,7 @@ impl Protocol {
                         return Err(MapError::Transfer(fault).into());
                     }
                 }
-                finish(shard, &steps.touched, backend);
+                finish(shard, &steps.touched, || backend.memory());
                 Ok(true)
             },
         )?;
@@ -172,46 +181,38 @@ impl Protocol {
     /// thread computes with their contents.
     #[inline(never)]
     pub fn copy_unlocked(&self, steps: &mut Steps, backend: &mut impl Backend) -> Result<(), Box<MapError>> {
-        backend.transfer(&steps.ops).map_err(MapError::Transfer)?;
-        let Steps { reservations, touched, .. } = steps;
-        self.end_reservations(reservations, touched, |shard, _, touched| finish(shard, touched, backend));
+        if !steps.ops.is_empty() {
+            backend.transfer(&steps.ops).map_err(MapError::Transfer)?;
+        }
+        self.end_reservations(&mut steps.reservations, &mut steps.touched, |shard, _, entries| {
+            finish(shard, entries, || backend.memory())
+        });
+        self.wait_while_draining();
         Ok(())
     }
 
-    /// Lets other threads reveal what a fused region has reserved, once its uploads are done.
-    pub fn offer_fused(&self, uploads: Arc<dyn Uploads>, steps: &mut Steps) {
+    pub fn offer(&self, copies: Arc<dyn QueuedCopies>, steps: &mut Steps) {
         let mut progress = self.progress.lock();
-        progress.fused.push_back(FusedRegion { uploads, reservations: mem::take(&mut steps.reservations) });
+        progress.offers.push_back((copies, Reservations(mem::take(&mut steps.reservations))));
         self.announce(&mut progress);
     }
 
-    /// Undoes `offer_fused`. False if another thread has taken the offer.
-    pub fn withdraw_fused(&self, uploads: &dyn Uploads, steps: &mut Steps) -> bool {
-        let fused = &mut self.progress.lock().fused;
-        let index = fused.iter().position(|region| std::ptr::addr_eq(&*region.uploads, uploads));
+    /// Undoes `offer`. False if another thread has taken the offer.
+    pub fn withdraw(&self, copies: &dyn QueuedCopies, steps: &mut Steps) -> bool {
+        let offers = &mut self.progress.lock().offers;
+        let index = offers.iter().position(|(offered, _)| std::ptr::addr_eq(&**offered, copies));
         index
-            .and_then(|index| fused.remove(index))
-            .map(|region| steps.reservations = region.reservations)
+            .and_then(|index| offers.remove(index))
+            .map(|(_, Reservations(own))| steps.reservations = own)
             .is_some()
     }
 
-    /// Removes the entries that a fused region created, which no other thread has seen.
-    pub fn end_fused(&self, steps: &mut Steps, backend: &impl Backend) {
-        let Steps { reservations, touched, .. } = steps;
-        self.end_reservations(reservations, touched, |shard, reservations, touched| {
-            for (_, &id) in reservations.iter().zip(touched).filter(|(each, _)| each.is_exclusive) {
-                shard[id].counts = Counts::default();
-            }
-            finish(shard, touched, backend);
-        });
-    }
-
-    /// `then` gets their entries, under the same lock.
-    fn end_reservations(
+    /// `then` gets their entries, under the same lock. `entries` is only a buffer.
+    pub fn end_reservations(
         &self,
         reservations: &mut Vec<Reservation>,
         entries: &mut Vec<EntryId>,
-        then: impl Fn(&mut Shard, &[Reservation], &[EntryId]),
+        mut then: impl FnMut(&mut Shard, &[Reservation], &[EntryId]),
     ) {
         let Ok(()) = self.with_shard::<_, _, Infallible>(reservations, None, |shard, reservations| {
             entries.clear();
@@ -278,21 +279,24 @@ impl Protocol {
     fn wait_for_progress<G>(&self, shards: G) {
         let mut progress = self.progress.lock();
         drop(shards);
-        // A fused region's kernel may run for long, or even be waiting for this thread. So this reveals the
-        // oldest one's entries. If those were not the ones that it needs, the caller comes here again.
-        if let Some(mut region) = progress.fused.pop_front() {
+        // If the oldest offer is not the one that this thread needs, the caller comes here again.
+        if let Some((copies, mut reservations)) = progress.offers.pop_front() {
             drop(progress);
-            if region.uploads.wait().is_ok() {
-                return self.end_reservations(&mut region.reservations, &mut Vec::new(), |_, _, _| ());
+            if copies.complete(&mut reservations).is_ok() {
+                return;
             }
-            // The region's own thread meets the failure too, and reports it.
+            // The construct's own thread meets the failure too, and reports it.
             progress = self.progress.lock();
-            progress.fused.push_back(region);
+            progress.offers.push_back((copies, reservations));
             self.announce(&mut progress);
         }
         let seen = progress.steps;
+        self.sleep_while(progress, |progress| progress.steps == seen);
+    }
+
+    fn sleep_while(&self, mut progress: Guard<Progress>, condition: impl FnMut(&mut Progress) -> bool) {
         progress.waiters += 1;
-        self.has_progressed.wait_while(progress, |progress| progress.steps == seen).waiters -= 1;
+        self.has_progressed.wait_while(progress, condition).waiters -= 1;
     }
 }
 
@@ -327,11 +331,11 @@ pub(super) fn reserve(shard: &mut Shard, steps: &mut Steps) {
 
 /// With the copies done, removes the entries that nothing refers to.
 #[inline(always)]
-fn finish(shard: &mut Shard, mut touched: &[EntryId], backend: &impl Backend) {
+pub(super) fn finish<M: Memory>(shard: &mut Shard, mut touched: &[EntryId], memory: impl FnOnce() -> M) {
     while let [earlier @ .., last] = touched {
         let entry = &mut shard[*last];
         if entry.is_dead() {
-            return remove_dead(shard, touched, &mut backend.memory());
+            return remove_dead(shard, touched, &mut memory());
         }
         (entry.marks, touched) = (Marks::empty(), earlier);
     }

@@ -6,21 +6,20 @@ use std::sync::Arc;
 use omptarget_plugin::Fault;
 use omptarget_plugin::batch::Op;
 
-use super::backend::{Backend, Memory, SHORT_COPY, Uploads};
+use super::backend::{Backend, Memory, SHORT_COPY};
 use super::changes::note_touched;
 use super::entry::{Counts, EntryId, Fixed, Storage};
-use super::error::{AssociationError, MapError};
-use super::fused::{self, Copies};
+use super::error::{AssociationError, MapError, MapStop};
 use super::partition::Partition;
 use super::pieces::Absence;
-use super::plan::Plan;
-use super::protocol::{Frozen, Protocol, remove_dead, reserve};
+use super::plan::{Copies, Entered, Plan, Steps};
+use super::protocol::{Frozen, Protocol, QueuedCopies, Reservations, finish, remove_dead, reserve};
 use super::shard::Shard;
 use super::stop::Stop;
-use super::{enter, exit, fixed, update};
+use super::{enter, exit, fixed, fused, update};
 use crate::abi::{Maps, Modifiers, Phase};
 use crate::observe::Origin;
-use crate::observe::event::{Fate, Mapping};
+use crate::observe::event::{Backing, Fate, Mapping};
 use crate::support::Span;
 
 pub struct Table(Protocol);
@@ -28,6 +27,42 @@ pub struct Table(Protocol);
 #[inline]
 fn absence(backend: &impl Backend) -> Absence {
     if backend.shares_host_memory() { Absence::Shared } else { Absence::NotPresent }
+}
+
+/// Runs the rule of a data directive, or for the start of a region, on a locked shard.
+#[inline(always)]
+fn decide(
+    phase: Phase,
+    shard: &mut Shard,
+    maps: &Maps,
+    entered: &mut Entered,
+    steps: &mut Steps,
+    backend: &mut impl Backend,
+) -> Result<(), MapStop> {
+    let change = match phase {
+        Phase::Region | Phase::Enter => {
+            enter::enter(shard, maps, phase, entered, steps, backend).map(|()| Fate::Raised)
+        }
+        Phase::Exit => exit::exit(shard, maps, steps, absence(backend)).map(|()| Fate::Lowered),
+        Phase::Update => update::update(shard, maps, steps, absence(backend)).map(|()| Fate::Unchanged),
+    }?;
+    note_touched(shard, steps, change, backend);
+    Ok(())
+}
+
+/// Gets the blocks for whose lack `enter` has changed nothing.
+#[cold]
+fn allocate_missing(entered: &mut Entered, backend: &mut impl Backend) -> Result<(), Box<MapError>> {
+    let missing = std::mem::take(&mut entered.missing);
+    let Err((index, fault)) = backend.grow(missing.iter().map(|block| block.size)) else { return Ok(()) };
+    match missing[index].item {
+        Some((host, origin)) => Err(Box::new(MapError::Allocation { host, origin, fault })),
+        // Its members may still fit one by one, and if not, the error can name a variable.
+        None => {
+            entered.avoids_packs = true;
+            Ok(())
+        }
+    }
 }
 
 impl Table {
@@ -52,6 +87,24 @@ impl Table {
         }
     }
 
+    /// Decides, and makes the copies.
+    #[inline(always)]
+    fn change(
+        &self,
+        phase: Phase,
+        maps: &Maps,
+        Plan { entered, steps }: &mut Plan,
+        backend: &mut impl Backend,
+    ) -> Result<(), Box<MapError>> {
+        self.0.change(
+            &mut &*maps,
+            steps,
+            backend,
+            #[inline(always)]
+            |shard, _, steps, backend| decide(phase, shard, maps, entered, steps, backend),
+        )
+    }
+
     /// Maps, copies in and attaches. `plan` can then translate each claim.
     #[inline(always)]
     pub fn enter(
@@ -71,17 +124,16 @@ impl Table {
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
-        let Plan { entered, steps } = plan;
-        self.0.change(
-            &mut &*maps,
-            steps,
-            backend,
-            #[inline(always)]
-            |shard, _, steps, backend| {
-                enter::enter(shard, maps, phase, entered, steps, backend)
-                    .map(|()| note_touched(shard, steps, Fate::Raised, backend))
-            },
-        )
+        // This tells the compiler to leave out the other rules.
+        let phase = if phase == Phase::Region { Phase::Region } else { Phase::Enter };
+        loop {
+            self.change(phase, maps, plan, backend)?;
+            if plan.entered.missing.is_empty() {
+                plan.entered.avoids_packs = false;
+                return Ok(());
+            }
+            allocate_missing(&mut plan.entered, backend)?;
+        }
     }
 
     /// As `enter`, for a `target` region.
@@ -132,51 +184,84 @@ impl Table {
         )
     }
 
-    /// As `enter_region`, but if it can it makes no copy, and plans those of the region's end too.
-    /// The caller queues them around the kernel, and then calls `offer_fused`.
-    pub fn enter_fused(
+    /// As `apply`, but it leaves the copies to be queued. For a region it plans those of the end too.
+    pub fn plan_copies(
         &self,
+        phase: Phase,
         maps: &Maps,
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<Copies, Box<MapError>> {
-        if self.0.is_draining() {
-            return self.enter_region(maps, plan, backend).map(|()| Copies::Made);
-        }
+        self.0.wait_while_draining();
         let Plan { entered, steps } = plan;
-        let copies = self.0.with_shard(&mut &*maps, None, |shard, _| {
-            steps.clear();
-            steps.shard = shard.number;
-            enter::enter(shard, maps, Phase::Region, entered, steps, backend)?;
-            let copies = fused::plan(shard, maps, entered, steps);
-            reserve(shard, steps);
-            Ok(copies)
-        })?;
+        let copies = loop {
+            let copies = self.0.with_shard(&mut &*maps, None, |shard, _| {
+                steps.clear();
+                steps.shard = shard.number;
+                decide(phase, shard, maps, entered, steps, backend)
+                    .inspect_err(|_| shard.clear_marks(&steps.touched))?;
+                let copies = match phase {
+                    Phase::Region if entered.missing.is_empty() => fused::plan(shard, maps, entered, steps),
+                    _ if steps.ops.is_empty() => Copies::Made,
+                    _ => Copies::Planned,
+                };
+                reserve(shard, steps);
+                Ok(copies)
+            })?;
+            if entered.missing.is_empty() {
+                break copies;
+            }
+            allocate_missing(entered, backend)?;
+        };
+        entered.avoids_packs = false;
         if copies == Copies::Made && !steps.reservations.is_empty() {
             self.0.copy_unlocked(steps, backend)?;
         }
         Ok(copies)
     }
 
-    /// From now on, a thread that needs the region's entries waits only for its uploads.
-    pub fn offer_fused(&self, uploads: Arc<dyn Uploads>, plan: &mut Plan) {
-        self.0.offer_fused(uploads, &mut plan.steps);
+    /// From now on, a thread that needs the construct's entries waits only for `copies`.
+    pub fn offer(&self, copies: Arc<dyn QueuedCopies>, plan: &mut Plan) {
+        self.0.offer(copies, &mut plan.steps);
     }
 
-    /// Ends a fused region whose kernel is done. `download` is told whether the planned downloads are still right.
-    pub fn end_fused(
+    /// Their copies are done: shows the new entries, and removes those that nothing refers to.
+    pub fn end_reservations<M: Memory>(&self, reservations: &mut Reservations, memory: impl Fn() -> M) {
+        self.0.end_reservations(&mut reservations.0, &mut Vec::new(), |shard, _, entries| {
+            finish(shard, entries, &memory)
+        });
+    }
+
+    /// Ends a data directive whose offered copies are done.
+    pub fn end_queued(&self, copies: &dyn QueuedCopies, plan: &mut Plan, backend: &impl Backend) {
+        if self.0.withdraw(copies, &mut plan.steps) {
+            let reservations = &mut Reservations(std::mem::take(&mut plan.steps.reservations));
+            self.end_reservations(reservations, || backend.memory());
+        }
+    }
+
+    /// Ends a fused region whose kernel is done. `download` gets the planned downloads if they are still right.
+    pub fn end_fused<B: Backend>(
         &self,
         maps: &Maps,
         plan: &mut Plan,
-        backend: &mut impl Backend,
-        uploads: &dyn Uploads,
-        download: impl FnOnce(bool) -> Result<(), Box<Fault>>,
+        backend: &mut B,
+        uploads: &dyn QueuedCopies,
+        download: impl FnOnce(&mut B, Option<&[Op]>) -> Result<(), Box<Fault>>,
     ) -> Result<(), Box<MapError>> {
-        let is_unseen = self.0.withdraw_fused(uploads, &mut plan.steps);
-        download(is_unseen).map_err(MapError::Transfer)?;
+        let is_unseen = self.0.withdraw(uploads, &mut plan.steps);
+        download(backend, is_unseen.then(|| plan.around_kernel().1)).map_err(MapError::Transfer)?;
         if is_unseen {
-            self.0.end_fused(&mut plan.steps, backend);
-            plan.entered.foreseen.iter().for_each(|&claim| plan.entered.resolved[claim] = None);
+            let Plan { entered, steps } = plan;
+            self.0.end_reservations(
+                &mut steps.reservations,
+                &mut steps.touched,
+                |shard, reservations, entries| {
+                    fused::release_created(shard, reservations, entries, backend);
+                    finish(shard, entries, || backend.memory());
+                },
+            );
+            entered.foreseen.iter().for_each(|&claim| entered.resolved[claim] = None);
         }
         if plan.entered.held().next().is_none() { Ok(()) } else { self.end_region(maps, plan, backend) }
     }
@@ -189,16 +274,7 @@ impl Table {
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
-        self.0.change(
-            &mut &*maps,
-            &mut plan.steps,
-            backend,
-            #[inline(always)]
-            |shard, _, steps, backend| {
-                exit::exit(shard, maps, steps, absence(backend))
-                    .map(|()| note_touched(shard, steps, Fate::Lowered, backend))
-            },
-        )
+        self.change(Phase::Exit, maps, plan, backend)
     }
 
     #[inline(never)]
@@ -208,16 +284,7 @@ impl Table {
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
-        self.0.change(
-            &mut &*maps,
-            &mut plan.steps,
-            backend,
-            #[inline(always)]
-            |shard, _, steps, backend| {
-                update::update(shard, maps, steps, absence(backend))
-                    .map(|()| note_touched(shard, steps, Fate::Unchanged, backend))
-            },
-        )
+        self.change(Phase::Update, maps, plan, backend)
     }
 
     /// Makes the usual update, of one short range, with no plan. `copy` runs under the lock, so it has to
@@ -301,14 +368,21 @@ impl Table {
         mappings
     }
 
-    /// Drops every mapping that a construct has made, without copying.
-    pub fn clear(&self, memory: &mut impl Memory) {
+    /// Drops every mapping that a construct has made, without copying. Gives the bytes of their device copies.
+    pub fn clear<M: Memory>(&self, memory: impl Fn() -> M) -> usize {
+        let mut freed = 0;
         for shard in &mut self.0.drained(Partition::lock_whole).shards {
             let mapped: Vec<_> =
                 shard.own_within(Span::EVERYTHING).filter(|&id| !shard[id].is_fixed()).collect();
             mapped.iter().for_each(|&id| shard[id].counts = Counts::default());
-            remove_dead(shard, &mapped, memory);
+            let allocated = mapped
+                .iter()
+                .map(|&id| shard[id].mapping())
+                .filter(|each| each.backing == Backing::Allocated);
+            freed += allocated.map(|mapping| mapping.host.size()).sum::<usize>();
+            remove_dead(shard, &mapped, &mut memory());
         }
+        freed
     }
 
     pub fn freeze(&self) -> Frozen<'_> {

@@ -1,6 +1,7 @@
-//! The one stream of events that every listener hears.
+//! The parts of a trace.
 
 use omptarget_plugin::batch::Granted;
+use omptarget_plugin::timing::Interval;
 
 use super::Origin;
 use crate::abi::{Claim, Ending, Listed, Phase};
@@ -23,6 +24,12 @@ pub enum Routine {
     Disassociate,
 }
 
+impl Default for Kind {
+    fn default() -> Self {
+        Self::Directive(Phase::Region)
+    }
+}
+
 impl Kind {
     pub fn name(self) -> &'static str {
         match self {
@@ -41,7 +48,7 @@ impl Kind {
 }
 
 /// One run of a directive or routine on a device.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Construct {
     pub kind: Kind,
     pub ending: Ending,
@@ -93,6 +100,15 @@ pub struct Work {
     pub other: usize,
     pub address: usize,
     pub bytes: usize,
+    /// Known once it has finished, if a listener wants times.
+    pub time: Interval,
+}
+
+impl Work {
+    #[inline]
+    pub fn new(action: Action, other: usize, address: usize, bytes: usize) -> Self {
+        Self { action, variable: Origin::UNKNOWN, other, address, bytes, time: Interval::default() }
+    }
 }
 
 /// What a construct does to a mapping.
@@ -114,6 +130,8 @@ pub enum Backing {
     Host,
     /// An image's or the program's. The count is infinite.
     Fixed,
+    /// A region's private copy, which is in no table.
+    Private,
 }
 
 /// An entry of a device's table.
@@ -138,14 +156,16 @@ pub struct Change {
     pub is_hold: bool,
 }
 
-/// All belong to the construct that began last on their thread.
+/// A step of a construct, for the listeners that have callbacks.
 #[derive(Clone, Copy)]
 pub enum Event<'e> {
     /// With the directive's list items, as the compiler wrote them.
-    Begin(&'e [Listed]),
+    Begin(&'e [(Listed, Origin)]),
     /// The items that it maps, with mappers expanded, and each one's device address if it has one.
     Mapped(&'e [(Claim, Option<usize>)]),
     Changed(&'e Change),
+    /// A region's maps are made, and its private copies come next.
+    Launch,
     Started(&'e Work),
     Finished(&'e Work),
     End,

@@ -12,8 +12,10 @@ bitflags::bitflags! {
         const OMPT = 1 << 4;
         const CHECK = 1 << 5;
 
-        /// Those that hear each event as it happens, and so must not hear it under a lock.
-        const PROMPT = Self::DEBUG.bits() | Self::INFO.bits() | Self::OMPT.bits() | Self::CHECK.bits();
+        /// Those that get each event as it happens, and so must not be called under a lock.
+        const WITH_CALLBACKS = Self::DEBUG.bits() | Self::INFO.bits() | Self::OMPT.bits() | Self::CHECK.bits();
+        const WITH_TIMES = Self::PROFILE.bits() | Self::OMPT.bits();
+        const WITH_NAMES = Self::PROFILE.bits() | Self::INFO.bits();
     }
 }
 
@@ -22,12 +24,6 @@ static CURRENT: AtomicU32 = AtomicU32::new(0);
 #[inline(always)]
 pub fn is_on() -> bool {
     CURRENT.load(Ordering::Relaxed) != 0
-}
-
-/// Whether the summary is the only one.
-#[inline(always)]
-pub fn only_counts() -> bool {
-    Listeners::current() == Listeners::SUMMARY
 }
 
 impl Listeners {

@@ -1,26 +1,19 @@
-//! Everything that the runtime tells the user: messages, and the listeners to its stream of events.
+//! Everything that the runtime tells the user: messages, and the listeners that read each construct's trace.
 
-pub mod check;
-mod clock;
-mod count;
-pub mod debug;
-mod digest;
 pub mod event;
-pub mod info;
-mod ledger;
+mod lifecycle;
 mod listeners;
+mod names;
 pub mod occupancy;
-pub mod ompt;
 mod origin;
 mod output;
-mod profile;
 pub mod report;
-mod reports;
-mod session;
-mod summary;
+mod sinks;
+mod thread_stats;
+mod trace;
 
-pub use count::Count;
-pub use listeners::{is_on, only_counts};
+pub use lifecycle::{Frozen, Reports, abandon, finish, freeze, tell_of_device};
+pub use listeners::is_on;
 pub use origin::{Origin, OriginCache};
-pub use reports::{Frozen, Reports, finish, freeze, tell_of_device};
-pub use session::{Session, Watch};
+pub use sinks::{check, debug, info, ompt};
+pub use trace::{MaybeTrace, NoTrace, Trace};

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::listeners::Listeners;
 use crate::support::sync::{Mutex, Rank};
 
 const DEVICES: usize = 1 << u8::BITS;
@@ -16,16 +17,20 @@ pub(super) static BLOCKS: Mutex<Blocks> = Mutex::new(Rank::Blocks, BTreeMap::new
 
 #[inline]
 pub(super) fn add(device: u8, bytes: usize) {
-    let held = HELD[usize::from(device)].fetch_add(bytes, Ordering::Relaxed).wrapping_add(bytes);
-    let peak = &PEAK[usize::from(device)];
-    if held > peak.load(Ordering::Relaxed) {
-        peak.fetch_max(held, Ordering::Relaxed);
+    if bytes > 0 && Listeners::current().contains(Listeners::SUMMARY) {
+        let held = HELD[usize::from(device)].fetch_add(bytes, Ordering::Relaxed).wrapping_add(bytes);
+        let peak = &PEAK[usize::from(device)];
+        if held > peak.load(Ordering::Relaxed) {
+            peak.fetch_max(held, Ordering::Relaxed);
+        }
     }
 }
 
 #[inline]
-pub(super) fn remove(device: u8, bytes: usize) {
-    HELD[usize::from(device)].fetch_sub(bytes, Ordering::Relaxed);
+pub fn remove(device: u8, bytes: usize) {
+    if bytes > 0 && Listeners::current().contains(Listeners::SUMMARY) {
+        HELD[usize::from(device)].fetch_sub(bytes, Ordering::Relaxed);
+    }
 }
 
 /// Each device that has held any.

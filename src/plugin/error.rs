@@ -10,6 +10,8 @@ pub enum OpenError {
     NoEntryPoint,
     #[error("it gave no table, or one too short for any version of the plugin interface")]
     Table,
+    #[error("its table states revision 0 of the plugin interface; set `version` to Omptarget_ABI_VERSION")]
+    Revision,
     #[error("its table has no {0} function")]
     Missing(&'static str),
     #[error("it is a classic plugin, but does not export {0}")]

@@ -167,7 +167,7 @@ impl Plugin {
 
     /// # Safety
     /// Every address in `ops` is valid for what the operation does with it.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn submit(&self, device: u32, ops: &[Op]) -> Result<(), Box<Fault>> {
         // SAFETY: the caller's promise.
         unsafe { forward!(self, submit(device, ops)) }

@@ -3,16 +3,15 @@
 mod classic;
 mod discovery;
 mod error;
-mod fused;
+mod interop;
 mod loaded;
 mod matching;
 mod native;
 mod queued;
 mod services;
 
-pub use discovery::load_driver_for;
-pub use discovery::{Discovery, discover, remember_location};
+pub use discovery::{Discovery, discover, load_driver_for, remember_location};
 pub use error::OpenError;
-pub use fused::FusedBatch;
+pub use interop::Loan;
 pub use loaded::{Plugin, StagedImage};
-pub use queued::{Begun, Loan};
+pub use queued::{QueuedBatch, Queueing};

@@ -29,8 +29,8 @@ impl Native {
     /// # Safety
     /// `get` is the entry point of a plugin that is never unloaded.
     pub unsafe fn new(get: GetPlugin) -> Result<Self, OpenError> {
-        // SAFETY: the caller's promise. The table is read only as far as its size says, and zeros are
-        // null functions.
+        // SAFETY: the caller's promise. The table is read only as far as its size and its revision
+        // say, and zeros are null functions.
         let table = unsafe {
             let given = get(&SERVICES);
             let size = given.cast::<usize>().as_ref().copied().unwrap_or(0);
@@ -38,7 +38,13 @@ impl Native {
                 return Err(OpenError::Table);
             }
             let mut table = mem::zeroed::<PluginTable>();
-            let length = size.min(size_of::<PluginTable>());
+            let length = size.min(match (&raw const (*given).version).read() {
+                0 => return Err(OpenError::Revision),
+                1 => mem::offset_of!(PluginTable, load_driver),
+                _ => size_of::<PluginTable>(),
+            });
+            // A size that ends within a function's pointer leaves that function out.
+            let length = length - length % size_of::<usize>();
             ptr::copy_nonoverlapping(given.cast::<u8>(), (&raw mut table).cast(), length);
             table
         };
@@ -53,8 +59,8 @@ impl Native {
         if table.lend.is_some() {
             require!(wait_for_loan end_loan);
         }
-        if table.begin_fused.is_some() {
-            require!(wait_for_uploads wait_for_kernel finish_downloads end_fused);
+        if table.queue.is_some() {
+            require!(query wait drop_downloads release);
         }
         Ok(Self { submit: table.submit.ok_or(OpenError::Missing("submit"))?, table: Box::new(table) })
     }
@@ -131,7 +137,7 @@ impl Native {
 
     /// # Safety
     /// Every address in `ops` is valid for what the operation does with it.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn submit(&self, device: u32, ops: &[Op]) -> Result<(), Box<Fault>> {
         // SAFETY: the caller's promise.
         unsafe { Fault::catch(|fault| (self.submit)(device, ops.as_ptr(), ops.len(), fault)) }

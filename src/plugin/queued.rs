@@ -1,89 +1,133 @@
-//! A plugin's optional functions: batches that end later, and handles for interop objects.
+//! A plugin's optional functions for batches: queueing them, and describing and timing their work.
 
 use std::ffi::c_void;
-use std::ptr;
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+use std::{ptr, thread};
 
 use omptarget_plugin::Fault;
-use omptarget_plugin::abi::Handles;
-use omptarget_plugin::batch::{Granted, Launch, Op};
+use omptarget_plugin::batch::{Granted, Launch, Mode, Op, Stage};
+use omptarget_plugin::timing::Interval;
 
 use super::Plugin;
 use super::native::{Native, function};
 
-/// A batch that may still be running.
-pub struct Begun {
-    plugin: &'static Native,
-    handle: *mut c_void,
+/// How often to ask a plugin that has no way to wait.
+const POLL_INTERVAL: Duration = Duration::from_micros(50);
+
+/// What a plugin can start without waiting for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Queueing {
+    Nothing,
+    /// It has `begin` and `poll`. They take no downloads, and only one thread may poll a batch.
+    Kernels,
+    Everything,
 }
 
-/// A foreign runtime's handles. Dropping it gives them back.
-pub struct Loan {
+/// A batch that may still be running. Dropping it releases it.
+pub struct QueuedBatch {
     plugin: &'static Native,
-    handle: *mut c_void,
-    pub handles: Handles,
+    token: *mut c_void,
+    /// For a batch from `begin`: whether `poll` has ended it.
+    is_gone: Option<AtomicBool>,
 }
+
+// SAFETY: the plugin interface lets any thread use a token. A batch from `begin` is never shared.
+unsafe impl Send for QueuedBatch {}
+// SAFETY: as above.
+unsafe impl Sync for QueuedBatch {}
 
 impl Plugin {
-    pub fn can_begin(&self) -> bool {
-        self.native().is_some_and(|plugin| plugin.table.begin.is_some())
+    pub fn queueing(&self) -> Queueing {
+        match self.native() {
+            Some(plugin) if plugin.table.queue.is_some() => Queueing::Everything,
+            Some(plugin) if plugin.table.begin.is_some() => Queueing::Kernels,
+            _ => Queueing::Nothing,
+        }
     }
 
     /// # Safety
-    /// As for `submit`, and the plugin `can_begin`. The device memory stays until the batch is done.
-    pub unsafe fn begin(&'static self, device: u32, ops: &[Op]) -> Result<Begun, Box<Fault>> {
-        let (plugin, mut handle) = (self.native().expect("it can begin"), ptr::null_mut());
+    /// As for `submit`, and the plugin's `queueing` allows the batch. The memory stays while the batch uses it.
+    pub unsafe fn queue(&'static self, device: u32, ops: &[Op]) -> Result<QueuedBatch, Box<Fault>> {
+        let (plugin, mut token) = (self.native().expect("it can queue"), ptr::null_mut());
+        let (queue, is_gone) = match plugin.table.queue {
+            Some(queue) => (queue, None),
+            None => (function!(plugin, begin), Some(AtomicBool::new(false))),
+        };
         // SAFETY: the caller's promise.
-        unsafe {
-            Fault::catch(|fault| {
-                function!(plugin, begin)(device, ops.as_ptr(), ops.len(), &mut handle, fault)
-            })
-        }?;
-        Ok(Begun { plugin, handle })
+        unsafe { Fault::catch(|fault| queue(device, ops.as_ptr(), ops.len(), &mut token, fault)) }?;
+        Ok(QueuedBatch { plugin, token, is_gone })
+    }
+
+    /// Asks for the times of this thread's next batch. An empty slice withdraws the request.
+    ///
+    /// # Safety
+    /// `times` is left alone until that batch is done.
+    pub unsafe fn request_times(&self, times: &mut [Interval]) {
+        if let Some(request) = self.native().and_then(|plugin| plugin.table.request_times) {
+            // SAFETY: the caller's promise.
+            unsafe { request(times.as_mut_ptr(), times.len()) };
+        }
     }
 
     /// # Safety
     /// The launch's kernel is of a loaded image.
     pub unsafe fn describe_launch(&self, device: u32, launch: &Launch) -> Granted {
-        let mut granted = Granted::ONE;
-        if let Some(describe) = self.native().and_then(|plugin| plugin.table.describe_launch) {
-            // SAFETY: the caller's promise.
-            unsafe { describe(device, launch, &mut granted) };
-        }
-        granted
-    }
-
-    /// `None` if the plugin has nothing to lend.
-    pub fn lend(&'static self, device: u32, with_queue: bool) -> Result<Option<Loan>, Box<Fault>> {
-        let Some((plugin, Some(lend))) = self.native().map(|plugin| (plugin, plugin.table.lend)) else {
-            return Ok(None);
+        let Some(describe) = self.native().and_then(|plugin| plugin.table.describe_launch) else {
+            return Granted::ONE;
         };
-        let (mut handles, mut handle) = (Handles::default(), ptr::null_mut());
-        // SAFETY: all three results can be written.
-        unsafe { Fault::catch(|fault| lend(device, with_queue, &mut handles, &mut handle, fault)) }?;
-        Ok(Some(Loan { plugin, handle, handles }))
+        let mut granted = MaybeUninit::new(Granted::ONE);
+        // SAFETY: the caller's promise. The mode is read as a number, since C may have written any.
+        unsafe {
+            describe(device, launch, granted.as_mut_ptr());
+            let mode = &raw mut (*granted.as_mut_ptr()).mode;
+            mode.write(Mode::from_number(mode.cast::<u32>().read()).unwrap_or(Granted::ONE.mode));
+            granted.assume_init()
+        }
     }
 }
 
-impl Begun {
-    /// Gives the batch back unless it is done.
-    pub fn poll(self) -> Result<Option<Self>, Box<Fault>> {
+impl QueuedBatch {
+    pub fn is_done(&self) -> Result<bool, Box<Fault>> {
+        let query = match &self.is_gone {
+            None => function!(self.plugin, query),
+            Some(is_gone) if is_gone.load(Ordering::Relaxed) => return Ok(true),
+            Some(_) => function!(self.plugin, poll),
+        };
         let mut is_done = false;
-        // SAFETY: the handle is live, since `self` is used up by the call that ends it.
-        unsafe { Fault::catch(|fault| function!(self.plugin, poll)(self.handle, &mut is_done, fault)) }?;
-        Ok((!is_done).then_some(self))
+        // SAFETY: the token is live.
+        let outcome = unsafe { Fault::catch(|fault| query(self.token, &mut is_done, fault)) };
+        if let Some(is_gone) = &self.is_gone {
+            is_gone.store(is_done || outcome.is_err(), Ordering::Relaxed);
+        }
+        outcome.map(|()| is_done)
+    }
+
+    /// `Stage` says when each may be waited for.
+    pub fn wait(&self, stage: Stage) -> Result<(), Box<Fault>> {
+        if self.is_gone.is_none() {
+            // SAFETY: the token is live.
+            return unsafe { Fault::catch(|fault| function!(self.plugin, wait)(self.token, stage, fault)) };
+        }
+        while !self.is_done()? {
+            thread::sleep(POLL_INTERVAL);
+        }
+        Ok(())
+    }
+
+    /// The batch has downloads, and its kernel is done.
+    pub fn drop_downloads(&self) -> Result<(), Box<Fault>> {
+        // SAFETY: the token is live.
+        unsafe { Fault::catch(|fault| function!(self.plugin, drop_downloads)(self.token, fault)) }
     }
 }
 
-impl Loan {
-    pub fn wait(&self) -> Result<(), Box<Fault>> {
-        // SAFETY: the handle is live until `self` is dropped.
-        unsafe { Fault::catch(|fault| function!(self.plugin, wait_for_loan)(self.handle, fault)) }
-    }
-}
-
-impl Drop for Loan {
+impl Drop for QueuedBatch {
     fn drop(&mut self) {
-        // SAFETY: this is the handle's last use.
-        unsafe { function!(self.plugin, end_loan)(self.handle) }
+        if self.is_gone.is_none() {
+            // SAFETY: this is the token's last use.
+            unsafe { function!(self.plugin, release)(self.token) }
+        }
     }
 }

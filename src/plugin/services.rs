@@ -1,13 +1,22 @@
 //! What the runtime offers to plugins.
 
 use std::borrow::Cow;
-use std::slice;
+use std::{mem, slice};
 
-use omptarget_plugin::abi::{LogLevel, Services};
+use omptarget_plugin::abi::{ABI_VERSION, LogLevel, Services};
 
 use crate::observe::{self, report};
 
-pub(super) static SERVICES: Services = Services { size: size_of::<Services>(), log, fatal, write_reports };
+type Log<Level> = unsafe extern "C" fn(Level, *const u8, usize);
+
+pub(super) static SERVICES: Services = Services {
+    size: size_of::<Services>(),
+    // SAFETY: `LogLevel` is passed as a `u32`.
+    log: unsafe { mem::transmute::<Log<u32>, Log<LogLevel>>(log) },
+    fatal,
+    write_reports,
+    version: ABI_VERSION,
+};
 
 /// # Safety
 /// There are that many bytes.
@@ -16,13 +25,11 @@ unsafe fn read<'t>(text: *const u8, length: usize) -> Cow<'t, str> {
     String::from_utf8_lossy(unsafe { slice::from_raw_parts(text, length) })
 }
 
-unsafe extern "C" fn log(level: LogLevel, text: *const u8, length: usize) {
+/// A level that this revision does not know counts as `Debug`.
+unsafe extern "C" fn log(level: u32, text: *const u8, length: usize) {
     // SAFETY: the plugin passes that many bytes.
     let text = unsafe { read(text, length) };
-    match level {
-        LogLevel::Warning => report::warn(&text),
-        LogLevel::Debug => tracing::debug!("{text}"),
-    }
+    if level == LogLevel::Warning as u32 { report::warn(&text) } else { tracing::debug!("{text}") }
 }
 
 unsafe extern "C" fn fatal(text: *const u8, length: usize) -> ! {

@@ -111,7 +111,7 @@ impl Loaded {
     /// Compilers up to clang 17 list constructors as entries. Later images have their own.
     pub fn construct(&self) -> Result<(), Box<Fault>> {
         let calls = self.indirect_calls();
-        list::with_room(|| self.image.construct(&calls))?;
+        list::with_retry(|| self.image.construct(&calls))?;
         self.found()
             .filter(|(item, _)| item.kind == ItemKind::Constructor)
             .try_for_each(|(_, kernel)| self.run(kernel))

@@ -171,11 +171,11 @@ fn resolve(
     compiler: Compiler,
     items: Arc<[Item]>,
 ) -> Result<Loaded, Box<Fault>> {
-    list::with_room(|| image.load())?;
+    list::with_retry(|| image.load())?;
     stopping::note_load(device.device);
     let address_of = |item: &Item| {
         let kind = if table_kind(item).is_some() { SymbolKind::Variable } else { SymbolKind::Kernel };
-        match list::with_room(|| image.find(kind, &item.name, item.occurrence)) {
+        match list::with_retry(|| image.find(kind, &item.name, item.occurrence)) {
             Ok(holder) if item.kind == ItemKind::Indirect => read_pointer(device, holder).map(Some),
             Ok(address) => Ok(Some(address)),
             // The linker drops what no kernel uses. A missing kernel is reported if it is launched.

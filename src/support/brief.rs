@@ -1,18 +1,26 @@
-//! The lock under `BriefMutex`, made to need few atomic operations: each costs as much as a hundred others.
+//! The lock under `BriefMutex`. It needs few atomic operations, because each costs as much as a hundred others.
 //!
-//! Its waiters poll, so unlocking is a plain store. In a process with one thread so is locking, as it
-//! is for glibc's mutexes.
+//! Unlocking is a load and a plain store. In a process with one thread so is locking, as it is for glibc's mutexes.
+//! A waiter spins, then yields, then sleeps. The holder hands the lock directly to a sleeper, so that a thread which
+//! locks again at once cannot starve it.
 
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, Ordering};
 use std::time::Duration;
 use std::{hint, ptr, thread};
 
 use lock_api::{GuardNoSend, RawMutex};
 
-/// A few microseconds of the one, some tens of the other, and then sleep.
+/// A few microseconds of the one, and some tens of the other.
 const SPINS: u32 = 64;
-const YIELDS: u32 = SPINS + 64;
-const NAP: Duration = Duration::from_micros(50);
+const YIELDS: u32 = 64;
+/// A holder can miss a thread that goes to sleep just as it unlocks, so each sleep has a limit, which doubles.
+const FIRST_SLEEP: Duration = Duration::from_millis(1);
+const LONGEST_SLEEP: Duration = Duration::from_millis(128);
+
+const UNLOCKED: u32 = 0;
+const LOCKED: u32 = 1;
+/// Unlocked, but only for a thread that has waited long enough to sleep.
+const HANDED_OVER: u32 = 2;
 
 pub type Lock<T> = lock_api::Mutex<Flag, T>;
 pub type Guard<'a, T> = lock_api::MutexGuard<'a, Flag, T>;
@@ -36,22 +44,25 @@ fn is_single_threaded() -> bool {
     unsafe { &*IS_SINGLE_THREADED.load(Ordering::Relaxed) }.load(Ordering::Relaxed) != 0
 }
 
-pub struct Flag(AtomicBool);
+pub struct Flag {
+    state: AtomicU32,
+    may_have_sleepers: AtomicBool,
+}
 
-// SAFETY: only one thread can change the flag from false to true. The only thread needs no atomic step
-// for that, and one that it starts later sees what it has stored.
+// SAFETY: only one thread can change the state to `LOCKED`. The only thread needs no atomic step for that, and
+// one that it starts later sees what it has stored.
 unsafe impl RawMutex for Flag {
-    const INIT: Self = Self(AtomicBool::new(false));
+    const INIT: Self = Self { state: AtomicU32::new(UNLOCKED), may_have_sleepers: AtomicBool::new(false) };
 
     type GuardMarker = GuardNoSend;
 
     #[inline(always)]
     fn try_lock(&self) -> bool {
         if !is_single_threaded() {
-            return !self.0.swap(true, Ordering::Acquire);
+            return self.take(UNLOCKED);
         }
-        let was_free = !self.0.load(Ordering::Acquire);
-        self.0.store(true, Ordering::Relaxed);
+        let was_free = self.state.load(Ordering::Acquire) == UNLOCKED;
+        self.state.store(LOCKED, Ordering::Relaxed);
         was_free
     }
 
@@ -64,21 +75,57 @@ unsafe impl RawMutex for Flag {
 
     #[inline(always)]
     unsafe fn unlock(&self) {
-        self.0.store(false, Ordering::Release);
+        if self.may_have_sleepers.load(Ordering::Relaxed) {
+            return self.hand_over();
+        }
+        self.state.store(UNLOCKED, Ordering::Release);
     }
 }
 
 impl Flag {
+    #[inline(always)]
+    fn take(&self, from: u32) -> bool {
+        self.state.compare_exchange(from, LOCKED, Ordering::Acquire, Ordering::Relaxed).is_ok()
+    }
+
     #[cold]
     fn wait(&self) {
-        let mut attempts = 0;
-        while self.0.load(Ordering::Relaxed) || !self.try_lock() {
-            match attempts {
-                ..SPINS => hint::spin_loop(),
-                SPINS..YIELDS => thread::yield_now(),
-                YIELDS.. => thread::sleep(NAP),
+        for attempt in 0..SPINS + YIELDS {
+            if self.state.load(Ordering::Relaxed) == UNLOCKED && self.take(UNLOCKED) {
+                return;
             }
-            attempts = attempts.saturating_add(1);
+            if attempt < SPINS { hint::spin_loop() } else { thread::yield_now() }
+        }
+        let mut limit = FIRST_SLEEP;
+        loop {
+            self.may_have_sleepers.store(true, Ordering::SeqCst);
+            match self.state.load(Ordering::SeqCst) {
+                LOCKED => {
+                    let timeout = libc::timespec { tv_sec: 0, tv_nsec: limit.subsec_nanos().into() };
+                    self.futex(libc::FUTEX_WAIT, LOCKED, &timeout);
+                    limit = LONGEST_SLEEP.min(2 * limit);
+                }
+                // Other threads may still be asleep.
+                free if self.take(free) => return self.may_have_sleepers.store(true, Ordering::Relaxed),
+                _ => {}
+            }
+        }
+    }
+
+    /// The kernel wakes sleepers in order. It also knows if there is none, as in a child after `fork`.
+    #[cold]
+    fn hand_over(&self) {
+        self.may_have_sleepers.store(false, Ordering::Relaxed);
+        self.state.store(HANDED_OVER, Ordering::SeqCst);
+        if self.futex(libc::FUTEX_WAKE, 1, ptr::null()) <= 0 {
+            let _ = self.state.compare_exchange(HANDED_OVER, UNLOCKED, Ordering::AcqRel, Ordering::Relaxed);
+        }
+    }
+
+    fn futex(&self, operation: libc::c_int, value: u32, timeout: *const libc::timespec) -> libc::c_long {
+        // SAFETY: the state is a live 32-bit word, and the timeout is null or valid.
+        unsafe {
+            libc::syscall(libc::SYS_futex, &self.state, operation | libc::FUTEX_PRIVATE_FLAG, value, timeout)
         }
     }
 }
@@ -109,5 +156,28 @@ pub fn thread() -> usize {
     // SAFETY: pthread_self has no preconditions.
     unsafe {
         libc::pthread_self() as usize
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `cargo xtask test` runs this under ThreadSanitizer too.
+    #[test]
+    fn threads_that_spin_and_threads_that_sleep_exclude_each_other() {
+        static COUNT: Lock<u32> = Lock::new(0);
+        let count = || {
+            for round in 0..20_000 {
+                let mut count = COUNT.try_lock().unwrap_or_else(|| COUNT.lock());
+                let seen = *count;
+                if round % 500 == 0 {
+                    thread::sleep(2 * FIRST_SLEEP);
+                }
+                *count = seen + 1;
+            }
+        };
+        [(); 4].map(|()| thread::spawn(count)).into_iter().for_each(|thread| thread.join().unwrap());
+        assert_eq!(*COUNT.lock(), 80_000);
     }
 }

@@ -36,10 +36,11 @@ impl<V: Copy> Memo<V> {
 
     #[inline(always)]
     pub fn get(&self, key: Key) -> Option<V> {
-        match self.slots.get(self.home(key))? {
-            Some((other, value)) if *other == key => Some(*value),
-            _ => self.get_displaced(key).copied(),
-        }
+        let value = match self.slots.get(self.home(key))? {
+            Some((other, value)) if *other == key => value,
+            _ => self.get_displaced(key)?,
+        };
+        Some(*value)
     }
 
     #[cold]

@@ -57,29 +57,65 @@ unsafe extern "C" {
     static etext: u8;
 
     fn _Unwind_Backtrace(
-        visit: unsafe extern "C" fn(*mut c_void, *mut usize) -> c_int,
-        found: *mut usize,
+        visit: unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int,
+        data: *mut c_void,
     ) -> c_int;
-    fn _Unwind_GetIP(frame: *mut c_void) -> usize;
+    fn _Unwind_GetIPInfo(frame: *mut c_void, is_interrupted: *mut c_int) -> usize;
 }
 
-/// Where the call into the runtime will return to, or 0. It takes about a microsecond.
-pub fn outside_caller() -> usize {
-    unsafe extern "C" fn visit(frame: *mut c_void, found: *mut usize) -> c_int {
+struct Frame {
+    address: usize,
+    /// By a signal, whose handler is in the frames that came before.
+    is_interrupted: bool,
+}
+
+impl Frame {
+    fn is_in_runtime(&self) -> bool {
+        (&raw const __ehdr_start as usize..&raw const etext as usize).contains(&self.address)
+    }
+}
+
+/// The innermost frame that `is_wanted`. It takes about a microsecond.
+fn find_frame<F: FnMut(&Frame) -> bool>(is_wanted: F) -> Option<Frame> {
+    unsafe extern "C" fn visit<F: FnMut(&Frame) -> bool>(frame: *mut c_void, search: *mut c_void) -> c_int {
         const GO_ON: c_int = 0;
         const STOP: c_int = 4;
-        // SAFETY: the unwinder passes its frame, and the place that it was given.
-        unsafe {
-            let address = _Unwind_GetIP(frame);
-            if (&raw const __ehdr_start as usize..&raw const etext as usize).contains(&address) {
-                return GO_ON;
-            }
-            *found = address;
-        }
-        STOP
+        let mut is_interrupted = 0;
+        // SAFETY: the unwinder passes its frame, and the search that it was given.
+        let (address, (is_wanted, found)) = unsafe {
+            (_Unwind_GetIPInfo(frame, &mut is_interrupted), &mut *search.cast::<(F, Option<Frame>)>())
+        };
+        *found = Some(Frame { address, is_interrupted: is_interrupted != 0 }).filter(is_wanted);
+        if found.is_some() { STOP } else { GO_ON }
     }
-    let mut found = 0;
-    // SAFETY: `found` lives through the call.
-    unsafe { _Unwind_Backtrace(visit, &mut found) };
-    found
+    let mut search = (is_wanted, None::<Frame>);
+    // SAFETY: `search` lives through the call.
+    unsafe { _Unwind_Backtrace(visit::<F>, (&raw mut search).cast()) };
+    search.1
+}
+
+/// Where the call into the runtime will return to, or 0.
+pub fn outside_caller() -> usize {
+    find_frame(|frame| !frame.is_in_runtime()).map_or(0, |frame| frame.address)
+}
+
+/// Whether a signal handler is running that may have stopped the runtime halfway. Either it has interrupted a call
+/// into the runtime, or it handles a memory fault, which may be in one of a plugin's threads.
+pub fn is_handling_signal_in_runtime() -> bool {
+    let mut is_in_handler = false;
+    let interrupted_call = find_frame(|frame| {
+        is_in_handler |= frame.is_interrupted;
+        is_in_handler && frame.is_in_runtime()
+    });
+    interrupted_call.is_some() || is_in_handler && [libc::SIGSEGV, libc::SIGBUS].into_iter().any(is_blocked)
+}
+
+/// A signal is blocked while its handler runs.
+fn is_blocked(signal: c_int) -> bool {
+    let mut blocked = MaybeUninit::uninit();
+    // SAFETY: the first call fills in the set, and changes nothing.
+    unsafe {
+        libc::pthread_sigmask(libc::SIG_BLOCK, ptr::null(), blocked.as_mut_ptr());
+        libc::sigismember(blocked.as_ptr(), signal) == 1
+    }
 }

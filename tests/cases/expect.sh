@@ -39,3 +39,10 @@ embedded() { sed -n 's,^//| ,,p' "$SRC"; }
 
 # by_gpu CUDA AMDGPU: prints the word for this kind of device, and nothing for the host.
 by_gpu() { case $DEVICE in cuda) echo "$1" ;; amdgpu) echo "$2" ;; esac; }
+
+# wrap_host_plugin FLAG...: builds the case as a plugin (see plugins/wrapper.h), which later programs then use.
+wrap_host_plugin() {
+  mkdir -p wrapper && export LIBOMPTARGET_PLUGIN_PATH=$PWD/wrapper &&
+    cc -shared -fPIC -I"$PREFIX/include" -DWRAPPER="\"$PREFIX/lib/omptarget/libomptarget.rtl.x86_64.so\"" "$@" "$SRC" \
+      -o wrapper/libomptarget.rtl.x86_64.so -ldl
+}

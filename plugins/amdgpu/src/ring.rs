@@ -1,7 +1,7 @@
 //! A hardware queue: a ring of AQL packets that several streams may share.
 
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, Once, PoisonError};
 use std::time::Duration;
 use std::{ptr, thread};
 
@@ -23,6 +23,7 @@ pub struct Ring {
     pub address: usize,
     /// The read index when last seen. Its lock also keeps the doorbell from going back.
     read: Mutex<u64>,
+    profiling: Once,
 }
 
 /// Whether a packet waits for all earlier ones of its ring, which may be other streams'.
@@ -57,7 +58,15 @@ impl Ring {
     /// # Safety
     /// `address` is that of a live queue.
     pub unsafe fn at(hsa: &'static Runtime, health: &'static Health, address: usize) -> Self {
-        Self { hsa, health, address, read: Mutex::new(0) }
+        Self { hsa, health, address, read: Mutex::new(0), profiling: Once::new() }
+    }
+
+    /// Makes the GPU note the times of later kernels. If it fails, so does asking for those times.
+    pub fn enable_profiling(&self) {
+        self.profiling.call_once(|| {
+            // SAFETY: the queue is live.
+            let _ = unsafe { call!(self.hsa, hsa_amd_profiling_set_profiler_enabled(self.address as _, 1)) };
+        });
     }
 
     /// # Safety

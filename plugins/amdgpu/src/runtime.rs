@@ -111,6 +111,10 @@ impl Runtime {
         (time.as_nanos() * u128::from(self.ticks_per_second) / 1_000_000_000) as u64
     }
 
+    pub fn nanoseconds(&self, ticks: u64) -> u64 {
+        (u128::from(ticks) * 1_000_000_000 / u128::from(self.ticks_per_second.max(1))) as u64
+    }
+
     #[inline]
     pub fn check(&self, function: &str, status: hsa_status_t) -> Result<()> {
         if status == HSA_STATUS_SUCCESS { Ok(()) } else { Err(self.fault(function, status)) }

@@ -6,13 +6,14 @@ use std::slice;
 use hsa_sys::*;
 use omptarget_gpu::vendor::{Context, Direction, Expected, Marker, Place, Queue, Shape};
 use omptarget_gpu::{Block, Result};
+use omptarget_plugin::timing::{self, Interval};
 use omptarget_plugin::{Fault, log};
 
 use crate::context::HsaContext;
 use crate::executable::{Function, dimensions};
 use crate::pools;
 use crate::ring::{Order, Ring};
-use crate::runtime::call;
+use crate::runtime::{call, get};
 use crate::signals::Chain;
 
 const PAGE: usize = 4096;
@@ -26,6 +27,9 @@ pub struct Stream {
     /// A buffer for a kernel's arguments, and whether a running kernel has it.
     arguments: Range<usize>,
     has_kernel: bool,
+    wants_times: bool,
+    /// The signal of the latest kernel.
+    kernel_signal: hsa_signal_t,
     /// The program's memory that is locked for queued copies, with the GPU's address for each range.
     locked: Vec<(Range<usize>, usize)>,
 }
@@ -33,7 +37,16 @@ pub struct Stream {
 impl Stream {
     pub fn new(context: &'static HsaContext) -> Result<Self> {
         let chain = Chain::new(context.hsa, context.health, context.hsa.settings.initial_signals)?;
-        Ok(Self { context, chain, ring: None, arguments: 0..0, has_kernel: false, locked: Vec::new() })
+        Ok(Self {
+            context,
+            chain,
+            ring: None,
+            arguments: 0..0,
+            has_kernel: false,
+            wants_times: false,
+            kernel_signal: hsa_signal_t::default(),
+            locked: Vec::new(),
+        })
     }
 
     /// # Safety
@@ -224,6 +237,9 @@ impl Queue<HsaContext> for Stream {
         };
         let ring = self.ring.map_or_else(|| self.context.next_ring(), Ok)?;
         self.ring = Some(ring);
+        if self.wants_times {
+            ring.enable_profiling();
+        }
         function.write_arguments(self.argument_buffer(function.buffer_size(arguments))?, shape, arguments);
         self.has_kernel = true;
         let packet = hsa_kernel_dispatch_packet_t {
@@ -240,6 +256,7 @@ impl Queue<HsaContext> for Stream {
             ..Default::default()
         };
         self.chain.step(|after, completion_signal| {
+            self.kernel_signal = completion_signal;
             // SAFETY: the caller's promise. The signals and the arguments stay until the stream is idle.
             unsafe {
                 after.iter().try_for_each(|&signal| ring.barrier(Order::Free, signal, Default::default()))?;
@@ -249,6 +266,24 @@ impl Queue<HsaContext> for Stream {
                 )
             }
         })
+    }
+
+    fn time_next_kernel(&mut self) {
+        self.wants_times = true;
+    }
+
+    fn kernel_time(&mut self) -> Result<Interval> {
+        let HsaContext { hsa, agent, .. } = *self.context;
+        // SAFETY: the signal is live, and the results have these types.
+        let (ticks, ticks_now) = unsafe {
+            (
+                get!(hsa, hsa_amd_profiling_get_dispatch_time(agent, self.kernel_signal) -> hsa_amd_profiling_dispatch_time_t)?,
+                get!(hsa, hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP) -> u64)?,
+            )
+        };
+        let now = timing::now();
+        let on_host = |then: u64| now.saturating_sub(hsa.nanoseconds(ticks_now.saturating_sub(then)));
+        Ok(Interval { start: on_host(ticks.start), end: on_host(ticks.end) })
     }
 
     fn marker(&mut self) -> Result<Option<Marker>> {

@@ -2,12 +2,16 @@
 
 use std::ffi::{c_char, c_void};
 
-use crate::batch::{Granted, Launch, Op};
+use crate::batch::{Granted, Launch, Op, Stage};
+use crate::timing::Interval;
 use crate::{Fault, Text};
 
-/// The revision of this interface. Later revisions only add to the ends of structures and enums,
-/// and the runtime sends a plugin nothing newer than the revision that it states.
+/// The revision of this interface. Each side uses only what both revisions have. Later revisions add only to the
+/// ends of enums, of the two tables, which state their sizes, and of records that are passed one at a time by
+/// pointer. `Op`, `Request`, `Symbol`, `Fault`, `IndirectCall` and `Interval` keep their sizes.
 pub const ABI_VERSION: u32 = 2;
+
+const _: () = assert!(size_of::<Op>() == 40 && size_of::<Request>() == 24 && size_of::<Symbol>() == 16);
 
 /// The name of the one symbol that a plugin exports, a function of type [`GetPlugin`].
 pub const ENTRY_POINT: &std::ffi::CStr = c"omptarget_plugin";
@@ -37,11 +41,13 @@ pub struct Services {
     pub fatal: unsafe extern "C" fn(text: *const u8, length: usize) -> !,
     /// From revision 2. Writes the summary and the profile, before a plugin ends the process for a kernel.
     pub write_reports: extern "C" fn(),
+    /// From revision 2. The runtime's `ABI_VERSION`. A plugin writes no field of a record that is newer.
+    pub version: u32,
 }
 
 /// Where an allocation lives.
 #[repr(u32)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum MemoryKind {
     /// The device's own memory.
     Device,
@@ -53,7 +59,7 @@ pub enum MemoryKind {
 
 /// What to allocate. Freeing repeats the request.
 #[repr(C)]
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Request {
     pub kind: MemoryKind,
     /// Never zero.
@@ -258,26 +264,32 @@ pub struct PluginTable {
     /// `before_stop` runs the images' destructors. The plugin may call it if the driver is about to stop.
     pub load_driver: Option<unsafe extern "C" fn(before_stop: extern "C" fn())>,
 
-    /// Optional, from revision 2, together with the next four. Queues a whole region as one batch: copies
-    /// in, one kernel, then only contiguous downloads. It has read the operations when it returns, and does
-    /// not wait for the kernel. It writes no host memory before `finish_downloads`.
-    pub begin_fused: Option<
+    /// Optional, from revision 2, together with the next four. It takes the place of `begin`. As `submit`, but
+    /// it returns a token for the batch without waiting. The memory that the operations name stays valid.
+    ///
+    /// A batch has at most one kernel, and only contiguous downloads follow it. They write no host memory
+    /// before a wait for `Downloads`, because the runtime may still drop them.
+    pub queue: Option<
         unsafe extern "C" fn(
             device: u32,
             ops: *const Op,
             count: usize,
-            batch: *mut *mut c_void,
+            token: *mut *mut c_void,
             fault: *mut Fault,
         ) -> bool,
     >,
-    /// Waits for the operations before the kernel. Another thread may call it during `wait_for_kernel`.
-    pub wait_for_uploads: Option<unsafe extern "C" fn(batch: *mut c_void, fault: *mut Fault) -> bool>,
-    /// Waits for the kernel, on the thread that began the batch.
-    pub wait_for_kernel: Option<unsafe extern "C" fn(batch: *mut c_void, fault: *mut Fault) -> bool>,
-    /// Makes the downloads if they `are_wanted`. It directly follows `wait_for_kernel`, and the batch has
-    /// no use for the program's memory afterwards.
-    pub finish_downloads:
-        Option<unsafe extern "C" fn(batch: *mut c_void, are_wanted: bool, fault: *mut Fault) -> bool>,
-    /// Gives back what the batch holds. Any thread may call it.
-    pub end_fused: Option<unsafe extern "C" fn(batch: *mut c_void)>,
+    /// Asks, without waiting, whether the device has finished what it was given for a batch.
+    pub query:
+        Option<unsafe extern "C" fn(token: *mut c_void, is_done: *mut bool, fault: *mut Fault) -> bool>,
+    /// Waits until a batch has passed a stage. Several threads may wait at once, and more than once.
+    pub wait: Option<unsafe extern "C" fn(token: *mut c_void, stage: Stage, fault: *mut Fault) -> bool>,
+    /// Takes the place of a wait for `Downloads`, if the kernel's results are no longer wanted.
+    pub drop_downloads: Option<unsafe extern "C" fn(token: *mut c_void, fault: *mut Fault) -> bool>,
+    /// Gives back what a batch holds. Any thread may call it.
+    pub release: Option<unsafe extern "C" fn(token: *mut c_void)>,
+
+    /// Optional, from revision 2. Asks for the times of the operations of the next batch that this thread
+    /// submits or queues. The plugin fills in those that it knows, before the batch has passed its last stage.
+    /// A count of 0 withdraws the request.
+    pub request_times: Option<unsafe extern "C" fn(times: *mut Interval, count: usize)>,
 }

@@ -67,6 +67,15 @@ pub enum Mode {
     NoLoop,
 }
 
+impl Mode {
+    /// For a number that comes from C.
+    pub fn from_number(number: u32) -> Option<Self> {
+        [Self::Bare, Self::Generic, Self::GenericAsSpmd, Self::Spmd, Self::NoLoop]
+            .into_iter()
+            .find(|&mode| mode as u32 == number)
+    }
+}
+
 /// What a launch gets.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,4 +120,16 @@ pub enum Op {
     /// Says that a block holds nothing yet, so that the writes to it before the next kernel may be
     /// joined into one that also covers the gaps. Only for a device with `COSTLY_CALLS`.
     Fresh { address: usize, size: usize },
+}
+
+/// A point in a queued batch.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// All that comes before the kernel is done. Only for a batch with a kernel.
+    Uploads,
+    /// The kernel is done. The caller has just queued or queried the batch.
+    Kernel,
+    /// All is done, and the batch no longer uses host memory. With a kernel, it directly follows `Kernel`.
+    Downloads,
 }

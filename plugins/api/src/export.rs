@@ -5,8 +5,9 @@ use std::slice;
 
 use crate::Fault;
 use crate::abi::{ABI_VERSION, DeviceInfo, Handles, IndirectCall, PluginTable, Request, Symbol, SymbolKind};
-use crate::batch::{Granted, Launch, Op};
+use crate::batch::{Granted, Launch, Op, Stage};
 use crate::elf::Machine;
+use crate::timing::{self, Interval, TimeRequest};
 
 /// A plugin. Each function has the contract of the [`PluginTable`] field of its name.
 pub trait Plugin {
@@ -42,28 +43,41 @@ pub trait Plugin {
     /// # Safety
     /// Every address in `ops` is valid for what the operation does with it.
     unsafe fn submit(device: u32, ops: &[Op]) -> Result<(), Box<Fault>>;
+
+    /// As `submit`, after `request_times`. The default suits a device whose work the calling thread does.
+    ///
+    /// # Safety
+    /// As for `submit`.
+    unsafe fn submit_timed(device: u32, ops: &[Op], mut times: TimeRequest) -> Result<(), Box<Fault>> {
+        let mut start = timing::now();
+        for (index, op) in ops.iter().enumerate() {
+            // SAFETY: the caller's promise, and the batch is still running.
+            unsafe {
+                Self::submit(device, slice::from_ref(op))?;
+                let end = timing::now();
+                times.answer(index, Interval { start, end });
+                start = end;
+            }
+        }
+        Ok(())
+    }
 }
 
 /// The optional functions, for a device whose work goes on behind the host's back.
 pub trait QueuedPlugin: Plugin {
-    type Batch: Send;
-    /// Dropping it ends it.
-    type Fused: Send + Sync;
+    /// Dropping it releases it.
+    type Batch: Send + Sync;
     /// Dropping it ends it.
     type Loan: Send;
 
     fn load_driver(before_stop: extern "C" fn());
 
     /// # Safety
-    /// As for `submit`. The device memory stays until the batch is done.
-    unsafe fn begin(device: u32, ops: &[Op]) -> Result<Self::Batch, Box<Fault>>;
-    fn poll(batch: &mut Self::Batch) -> Result<bool, Box<Fault>>;
-    /// # Safety
-    /// As for `submit`. The memory on both sides stays until the batch has ended.
-    unsafe fn begin_fused(device: u32, ops: &[Op]) -> Result<Self::Fused, Box<Fault>>;
-    fn wait_for_uploads(batch: &Self::Fused) -> Result<(), Box<Fault>>;
-    fn wait_for_kernel(batch: &Self::Fused) -> Result<(), Box<Fault>>;
-    fn finish_downloads(batch: &Self::Fused, are_wanted: bool) -> Result<(), Box<Fault>>;
+    /// As for `submit`. The memory on both sides stays until the batch has passed its last stage.
+    unsafe fn queue(device: u32, ops: &[Op], times: Option<TimeRequest>) -> Result<Self::Batch, Box<Fault>>;
+    fn query(batch: &Self::Batch) -> Result<bool, Box<Fault>>;
+    fn wait(batch: &Self::Batch, stage: Stage) -> Result<(), Box<Fault>>;
+    fn drop_downloads(batch: &Self::Batch) -> Result<(), Box<Fault>>;
     fn lend(device: u32, with_queue: bool) -> Result<(Handles, Self::Loan), Box<Fault>>;
     fn wait_for_loan(loan: &Self::Loan) -> Result<(), Box<Fault>>;
     /// # Safety
@@ -121,29 +135,28 @@ pub const fn table_for<P: Plugin>() -> PluginTable {
         end_loan: None,
         describe_launch: None,
         load_driver: None,
-        begin_fused: None,
-        wait_for_uploads: None,
-        wait_for_kernel: None,
-        finish_downloads: None,
-        end_fused: None,
+        queue: None,
+        query: None,
+        wait: None,
+        drop_downloads: None,
+        release: None,
+        request_times: Some(timing::request_times),
     }
 }
 
 #[doc(hidden)]
 pub const fn queued_table_for<P: QueuedPlugin>() -> PluginTable {
     PluginTable {
-        begin: Some(begin::<P>),
-        poll: Some(poll::<P>),
         lend: Some(lend::<P>),
         wait_for_loan: Some(wait_for_loan::<P>),
         end_loan: Some(end_loan::<P>),
         describe_launch: Some(describe_launch::<P>),
         load_driver: Some(load_driver::<P>),
-        begin_fused: Some(begin_fused::<P>),
-        wait_for_uploads: Some(wait_for_uploads::<P>),
-        wait_for_kernel: Some(wait_for_kernel::<P>),
-        finish_downloads: Some(finish_downloads::<P>),
-        end_fused: Some(end_fused::<P>),
+        queue: Some(queue::<P>),
+        query: Some(query::<P>),
+        wait: Some(wait::<P>),
+        drop_downloads: Some(drop_downloads::<P>),
+        release: Some(release::<P>),
         ..table_for::<P>()
     }
 }
@@ -285,32 +298,30 @@ unsafe extern "C" fn unpin<P: Plugin>(device: u32, host: usize, fault: *mut Faul
 
 unsafe extern "C" fn submit<P: Plugin>(device: u32, ops: *const Op, count: usize, fault: *mut Fault) -> bool {
     // SAFETY: the table's contract is the trait's.
-    unsafe { status(P::submit(device, slice::from_raw_parts(ops, count)), fault) }
+    unsafe {
+        if timing::may_be_requested() {
+            return submit_timed::<P>(device, ops, count, fault);
+        }
+        status(P::submit(device, slice::from_raw_parts(ops, count)), fault)
+    }
 }
 
-unsafe extern "C" fn begin<P: QueuedPlugin>(
+#[cold]
+#[inline(never)]
+unsafe extern "C" fn submit_timed<P: Plugin>(
     device: u32,
     ops: *const Op,
     count: usize,
-    batch: *mut *mut c_void,
     fault: *mut Fault,
 ) -> bool {
     // SAFETY: the table's contract is the trait's.
-    unsafe { answer(P::begin(device, slice::from_raw_parts(ops, count)).map(into_handle), batch, fault) }
-}
-
-unsafe extern "C" fn poll<P: QueuedPlugin>(
-    batch: *mut c_void,
-    is_done: *mut bool,
-    fault: *mut Fault,
-) -> bool {
-    // SAFETY: `batch` came from `begin`, one thread has it at a time, and it is not used once it is gone.
     unsafe {
-        let polled = P::poll(&mut *batch.cast());
-        if !matches!(polled, Ok(false)) {
-            drop(Box::from_raw(batch.cast::<P::Batch>()));
-        }
-        answer(polled, is_done, fault)
+        let ops = slice::from_raw_parts(ops, count);
+        let done = match timing::take_request() {
+            Some(times) => P::submit_timed(device, ops, times),
+            None => P::submit(device, ops),
+        };
+        status(done, fault)
     }
 }
 
@@ -354,39 +365,40 @@ extern "C" fn load_driver<P: QueuedPlugin>(before_stop: extern "C" fn()) {
     P::load_driver(before_stop);
 }
 
-unsafe extern "C" fn begin_fused<P: QueuedPlugin>(
+unsafe extern "C" fn queue<P: QueuedPlugin>(
     device: u32,
     ops: *const Op,
     count: usize,
-    batch: *mut *mut c_void,
+    token: *mut *mut c_void,
     fault: *mut Fault,
 ) -> bool {
     // SAFETY: the table's contract is the trait's.
     unsafe {
-        answer(P::begin_fused(device, slice::from_raw_parts(ops, count)).map(into_handle), batch, fault)
+        let batch = P::queue(device, slice::from_raw_parts(ops, count), timing::take_request());
+        answer(batch.map(into_handle), token, fault)
     }
 }
 
-unsafe extern "C" fn wait_for_uploads<P: QueuedPlugin>(batch: *mut c_void, fault: *mut Fault) -> bool {
-    // SAFETY: `batch` came from `begin_fused` and has not ended.
-    unsafe { status(P::wait_for_uploads(&*batch.cast()), fault) }
-}
-
-unsafe extern "C" fn wait_for_kernel<P: QueuedPlugin>(batch: *mut c_void, fault: *mut Fault) -> bool {
-    // SAFETY: `batch` came from `begin_fused` and has not ended.
-    unsafe { status(P::wait_for_kernel(&*batch.cast()), fault) }
-}
-
-unsafe extern "C" fn finish_downloads<P: QueuedPlugin>(
-    batch: *mut c_void,
-    are_wanted: bool,
+unsafe extern "C" fn query<P: QueuedPlugin>(
+    token: *mut c_void,
+    is_done: *mut bool,
     fault: *mut Fault,
 ) -> bool {
-    // SAFETY: `batch` came from `begin_fused` and has not ended.
-    unsafe { status(P::finish_downloads(&*batch.cast(), are_wanted), fault) }
+    // SAFETY: `token` came from `queue` and has not been released.
+    unsafe { answer(P::query(&*token.cast()), is_done, fault) }
 }
 
-unsafe extern "C" fn end_fused<P: QueuedPlugin>(batch: *mut c_void) {
-    // SAFETY: `batch` came from `begin_fused`, and this is its last use.
-    drop(unsafe { Box::from_raw(batch.cast::<P::Fused>()) });
+unsafe extern "C" fn wait<P: QueuedPlugin>(token: *mut c_void, stage: Stage, fault: *mut Fault) -> bool {
+    // SAFETY: `token` came from `queue` and has not been released.
+    unsafe { status(P::wait(&*token.cast(), stage), fault) }
+}
+
+unsafe extern "C" fn drop_downloads<P: QueuedPlugin>(token: *mut c_void, fault: *mut Fault) -> bool {
+    // SAFETY: `token` came from `queue` and has not been released.
+    unsafe { status(P::drop_downloads(&*token.cast()), fault) }
+}
+
+unsafe extern "C" fn release<P: QueuedPlugin>(token: *mut c_void) {
+    // SAFETY: `token` came from `queue`, and this is its last use.
+    drop(unsafe { Box::from_raw(token.cast::<P::Batch>()) });
 }

@@ -16,6 +16,7 @@ pub mod log;
 mod span;
 mod strided;
 mod text;
+pub mod timing;
 pub mod variables;
 
 pub use export::{Plugin, QueuedPlugin, queued_table_for, table_for};

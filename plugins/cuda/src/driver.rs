@@ -85,6 +85,7 @@ functions! {
     cuEventCreate(*mut Handle, c_uint);
     cuEventRecord(Handle, Handle);
     cuEventSynchronize(Handle);
+    cuEventElapsedTime(*mut f32, Handle, Handle);
 }
 
 /// A context, module, function, stream or event. Any thread may use one, which a pointer would not say.

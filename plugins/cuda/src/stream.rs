@@ -1,7 +1,8 @@
 //! A CUDA stream.
 
-use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+use std::{mem, ptr};
 
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use cudarc::driver::sys::CUmemorytype::{CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_HOST};
@@ -9,6 +10,7 @@ use cudarc::driver::sys::{CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUevent_flags, CUresult,
 use omptarget_gpu::vendor::{Context, Direction, Expected, Marker, Place, Queue, Shape};
 use omptarget_gpu::{Block, Result};
 use omptarget_plugin::log;
+use omptarget_plugin::timing::{self, Interval};
 
 use crate::context::CudaContext;
 use crate::driver::{Handle, Status, call, get};
@@ -40,8 +42,19 @@ pub struct Stream {
     /// What a long wait sleeps on.
     sleep_event: Option<Handle>,
     marker_event: Option<Handle>,
+    timers: Option<Timers>,
+    times_next_kernel: bool,
     /// The contexts to which it has tried to get direct access.
     peers: Vec<Handle>,
+}
+
+/// Events that record the time.
+#[derive(Clone, Copy)]
+struct Timers {
+    kernel_start: Handle,
+    kernel_end: Handle,
+    /// Recorded on the idle stream, to relate the GPU's clock to the host's.
+    now: Handle,
 }
 
 impl Stream {
@@ -49,7 +62,15 @@ impl Stream {
         // SAFETY: the context is current.
         let handle =
             unsafe { get!(context.driver, cuStreamCreate(CUstream_flags::CU_STREAM_NON_BLOCKING as u32))? };
-        Ok(Self { context, handle, sleep_event: None, marker_event: None, peers: Vec::new() })
+        Ok(Self {
+            context,
+            handle,
+            sleep_event: None,
+            marker_event: None,
+            timers: None,
+            times_next_kernel: false,
+            peers: Vec::new(),
+        })
     }
 
     /// Records `event` after all work so far, and makes it first if need be.
@@ -61,6 +82,25 @@ impl Stream {
             let event = event.map_or_else(|| get!(driver, cuEventCreate(flags)), Ok)?;
             call!(driver, cuEventRecord(event, self.handle)).map(|()| event)
         }
+    }
+
+    fn timers(&mut self) -> Result<Timers> {
+        // SAFETY: the context is current.
+        let event =
+            || unsafe { get!(self.context.driver, cuEventCreate(CUevent_flags::CU_EVENT_DEFAULT as u32)) };
+        let timers = match self.timers {
+            Some(timers) => timers,
+            None => Timers { kernel_start: event()?, kernel_end: event()?, now: event()? },
+        };
+        Ok(*self.timers.insert(timers))
+    }
+
+    /// The nanoseconds between two events that have happened.
+    fn elapsed(&self, from: Handle, to: Handle) -> Result<u64> {
+        // SAFETY: the events are the driver's own.
+        let milliseconds = unsafe { get!(self.context.driver, cuEventElapsedTime(from, to))? };
+        // This conversion works on the bits, and so does not raise the program's `FE_INEXACT`.
+        Ok((Duration::try_from_secs_f32(milliseconds).unwrap_or_default() / 1000).as_nanos() as u64)
     }
 
     /// The driver's header says that it may refuse a pitch that `cuMemAllocPitch` did not choose.
@@ -225,8 +265,10 @@ impl Queue<CudaContext> for Stream {
         let size = size_of_val(arguments);
         let extra = [BUFFER_POINTER, arguments.as_ptr() as usize, BUFFER_SIZE, &raw const size as usize, END];
         let extra = if arguments.is_empty() { ptr::null() } else { extra.as_ptr() };
+        let timers = mem::take(&mut self.times_next_kernel).then(|| self.timers()).transpose()?;
         // SAFETY: the caller's promise. The driver copies the arguments before it returns.
         unsafe {
+            timers.map_or(Ok(()), |timers| call!(driver, cuEventRecord(timers.kernel_start, self.handle)))?;
             call!(
                 driver,
                 cuLaunchKernel(
@@ -242,8 +284,24 @@ impl Queue<CudaContext> for Stream {
                     ptr::null(),
                     extra
                 )
-            )
+            )?;
+            timers.map_or(Ok(()), |timers| call!(driver, cuEventRecord(timers.kernel_end, self.handle)))
         }
+    }
+
+    fn time_next_kernel(&mut self) {
+        self.times_next_kernel = true;
+    }
+
+    fn kernel_time(&mut self) -> Result<Interval> {
+        let (driver, Timers { kernel_start, kernel_end, now }) = (self.context.driver, self.timers()?);
+        // SAFETY: the stream and the event are the driver's own.
+        unsafe {
+            call!(driver, cuEventRecord(now, self.handle))?;
+            call!(driver, cuEventSynchronize(now))?;
+        }
+        let end = timing::now().saturating_sub(self.elapsed(kernel_end, now)?);
+        Ok(Interval { start: end.saturating_sub(self.elapsed(kernel_start, kernel_end)?), end })
     }
 
     fn marker(&mut self) -> Result<Option<Marker>> {

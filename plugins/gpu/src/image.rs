@@ -196,7 +196,7 @@ impl<C: Context> Image<C> {
         let (kernel, convention) = (self.kernel(kernel)?, Convention::Plain);
         let launch = Launch { kernel, arguments: [].as_ptr(), argument_count: 0, convention, geometry };
         // SAFETY: these kernels take no arguments.
-        unsafe { self.lanes.submit(&[Op::Run(&launch)], self.peers) }
+        unsafe { self.lanes.submit(&[Op::Run(&launch)], self.peers, None) }
     }
 
     fn pointer_in(&self, name: &CStr) -> Result<usize> {
@@ -204,7 +204,7 @@ impl<C: Context> Image<C> {
         let (destination, source) = (&raw mut value as usize, self.variable(name)?);
         let copy = Op::Copy { route: Route::Download, destination, source, size: size_of::<usize>() };
         // SAFETY: the variable is a pointer.
-        unsafe { self.lanes.submit(&[copy], self.peers) }.map(|()| value)
+        unsafe { self.lanes.submit(&[copy], self.peers, None) }.map(|()| value)
     }
 
     /// Writes as much of `value` as the variable has room for, if the image has it.
@@ -225,7 +225,7 @@ impl<C: Context> Image<C> {
     unsafe fn upload(&self, destination: usize, source: *const u8, size: usize) -> Result<()> {
         let copy = Op::Copy { route: Route::Upload, destination, source: source as usize, size };
         // SAFETY: the caller's promise.
-        unsafe { self.lanes.submit(&[copy], self.peers) }
+        unsafe { self.lanes.submit(&[copy], self.peers, None) }
     }
 
     /// Device memory that lasts as long as the image.

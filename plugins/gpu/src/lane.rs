@@ -6,6 +6,8 @@ use std::time::Instant;
 use std::{mem, ptr, slice};
 
 use omptarget_plugin::batch::{Launch, Op, Route};
+use omptarget_plugin::log;
+use omptarget_plugin::timing::TimeRequest;
 
 use crate::device::Device;
 use crate::kernel::Kernel;
@@ -28,6 +30,10 @@ pub struct Lane<C: Context> {
     launched: Vec<Arc<str>>,
     /// Those of them that may make RPC requests.
     served: Vec<RunningKernel<C>>,
+    /// Where the runtime wants the batch's times.
+    times: Option<TimeRequest>,
+    /// The index of the kernel that the queue is timing.
+    timed_op: Option<usize>,
 }
 
 /// Finds another GPU by the plugin's number for it.
@@ -44,10 +50,10 @@ impl<C: Context> Lanes<C> {
         Self { device, idle: Mutex::default() }
     }
 
-    pub fn batch(&'static self) -> Result<Batch<C>> {
+    pub fn batch(&'static self, times: Option<TimeRequest>) -> Result<Batch<C>> {
         self.device.enter()?;
         let idle = lock(&self.idle).pop();
-        let lane = match idle {
+        let mut lane = match idle {
             Some(lane) => lane,
             None => {
                 let transfers = Transfers::new(&self.device).map_err(|fault| self.device.blame(fault))?;
@@ -56,40 +62,34 @@ impl<C: Context> Lanes<C> {
                     launcher: Launcher::new(),
                     launched: Vec::new(),
                     served: Vec::new(),
+                    times: None,
+                    timed_op: None,
                 })
             }
         };
+        (lane.times, lane.timed_op) = (times, None);
         Ok(Batch { lanes: self, lane: Some(lane) })
     }
 
     /// # Safety
     /// Every address in `ops` is valid for what the operation does with it.
-    pub unsafe fn submit(&'static self, ops: &[Op], peers: Peers<C>) -> Result<()> {
+    pub unsafe fn submit(
+        &'static self,
+        ops: &[Op],
+        peers: Peers<C>,
+        times: Option<TimeRequest>,
+    ) -> Result<()> {
         if ops.iter().all(|op| matches!(op, Op::Fresh { .. })) {
             return Ok(());
         }
         let started = Instant::now();
-        self.batch()?.with(|lane| {
-            lane.transfers.must_stage = false;
+        self.batch(times)?.with(|lane| {
             // SAFETY: the caller's promise.
             let kernel = unsafe { lane.queue_all(ops, peers)? };
             lane.transfers.settle()?;
             kernel.inspect(|kernel| kernel.note_run(started.elapsed()));
-            Ok(())
+            lane.wait_for_kernels()
         })
-    }
-
-    /// # Safety
-    /// As for `submit`. The device memory stays until the batch is done.
-    pub unsafe fn begin(&'static self, ops: &[Op], peers: Peers<C>) -> Result<Batch<C>> {
-        let mut batch = self.batch()?;
-        batch.with(|lane| {
-            lane.transfers.must_stage = true;
-            // SAFETY: the caller's promise.
-            unsafe { lane.queue_all(ops, peers)? };
-            lane.transfers.flush_uploads()
-        })?;
-        Ok(batch)
     }
 }
 
@@ -97,17 +97,6 @@ impl<C: Context> Batch<C> {
     pub fn with<T>(&mut self, work: impl FnOnce(&mut Lane<C>) -> Result<T>) -> Result<T> {
         work(self.lane.as_mut().expect("it is there until the drop"))
             .map_err(|fault| self.lanes.device.blame(fault))
-    }
-
-    pub fn poll(&mut self) -> Result<bool> {
-        self.lanes.device.enter()?;
-        self.with(|lane| {
-            let is_done = lane.transfers.queue.poll()?;
-            if is_done {
-                lane.transfers.note_idle()?;
-            }
-            Ok(is_done)
-        })
     }
 }
 
@@ -125,8 +114,22 @@ impl<C: Context> Drop for Batch<C> {
 }
 
 impl<C: Context> Lane<C> {
+    /// Waits for the queue and for the kernels' last requests, and gives the time that was asked for.
+    pub fn wait_for_kernels(&mut self) -> Result<()> {
+        self.transfers.wait()?;
+        self.note_kernels_done();
+        if let Some((op, times)) = self.timed_op.take().zip(self.times.as_mut()) {
+            match self.transfers.queue.kernel_time() {
+                // SAFETY: the batch has not passed its last stage.
+                Ok(time) => unsafe { times.answer(op, time) },
+                Err(fault) => log::warning(&format!("kernels are timed on the host, because {fault}")),
+            }
+        }
+        Ok(())
+    }
+
     /// The queue is idle.
-    pub fn note_kernels_done(&mut self) {
+    fn note_kernels_done(&mut self) {
         // While they still count as running, so that an error in a last request names them.
         self.served.iter().for_each(RunningKernel::wait_for_requests);
         self.launched.drain(..).for_each(|kernel| self.transfers.device.note_end(&kernel));
@@ -142,7 +145,7 @@ impl<C: Context> Lane<C> {
         self.transfers.packed =
             ops.iter().map(fresh_size).filter(|&size| size <= crate::staging::PIECE).sum();
         let (mut kernel, mut has_downloads) = (None, false);
-        for op in ops {
+        for (index, op) in ops.iter().enumerate() {
             let is_download = matches!(
                 op,
                 Op::Copy { route: Route::Download, .. } | Op::Strided { route: Route::Download, .. }
@@ -162,19 +165,20 @@ impl<C: Context> Lane<C> {
                     Op::Store { address, value } => self.transfers.write(address, &value)?,
                     Op::Fill { address, size, byte } => self.transfers.fill(address, size, byte)?,
                     Op::Fresh { address, size } => self.transfers.note_fresh(address..address + size)?,
-                    Op::Run(launch) => kernel = Some(self.launch(&*launch, |_| Ok(()))?),
+                    Op::Run(launch) => kernel = Some(self.launch(index, &*launch, |_| Ok(()))?),
                 }
             }
         }
         Ok(kernel)
     }
 
-    /// `just_before` is called when all that precedes the kernel is queued.
+    /// `op` is the launch's index in its batch. `just_before` is called when all that precedes the kernel is queued.
     ///
     /// # Safety
     /// `launch` holds a kernel of a loaded image and the arguments that it expects.
     pub unsafe fn launch<'k>(
         &mut self,
+        op: usize,
         launch: &Launch,
         just_before: impl FnOnce(&mut Transfers<C>) -> Result<()>,
     ) -> Result<&'k Kernel<C>> {
@@ -188,6 +192,10 @@ impl<C: Context> Lane<C> {
             let shape = self.launcher.prepare(&mut self.transfers, kernel, arguments, &launch.geometry)?;
             just_before(&mut self.transfers)?;
             self.served.extend(kernel.start_serving());
+            if self.times.is_some() {
+                self.transfers.queue.time_next_kernel();
+                self.timed_op = Some(op);
+            }
             self.launcher.launch(&mut self.transfers, kernel, &shape)?;
             self.transfers.busy = Some(kernel.expected());
             Ok(kernel)
@@ -233,7 +241,7 @@ impl<C: Context> Lane<C> {
                     source: source + done,
                     size,
                 };
-                peer.submit(&[fetch], peers)?;
+                peer.submit(&[fetch], peers, None)?;
                 self.transfers.device.enter()?;
                 self.transfers.write(destination + done, &buffer[..])?;
             }

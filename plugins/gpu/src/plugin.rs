@@ -6,17 +6,18 @@ use std::marker::PhantomData;
 use omptarget_plugin::abi::{
     COSTLY_CALLS, DeviceInfo, Handles, IndirectCall, Request, STOPS_AT_EXIT, SymbolKind,
 };
-use omptarget_plugin::batch::{Granted, Launch, Op};
+use omptarget_plugin::batch::{Granted, Launch, Op, Stage};
 use omptarget_plugin::elf::{Elf, Machine};
+use omptarget_plugin::timing::TimeRequest;
 use omptarget_plugin::{Fault, Plugin, QueuedPlugin, log};
 use once_cell::race::OnceBox;
 
 use crate::allocations::warn_if_failed;
 use crate::device::Device;
-use crate::fused::FusedBatch;
 use crate::image::Image;
 use crate::kernel::Kernel;
-use crate::lane::{Batch, Lanes};
+use crate::lane::Lanes;
+use crate::queued::QueuedBatch;
 use crate::vendor::{Context, Gpu};
 use crate::{Result, driver, exit_handlers, rpc};
 
@@ -168,13 +169,17 @@ impl<G: Home> Plugin for GpuPlugin<G> {
 
     unsafe fn submit(device: u32, ops: &[Op]) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { Self::lanes(device)?.submit(ops, Self::lanes) }
+        unsafe { Self::lanes(device)?.submit(ops, Self::lanes, None) }
+    }
+
+    unsafe fn submit_timed(device: u32, ops: &[Op], times: TimeRequest) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::lanes(device)?.submit(ops, Self::lanes, Some(times)) }
     }
 }
 
 impl<G: Home> QueuedPlugin for GpuPlugin<G> {
-    type Batch = Batch<G::Context>;
-    type Fused = FusedBatch<G::Context>;
+    type Batch = QueuedBatch<G::Context>;
     type Loan = Loan<G::Context>;
 
     // With no driver there is nothing to do, and `start` says why.
@@ -187,30 +192,21 @@ impl<G: Home> QueuedPlugin for GpuPlugin<G> {
         }
     }
 
-    unsafe fn begin(device: u32, ops: &[Op]) -> Result<Self::Batch> {
+    unsafe fn queue(device: u32, ops: &[Op], times: Option<TimeRequest>) -> Result<Self::Batch> {
         // SAFETY: the caller's promise.
-        unsafe { Self::lanes(device)?.begin(ops, Self::lanes) }
+        unsafe { QueuedBatch::new(Self::lanes(device)?, ops, Self::lanes, times) }
     }
 
-    fn poll(batch: &mut Self::Batch) -> Result<bool> {
-        batch.poll()
+    fn query(batch: &Self::Batch) -> Result<bool> {
+        batch.query()
     }
 
-    unsafe fn begin_fused(device: u32, ops: &[Op]) -> Result<Self::Fused> {
-        // SAFETY: the caller's promise.
-        unsafe { FusedBatch::begin(Self::lanes(device)?, ops, Self::lanes) }
+    fn wait(batch: &Self::Batch, stage: Stage) -> Result<()> {
+        batch.wait(stage)
     }
 
-    fn wait_for_uploads(batch: &Self::Fused) -> Result<()> {
-        batch.wait_for_uploads()
-    }
-
-    fn wait_for_kernel(batch: &Self::Fused) -> Result<()> {
-        batch.wait_for_kernel()
-    }
-
-    fn finish_downloads(batch: &Self::Fused, are_wanted: bool) -> Result<()> {
-        if are_wanted { batch.finish_downloads() } else { batch.drop_downloads() }
+    fn drop_downloads(batch: &Self::Batch) -> Result<()> {
+        batch.drop_downloads()
     }
 
     fn lend(device: u32, with_queue: bool) -> Result<(Handles, Self::Loan)> {

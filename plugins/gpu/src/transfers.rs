@@ -34,8 +34,6 @@ pub struct Transfers<C: Context> {
     arrivals: Vec<Block>,
     /// How long the queue's work will take. `None` if it is idle.
     pub busy: Option<Expected>,
-    /// The program's memory must be read before a call returns.
-    pub must_stage: bool,
     /// The bytes of the batch's packs.
     pub packed: usize,
 }
@@ -52,7 +50,6 @@ impl<C: Context> Transfers<C> {
             held: Vec::new(),
             arrivals: Vec::new(),
             busy: None,
-            must_stage: false,
             packed: 0,
         })
     }
@@ -80,11 +77,21 @@ impl<C: Context> Transfers<C> {
         }
     }
 
+    /// Queues all that is pending.
+    pub fn flush_all(&mut self) -> Result<()> {
+        self.flush_uploads().and_then(|()| self.flush_downloads())
+    }
+
     /// Queues all that is pending, and waits for it.
     pub fn settle(&mut self) -> Result<()> {
-        self.flush_uploads()?;
-        self.flush_downloads()?;
-        self.drain()
+        self.flush_all().and_then(|()| self.drain())
+    }
+
+    /// Whether the queue is idle. If not, its work has lasted long enough that a wait should sleep.
+    pub fn poll(&mut self) -> Result<bool> {
+        let is_idle = self.busy.is_none() || self.queue.poll()?;
+        self.busy = (!is_idle).then_some(Expected::Long);
+        Ok(is_idle)
     }
 
     /// Waits for what is queued, and leaves downloads in the staging memory.
@@ -98,7 +105,11 @@ impl<C: Context> Transfers<C> {
 
     /// Waits for what is queued, and hands over its downloads. No window is open.
     fn drain(&mut self) -> Result<()> {
-        self.wait().and_then(|()| self.note_idle())
+        self.wait()?;
+        // SAFETY: the promise made for each download, which has now reached the staging memory.
+        self.arrivals.drain(..).for_each(|arrival| unsafe { arrival.copy_on_host() });
+        self.staging.reset();
+        self.queue.unlock_host_memory()
     }
 
     /// The point after every upload so far. `None` if they are done.
@@ -109,14 +120,6 @@ impl<C: Context> Transfers<C> {
         }
         // Staging memory can be allocated only while the queue is idle, and the downloads will need some.
         self.staging.reserve(self.device, 0).map(|()| None)
-    }
-
-    pub fn note_idle(&mut self) -> Result<()> {
-        self.busy = None;
-        // SAFETY: the promise made for each download, which has now reached the staging memory.
-        self.arrivals.drain(..).for_each(|arrival| unsafe { arrival.copy_on_host() });
-        self.staging.reset();
-        self.queue.unlock_host_memory()
     }
 
     /// Drops what is pending, and waits until no queued work uses anybody's memory.
@@ -183,7 +186,7 @@ impl<C: Context> Transfers<C> {
             self.fresh.get(self.fresh_from(destination)).is_some_and(|window| window.covers(&range));
         // SAFETY: the caller's promise.
         unsafe {
-            if !(is_short || self.must_stage || is_fresh) {
+            if !(is_short || is_fresh) {
                 self.close_windows_on(&range)?;
                 if self.copy_directly(Direction::Upload, destination, source, size)? {
                     return Ok(());

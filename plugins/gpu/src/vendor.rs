@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use omptarget_plugin::abi::{DeviceInfo, Handles, MemoryKind};
 use omptarget_plugin::elf::{Elf, Machine};
+use omptarget_plugin::timing::Interval;
 
 use crate::driver::Names;
 use crate::{Block, Result};
@@ -174,6 +175,10 @@ pub trait Queue<C: Context>: Send {
     unsafe fn fill(&mut self, address: usize, size: usize, byte: u8) -> Result<()>;
     /// It has read `arguments` when it returns.
     unsafe fn launch(&mut self, function: &C::Function, shape: &Shape, arguments: &[usize]) -> Result<()>;
+    /// Makes the device note when the next kernel starts and ends.
+    fn time_next_kernel(&mut self);
+    /// The queue is idle. The times of the latest kernel, which it was told to time.
+    fn kernel_time(&mut self) -> Result<Interval>;
     /// The point after all work so far. `None` if that work is known to be done.
     fn marker(&mut self) -> Result<Option<Marker>>;
     fn wait(&mut self, expected: Expected) -> Result<()>;

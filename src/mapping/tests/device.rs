@@ -7,7 +7,7 @@ use omptarget_plugin::batch::{Op, Route};
 use omptarget_plugin::{Fault, FaultKind};
 
 use crate::abi::SourceString;
-use crate::mapping::{Backend, Memory, Receipt, Uploads};
+use crate::mapping::{Backend, Memory, NotCached, QueuedCopies, Receipt, Reservations, Table};
 use crate::observe::Origin;
 use crate::support::Span;
 
@@ -18,8 +18,9 @@ pub struct State {
     pub host: Vec<u8>,
     pub blocks: BTreeMap<usize, Vec<u8>>,
     next_address: usize,
-    /// How many more allocations succeed.
-    pub allocations_left: usize,
+    /// How many blocks the cache has, and how many more the device has.
+    pub cached: usize,
+    pub uncached: usize,
 }
 
 impl State {
@@ -53,8 +54,13 @@ pub struct FakeDevice {
 impl FakeDevice {
     pub fn new(copies_at_once: bool) -> Self {
         let host = (0..HOST_SIZE).map(|index| index as u8).collect();
-        let state =
-            State { host, blocks: BTreeMap::new(), next_address: 1 << 32, allocations_left: usize::MAX };
+        let state = State {
+            host,
+            blocks: BTreeMap::new(),
+            next_address: 1 << 32,
+            cached: usize::MAX / 2,
+            uncached: usize::MAX,
+        };
         Self {
             state: Arc::new(Mutex::new(state)),
             copies_at_once,
@@ -70,12 +76,9 @@ impl FakeDevice {
 }
 
 impl Memory for FakeDevice {
-    fn allocate(&mut self, host: Span) -> Result<(usize, Receipt), Box<Fault>> {
+    fn allocate(&mut self, host: Span) -> Result<(usize, Receipt), NotCached> {
         let mut state = self.state();
-        state.allocations_left = state
-            .allocations_left
-            .checked_sub(1)
-            .ok_or_else(|| Fault::new(FaultKind::OUT_OF_MEMORY, "full"))?;
+        state.cached = state.cached.checked_sub(1).ok_or(NotCached { size: host.size() })?;
         state.next_address += 1 << 16;
         let address = if self.has_fixed_addresses { (host.start + 1) << 16 } else { state.next_address };
         assert!(state.blocks.insert(address, vec![POISON; host.size()]).is_none());
@@ -95,16 +98,19 @@ impl Memory for FakeDevice {
         &mut self,
         hosts: &[Span],
         addresses: &mut Vec<usize>,
-    ) -> Result<(Span, Receipt), Box<Fault>> {
-        if self.state().allocations_left < hosts.len() {
-            return Err(Fault::new(FaultKind::OUT_OF_MEMORY, "full"));
+    ) -> Result<(Span, Receipt), NotCached> {
+        if self.state().cached < hosts.len() {
+            addresses.extend(hosts.iter().map(|_| 0));
+            return Err(NotCached { size: hosts.len() });
         }
-        addresses.extend(hosts.iter().map(|&host| self.allocate(host).unwrap().0));
+        addresses.extend(hosts.iter().map(|&host| self.allocate(host).ok().unwrap().0));
         Ok((Span::at(addresses[0]), Receipt { lane: 0, chunk: 0 }))
     }
 
     fn free(&mut self, address: usize, _: Receipt) {
-        self.state().blocks.remove(&address).expect("a live block");
+        let mut state = self.state();
+        state.blocks.remove(&address).expect("a live block");
+        state.cached += 1;
     }
 
     fn free_member(&mut self, address: usize, receipt: Receipt) {
@@ -131,6 +137,17 @@ impl Backend for FakeDevice {
         self.clone()
     }
 
+    fn grow(&mut self, sizes: impl Iterator<Item = usize>) -> Result<(), (usize, Box<Fault>)> {
+        crate::support::sync::assert_no_lock_held();
+        let mut state = self.state();
+        for index in 0..sizes.count() {
+            let full = || (index, Fault::new(FaultKind::OUT_OF_MEMORY, "full"));
+            (state.uncached, state.cached) =
+                (state.uncached.checked_sub(1).ok_or_else(full)?, state.cached + 1);
+        }
+        Ok(())
+    }
+
     fn origin(&mut self, _: SourceString) -> Origin {
         Origin::UNKNOWN
     }
@@ -153,30 +170,41 @@ impl Backend for FakeDevice {
     }
 }
 
-/// A fused region's copies in. They are made when somebody first waits for them, which is as late as possible.
-pub struct QueuedUploads {
+/// Queued copies. They are made when somebody first waits for them, which is as late as possible.
+pub struct LateCopies {
+    table: Arc<Table>,
     device: FakeDevice,
-    /// The destination, source and size of each.
-    copies: Mutex<Vec<(usize, usize, usize)>>,
+    /// The route, destination, source and size of each.
+    copies: Mutex<Vec<(Route, usize, usize, usize)>>,
 }
 
-impl QueuedUploads {
-    pub fn new(device: &FakeDevice, ops: &[Op]) -> Arc<Self> {
+impl LateCopies {
+    pub fn new(table: &Arc<Table>, device: &FakeDevice, ops: &[Op]) -> Arc<Self> {
         let copies = ops.iter().filter_map(|op| match *op {
-            Op::Copy { route: Route::Upload, destination, source, size } => Some((destination, source, size)),
+            Op::Copy { route, destination, source, size } => Some((route, destination, source, size)),
             Op::Fresh { .. } => None,
             _ => panic!("these tests queue no {op:?}"),
         });
-        Arc::new(Self { device: device.clone(), copies: Mutex::new(copies.collect()) })
+        Arc::new(Self { table: table.clone(), device: device.clone(), copies: Mutex::new(copies.collect()) })
+    }
+
+    pub fn wait(&self) {
+        (self.device.pause)();
+        for (route, destination, source, size) in self.copies.lock().unwrap().drain(..) {
+            self.device.state().copy(route, destination, source, size);
+        }
     }
 }
 
-impl Uploads for QueuedUploads {
-    fn wait(&self) -> Result<(), Box<Fault>> {
-        (self.device.pause)();
-        for (destination, source, size) in self.copies.lock().unwrap().drain(..) {
-            self.device.state().copy(Route::Upload, destination, source, size);
-        }
+impl QueuedCopies for LateCopies {
+    fn complete(&self, reservations: &mut Reservations) -> Result<(), Box<Fault>> {
+        self.wait();
+        self.table.end_reservations(reservations, || self.device.clone());
         Ok(())
     }
+}
+
+/// For `Table::end_fused`.
+pub fn download(device: &mut FakeDevice, ops: Option<&[Op]>) -> Result<(), Box<Fault>> {
+    device.transfer(ops.unwrap_or_default())
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use shuttle::scheduler::{PctScheduler, RandomScheduler};
 use shuttle::{Config, Runner, thread};
 
-use super::device::{FakeDevice, QueuedUploads};
+use super::device::{FakeDevice, LateCopies, download};
 use super::{claim, maps_of};
-use crate::abi::{Claim, Modifiers};
-use crate::mapping::{Backend, Copies, Plan, Table, Uploads};
+use crate::abi::{Claim, Modifiers, Phase};
+use crate::mapping::{Backend, Copies, Plan, Table};
 
 const SCHEDULES: usize = 500;
 const TO_FROM: Modifiers = Modifiers::TO.union(Modifiers::FROM);
@@ -35,13 +35,13 @@ impl World {
     /// As `increment` of one claim, in a fused region if the table allows it. `meanwhile` is part of the kernel.
     fn increment_fused(&mut self, claim: Claim, meanwhile: impl FnOnce(&Self)) {
         let (maps, mut plan) = (maps_of(&[claim]), Plan::default());
-        let copies = self.table.enter_fused(&maps, &mut plan, &mut self.device).unwrap();
-        let uploads =
-            (copies == Copies::Planned).then(|| QueuedUploads::new(&self.device, plan.around_kernel().0));
+        let copies = self.table.plan_copies(Phase::Region, &maps, &mut plan, &mut self.device).unwrap();
+        let uploads = (copies == Copies::Planned)
+            .then(|| LateCopies::new(&self.table, &self.device, plan.around_kernel().0));
         if let Some(uploads) = &uploads {
             thread::yield_now();
-            self.table.offer_fused(uploads.clone(), &mut plan);
-            uploads.wait().unwrap();
+            self.table.offer(uploads.clone(), &mut plan);
+            uploads.wait();
         }
         meanwhile(self);
         thread::yield_now();
@@ -49,12 +49,7 @@ impl World {
         let Some(uploads) = uploads else {
             return self.table.end_region(&maps, &mut plan, &mut self.device).unwrap();
         };
-        let (downloads, mut device) = (plan.around_kernel().1.to_vec(), self.device.clone());
-        self.table
-            .end_fused(&maps, &mut plan, &mut self.device, &*uploads, |are_wanted| {
-                if are_wanted { device.transfer(&downloads) } else { Ok(()) }
-            })
-            .unwrap();
+        self.table.end_fused(&maps, &mut plan, &mut self.device, &*uploads, download).unwrap();
     }
 
     fn increment(&mut self, claims: &[Claim]) {

@@ -1,15 +1,17 @@
 //! Random programs leave the table, the host and the device just as they leave the model.
 
+use std::sync::Arc;
+
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestCaseResult};
 
-use super::device::{FakeDevice, HOST_SIZE, QueuedUploads};
+use super::device::{FakeDevice, HOST_SIZE, LateCopies, download};
 use super::maps_of;
 use super::model::{Byte, Model};
 use super::random::claims;
-use crate::abi::{Attach, Attaching, Claim, Modifiers, Pointee};
+use crate::abi::{Attach, Attaching, Claim, Modifiers, Phase, Pointee};
 use crate::mapping::entry::POINTER;
-use crate::mapping::{Backend, Copies, MapError, Plan, Table, Uploads};
+use crate::mapping::{Backend, Copies, MapError, Plan, Table};
 use crate::support::Span;
 
 #[derive(Clone, Debug)]
@@ -17,6 +19,8 @@ enum Step {
     /// With an attachment of the pointer at the first address to the second.
     Enter(Vec<Claim>, Option<(usize, usize)>),
     Exit(Vec<Claim>),
+    /// The same with `nowait`. Somebody asks about the address while its copies are queued.
+    QueuedExit(Vec<Claim>, usize),
     Update(Vec<Claim>),
     /// A region whose kernel writes to all that it is given.
     Region(Vec<Claim>),
@@ -39,7 +43,8 @@ fn step() -> impl Strategy<Value = Step> {
     let attach = prop::option::of(((0..HOST_SIZE / POINTER).prop_map(|slot| slot * POINTER), 0..HOST_SIZE));
     prop_oneof![
         3 => (claims(&mapping), attach).prop_map(|(claims, attach)| Step::Enter(claims, attach)),
-        4 => claims(&leaving).prop_map(Step::Exit),
+        2 => claims(&leaving).prop_map(Step::Exit),
+        2 => (claims(&leaving), 0..HOST_SIZE).prop_map(|(claims, asked)| Step::QueuedExit(claims, asked)),
         2 => claims(&[(M::TO, 0.5), (M::PRESENT, 0.04)]).prop_map(one_way).prop_map(Step::Update),
         3 => claims(&mapping).prop_map(Step::Region),
         3 => (claims(&mapping), prop::option::of(0..HOST_SIZE)).prop_map(|(claims, asked)| Step::FusedRegion(claims, asked)),
@@ -50,7 +55,7 @@ fn step() -> impl Strategy<Value = Step> {
 }
 
 struct Pair {
-    table: Table,
+    table: Arc<Table>,
     plan: Plan,
     device: FakeDevice,
     model: Model,
@@ -105,20 +110,18 @@ impl Pair {
 
     fn fused_region(&mut self, claims: &[Claim], asked: Option<usize>) -> TestCaseResult {
         let maps = maps_of(claims);
-        let real = self.table.enter_fused(&maps, &mut self.plan, &mut self.device);
+        let real = self.table.plan_copies(Phase::Region, &maps, &mut self.plan, &mut self.device);
         prop_assert_eq!(real.is_ok(), self.model.enter(claims).is_ok(), "{:?}", real);
         let Ok(copies) = real else { return Ok(()) };
         if copies == Copies::Made {
             self.run_kernel(claims);
             self.table.end_region(&maps, &mut self.plan, &mut self.device).unwrap();
         } else {
-            let uploads = QueuedUploads::new(&self.device, self.plan.around_kernel().0);
-            self.table.offer_fused(uploads.clone(), &mut self.plan);
+            let uploads = LateCopies::new(&self.table, &self.device, self.plan.around_kernel().0);
+            self.table.offer(uploads.clone(), &mut self.plan);
             asked.inspect(|&address| _ = self.table.is_present(address));
-            uploads.wait().unwrap();
+            uploads.wait();
             self.run_kernel(claims);
-            let (downloads, mut device) = (self.plan.around_kernel().1.to_vec(), self.device.clone());
-            let download = |are_wanted| if are_wanted { device.transfer(&downloads) } else { Ok(()) };
             self.table.end_fused(&maps, &mut self.plan, &mut self.device, &*uploads, download).unwrap();
         }
         self.model.exit(claims).unwrap();
@@ -147,6 +150,17 @@ impl Pair {
                 table.exit(&maps_of(claims), plan, device).is_ok(),
                 model.exit(claims).is_ok()
             ),
+            Step::QueuedExit(claims, asked) => {
+                let real = table.plan_copies(Phase::Exit, &maps_of(claims), plan, device);
+                prop_assert_eq!(real.is_ok(), model.exit(claims).is_ok());
+                if matches!(real, Ok(Copies::Planned)) {
+                    let copies = LateCopies::new(table, device, plan.copies());
+                    table.offer(copies.clone(), plan);
+                    table.is_present(*asked);
+                    copies.wait();
+                    table.end_queued(&*copies, plan, device);
+                }
+            }
             Step::Update(claims) => {
                 let at_once = |claim: &Claim| {
                     table.update_at_once(claim.span, claim.modifiers, |copy| device.transfer(&[copy]).is_ok())
@@ -158,9 +172,10 @@ impl Pair {
                 );
             }
             Step::EnterWhenFull(claims, room) => {
-                device.state().allocations_left = *room;
+                device.state().cached = 0;
+                device.state().uncached = *room;
                 let real = table.enter(&maps_of(claims), plan, device);
-                device.state().allocations_left = usize::MAX;
+                device.state().uncached = usize::MAX;
                 // A construct that runs out of memory leaves nothing behind.
                 if !matches!(real.as_ref().map_err(|error| &**error), Err(MapError::Allocation { .. })) {
                     prop_assert_eq!(real.is_ok(), model.enter(claims).is_ok());
@@ -211,7 +226,7 @@ proptest! {
         let mut device = FakeDevice::new(copies_at_once);
         device.packs = packs;
         let model = Model::new(device.state().host.clone());
-        let mut pair = Pair { table: Table::new(0), plan: Plan::default(), device, model, pointers: [0; HOST_SIZE] };
+        let mut pair = Pair { table: Arc::new(Table::new(0)), plan: Plan::default(), device, model, pointers: [0; HOST_SIZE] };
         steps.iter().try_for_each(|step| pair.run(step))?;
     }
 }

@@ -3,7 +3,7 @@
 // CLANG: 19 22
 // DEVICES: cuda
 // RUN: quiet ./a && [ "$(xargs < out)" = 'awaited 1 nowait 1' ]
-// SIMULATED: record ./a && calls_in nowait | tail -n 2 | xargs | grep -x 'cuStreamQuery cuStreamSynchronize'
+// SIMULATED: record ./a && calls_in nowait | tail -n 1 | grep -xE 'cu(Stream|Event)Synchronize'
 #include "gpu.h"
 
 int main(void) {

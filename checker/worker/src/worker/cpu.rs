@@ -50,8 +50,13 @@ extern "C" fn write_reports() {}
 /// The unsafe methods take the handle of an image that is loaded.
 impl Cpu {
     pub fn open(plugin: &OsStr, libraries: impl Iterator<Item = OsString>) -> Result<Self, Box<dyn Error>> {
-        static SERVICES: Services =
-            Services { size: size_of::<Services>(), log: ignore, fatal, write_reports };
+        static SERVICES: Services = Services {
+            size: size_of::<Services>(),
+            log: ignore,
+            fatal,
+            write_reports,
+            version: omptarget_plugin::abi::ABI_VERSION,
+        };
         // SAFETY: the program has loaded the same files. None is ever closed.
         unsafe {
             for library in libraries {

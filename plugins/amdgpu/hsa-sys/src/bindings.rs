@@ -315,6 +315,13 @@ pub use self::hsa_amd_agent_info_s as hsa_amd_agent_info_t;
 pub const HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU: hsa_amd_agent_memory_properties_s = 1;
 pub type hsa_amd_agent_memory_properties_s = ::std::os::raw::c_uint;
 pub use self::hsa_amd_agent_memory_properties_s as hsa_amd_agent_memory_properties_t;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct hsa_amd_profiling_dispatch_time_s {
+    pub start: u64,
+    pub end: u64,
+}
+pub type hsa_amd_profiling_dispatch_time_t = hsa_amd_profiling_dispatch_time_s;
 pub const HSA_AMD_SEGMENT_GLOBAL: hsa_amd_segment_t = 0;
 pub const HSA_AMD_SEGMENT_READONLY: hsa_amd_segment_t = 1;
 pub const HSA_AMD_SEGMENT_PRIVATE: hsa_amd_segment_t = 2;
@@ -614,6 +621,18 @@ pub struct Hsa {
         ) -> hsa_status_t,
         ::libloading::Error,
     >,
+    pub hsa_amd_profiling_set_profiler_enabled: Result<
+        unsafe extern "C" fn(queue: *mut hsa_queue_t, enable: ::std::os::raw::c_int) -> hsa_status_t,
+        ::libloading::Error,
+    >,
+    pub hsa_amd_profiling_get_dispatch_time: Result<
+        unsafe extern "C" fn(
+            agent: hsa_agent_t,
+            signal: hsa_signal_t,
+            time: *mut hsa_amd_profiling_dispatch_time_t,
+        ) -> hsa_status_t,
+        ::libloading::Error,
+    >,
     pub hsa_amd_memory_pool_get_info: Result<
         unsafe extern "C" fn(
             memory_pool: hsa_amd_memory_pool_t,
@@ -763,6 +782,10 @@ impl Hsa {
             __library.get(b"hsa_executable_get_symbol_by_name\0").map(|sym| *sym);
         let hsa_executable_symbol_get_info =
             __library.get(b"hsa_executable_symbol_get_info\0").map(|sym| *sym);
+        let hsa_amd_profiling_set_profiler_enabled =
+            __library.get(b"hsa_amd_profiling_set_profiler_enabled\0").map(|sym| *sym);
+        let hsa_amd_profiling_get_dispatch_time =
+            __library.get(b"hsa_amd_profiling_get_dispatch_time\0").map(|sym| *sym);
         let hsa_amd_memory_pool_get_info = __library.get(b"hsa_amd_memory_pool_get_info\0").map(|sym| *sym);
         let hsa_amd_agent_iterate_memory_pools =
             __library.get(b"hsa_amd_agent_iterate_memory_pools\0").map(|sym| *sym);
@@ -806,6 +829,8 @@ impl Hsa {
             hsa_executable_validate,
             hsa_executable_get_symbol_by_name,
             hsa_executable_symbol_get_info,
+            hsa_amd_profiling_set_profiler_enabled,
+            hsa_amd_profiling_get_dispatch_time,
             hsa_amd_memory_pool_get_info,
             hsa_amd_agent_iterate_memory_pools,
             hsa_amd_memory_pool_allocate,
@@ -1041,6 +1066,25 @@ impl Hsa {
             executable_symbol,
             attribute,
             value,
+        )
+    }
+    pub unsafe fn hsa_amd_profiling_set_profiler_enabled(
+        &self,
+        queue: *mut hsa_queue_t,
+        enable: ::std::os::raw::c_int,
+    ) -> hsa_status_t {
+        (self.hsa_amd_profiling_set_profiler_enabled.as_ref().expect("Expected function, got error."))(
+            queue, enable,
+        )
+    }
+    pub unsafe fn hsa_amd_profiling_get_dispatch_time(
+        &self,
+        agent: hsa_agent_t,
+        signal: hsa_signal_t,
+        time: *mut hsa_amd_profiling_dispatch_time_t,
+    ) -> hsa_status_t {
+        (self.hsa_amd_profiling_get_dispatch_time.as_ref().expect("Expected function, got error."))(
+            agent, signal, time,
         )
     }
     pub unsafe fn hsa_amd_memory_pool_get_info(

@@ -34,6 +34,8 @@ pub static DRIVER: OnceLock<Driver> = OnceLock::new();
 pub struct Event {
     pub gpu: usize,
     pub recorded: Mutex<Option<Mark>>,
+    /// When its stream last reached it. `None` if it was made without timing.
+    pub time: Option<Mutex<Option<std::time::Instant>>>,
 }
 
 pub struct Library {

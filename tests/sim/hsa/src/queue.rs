@@ -1,7 +1,7 @@
 //! AQL queues and their packet processors.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, Weak};
 use std::{array, ptr};
 
@@ -14,7 +14,7 @@ use sim_core::{calls, require};
 use crate::dispatch::Pending;
 use crate::faults::{self, QueueHandler};
 use crate::packet::{Body, Packet, TYPE_INVALID, Words};
-use crate::signal::{Completion, Dependency, SIGNALS, Signal};
+use crate::signal::{Completion, Dependency, SIGNALS, Signal, timestamp};
 
 const TYPE_SINGLE: u32 = 1;
 const FEATURE_KERNEL_DISPATCH: u32 = 1;
@@ -77,6 +77,7 @@ pub struct Queue {
     ring: Box<[Slot]>,
     pub read_index: AtomicU64,
     pub write_index: AtomicU64,
+    pub is_profiled: AtomicBool,
     progress: Mutex<Progress>,
     progressed: Condvar,
     processor: Arc<Lane>,
@@ -109,6 +110,7 @@ impl Queue {
                 ring,
                 read_index,
                 write_index,
+                is_profiled: AtomicBool::new(false),
                 progress,
                 progressed,
                 processor: Lane::new(),
@@ -204,7 +206,11 @@ impl Queue {
         // The complement keeps these delays apart from the processor's.
         let mut jitter = Jitter::new(!self.descriptor.id, index);
         jitter.pause();
-        match dispatch.run(&mut jitter) {
+        let (start, outcome) = (timestamp(), dispatch.run(&mut jitter));
+        if self.is_profiled.load(Ordering::SeqCst) {
+            completion.note_dispatch_time([start, timestamp()]);
+        }
+        match outcome {
             Ok(()) => self.complete(completion),
             Err(fault) => faults::report(self.gpu, fault, |status| {
                 self.handler.inspect(|&(handler, data)| handler(status, self.address(), data)).is_some()

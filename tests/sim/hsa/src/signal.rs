@@ -1,12 +1,18 @@
 //! Signals, and the hold that queued work has on them.
 
-use std::sync::{Arc, Condvar, Mutex};
-use std::time::Duration;
+use std::sync::{Arc, Condvar, LazyLock, Mutex};
+use std::time::{Duration, Instant};
 
 use sim_core::handles::{Handle, Handles};
 use sim_core::report::{strict_violation, violation};
 
 pub static SIGNALS: Handles<Signal> = Handles::new("signal");
+
+/// The system's clock.
+pub fn timestamp() -> u64 {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    START.elapsed().as_nanos() as u64
+}
 
 /// An `hsa_signal_condition_t` with its operand.
 #[derive(Clone, Copy)]
@@ -59,6 +65,8 @@ pub struct Signal {
     state: Mutex<State>,
     changed: Condvar,
     doorbell: Option<Doorbell>,
+    /// The start and end of the last dispatch that it completed, if that queue was profiled.
+    pub dispatch_time: Mutex<[u64; 2]>,
 }
 
 impl Signal {
@@ -127,6 +135,10 @@ impl Completion {
                 .then(|| SIGNALS.get(signal))
                 .inspect(|signal| signal.state.lock().unwrap().producers += 1),
         )
+    }
+
+    pub fn note_dispatch_time(&self, time: [u64; 2]) {
+        self.0.iter().for_each(|signal| *signal.dispatch_time.lock().unwrap() = time);
     }
 
     pub fn finish(self) {

@@ -1,6 +1,7 @@
 //! Streams and events. Waiting, recording and destroying need no current context.
 
 use std::sync::Mutex;
+use std::time::Instant;
 
 use sim_core::ffi::Out;
 use sim_core::lane::Mark;
@@ -14,6 +15,7 @@ use crate::stream::Role;
 
 const STREAM_NON_BLOCKING: u32 = 1;
 const EVENT_FLAGS: u32 = 0x7;
+const EVENT_DISABLE_TIMING: u32 = 0x2;
 
 /// A point in a GPU's work. An event that was never recorded has none.
 type Point<'a> = (&'a Gpu, Option<Mark>);
@@ -111,8 +113,8 @@ extern "C" fn cuLaunchHostFunc(
 extern "C" fn cuEventCreate(event: Out<Handle>, flags: u32) -> Status {
     call("cuEventCreate", |driver| {
         valid(flags & !EVENT_FLAGS == 0)?;
-        Ok(event
-            .put(driver.events.add(Event { gpu: driver.current()?.index, recorded: Mutex::new(None) }))?)
+        let (gpu, time) = (driver.current()?.index, (flags & EVENT_DISABLE_TIMING == 0).then(Mutex::default));
+        Ok(event.put(driver.events.add(Event { gpu, recorded: Mutex::new(None), time }))?)
     })
 }
 
@@ -124,7 +126,14 @@ pub extern "C" fn cuEventDestroy_v2(event: Handle) -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn cuEventRecord(event: Handle, stream: Handle) -> Status {
     call("cuEventRecord", |driver| {
-        let (event, (gpu, mark)) = (driver.events.get(event), end_of_stream(driver, stream));
+        let event = driver.events.get(event);
+        if event.time.is_some() {
+            let event = event.clone();
+            driver.stream(stream).lane.push(move |_| {
+                event.time.iter().for_each(|time| *time.lock().unwrap() = Some(Instant::now()));
+            });
+        }
+        let (gpu, mark) = end_of_stream(driver, stream);
         require!(
             event.gpu == gpu.index,
             "an event of GPU {} is recorded on a stream of GPU {}",
@@ -144,4 +153,16 @@ extern "C" fn cuEventSynchronize(event: Handle) -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn cuEventQuery(event: Handle) -> Status {
     call("cuEventQuery", |driver| query(last_record(driver, event)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuEventElapsedTime(milliseconds: Out<f32>, start: Handle, end: Handle) -> Status {
+    call("cuEventElapsedTime", |driver| {
+        let time_of = |event| {
+            query(last_record(driver, event))?;
+            let event = driver.events.get(event);
+            event.time.as_ref().and_then(|time| *time.lock().unwrap()).ok_or(Status::INVALID_HANDLE)
+        };
+        Ok(milliseconds.put((time_of(end)? - time_of(start)?).as_secs_f32() * 1e3)?)
+    })
 }

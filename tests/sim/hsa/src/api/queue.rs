@@ -9,6 +9,7 @@ use sim_core::handles::Handle;
 use super::{call, valid};
 use crate::faults::QueueHandler;
 use crate::queue::Queue;
+use crate::signal::SIGNALS;
 use crate::status::Status;
 use crate::topology::{Agent, QUEUE_SIZES};
 
@@ -39,6 +40,26 @@ extern "C" fn hsa_queue_destroy(queue: usize) -> Status {
     call("hsa_queue_destroy", || {
         Queue::at(queue).destroy();
         Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_profiling_set_profiler_enabled(queue: usize, enable: i32) -> Status {
+    call("hsa_amd_profiling_set_profiler_enabled", || {
+        Queue::at(queue).is_profiled.store(enable != 0, SeqCst);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_profiling_get_dispatch_time(
+    agent: Handle,
+    signal: Handle,
+    time: Out<[u64; 2]>,
+) -> Status {
+    call("hsa_amd_profiling_get_dispatch_time", || {
+        valid(Agent::from_handle(agent).gpu().is_some())?;
+        Ok(time.put(*SIGNALS.get(signal).dispatch_time.lock().unwrap())?)
     })
 }
 

@@ -1,9 +1,7 @@
 //! Initialisation, and what concerns no one agent.
 
 use std::ffi::c_char;
-use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
-use std::time::Instant;
 
 use sim_core::calls;
 use sim_core::ffi::{Out, OutBytes};
@@ -11,6 +9,7 @@ use sim_core::ffi::{Out, OutBytes};
 use super::Answer::{Flag, U16, U32, U64};
 use super::{REFERENCES, answer, call, call_early};
 use crate::faults::{EVENT_HANDLERS, EventHandler};
+use crate::signal::timestamp;
 use crate::status::Status;
 use crate::topology::GPUS;
 
@@ -49,11 +48,10 @@ extern "C" fn hsa_status_string(status: Status, text: Out<*const c_char>) -> Sta
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_system_get_info(attribute: u32, value: OutBytes) -> Status {
-    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     let info = || {
         Some(match attribute {
             0 | 1 | 0x207 => U16(1), // VERSION_MAJOR, VERSION_MINOR, EXT_VERSION_MAJOR
-            2 => U64(START.elapsed().as_nanos() as u64), // TIMESTAMP
+            2 => U64(timestamp()),   // TIMESTAMP
             3 => U64(TIMESTAMP_FREQUENCY),
             4 => U64(u64::MAX),  // SIGNAL_MAX_WAIT
             5 => U32(0),         // ENDIANNESS

@@ -1,8 +1,8 @@
 //! `LIBOMPTARGET_SUMMARY`: what each source line has cost, counted as the program runs.
 
-use super::clock::Interval;
-use super::event::{Action, Construct, Work};
+use crate::observe::event::{Action, Construct, Work};
 use crate::support::Memo;
+use omptarget_plugin::timing::Interval;
 
 /// How often, and how many bytes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -22,7 +22,7 @@ pub struct Amounts {
 
 impl Amounts {
     #[inline(always)]
-    pub fn count(&mut self, work: &Work) {
+    fn count(&mut self, work: &Work) {
         let volume = match work.action {
             Action::Kernel { .. } => return self.kernels += 1,
             Action::Upload => &mut self.to_device,
@@ -31,7 +31,7 @@ impl Amounts {
             Action::Allocate => &mut self.allocations,
             Action::Free | Action::Fill | Action::Associate | Action::Disassociate => return,
         };
-        volume.count_one(work.bytes);
+        volume.add(Volume { count: 1, bytes: work.bytes as u64 });
     }
 
     #[inline]
@@ -45,11 +45,6 @@ impl Amounts {
 }
 
 impl Volume {
-    #[inline]
-    pub(super) fn count_one(&mut self, bytes: usize) {
-        self.add(Self { count: 1, bytes: bytes as u64 });
-    }
-
     #[inline]
     fn add(&mut self, other: Self) {
         (self.count, self.bytes) = (self.count + other.count, self.bytes.wrapping_add(other.bytes));
@@ -81,12 +76,14 @@ pub struct Tally {
 
 impl Tally {
     #[inline]
-    pub fn add(&mut self, construct: &Construct, time: Interval, amounts: &Amounts) {
+    pub fn add(&mut self, construct: &Construct, time: Interval, works: &[Work]) {
         let row = self.index.get(construct.key()).unwrap_or_else(|| {
             self.index.insert(construct.key(), self.rows.len());
             self.rows.push((*construct, Cost::default()));
             self.rows.len() - 1
         });
-        self.rows[row].1.add(&Cost { calls: 1, nanoseconds: time.end - time.start, amounts: *amounts });
+        let cost = &mut self.rows[row].1;
+        (cost.calls, cost.nanoseconds) = (cost.calls + 1, cost.nanoseconds + (time.end - time.start));
+        works.iter().for_each(|work| cost.amounts.count(work));
     }
 }

@@ -6,11 +6,11 @@ use std::sync::{Once, OnceLock};
 
 use omptarget_notice::{Cause, ENTRY_POINT, Hear, Item, List, Notice, Role};
 
-use super::event::{Backing, Change, Construct, Event, Fate, Kind};
-use super::listeners::Listeners;
-use super::origin::{ON_NEW, Source};
-use super::{Origin, output, report};
 use crate::abi::{Ending, Listed, Place, Variable};
+use crate::observe::event::{Backing, Change, Construct, Event, Fate, Kind};
+use crate::observe::listeners::Listeners;
+use crate::observe::origin::{ON_NEW, Source};
+use crate::observe::{Origin, output, report};
 use crate::support::{Span, loader};
 
 static HEAR: OnceLock<Hear> = OnceLock::new();
@@ -55,11 +55,6 @@ pub fn has_the_devices(is_unified: bool) -> bool {
     })
 }
 
-#[inline]
-pub fn is_on() -> bool {
-    Listeners::current().contains(Listeners::CHECK)
-}
-
 fn name(origin: Origin, Source { place, variable, .. }: &Source) {
     let (file, line) = place.as_ref().map_or(("", 0), |place| (&place.file, place.line));
     // That is all that flang says of a data directive's file.
@@ -87,8 +82,8 @@ fn structure_of(Variable(member): Variable) -> Option<Variable> {
     Some(Variable(path[..path.rfind('.').max(path.rfind("->"))?].into()))
 }
 
-pub fn begin(construct: &Construct, listed: &[Listed], origin: impl FnMut(&Listed) -> Origin) {
-    let origins: Vec<_> = listed.iter().map(origin).collect();
+fn begin(construct: &Construct, items: &[(Listed, Origin)]) {
+    let (listed, origins): (Vec<_>, Vec<_>) = items.iter().copied().unzip();
     let name = |index: usize| origins.get(index)?.source().variable;
     let describe = |(index, item): (usize, &Listed)| {
         let member = listed.get(index + 1).filter(|next| next.parent() == Some(index));
@@ -109,32 +104,27 @@ pub fn begin(construct: &Construct, listed: &[Listed], origin: impl FnMut(&Liste
     tell(Notice::Begin { site, is_deferred, items: List::new(&items) });
 }
 
-pub fn launch() {
-    tell(Notice::Launch);
-}
-
 fn copied(cause: Cause, origin: Origin, host: Span, address: usize) {
     tell(Notice::Copied { cause, origin: number(origin), host: host.start, address, size: host.size() });
 }
 
-pub fn private(origin: Origin, host: Span, address: usize) {
-    copied(Cause::Private, origin, host, address);
-}
-
 pub fn declared(origin: Origin, host: Span, address: usize) {
-    if is_on() {
+    if Listeners::current().contains(Listeners::CHECK) {
         copied(Cause::Declared, origin, host, address);
     }
 }
 
-pub(super) fn hear(construct: &Construct, event: Event) {
+pub fn hear(construct: &Construct, event: Event) {
     match event {
-        Event::Changed(Change { mapping, fate: Fate::Created, .. })
-            if mapping.backing == Backing::Allocated =>
-        {
-            copied(Cause::Map, mapping.origin, mapping.host, mapping.address);
-        }
-        Event::End if matches!(construct.kind, Kind::Directive(_)) => tell(Notice::End),
+        _ if !matches!(construct.kind, Kind::Directive(_)) => {}
+        Event::Begin(items) => begin(construct, items),
+        Event::Changed(Change { mapping, fate: Fate::Created, .. }) => match mapping.backing {
+            Backing::Allocated => copied(Cause::Map, mapping.origin, mapping.host, mapping.address),
+            Backing::Private => copied(Cause::Private, mapping.origin, mapping.host, mapping.address),
+            Backing::Host | Backing::Fixed => {}
+        },
+        Event::Launch => tell(Notice::Launch),
+        Event::End => tell(Notice::End),
         _ => {}
     }
 }

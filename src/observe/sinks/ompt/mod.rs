@@ -5,6 +5,5 @@ mod scope;
 mod tool;
 mod tracing;
 
-pub(super) use scope::Scope;
-pub use tool::{connect, finalize};
-pub(super) use tool::{freeze, hear_of_device};
+pub use scope::Scope;
+pub use tool::{brackets_operations, connect, finalize, freeze, hear_of_device};

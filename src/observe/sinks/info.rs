@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use omptarget_plugin::batch::{Granted, Mode};
 
-use super::event::{Action, Backing, Change, Construct, Event, Fate, Kind, Mapping, Work};
-use super::listeners::Listeners;
-use super::report;
 use crate::abi::{Ending, Listed, Modifiers, Phase, Place, SourceString};
+use crate::observe::event::{Action, Backing, Change, Construct, Event, Fate, Kind, Mapping, Work};
+use crate::observe::listeners::Listeners;
+use crate::observe::report;
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,12 +60,13 @@ fn name(item: SourceString) -> String {
     item.variable().map_or_else(|| "unknown".into(), |variable| variable.0)
 }
 
-pub(super) fn hear(construct: &Construct, event: Event) {
+pub fn hear(construct: &Construct, event: Event) {
     let say = |text: String| report::line(prefixed(construct.device, text));
     match event {
-        Event::Begin(items) if Topics::ARGUMENTS.is_wanted() => {
-            heading(construct, items.len()).into_iter().chain(items.iter().map(argument)).for_each(say)
-        }
+        Event::Begin(items) if Topics::ARGUMENTS.is_wanted() => heading(construct, items.len())
+            .into_iter()
+            .chain(items.iter().map(|(item, _)| argument(item)))
+            .for_each(say),
         Event::Mapped(items)
             if Topics::EMPTY_MAPPINGS.is_wanted() && construct.kind != Kind::Directive(Phase::Exit) =>
         {
@@ -76,7 +77,9 @@ pub(super) fn hear(construct: &Construct, event: Event) {
                 say(format!("variable {} does not have a valid device counterpart", name(claim.name)))
             });
         }
-        Event::Changed(change) => change_lines(change).into_iter().flatten().for_each(say),
+        Event::Changed(change) if change.mapping.backing != Backing::Private => {
+            change_lines(change).into_iter().flatten().for_each(say)
+        }
         Event::Started(&Work { action: Action::Kernel { granted, .. }, .. })
             if Topics::KERNELS.is_wanted() =>
         {
@@ -150,7 +153,7 @@ fn change_lines(&Change { mapping, fate, is_hold }: &Change) -> [Option<String>;
     }
 }
 
-fn copy_line(&Work { action, variable, other, address, bytes }: &Work) -> Option<String> {
+fn copy_line(&Work { action, variable, other, address, bytes, .. }: &Work) -> Option<String> {
     let (host, device) = (Pointer(other), Pointer(address));
     let route = match action {
         Action::Upload => format!("host to device, HstPtr={host}, TgtPtr={device}"),

@@ -11,12 +11,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::{Value, json};
 
-use super::clock::{self, Interval};
-use super::event::{Action, Construct, Work};
-use super::listeners::Listeners;
-use super::{output, report};
+use crate::observe::event::{Action, Construct, Work};
+use crate::observe::listeners::Listeners;
+use crate::observe::{output, report};
 use crate::support::Memo;
 use crate::support::sync::{Mutex, Rank};
+use omptarget_plugin::timing::{self, Interval};
 
 const BUFFER: usize = 128 << 10;
 const TRAILER: &[u8] = b"\n]}\n";
@@ -24,7 +24,7 @@ const TRAILER: &[u8] = b"\n]}\n";
 const HOST: usize = 1;
 const FIRST_DEVICE: usize = 2;
 
-pub(super) struct Sink {
+pub struct Sink {
     path: Option<PathBuf>,
     is_forked: bool,
     state: State,
@@ -42,14 +42,14 @@ enum State {
     Closed,
 }
 
-pub(super) static SINK: Mutex<Sink> = Mutex::new(
+pub static SINK: Mutex<Sink> = Mutex::new(
     Rank::Profile,
     Sink { path: None, is_forked: false, state: State::Unopened, devices: Vec::new() },
 );
 static ZERO: AtomicU64 = AtomicU64::new(0);
 
-pub(super) fn start(path: PathBuf) {
-    let _ = ZERO.compare_exchange(0, clock::now(), Ordering::Relaxed, Ordering::Relaxed);
+pub fn start(path: PathBuf) {
+    let _ = ZERO.compare_exchange(0, timing::now(), Ordering::Relaxed, Ordering::Relaxed);
     let mut sink = SINK.lock();
     sink.path = Some(path);
     Listeners::PROFILE.switch(true);
@@ -57,12 +57,12 @@ pub(super) fn start(path: PathBuf) {
     sink.write(b"");
 }
 
-pub(super) fn name_device(device: u8, name: &str) {
+pub fn name_device(device: u8, name: &str) {
     SINK.lock().devices.push((device, name.into()));
 }
 
 /// Every track has been flushed.
-pub(super) fn finish() {
+pub fn finish() {
     if let State::Open { mut file, is_seekable: false } =
         std::mem::replace(&mut SINK.lock().state, State::Closed)
     {
@@ -147,18 +147,18 @@ impl Track {
         Self { thread, text, heads, constructs, works, devices }
     }
 
-    pub fn add(&mut self, construct: &Construct, time: Interval, done: &[(Work, Interval)]) {
+    pub fn add(&mut self, construct: &Construct, time: Interval, works: &[Work]) {
         let whole = self.constructs.get(construct.key()).unwrap_or_else(|| self.learn_construct(construct));
         let is_copy = |action| matches!(action, Action::Upload | Action::Download | Action::Peer(_));
         self.write(
             whole,
-            done.iter().filter(|(work, _)| is_copy(work.action)).map(|(work, _)| work.bytes).sum(),
+            works.iter().filter(|work| is_copy(work.action)).map(|work| work.bytes).sum(),
             time,
         );
-        for (work, time) in done {
+        for work in works {
             let key = (whole, work.variable.number() << 4 | describe(work.action).2);
             let head = self.works.get(key).unwrap_or_else(|| self.learn_work(key, construct, work));
-            self.write(head, work.bytes, *time);
+            self.write(head, work.bytes, work.time);
         }
     }
 

@@ -1,4 +1,4 @@
-//! The device tracing interface (OpenMP 5.2, 19.6.2). Work is timed on the host, so every device has it.
+//! The device tracing interface (OpenMP 5.2, 19.6.2). Every kind of device has it.
 //!
 //! The thread that fills or flushes a buffer hands it to the tool, holding no lock.
 
@@ -8,8 +8,8 @@ use std::{ptr, thread};
 
 use super::abi::{Record, RecordType};
 use crate::abi::libomp;
-use crate::observe::clock;
 use crate::support::sync::{Mutex, Rank};
+use omptarget_plugin::timing;
 
 type Request = unsafe extern "C" fn(device: c_int, buffer: *mut usize, bytes: *mut usize);
 type Complete = unsafe extern "C" fn(device: c_int, buffer: usize, bytes: usize, begin: u64, is_owned: c_int);
@@ -126,12 +126,12 @@ extern "C" fn processors(_device: usize) -> c_int {
 }
 
 extern "C" fn device_time(_device: usize) -> u64 {
-    clock::now()
+    timing::now()
 }
 
 /// To the scale of `omp_get_wtime`.
 extern "C" fn translate_time(_device: usize, time: u64) -> f64 {
-    libomp::wall_time() - clock::now().wrapping_sub(time) as i64 as f64 * 1e-9
+    libomp::wall_time() - timing::now().wrapping_sub(time) as i64 as f64 * 1e-9
 }
 
 /// A `kind` of 0 stands for all.

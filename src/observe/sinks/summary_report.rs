@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::event::{Construct, Kind};
-use super::occupancy;
 use super::summary::{Cost, Volume};
 use crate::abi::{Phase, Place};
+use crate::observe::event::{Construct, Kind};
+use crate::observe::occupancy;
 use crate::support::{RoundSize, job};
 
 /// Changes only if a field changes its meaning.

@@ -1,5 +1,6 @@
 //! Turns one construct's events into callbacks and trace records.
 
+use std::collections::VecDeque;
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -9,9 +10,9 @@ use super::abi::{
 };
 use super::{tool, tracing};
 use crate::abi::{Claim, Ending, Modifiers, Phase};
-use crate::observe::clock;
 use crate::observe::event::{Action, Construct, Event, Kind, Work};
 use crate::support::stack;
+use omptarget_plugin::timing;
 
 /// What a tool can see of a construct. Where it has both forms of a callback, it gets the `emi` one.
 #[derive(Default)]
@@ -21,7 +22,8 @@ pub struct Scope {
     data: Data,
     no_task: Data,
     operation: Id,
-    started: u64,
+    /// The operations that have started and not finished, oldest first.
+    running: VecDeque<Id>,
     caller: usize,
 }
 
@@ -37,17 +39,20 @@ impl Scope {
         unsafe {
             match event {
                 Event::Begin(_) => {
-                    self.caller = stack::outside_caller();
+                    *self = Self { caller: stack::outside_caller(), ..Self::default() };
                     self.target(tool, construct, Endpoint::Begin);
                 }
                 Event::Mapped(items) => self.map(tool, construct, items),
-                Event::Changed(_) => {}
+                Event::Changed(_) | Event::Launch => {}
                 Event::Started(work) => {
                     self.operation = new_id();
                     self.work(tool, construct, work, Endpoint::Begin);
-                    self.started = clock::now();
+                    self.running.push_back(self.operation);
                 }
-                Event::Finished(work) => self.work(tool, construct, work, Endpoint::End),
+                Event::Finished(work) => {
+                    self.operation = self.running.pop_front().unwrap_or_default();
+                    self.work(tool, construct, work, Endpoint::End);
+                }
                 Event::End => self.target(tool, construct, Endpoint::End),
             }
         }
@@ -105,7 +110,7 @@ impl Scope {
             *task
         };
         let target = TargetRecord { kind, endpoint, device, task, target: self.target_id(), caller };
-        self.record(construct, RecordType::Target, clock::now(), Body { target });
+        self.record(construct, RecordType::Target, timing::now(), Body { target });
     }
 
     /// # Safety
@@ -139,7 +144,7 @@ impl Scope {
     /// # Safety
     /// The tool is active.
     unsafe fn work(&mut self, tool: &Functions, construct: &Construct, work: &Work, endpoint: Endpoint) {
-        let end_time = clock::now();
+        let end_time = work.time.end;
         let (kind, body) = if let Action::Kernel { asked_teams, granted } = work.action {
             // SAFETY: the caller's promise.
             unsafe { self.submit(tool, endpoint, asked_teams) };
@@ -166,7 +171,7 @@ impl Scope {
             (RecordType::DataOp, Body { data_op })
         };
         if endpoint == Endpoint::End {
-            self.record(construct, kind, self.started, body);
+            self.record(construct, kind, work.time.start, body);
         }
     }
 

@@ -7,10 +7,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use once_cell::race::OnceBox;
 
-use super::digest::Digest;
 use super::event::DeviceEvent;
 use super::listeners::Listeners;
-use super::{ledger, occupancy, ompt, origin, output, profile, report};
+use super::sinks::summary_report::Digest;
+use super::sinks::{ompt, profile};
+use super::{occupancy, origin, output, report, thread_stats};
 use crate::support::sync::Guard;
 
 /// What the user has asked for.
@@ -23,6 +24,7 @@ pub struct Reports {
 
 static REPORTS: OnceBox<Reports> = OnceBox::new();
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
+static IS_FINISHED: AtomicBool = AtomicBool::new(false);
 
 impl Reports {
     /// Threads may race.
@@ -44,10 +46,9 @@ pub fn tell_of_device(device: u8, event: DeviceEvent) {
 
 /// Writes the reports, once. Other threads may still be offloading.
 pub fn finish() {
-    static IS_FINISHED: AtomicBool = AtomicBool::new(false);
     let Some(reports) = REPORTS.get().filter(|_| !IS_FINISHED.swap(true, Ordering::AcqRel)) else { return };
     let mut rows = Vec::new();
-    ledger::for_each_page(|page| {
+    thread_stats::for_each_page(|page| {
         page.track.flush();
         rows.extend(&page.tally.rows);
     });
@@ -68,16 +69,22 @@ pub fn finish() {
     }
 }
 
+/// In a child process whose locks are in an unknown state. It writes no report.
+pub fn abandon() {
+    IS_FINISHED.store(true, Ordering::Release);
+    (Listeners::SUMMARY | Listeners::PROFILE).switch(false);
+}
+
 /// This module's locks, held across a `fork`.
 pub struct Frozen {
-    pages: Guard<'static, ledger::Pages>,
+    pages: Guard<'static, thread_stats::Pages>,
     profile: Guard<'static, profile::Sink>,
     _others: [Box<dyn Any>; 4],
 }
 
 pub fn freeze() -> Frozen {
     Frozen {
-        pages: ledger::PAGES.lock(),
+        pages: thread_stats::PAGES.lock(),
         profile: profile::SINK.lock(),
         _others: [
             Box::new(occupancy::BLOCKS.lock()),

@@ -27,6 +27,11 @@ pub(super) fn functions() -> Option<&'static Functions> {
     FUNCTIONS.get().filter(|_| !IS_FINALIZED.load(Ordering::Acquire))
 }
 
+/// Whether the tool wants a callback just before and just after each operation.
+pub fn brackets_operations() -> bool {
+    functions().is_some_and(|tool| tool.data_op_emi.is_some() || tool.submit_emi.is_some())
+}
+
 /// libomp answers, at once, only if a tool is active. Threads may race.
 pub fn connect() {
     unsafe extern "C" fn initialize(lookup: Lookup, _: c_int, _: *mut Data) -> c_int {

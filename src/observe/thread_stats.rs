@@ -2,8 +2,8 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use super::profile::Track;
-use super::summary::Tally;
+use super::sinks::profile::Track;
+use super::sinks::summary::Tally;
 use crate::support::sync::{Guard, Mutex, Rank};
 
 pub struct Page {

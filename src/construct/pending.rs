@@ -1,0 +1,79 @@
+//! A `nowait` construct whose last batch is running. libomp keeps its task open, and resumes it again and again.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+use std::{mem, thread};
+
+use super::submit::{InFlight, Submitter};
+use super::workspace::{Buffers, Traced, Workspace};
+use super::{Error, diagnose};
+use crate::abi::SourceString;
+use crate::abi::libomp::{self, Task};
+use crate::device::OpenDevice;
+use crate::observe::{MaybeTrace, Trace};
+
+/// libomp resumes a task in a tight loop. After this long, the thread sleeps.
+const SPIN: Duration = Duration::from_micros(200);
+const LONGEST_SLEEP: Duration = Duration::from_micros(200);
+
+/// One thread at a time may sleep until its batch is done. The others poll, because a kernel may be waiting for
+/// a task that has yet to start.
+static HAS_BLOCKED_THREAD: AtomicBool = AtomicBool::new(false);
+
+type Finish = dyn FnOnce(&mut Traced, &mut Buffers, &InFlight) -> Result<(), Error>;
+
+pub struct Pending {
+    device: &'static OpenDevice,
+    directive: SourceString,
+    queued: Arc<InFlight>,
+    since: Instant,
+    buffers: Buffers,
+    trace: Option<Box<Trace>>,
+    finish: Box<Finish>,
+}
+
+/// Leaves the rest of a construct to `finish`, which starts by waiting for `queued`.
+pub(super) fn defer(
+    task: Task,
+    submitter: &mut Submitter<impl MaybeTrace>,
+    buffers: &mut Buffers,
+    queued: Arc<InFlight>,
+    finish: impl FnOnce(&mut Traced, &mut Buffers, &InFlight) -> Result<(), Error> + 'static,
+) {
+    let (device, directive, trace) = (submitter.device, submitter.directive, submitter.trace.take());
+    let (since, buffers, finish) = (Instant::now(), mem::take(buffers), Box::new(finish));
+    task.keep_open(Box::new(Pending { device, directive, queued, since, buffers, trace, finish }));
+}
+
+impl Pending {
+    /// Ends the construct, or gives it back if its batch is still running.
+    pub fn resume(self: Box<Self>) -> Result<Option<Box<Self>>, Error> {
+        let (device, directive) = (self.device, self.directive);
+        let at_directive = |error| diagnose::at_directive(directive, error);
+        let is_done =
+            self.queued.batch.is_done().map_err(|fault| at_directive(self.queued.failure(&fault)))?;
+        let overdue = self.since.elapsed().checked_sub(SPIN);
+        let blocks = !is_done
+            && overdue.is_some()
+            && libomp::has_other_task_threads()
+            && !HAS_BLOCKED_THREAD.swap(true, Ordering::Relaxed);
+        if !is_done && !blocks {
+            // libomp's helper threads may outnumber the cores, and the driver's threads need one too.
+            overdue
+                .map_or_else(thread::yield_now, |overdue| thread::sleep((overdue / 16).min(LONGEST_SLEEP)));
+            return Ok(Some(self));
+        }
+        let Self { queued, buffers, mut trace, finish, .. } = *self;
+        let ended = Workspace::with(|workspace| {
+            workspace.buffers = buffers;
+            workspace.with_trace(device, directive, &mut trace, |submitter, buffers| {
+                finish(submitter, buffers, &queued)
+            })
+        });
+        if blocks {
+            HAS_BLOCKED_THREAD.store(false, Ordering::Relaxed);
+        }
+        ended.map(|()| None).map_err(at_directive)
+    }
+}

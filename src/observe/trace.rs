@@ -1,0 +1,291 @@
+//! The one record of a construct, which every listener reads: its changes to the table, its work, and their times.
+
+use omptarget_plugin::timing::{self, Interval};
+
+use super::event::{Action, Backing, Change, Construct, Event, Fate, Kind, Work};
+use super::listeners::Listeners;
+use super::names::Names;
+use super::sinks::{check, debug, info, ompt};
+use super::thread_stats::Ledger;
+use super::{OriginCache, occupancy};
+use crate::abi::{Ending, MapArrays, Maps, SourceString};
+
+/// A construct is compiled twice: with a trace, and with [`NoTrace`], which leaves no code behind.
+pub trait MaybeTrace {
+    fn get(&self) -> Option<&Trace>;
+    fn get_mut(&mut self) -> Option<&mut Trace>;
+    /// For a construct that ends later.
+    fn take(&mut self) -> Option<Box<Trace>>;
+}
+
+pub struct NoTrace;
+
+impl MaybeTrace for NoTrace {
+    fn get(&self) -> Option<&Trace> {
+        None
+    }
+
+    fn get_mut(&mut self) -> Option<&mut Trace> {
+        None
+    }
+
+    fn take(&mut self) -> Option<Box<Trace>> {
+        None
+    }
+}
+
+impl MaybeTrace for &mut Option<Box<Trace>> {
+    fn get(&self) -> Option<&Trace> {
+        self.as_deref()
+    }
+
+    fn get_mut(&mut self) -> Option<&mut Trace> {
+        self.as_deref_mut()
+    }
+
+    fn take(&mut self) -> Option<Box<Trace>> {
+        Option::take(self)
+    }
+}
+
+/// Reusable, so that a construct allocates nothing once its vectors have grown.
+#[derive(Default)]
+pub struct Trace {
+    construct: Construct,
+    /// Settled when the construct begins.
+    listeners: Listeners,
+    start: u64,
+    changes: Vec<Change>,
+    /// How many of `changes` the listeners know. They learn of removals last.
+    announced: usize,
+    works: Vec<Work>,
+    /// When the running batch started, and the index in it of each of the last `works`.
+    batch_start: u64,
+    running: Vec<usize>,
+    /// What the plugin says of each operation of that batch.
+    times: Vec<Interval>,
+    names: Names,
+    tool: ompt::Scope,
+    stats: Ledger,
+}
+
+impl Trace {
+    /// A routine has no `items`.
+    pub fn begin(
+        &mut self,
+        construct: Construct,
+        items: Option<(&MapArrays, &Maps, SourceString, &mut OriginCache)>,
+    ) {
+        (self.construct, self.listeners, self.announced) = (construct, Listeners::current(), 0);
+        self.changes.clear();
+        self.works.clear();
+        self.running.clear();
+        self.names.clear();
+        if construct.ending == Ending::MayComeLater {
+            // This chooses its track in the profile, on which no earlier event may end after this one starts.
+            drop(self.stats.page());
+        }
+        self.start = timing::now();
+        let mut listed = Vec::new();
+        if let Some((arrays, maps, directive, origins)) = items {
+            if self.listeners.intersects(Listeners::WITH_NAMES) {
+                self.names.add_items(maps, directive, origins);
+            }
+            if self.has_callbacks() {
+                listed.extend(arrays.listed().map(|item| (item, origins.get(directive, item.name))));
+            }
+        }
+        self.tell(Event::Begin(&listed));
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.construct.kind
+    }
+
+    pub fn has_callbacks(&self) -> bool {
+        self.listeners.intersects(Listeners::WITH_CALLBACKS)
+    }
+
+    /// Whether a listener has to run between one operation and the next.
+    pub fn splits_batches(&self) -> bool {
+        self.listeners.contains(Listeners::CHECK)
+            || self.listeners.contains(Listeners::OMPT) && ompt::brackets_operations()
+    }
+
+    /// The caller holds no lock, unless there are no callbacks.
+    #[inline]
+    pub fn tell(&mut self, event: Event) {
+        if self.has_callbacks() {
+            self.call_back(event);
+        }
+    }
+
+    #[inline(never)]
+    fn call_back(&mut self, event: Event) {
+        if self.listeners.contains(Listeners::DEBUG) {
+            debug::hear(&self.construct, event);
+        }
+        if self.listeners.contains(Listeners::INFO) {
+            info::hear(&self.construct, event);
+        }
+        if self.listeners.contains(Listeners::OMPT) {
+            self.tool.hear(&self.construct, event);
+        }
+        if self.listeners.contains(Listeners::CHECK) {
+            check::hear(&self.construct, event);
+        }
+    }
+
+    /// May be called under a lock. `announce_changes` follows.
+    #[inline]
+    pub fn add_change(&mut self, change: Change) {
+        self.changes.push(change);
+    }
+
+    pub fn announce_changes(&mut self) {
+        let (mut allocated, now) = (0, self.now_if(self.announced < self.changes.len()));
+        while let Some(&change) = self.changes.get(self.announced) {
+            self.announced += 1;
+            if self.listeners.intersects(Listeners::WITH_NAMES) {
+                self.names.add_mapping(&change.mapping);
+            }
+            if change.fate != Fate::Removed {
+                self.tell(Event::Changed(&change));
+            }
+            if change.fate == Fate::Created {
+                allocated += self.add_memory_work(Action::Allocate, &change, now);
+            }
+        }
+        occupancy::add(self.construct.device, allocated);
+    }
+
+    /// Gives the bytes. A mapping's memory comes from the cache, so this work takes no time of its own.
+    #[inline]
+    fn add_memory_work(&mut self, action: Action, Change { mapping, .. }: &Change, now: u64) -> usize {
+        if !matches!(mapping.backing, Backing::Allocated | Backing::Private) {
+            return 0;
+        }
+        let work = Work::new(action, mapping.host.start, mapping.address, mapping.host.size());
+        let work = Work { variable: mapping.origin, time: Interval { start: now, end: now }, ..work };
+        self.tell(Event::Started(&work));
+        self.tell(Event::Finished(&work));
+        self.works.push(work);
+        work.bytes
+    }
+
+    fn now_if(&self, is_needed: bool) -> u64 {
+        if is_needed && self.listeners.intersects(Listeners::WITH_TIMES) { timing::now() } else { 0 }
+    }
+
+    /// Comes before a batch of `count` operations, of which `works` gives the indices and descriptions.
+    /// Gives the place for the plugin's times, if anybody wants them.
+    #[inline]
+    pub fn start_batch(
+        &mut self,
+        count: usize,
+        works: impl Iterator<Item = (usize, Work)>,
+    ) -> Option<&mut [Interval]> {
+        self.announce_changes();
+        for (index, mut work) in works {
+            if self.listeners.intersects(Listeners::WITH_NAMES) {
+                work.variable = self.names.of(&work);
+            }
+            self.tell(Event::Started(&work));
+            self.works.push(work);
+            self.running.push(index);
+        }
+        self.listeners.intersects(Listeners::WITH_TIMES).then(|| {
+            self.times.clear();
+            self.times.resize(count, Interval::default());
+            self.batch_start = timing::now();
+            &mut self.times[..]
+        })
+    }
+
+    /// The batch has succeeded.
+    #[inline]
+    pub fn finish_batch(&mut self) {
+        let first = self.works.len() - self.running.len();
+        if self.listeners.intersects(Listeners::WITH_TIMES) {
+            let works = &mut self.works[first..];
+            works
+                .iter_mut()
+                .zip(&self.running)
+                .for_each(|(work, &index)| work.time = self.times.get(index).copied().unwrap_or_default());
+            fill_in_times(works, Interval { start: self.batch_start, end: timing::now() });
+        }
+        self.running.clear();
+        if self.has_callbacks() {
+            (first..self.works.len())
+                .for_each(|index| self.call_back(Event::Finished(&{ self.works[index] })));
+        }
+    }
+
+    /// Has a routine's work done by `act`, which gives its device address.
+    pub fn perform<E>(&mut self, work: Work, act: impl FnOnce() -> Result<usize, E>) -> Result<usize, E> {
+        self.start_batch(1, [(0, work)].into_iter());
+        let address = act()?;
+        self.works.last_mut().expect("it has started").address = address;
+        self.finish_batch();
+        match work.action {
+            Action::Allocate => occupancy::add(self.construct.device, work.bytes),
+            Action::Free => occupancy::remove(self.construct.device, work.bytes),
+            _ => {}
+        }
+        Ok(address)
+    }
+
+    /// The caller holds no lock.
+    pub fn end(&mut self) {
+        // Work that has failed is left out.
+        self.works.truncate(self.works.len() - self.running.len());
+        self.announce_changes();
+        let (mut freed, now) = (0, self.now_if(!self.changes.is_empty()));
+        for index in 0..self.changes.len() {
+            let change = self.changes[index];
+            if change.fate == Fate::Removed {
+                self.tell(Event::Changed(&change));
+            }
+            if change.fate == Fate::Removed || change.mapping.backing == Backing::Private {
+                freed += self.add_memory_work(Action::Free, &change, now);
+            }
+        }
+        occupancy::remove(self.construct.device, freed);
+        self.tell(Event::End);
+        if self.listeners.intersects(Listeners::SUMMARY | Listeners::PROFILE) {
+            let (time, mut stats) = (Interval { start: self.start, end: timing::now() }, self.stats.page());
+            if self.listeners.contains(Listeners::SUMMARY) {
+                stats.tally.add(&self.construct, time, &self.works);
+            }
+            if self.listeners.contains(Listeners::PROFILE) {
+                stats.track.add(&self.construct, time, &self.works);
+            }
+        }
+    }
+}
+
+/// Puts a batch's work in order within `batch`. Where the plugin has given no times, copies share theirs by
+/// their bytes, unless a kernel is among them, which takes all of it.
+fn fill_in_times(mut works: &mut [Work], mut batch: Interval) {
+    while !works.is_empty() {
+        let untimed = works.iter().take_while(|work| work.time.end == 0).count();
+        let (before, rest) = works.split_at_mut(untimed);
+        let (start, end) = (
+            batch.start,
+            rest.first().map_or(batch.end, |next| next.time.start.clamp(batch.start, batch.end)),
+        );
+        let weight = |work: &Work| {
+            if matches!(work.action, Action::Kernel { .. }) { 1 << 62 } else { work.bytes.max(1) as u128 }
+        };
+        let (all, mut done) = (before.iter().map(weight).sum::<u128>(), 0);
+        for work in before {
+            done += weight(work);
+            work.time =
+                Interval { start: batch.start, end: start + (u128::from(end - start) * done / all) as u64 };
+            batch.start = work.time.end;
+        }
+        let Some((timed, later)) = rest.split_first_mut() else { return };
+        timed.time = Interval { start: end, end: timed.time.end.clamp(end, batch.end) };
+        (batch.start, works) = (timed.time.end, later);
+    }
+}
