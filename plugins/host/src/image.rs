@@ -15,22 +15,22 @@ use omptarget_plugin::elf::{Elf, Machine};
 use omptarget_plugin::{Fault, FaultKind, entries, log};
 use once_cell::race::OnceBox;
 
-use crate::profiler::LastingCode;
+use crate::profiler::PersistentCode;
 use crate::{destructors, flang, indirect, rebind};
 
-pub struct Image {
+pub struct HostImage {
     // Before `file`, so that the name is free by the time its number is.
     loaded: OnceBox<Loaded>,
     /// Stays open, because debuggers read the image through its name.
     file: File,
     device: u32,
     serial: u64,
-    offers_calls: AtomicBool,
-    flang: Option<flang::Kernels>,
+    has_indirect_calls: AtomicBool,
+    flang: Option<flang::FlangKernels>,
     /// Addresses relative to wherever the image is loaded.
     extent: Range<usize>,
     entry_table: Range<usize>,
-    lasting_code: Option<LastingCode>,
+    persistent_code: Option<PersistentCode>,
 }
 
 struct Loaded {
@@ -63,7 +63,7 @@ fn memory_file(contents: &[u8]) -> io::Result<File> {
     Ok(file)
 }
 
-impl Image {
+impl HostImage {
     pub fn stage(device: u32, image: &[u8]) -> Result<Self, Box<Fault>> {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let elf = check(image)?;
@@ -84,11 +84,11 @@ impl Image {
                 .map_err(|error| Fault::other(format_args!("no memory file: {error}")))?,
             device,
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
-            offers_calls: AtomicBool::new(false),
+            has_indirect_calls: AtomicBool::new(false),
             flang,
             extent: 0..loadable().map(|segment| segment.vm_range().end).max().unwrap_or(0),
             entry_table: elf.entry_table().filter(is_loaded).unwrap_or_default(),
-            lasting_code: LastingCode::prepare(&elf, image),
+            persistent_code: PersistentCode::prepare(&elf, image),
         })
     }
 
@@ -132,7 +132,7 @@ impl Image {
                 entries.entry(name.to_owned()).or_default().push(entry.address);
             }
         }
-        if let Some(code) = &self.lasting_code {
+        if let Some(code) = &self.persistent_code {
             // SAFETY: the image is loaded at `base`.
             unsafe { code.map_over(base) };
         }
@@ -157,9 +157,9 @@ impl Image {
     }
 
     /// Lets every image on the device call these through the host's pointers, while this one is loaded.
-    pub fn offer(&self, calls: &[IndirectCall]) {
+    pub fn register_indirect_calls(&self, calls: &[IndirectCall]) {
         if !calls.is_empty() {
-            self.offers_calls.store(true, Ordering::Relaxed);
+            self.has_indirect_calls.store(true, Ordering::Relaxed);
             indirect::add(self.device, self.serial, calls);
         }
     }
@@ -171,11 +171,11 @@ impl Image {
     }
 }
 
-impl Drop for Image {
+impl Drop for HostImage {
     fn drop(&mut self) {
         // None may be left to run after its code is gone.
         self.run_destructors();
-        if *self.offers_calls.get_mut() {
+        if *self.has_indirect_calls.get_mut() {
             indirect::remove(self.device, self.serial);
         }
     }

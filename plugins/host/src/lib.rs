@@ -2,19 +2,19 @@
 //! of every image.
 
 mod call;
-mod crew;
 mod destructors;
 mod flang;
 mod identity;
 mod image;
 mod indirect;
 mod memory;
+mod nontemporal_copy;
 mod pages;
+mod parallel_copy;
 mod per_device;
 mod profiler;
 mod rebind;
 mod run;
-mod stream;
 
 use std::ffi::CStr;
 
@@ -26,7 +26,7 @@ use omptarget_plugin::elf::Machine;
 use omptarget_plugin::variables::{self, Count};
 use omptarget_plugin::{Fault, Plugin, Text, export_plugin, log};
 
-use crate::image::Image;
+use crate::image::HostImage;
 
 const DEFAULT_DEVICES: u32 = 4;
 /// LLVM's number in OpenMP's Additional Definitions, which stock's host devices also report.
@@ -37,7 +37,7 @@ struct Host;
 export_plugin!(Host);
 
 impl Plugin for Host {
-    type Image = Image;
+    type Image = HostImage;
 
     const MACHINE: Machine = Machine::HOST;
     const IS_ACCELERATOR: bool = false;
@@ -70,25 +70,30 @@ impl Plugin for Host {
         Ok(())
     }
 
-    fn stage_image(device: u32, image: &[u8]) -> Result<Image, Box<Fault>> {
-        Image::stage(device, image)
+    fn stage_image(device: u32, image: &[u8]) -> Result<HostImage, Box<Fault>> {
+        HostImage::stage(device, image)
     }
 
-    fn load_image(image: &Image) -> Result<(), Box<Fault>> {
+    fn load_image(image: &HostImage) -> Result<(), Box<Fault>> {
         image.load()
     }
 
-    fn find_symbol(image: &Image, _: SymbolKind, name: &CStr, occurrence: u32) -> Result<usize, Box<Fault>> {
+    fn find_symbol(
+        image: &HostImage,
+        _: SymbolKind,
+        name: &CStr,
+        occurrence: u32,
+    ) -> Result<usize, Box<Fault>> {
         image.find(name, occurrence)
     }
 
     // The loader has run the constructors.
-    fn construct_image(image: &Image, calls: &[IndirectCall]) -> Result<(), Box<Fault>> {
-        image.offer(calls);
+    fn construct_image(image: &HostImage, calls: &[IndirectCall]) -> Result<(), Box<Fault>> {
+        image.register_indirect_calls(calls);
         Ok(())
     }
 
-    fn finalize_image(image: &Image) -> Result<(), Box<Fault>> {
+    fn finalize_image(image: &HostImage) -> Result<(), Box<Fault>> {
         image.run_destructors();
         Ok(())
     }

@@ -6,7 +6,7 @@ use omptarget_plugin::abi::Request;
 use omptarget_plugin::{Fault, FaultKind};
 
 /// From this size on a block gets pages of its own, so that freeing it really gives them back.
-const OWN_PAGES: usize = 256 << 10;
+const MMAP_THRESHOLD: usize = 256 << 10;
 
 pub fn physical_size() -> u64 {
     // SAFETY: sysconf has no preconditions.
@@ -16,7 +16,7 @@ pub fn physical_size() -> u64 {
 }
 
 pub fn allocate(request: Request) -> Result<usize, Box<Fault>> {
-    let block = if request.size >= OWN_PAGES { map_pages(request.size) } else { from_heap(request) };
+    let block = if request.size >= MMAP_THRESHOLD { map_pages(request.size) } else { from_heap(request) };
     block.map_err(|error| Fault::new(FaultKind::OUT_OF_MEMORY, error))
 }
 
@@ -45,7 +45,7 @@ fn map_pages(size: usize) -> io::Result<usize> {
 pub unsafe fn free(request: Request, address: usize) {
     // SAFETY: the caller's promise; the size says which way the block was made.
     unsafe {
-        if request.size >= OWN_PAGES {
+        if request.size >= MMAP_THRESHOLD {
             libc::munmap(address as *mut _, request.size);
         } else {
             libc::free(address as *mut _);

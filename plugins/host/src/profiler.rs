@@ -13,7 +13,7 @@ use omptarget_plugin::elf::Elf;
 use omptarget_plugin::log;
 
 /// An image's code, in a file that outlives the process.
-pub struct LastingCode {
+pub struct PersistentCode {
     file: File,
     offset: usize,
     address: usize,
@@ -41,7 +41,7 @@ fn keep(folder: &Path, image: &[u8]) -> io::Result<File> {
     File::open(path)
 }
 
-impl LastingCode {
+impl PersistentCode {
     /// `None` unless a profiler is watching.
     pub fn prepare(elf: &Elf, image: &[u8]) -> Option<Self> {
         let folder = folder()?;

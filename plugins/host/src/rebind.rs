@@ -15,7 +15,7 @@ const UNDEFINED: usize = 0;
 const ABSOLUTE: u16 = 0xfff1;
 
 /// What `device` offers in place of an import.
-fn replacement(name: &[u8], device: u32, flang: Option<&flang::Kernels>) -> Option<*const ()> {
+fn replacement(name: &[u8], device: u32, flang: Option<&flang::FlangKernels>) -> Option<*const ()> {
     Some(match name {
         // The names with an underscore are Fortran's.
         b"omp_get_device_num" | b"omp_get_device_num_" => identity::get_device_num(device),
@@ -27,7 +27,7 @@ fn replacement(name: &[u8], device: u32, flang: Option<&flang::Kernels>) -> Opti
 }
 
 /// Edits `copy`, which starts with the bytes of `elf`.
-pub fn rebind(elf: &Elf, copy: &mut [u8], device: u32, flang: Option<&flang::Kernels>) {
+pub fn rebind(elf: &Elf, copy: &mut [u8], device: u32, flang: Option<&flang::FlangKernels>) {
     for NamedSymbol { name, symbol, offset } in elf.dynamic_symbols() {
         let record = &mut copy[offset..];
         if symbol.st_shndx != UNDEFINED {

@@ -6,7 +6,7 @@ use omptarget_plugin::batch::{Convention, Launch, Op};
 use omptarget_plugin::{Dimension, StridedCopy};
 
 use crate::call::call;
-use crate::{crew, flang, stream};
+use crate::{flang, nontemporal_copy, parallel_copy};
 
 /// Clang 23's kernels with up to this many arguments are called without allocating.
 const INLINE_ARGUMENTS: usize = 64;
@@ -22,7 +22,7 @@ pub unsafe fn run_all(ops: &[Op]) {
         // Most batches are one of these, which have no loop to save registers for.
         match *ops {
             [Op::Run(launch)] => run_kernel(&*launch),
-            [Op::Copy { destination, source, size: size @ ..stream::WORTHWHILE, .. }] => {
+            [Op::Copy { destination, source, size: size @ ..nontemporal_copy::MIN_SIZE, .. }] => {
                 copy(destination, source, size)
             }
             _ => run_each(ops),
@@ -38,7 +38,7 @@ unsafe fn run_each(ops: &[Op]) {
         // SAFETY: the caller's promise. Short copies are spared a call and an indirect jump.
         unsafe {
             match *op {
-                Op::Copy { destination, source, size: size @ ..stream::WORTHWHILE, .. } => {
+                Op::Copy { destination, source, size: size @ ..nontemporal_copy::MIN_SIZE, .. } => {
                     copy(destination, source, size)
                 }
                 _ => run(op),
@@ -54,7 +54,7 @@ unsafe fn run(op: &Op) {
     // SAFETY: the caller's promise. Device memory is ordinary memory here, so routes do not matter.
     unsafe {
         match *op {
-            Op::Copy { destination, source, size, .. } => crew::copy(destination, source, size),
+            Op::Copy { destination, source, size, .. } => parallel_copy::copy(destination, source, size),
             Op::Strided { copy, .. } => copy_strided(&*copy),
             Op::Store { address, value } => (address as *mut usize).write_unaligned(value),
             Op::Fill { address, size, byte } => ptr::write_bytes(address as *mut u8, byte, size),
@@ -116,7 +116,7 @@ unsafe fn copy_strided(section: &StridedCopy) {
 unsafe fn run_kernel(launch: &Launch) {
     // SAFETY: the caller's promise. Clang's kernels make their own teams and threads through libomp.
     unsafe {
-        if flang::Kernel::is_handle(launch.kernel) {
+        if flang::FlangKernel::is_handle(launch.kernel) {
             return run_in_teams(launch);
         }
         match launch.convention {
@@ -140,7 +140,7 @@ unsafe fn run_in_teams(launch: &Launch) {
     // SAFETY: the caller's promise.
     let (kernel, arguments) = unsafe {
         (
-            flang::Kernel::from_handle(launch.kernel),
+            flang::FlangKernel::from_handle(launch.kernel),
             slice::from_raw_parts(launch.arguments, launch.argument_count),
         )
     };

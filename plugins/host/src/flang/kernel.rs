@@ -9,9 +9,9 @@ use omptarget_plugin::elf::Elf;
 
 use super::league;
 use super::loops::Hints;
-use super::shape::Style;
+use super::shape::ExecMode;
 
-/// Marks a handle that points to a [`Kernel`] and not to code. No address of a program has this bit.
+/// Marks a handle that points to a [`FlangKernel`] and not to code. No address of a program has this bit.
 const TAG: usize = 1 << 63;
 
 // Fields of a kernel environment, and the bit of its mode for code that one thread runs.
@@ -19,24 +19,24 @@ const MODE: usize = 2;
 const MAX_THREADS: usize = 8;
 const GENERIC_MODE: u8 = 1;
 
-pub struct Kernel {
+pub struct FlangKernel {
     /// Known once the image is loaded.
     address: AtomicUsize,
-    style: Style,
+    mode: ExecMode,
     /// A constant `thread_limit`, or else flang's default. Zero if it is not a constant.
     max_threads: i32,
 }
 
-pub struct Kernels {
-    by_name: BTreeMap<Vec<u8>, Kernel>,
+pub struct FlangKernels {
+    by_name: BTreeMap<Vec<u8>, FlangKernel>,
     pub(super) hints: Hints,
 }
 
-impl Kernels {
+impl FlangKernels {
     pub(super) fn of(elf: &Elf) -> Self {
         let kernels = elf.dynamic_symbols().filter_map(|environment| {
             let name = environment.name.to_bytes().strip_suffix(b"_kernel_environment")?;
-            Some((name.to_vec(), Kernel::read(elf.initial_value(&environment.symbol)?)?))
+            Some((name.to_vec(), FlangKernel::read(elf.initial_value(&environment.symbol)?)?))
         });
         Self { by_name: kernels.collect(), hints: Hints::of(elf) }
     }
@@ -49,12 +49,12 @@ impl Kernels {
     }
 }
 
-impl Kernel {
+impl FlangKernel {
     fn read(environment: &[u8]) -> Option<Self> {
         let is_generic = environment.get(MODE)? & GENERIC_MODE != 0;
         Some(Self {
             address: AtomicUsize::new(0),
-            style: if is_generic { Style::General } else { Style::OneParallelRegion },
+            mode: if is_generic { ExecMode::Generic } else { ExecMode::Spmd },
             max_threads: i32::from_ne_bytes(*environment.get(MAX_THREADS..)?.first_chunk()?),
         })
     }
@@ -74,6 +74,6 @@ impl Kernel {
     /// Calls `call` with the address of the code, once for each team.
     pub fn run(&self, geometry: &Geometry, call: impl Fn(usize) + Sync) {
         let address = self.address.load(Ordering::Relaxed);
-        league::run(self.style, self.max_threads, geometry, &|| call(address));
+        league::run(self.mode, self.max_threads, geometry, &|| call(address));
     }
 }

@@ -22,7 +22,7 @@ type Microtask = extern "C" fn(&i32, &i32, &&(dyn Fn() + Sync));
 const FROM_A_COMPILER: i32 = 2;
 /// libomp's number for `ordered schedule(static, chunk)`.
 const ORDERED_STATIC_CHUNKS: i32 = 65;
-const NOWHERE: Location =
+const UNKNOWN_LOCATION: Location =
     &Ident { reserved: [0, FROM_A_COMPILER, 0, 0], source: c";unknown;unknown;0;0;;".as_ptr() };
 
 macro_rules! routines {
@@ -105,7 +105,7 @@ impl Libomp {
     /// libomp's number for the calling thread, among all of the process's.
     pub fn thread(&self) -> i32 {
         // SAFETY: any thread may ask.
-        unsafe { (self.__kmpc_global_thread_num)(NOWHERE) }
+        unsafe { (self.__kmpc_global_thread_num)(UNKNOWN_LOCATION) }
     }
 
     /// Runs `body` on each thread of a new team of at most `threads`.
@@ -115,19 +115,19 @@ impl Libomp {
         }
         // SAFETY: `enter` takes the one argument, which outlives the region.
         unsafe {
-            (self.__kmpc_push_num_threads)(NOWHERE, self.thread(), threads);
-            (self.__kmpc_fork_call)(NOWHERE, 1, enter, &raw const body);
+            (self.__kmpc_push_num_threads)(UNKNOWN_LOCATION, self.thread(), threads);
+            (self.__kmpc_fork_call)(UNKNOWN_LOCATION, 1, enter, &raw const body);
         }
     }
 
     /// Runs `body` in a team of one. Its barriers wait for nobody, and the settings that it makes end with it.
-    pub fn alone(&self, body: impl FnOnce()) {
+    pub fn serialized(&self, body: impl FnOnce()) {
         let thread = self.thread();
         // SAFETY: the calls are a pair, on one thread.
-        unsafe { (self.__kmpc_serialized_parallel)(NOWHERE, thread) };
+        unsafe { (self.__kmpc_serialized_parallel)(UNKNOWN_LOCATION, thread) };
         body();
         // SAFETY: as above.
-        unsafe { (self.__kmpc_end_serialized_parallel)(NOWHERE, thread) };
+        unsafe { (self.__kmpc_end_serialized_parallel)(UNKNOWN_LOCATION, thread) };
     }
 
     /// Runs the calling thread's part of a loop of `count` iterations whose `ordered` regions take turns.
@@ -136,12 +136,12 @@ impl Libomp {
         let (thread, mut is_last, mut first, mut last, mut step) = (self.thread(), 0, 0, 0, 0);
         // SAFETY: these are the calls that a compiler makes for such a loop, in their order.
         unsafe {
-            (self.__kmpc_dispatch_init_8u)(NOWHERE, thread, ORDERED_STATIC_CHUNKS, 0, end, 1, 1);
+            (self.__kmpc_dispatch_init_8u)(UNKNOWN_LOCATION, thread, ORDERED_STATIC_CHUNKS, 0, end, 1, 1);
             let next = self.__kmpc_dispatch_next_8u;
-            while next(NOWHERE, thread, &mut is_last, &mut first, &mut last, &mut step) != 0 {
+            while next(UNKNOWN_LOCATION, thread, &mut is_last, &mut first, &mut last, &mut step) != 0 {
                 for iteration in first..=last {
                     body(iteration);
-                    (self.__kmpc_dispatch_fini_8u)(NOWHERE, thread);
+                    (self.__kmpc_dispatch_fini_8u)(UNKNOWN_LOCATION, thread);
                 }
             }
         }
@@ -150,6 +150,6 @@ impl Libomp {
     /// Waits for the calling thread's team, and for its tasks.
     pub fn barrier(&self) {
         // SAFETY: any thread may wait.
-        unsafe { (self.__kmpc_barrier)(NOWHERE, self.thread()) }
+        unsafe { (self.__kmpc_barrier)(UNKNOWN_LOCATION, self.thread()) }
     }
 }

@@ -11,14 +11,14 @@ use super::team;
 
 /// One of several parts of a static schedule.
 #[derive(Clone, Copy)]
-pub struct Share {
+pub struct LoopPart {
     index: u64,
     parts: u64,
     /// Zero gives each part one block, which suits a CPU's caches.
     chunk: u64,
 }
 
-impl Share {
+impl LoopPart {
     pub fn of_thread(chunk: u64) -> Self {
         let omp = libomp();
         Self { index: (omp.omp_get_thread_num)() as u64, parts: (omp.omp_get_num_threads)() as u64, chunk }
@@ -84,17 +84,17 @@ impl Hints {
     }
 
     /// The routine for `do`.
-    pub fn among_threads<T: Counter>(self) -> *const () {
+    pub fn do_loop<T: Counter>(self) -> *const () {
         match (self.may_be_ordered, self.may_be_cancelled) {
-            (false, false) => among_threads::<T, false, false> as _,
-            (false, true) => among_threads::<T, false, true> as _,
-            (true, false) => among_threads::<T, true, false> as _,
-            (true, true) => among_threads::<T, true, true> as _,
+            (false, false) => do_loop::<T, false, false> as _,
+            (false, true) => do_loop::<T, false, true> as _,
+            (true, false) => do_loop::<T, true, false> as _,
+            (true, true) => do_loop::<T, true, true> as _,
         }
     }
 }
 
-unsafe extern "C" fn among_threads<T: Counter, const MAY_BE_ORDERED: bool, const MAY_BE_CANCELLED: bool>(
+unsafe extern "C" fn do_loop<T: Counter, const MAY_BE_ORDERED: bool, const MAY_BE_CANCELLED: bool>(
     _: Location,
     body: Body<T>,
     context: usize,
@@ -104,22 +104,22 @@ unsafe extern "C" fn among_threads<T: Counter, const MAY_BE_ORDERED: bool, const
 ) {
     let omp = libomp();
     // A thread that cancels the region never comes here, so none may wait for it.
-    let all_come = !MAY_BE_CANCELLED || (omp.omp_get_cancellation)() == 0;
-    if MAY_BE_ORDERED && all_come {
+    let all_threads_arrive = !MAY_BE_CANCELLED || (omp.omp_get_cancellation)() == 0;
+    if MAY_BE_ORDERED && all_threads_arrive {
         // SAFETY: the caller's promise.
         omp.ordered_loop(count.into(), |iteration| unsafe { body(T::narrow(iteration), context) });
     } else {
         // SAFETY: the caller's promise.
-        unsafe { run(body, context, Share::of_thread(chunk.into()).of(0..count.into())) }
+        unsafe { run(body, context, LoopPart::of_thread(chunk.into()).of(0..count.into())) }
     }
     // flang leaves out the barrier that ends the loop.
-    if all_come {
+    if all_threads_arrive {
         omp.barrier();
     }
 }
 
 /// `distribute`
-pub unsafe extern "C" fn among_teams<T: Counter>(
+pub unsafe extern "C" fn distribute_loop<T: Counter>(
     _: Location,
     body: Body<T>,
     context: usize,
@@ -127,11 +127,11 @@ pub unsafe extern "C" fn among_teams<T: Counter>(
     chunk: T,
 ) {
     // SAFETY: the caller's promise.
-    unsafe { run(body, context, Share::of_team(chunk.into()).of(0..count.into())) }
+    unsafe { run(body, context, LoopPart::of_team(chunk.into()).of(0..count.into())) }
 }
 
 /// `distribute parallel do`
-pub unsafe extern "C" fn among_both<T: Counter>(
+pub unsafe extern "C" fn distribute_parallel_do_loop<T: Counter>(
     _: Location,
     body: Body<T>,
     context: usize,
@@ -140,20 +140,20 @@ pub unsafe extern "C" fn among_both<T: Counter>(
     team_chunk: T,
     thread_chunk: T,
 ) {
-    let (team, thread) = (Share::of_team(team_chunk.into()), Share::of_thread(thread_chunk.into()));
+    let (team, thread) = (LoopPart::of_team(team_chunk.into()), LoopPart::of_thread(thread_chunk.into()));
     // SAFETY: the caller's promise.
     unsafe { run(body, context, team.of(0..count.into()).flat_map(|piece| thread.of(piece))) }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Share;
+    use super::LoopPart;
 
     fn owners(count: u64, parts: u64, chunk: u64) -> Vec<u64> {
         let start = u64::MAX - count;
         let mut taken: Vec<_> = (0..parts)
             .flat_map(|index| {
-                Share { index, parts, chunk }.of(start..u64::MAX).flatten().map(move |i| (i, index))
+                LoopPart { index, parts, chunk }.of(start..u64::MAX).flatten().map(move |i| (i, index))
             })
             .collect();
         taken.sort_unstable();

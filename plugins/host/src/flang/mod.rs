@@ -13,20 +13,20 @@ mod team;
 
 use std::ffi::c_int;
 
-pub use self::kernel::{Kernel, Kernels};
+pub use self::kernel::{FlangKernel, FlangKernels};
 pub use self::libomp::connect;
 use self::loops::Hints;
 use omptarget_plugin::elf::Elf;
 
 /// `None` if nothing in the image needs this runtime.
-pub fn kernels(elf: &Elf) -> Option<Kernels> {
+pub fn kernels(elf: &Elf) -> Option<FlangKernels> {
     let is_needed =
         elf.dynamic_symbols().any(|symbol| entry_point(symbol.name.to_bytes(), Hints::default()).is_some());
-    is_needed.then(|| Kernels::of(elf))
+    is_needed.then(|| FlangKernels::of(elf))
 }
 
-/// What an image with [`Kernels`] gets in place of an import.
-pub fn replacement(name: &[u8], kernels: &Kernels) -> Option<*const ()> {
+/// What an image with [`FlangKernels`] gets in place of an import.
+pub fn replacement(name: &[u8], kernels: &FlangKernels) -> Option<*const ()> {
     entry_point(name, kernels.hints)
         .or_else(|| parallel::replacement(name))
         .or_else(|| team::replacement(name))
@@ -38,12 +38,12 @@ fn entry_point(name: &[u8], hints: Hints) -> Option<*const ()> {
         b"__kmpc_target_init" => start_team as _,
         b"__kmpc_target_deinit" => end_team as _,
         b"__kmpc_parallel_51" | b"__kmpc_parallel_60" => parallel::region as _,
-        b"__kmpc_for_static_loop_4u" => hints.among_threads::<u32>(),
-        b"__kmpc_for_static_loop_8u" => hints.among_threads::<u64>(),
-        b"__kmpc_distribute_static_loop_4u" => loops::among_teams::<u32> as _,
-        b"__kmpc_distribute_static_loop_8u" => loops::among_teams::<u64> as _,
-        b"__kmpc_distribute_for_static_loop_4u" => loops::among_both::<u32> as _,
-        b"__kmpc_distribute_for_static_loop_8u" => loops::among_both::<u64> as _,
+        b"__kmpc_for_static_loop_4u" => hints.do_loop::<u32>(),
+        b"__kmpc_for_static_loop_8u" => hints.do_loop::<u64>(),
+        b"__kmpc_distribute_static_loop_4u" => loops::distribute_loop::<u32> as _,
+        b"__kmpc_distribute_static_loop_8u" => loops::distribute_loop::<u64> as _,
+        b"__kmpc_distribute_for_static_loop_4u" => loops::distribute_parallel_do_loop::<u32> as _,
+        b"__kmpc_distribute_for_static_loop_8u" => loops::distribute_parallel_do_loop::<u64> as _,
         _ => return None,
     })
 }

@@ -6,10 +6,10 @@ use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use crate::nontemporal_copy;
 use crate::pages::{self, Use};
-use crate::stream;
 
-const MOST_HELPERS: usize = 3;
+const MAX_HELPERS: usize = 3;
 /// Threads take pieces as they come, so one that starts late holds nobody up.
 const PIECE: usize = 2 << 20;
 /// This much is copied first, to see whether the pages are there.
@@ -39,7 +39,7 @@ extern "C" fn work(job: *mut c_void) -> *mut c_void {
                 pages::populate(source, size, Use::Read);
                 pages::populate(destination, size, Use::Write);
             }
-            stream::copy(destination, source, size);
+            nontemporal_copy::copy(destination, source, size);
         }
     }
 }
@@ -60,11 +60,11 @@ fn cores_of_this_thread() -> usize {
 pub unsafe fn copy(destination: usize, source: usize, size: usize) {
     if destination.abs_diff(source) < size || size <= PROBE {
         // SAFETY: the caller's promise.
-        return unsafe { stream::copy(destination, source, size) };
+        return unsafe { nontemporal_copy::copy(destination, source, size) };
     }
     let faults = pages::faults();
     // SAFETY: the caller's promise.
-    unsafe { stream::copy(destination, source, PROBE) };
+    unsafe { nontemporal_copy::copy(destination, source, PROBE) };
     let mut lacks_pages = pages::faults() > faults + 1;
     if lacks_pages && pages::is_resident(destination + size / 2) {
         // Each page that is copied on write interrupts every other running thread, so none is started yet.
@@ -82,7 +82,7 @@ pub unsafe fn copy(destination: usize, source: usize, size: usize) {
         libc::sigdelset(blocked.as_mut_ptr(), libc::SIGSEGV);
         libc::sigdelset(blocked.as_mut_ptr(), libc::SIGBUS);
         libc::pthread_sigmask(libc::SIG_BLOCK, blocked.as_ptr(), earlier.as_mut_ptr());
-        let mut helpers = [None; MOST_HELPERS];
+        let mut helpers = [None; MAX_HELPERS];
         for helper in helpers.iter_mut().take(cores_of_this_thread().saturating_sub(1)) {
             let mut thread = 0;
             *helper = (libc::pthread_create(&mut thread, ptr::null(), work, job) == 0).then_some(thread);

@@ -7,7 +7,7 @@
 use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
 use std::ptr;
 
-pub const WORTHWHILE: usize = 16 << 20;
+pub const MIN_SIZE: usize = 16 << 20;
 
 /// Other architectures are left to glibc, since nothing has been measured on them.
 ///
@@ -24,17 +24,20 @@ pub unsafe fn copy(destination: usize, source: usize, size: usize) {
 #[cfg(target_arch = "x86_64")]
 #[inline(never)]
 pub unsafe fn copy(destination: usize, source: usize, size: usize) {
-    const LINE: usize = 64;
-    let head = destination.wrapping_neg() % LINE;
-    let streamed =
-        if destination.abs_diff(source) < size { 0 } else { size.saturating_sub(head) / LINE * LINE };
+    const CACHE_LINE: usize = 64;
+    let head = destination.wrapping_neg() % CACHE_LINE;
+    let streamed = if destination.abs_diff(source) < size {
+        0
+    } else {
+        size.saturating_sub(head) / CACHE_LINE * CACHE_LINE
+    };
     let (to, from) = (destination as *mut u8, source as *const u8);
     // SAFETY: the caller's promise. The streamed part starts on a line of the destination.
     unsafe {
         if streamed == 0 {
             return ptr::copy(from, to, size);
         }
-        for offset in (head..head + streamed).step_by(LINE) {
+        for offset in (head..head + streamed).step_by(CACHE_LINE) {
             let (to, from) = (to.add(offset).cast::<__m128i>(), from.add(offset).cast::<__m128i>());
             let line = [0, 1, 2, 3].map(|part| _mm_loadu_si128(from.add(part)));
             line.into_iter().enumerate().for_each(|(part, bytes)| _mm_stream_si128(to.add(part), bytes));
