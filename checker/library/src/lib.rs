@@ -1,11 +1,11 @@
 //! The library that `omptarget run --check` preloads. `docs/checker.md` explains it.
 //!
 //! Each module imports only from those after it in this order: `notices`, `plugin`, `hooks`, `worker`,
-//! `judge`, `report`, `model`.
+//! `analysis`, `report`, `model`.
 #![cfg(target_arch = "x86_64")]
 
+mod analysis;
 mod hooks;
-mod judge;
 mod model;
 mod notices;
 mod plugin;

@@ -9,13 +9,13 @@ use std::path::Path;
 use omptarget_notice::{Hear, List, Notice};
 use omptarget_trap::{Span, module_at, modules};
 
+use crate::analysis::{self, Directive};
 use crate::hooks;
-use crate::judge::{self, Directive};
-use crate::model::{host, out_of_the_way};
-use crate::report::Line;
+use crate::model::{host, move_to_high_fd};
+use crate::report::SourceLine;
 
 /// Libraries through which other processes, devices or the kernel use memory at any time.
-const UNSEEN_USERS: [&str; 7] =
+const EXTERNAL_ACCESS_LIBRARIES: [&str; 7] =
     ["libmpi", "libibverbs", "libucp", "libfabric", "libgasnet", "liburing", "libaio"];
 const NO_HOST_WATCH: &str = "MPI and the like cannot use protected pages, so the host's reads are not checked, \
     nor is its use of device pointers. Changes that the device makes and drops get advice instead";
@@ -36,11 +36,11 @@ extern "C" fn omptarget_check_hear(notice: &Notice) {
     let text = |bytes: List<u8>| {
         Some(String::from_utf8_lossy(bytes.get()).into_owned()).filter(|text| !text.is_empty())
     };
-    judge::with(|checker| match *notice {
+    analysis::with(|checker| match *notice {
         Notice::Start { .. } => {}
         Notice::Source { origin, file, line, variable } => {
-            let line = (line > 0).then(|| Line { file: text(file), number: line });
-            checker.sources.learn(origin, line, text(variable));
+            let line = (line > 0).then(|| SourceLine { file: text(file), number: line });
+            checker.sources.insert(origin, line, text(variable));
         }
         Notice::Unified => {
             checker.is_unified = true;
@@ -61,25 +61,27 @@ extern "C" fn omptarget_check_hear(notice: &Notice) {
 }
 
 fn start(json: c_int) {
-    if let Err(error) = judge::start() {
+    if let Err(error) = analysis::start() {
         eprintln!(
             "omptarget: error: the checker needs 17 TiB of addresses and a sparse file of 1 TiB; see `ulimit -v` and `-f`: {error}"
         );
         // SAFETY: always allowed. An exit handler would wait for this call to end.
         unsafe { libc::_exit(1) };
     }
-    hooks::take_charge();
+    hooks::activate();
     let modules = modules();
     let names = || modules.iter().filter_map(|module| Path::new(&module.file).file_name());
-    let has_unseen_users =
-        names().any(|name| UNSEEN_USERS.iter().any(|start| name.as_bytes().starts_with(start.as_bytes())));
+    let has_external_access = names().any(|name| {
+        EXTERNAL_ACCESS_LIBRARIES.iter().any(|start| name.as_bytes().starts_with(start.as_bytes()))
+    });
     // SAFETY: the name is a C string.
     let malloc = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"malloc".as_ptr()) } as usize;
     let has_heap = module_at(start as *const () as usize).is_some_and(|own| own.extent.contains(malloc));
     // SAFETY: the runtime has handed the descriptor over.
-    let json =
-        (json >= 0).then(|| unsafe { OwnedFd::from_raw_fd(json) }).and_then(|json| out_of_the_way(json).ok());
-    judge::with(|checker| {
+    let json = (json >= 0)
+        .then(|| unsafe { OwnedFd::from_raw_fd(json) })
+        .and_then(|json| move_to_high_fd(json).ok());
+    analysis::with(|checker| {
         if let Some(json) = json {
             checker.report.write_to(File::from(json));
         }
@@ -89,8 +91,8 @@ fn start(json: c_int) {
         if !has_heap {
             checker.report.note(OTHER_ALLOCATOR);
         }
-        checker.has_unseen_users = has_unseen_users;
-        if has_unseen_users {
+        checker.has_external_access = has_external_access;
+        if has_external_access {
             checker.report.note(NO_HOST_WATCH);
         } else {
             host::allow_protection(modules[0].data);

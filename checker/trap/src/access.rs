@@ -7,7 +7,7 @@ use iced_x86::{Decoder, Instruction, InstructionInfoFactory, OpAccess, Register,
 use libc::{siginfo_t, ucontext_t};
 use serde::{Deserialize, Serialize};
 
-use crate::mirror::OfOptionalSpan;
+use crate::serde_remote::OptionalSpanDef;
 use crate::usage::{self, Usage};
 use crate::{PAGE, Span, memory, module_at};
 
@@ -16,7 +16,7 @@ const TRAP_FLAG: i64 = 0x100;
 const WRITE: i64 = 2;
 const FETCH: i64 = 16;
 /// How much code is looked at.
-const AHEAD: usize = 160;
+const LOOKAHEAD: usize = 160;
 /// How much of a `rep movs` or the like stands for all of it.
 const STRING: usize = 32;
 
@@ -34,7 +34,7 @@ pub struct Access {
     /// Where it faulted.
     pub address: usize,
     /// All that it touches, or `None` if a mask decides that.
-    #[serde(with = "OfOptionalSpan")]
+    #[serde(with = "OptionalSpanDef")]
     pub bytes: Option<Span>,
     pub action: Action,
     /// It would fault again and again, if it were let through one step at a time.
@@ -55,10 +55,10 @@ impl Access {
         // Of other faults the processor tells nothing.
         let is_page_fault = info.si_code != libc::SI_KERNEL;
         let is_in_libc = is_in_libc(instruction);
-        let vague =
+        let undecoded =
             Self { instruction, address, bytes: None, action, repeats: false, is_page_fault, is_in_libc };
         if is_page_fault && error & FETCH != 0 {
-            return Self { action: Action::Execute, ..vague };
+            return Self { action: Action::Execute, ..undecoded };
         }
         let code = code_at(instruction);
         let mut decoder = Decoder::with_ip(64, &code, instruction as u64, 0);
@@ -74,7 +74,7 @@ impl Access {
         let mut operands = factory.info(&first).used_memory().iter().filter_map(place);
         let found = operands.find(|(bytes, _)| !is_page_fault || bytes.contains(address));
         let Some((bytes, access)) = found.filter(|_| !has_mask(&first)) else {
-            return Self { repeats, ..vague };
+            return Self { repeats, ..undecoded };
         };
         let usage = match usage::of(&first, bytes.size(), decoder) {
             // Its string functions load whole vectors, and sort out afterwards what was theirs.
@@ -110,7 +110,7 @@ fn is_in_libc(instruction: usize) -> bool {
 }
 
 fn code_at(instruction: usize) -> Vec<u8> {
-    let wanted = Span::sized(instruction, AHEAD);
+    let wanted = Span::sized(instruction, LOOKAHEAD);
     let near = wanted.clip(Span::around(instruction, PAGE));
     // SAFETY: the processor has just fetched from this page.
     let certain = || unsafe { slice::from_raw_parts(near.start as *const u8, near.size()) }.to_vec();

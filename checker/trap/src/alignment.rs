@@ -4,7 +4,7 @@ use iced_x86::{Decoder, EncodingKind, Instruction, Register};
 
 use crate::usage::is_named;
 
-fn demanded(instruction: &Instruction) -> usize {
+fn alignment_of(instruction: &Instruction) -> usize {
     let size = instruction.memory_size().size();
     let is_on_data = !matches!(instruction.memory_base(), Register::None | Register::RSP | Register::RIP);
     // Any vector operand of SSE has to be aligned, and of AVX only those of the moves that say so.
@@ -24,8 +24,8 @@ fn demanded(instruction: &Instruction) -> usize {
 }
 
 /// The widest alignment without which an instruction of `code` would fault, apart from its stack and globals.
-pub fn relied_on_alignment(code: &[u8]) -> usize {
-    Decoder::new(64, code, 0).into_iter().map(|instruction| demanded(&instruction)).max().unwrap_or(1)
+pub fn required_alignment(code: &[u8]) -> usize {
+    Decoder::new(64, code, 0).into_iter().map(|instruction| alignment_of(&instruction)).max().unwrap_or(1)
 }
 
 #[cfg(test)]
@@ -36,12 +36,12 @@ mod tests {
     fn only_strict_operands_on_data_count() {
         // movups xmm0, [rdi]; movaps [rsp], xmm0; vaddps ymm0, ymm0, [rdi]
         assert_eq!(
-            relied_on_alignment(&[0x0f, 0x10, 0x07, 0x0f, 0x29, 0x04, 0x24, 0xc5, 0xfc, 0x58, 0x07]),
+            required_alignment(&[0x0f, 0x10, 0x07, 0x0f, 0x29, 0x04, 0x24, 0xc5, 0xfc, 0x58, 0x07]),
             1
         );
         // addps xmm0, [rdi]
-        assert_eq!(relied_on_alignment(&[0x0f, 0x58, 0x07]), 16);
+        assert_eq!(required_alignment(&[0x0f, 0x58, 0x07]), 16);
         // vmovaps ymm0, [rdi]
-        assert_eq!(relied_on_alignment(&[0xc5, 0xfc, 0x28, 0x07]), 32);
+        assert_eq!(required_alignment(&[0xc5, 0xfc, 0x28, 0x07]), 32);
     }
 }

@@ -4,15 +4,15 @@
 mod access;
 mod alignment;
 pub mod memory;
-mod mirror;
 mod modules;
 mod pages;
+mod serde_remote;
 mod usage;
 
 pub use access::{Access, Action, set_stepping};
-pub use alignment::relied_on_alignment;
-pub use mirror::OfSpan;
+pub use alignment::required_alignment;
 pub use modules::{Frame, Module, callers, module_at, modules};
 pub use omptarget_plugin::Span;
 pub use pages::{PAGE, Paged};
+pub use serde_remote::SpanDef;
 pub use usage::Usage;

@@ -8,17 +8,17 @@ use crate::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Protection {
-    Closed,
-    Readable,
-    Open,
+    NoAccess,
+    ReadOnly,
+    ReadWrite,
 }
 
 impl Protection {
     pub fn bits(self) -> libc::c_int {
         match self {
-            Self::Closed => libc::PROT_NONE,
-            Self::Readable => libc::PROT_READ,
-            Self::Open => libc::PROT_READ | libc::PROT_WRITE,
+            Self::NoAccess => libc::PROT_NONE,
+            Self::ReadOnly => libc::PROT_READ,
+            Self::ReadWrite => libc::PROT_READ | libc::PROT_WRITE,
         }
     }
 
@@ -61,8 +61,8 @@ pub enum Placement {
 pub unsafe fn map(pages: Span, source: Source, placement: Placement) -> io::Result<usize> {
     const PRIVATE: libc::c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
     let (protection, kind, file, offset) = match source {
-        Source::Reserved => (Protection::Closed, PRIVATE, -1, 0),
-        Source::Zeros => (Protection::Open, PRIVATE, -1, 0),
+        Source::Reserved => (Protection::NoAccess, PRIVATE, -1, 0),
+        Source::Zeros => (Protection::ReadWrite, PRIVATE, -1, 0),
         Source::Shared { file, offset, protection } => (protection, libc::MAP_SHARED, file, offset),
     };
     let place = match placement {
@@ -79,7 +79,7 @@ pub unsafe fn map(pages: Span, source: Source, placement: Placement) -> io::Resu
 }
 
 /// The two sides of a copy through the kernel, which fails where a plain one would fault.
-fn sides(buffer: *const u8, bytes: Span) -> [libc::iovec; 2] {
+fn iovecs(buffer: *const u8, bytes: Span) -> [libc::iovec; 2] {
     [buffer as usize, bytes.start].map(|start| libc::iovec { iov_base: start as _, iov_len: bytes.size() })
 }
 
@@ -87,7 +87,7 @@ fn sides(buffer: *const u8, bytes: Span) -> [libc::iovec; 2] {
 pub fn peek(bytes: Span) -> Option<Vec<u8>> {
     let mut buffer = Vec::new();
     buffer.try_reserve_exact(bytes.size()).ok()?;
-    let [local, remote] = sides(buffer.as_mut_ptr(), bytes);
+    let [local, remote] = iovecs(buffer.as_mut_ptr(), bytes);
     // SAFETY: the buffer has room, and its length is set only once it is filled.
     unsafe {
         let count = libc::process_vm_readv(libc::getpid(), &local, 1, &remote, 1, 0);
@@ -101,7 +101,7 @@ pub fn peek(bytes: Span) -> Option<Vec<u8>> {
 /// # Safety
 /// The memory is the program's to change.
 pub unsafe fn poke(address: usize, bytes: &[u8]) -> bool {
-    let [local, remote] = sides(bytes.as_ptr(), Span::sized(address, bytes.len()));
+    let [local, remote] = iovecs(bytes.as_ptr(), Span::sized(address, bytes.len()));
     // SAFETY: the caller's promise.
     unsafe { libc::process_vm_writev(libc::getpid(), &local, 1, &remote, 1, 0) == bytes.len() as isize }
 }

@@ -41,7 +41,7 @@ pub(crate) fn is_named(instruction: &Instruction, stems: &[&str]) -> bool {
 }
 
 /// `None` if it only passes the value on.
-fn verdict(instruction: &Instruction, size: usize) -> Option<Usage> {
+fn classify(instruction: &Instruction, size: usize) -> Option<Usage> {
     use iced_x86::Mnemonic::{And, Andn, Or, Push, Test};
     let is_selecting = size > SCALAR && is_named(instruction, &SELECTING);
     match instruction.mnemonic() {
@@ -58,23 +58,23 @@ fn verdict(instruction: &Instruction, size: usize) -> Option<Usage> {
 
 /// `load` reads `size` bytes, and `rest` holds what comes after it.
 pub(crate) fn of(load: &Instruction, size: usize, rest: Decoder) -> Usage {
-    if let Some(usage) = verdict(load, size) {
+    if let Some(usage) = classify(load, size) {
         return usage;
     }
-    let (mut carrier, mut factory) = (load.op0_register().full_register(), InstructionInfoFactory::new());
+    let (mut register, mut factory) = (load.op0_register().full_register(), InstructionInfoFactory::new());
     for next in rest {
         let uses = factory.info(&next).used_registers().iter();
-        let mut uses = uses.filter(|used| used.register().full_register() == carrier).peekable();
+        let mut uses = uses.filter(|used| used.register().full_register() == register).peekable();
         if uses.peek().is_some() {
             if uses.all(|used| used.access() == OpAccess::Write) {
                 break;
             }
-            if [next.memory_base(), next.memory_index()].contains(&carrier) {
+            if [next.memory_base(), next.memory_index()].contains(&register) {
                 return Usage::Computed;
             }
-            match verdict(&next, size) {
+            match classify(&next, size) {
                 Some(usage) => return usage,
-                None => carrier = next.op0_register().full_register(),
+                None => register = next.op0_register().full_register(),
             }
         }
         match next.flow_control() {

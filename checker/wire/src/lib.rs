@@ -4,10 +4,10 @@
 mod channel;
 pub mod descriptors;
 mod message;
-mod mirror;
+mod serde_remote;
 
 pub use channel::Channel;
-pub use message::{Answer, Change, Kernel, Order, Outcome, Report, Request, Touch};
+pub use message::{AccessFault, Change, Command, FaultReply, KernelLaunch, Outcome, Request, WorkerMessage};
 
 use omptarget_trap::Span;
 

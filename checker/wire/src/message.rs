@@ -1,42 +1,42 @@
-//! The program sends an [`Order`], and gets [`Report`]s until it is done. It answers each touch meanwhile.
+//! The program sends an [`Command`], and gets [`WorkerMessage`]s until it is done. It answers each touch meanwhile.
 
 use std::ffi::CString;
 
 use omptarget_plugin::abi::SymbolKind;
 use omptarget_plugin::batch::{Convention, Geometry};
 use omptarget_trap::memory::Protection;
-use omptarget_trap::{Access, Frame, OfSpan, Span};
+use omptarget_trap::{Access, Frame, Span, SpanDef};
 use serde::{Deserialize, Serialize};
 
-use crate::mirror;
+use crate::serde_remote;
 
 /// A change to the worker's address space.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Change {
     /// Shows a part of the storage file.
-    Show {
-        #[serde(with = "OfSpan")]
+    Mmap {
+        #[serde(with = "SpanDef")]
         pages: Span,
         offset: usize,
         protection: Protection,
     },
-    Protect(#[serde(with = "OfSpan")] Span, Protection),
+    Protect(#[serde(with = "SpanDef")] Span, Protection),
     /// Puts these bytes where there were no pages.
-    Lend {
+    MmapTemporary {
         address: usize,
         bytes: Vec<u8>,
     },
-    Remove(#[serde(with = "OfSpan")] Span),
+    Remove(#[serde(with = "SpanDef")] Span),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Kernel {
+pub struct KernelLaunch {
     pub device: u32,
     pub handle: usize,
     pub arguments: Vec<usize>,
-    #[serde(with = "mirror::OfConvention")]
+    #[serde(with = "serde_remote::ConventionDef")]
     pub convention: Convention,
-    #[serde(with = "mirror::OfGeometry")]
+    #[serde(with = "serde_remote::GeometryDef")]
     pub geometry: Geometry,
 }
 
@@ -56,7 +56,7 @@ pub enum Request {
     },
     Find {
         image: usize,
-        #[serde(with = "mirror::OfSymbolKind")]
+        #[serde(with = "serde_remote::SymbolKindDef")]
         kind: SymbolKind,
         name: CString,
         occurrence: u32,
@@ -68,16 +68,16 @@ pub enum Request {
     },
     Finalize(usize),
     Unload(usize),
-    Run(Kernel),
+    Run(KernelLaunch),
     /// Gives the pages with the variables of the image that holds this address.
     Locate(usize),
     /// Moves these pages into the storage file, which is zero there.
     Share {
-        #[serde(with = "OfSpan")]
+        #[serde(with = "SpanDef")]
         pages: Span,
         offset: usize,
     },
-    Read(#[serde(with = "OfSpan")] Span),
+    Read(#[serde(with = "SpanDef")] Span),
     Write {
         address: usize,
         bytes: Vec<u8>,
@@ -89,7 +89,7 @@ pub enum Request {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Order {
+pub struct Command {
     /// They come first.
     pub changes: Vec<Change>,
     pub request: Request,
@@ -99,7 +99,7 @@ pub struct Order {
 pub enum Outcome {
     Nothing,
     Address(usize),
-    Pages(#[serde(with = "OfSpan")] Span),
+    Pages(#[serde(with = "SpanDef")] Span),
     Bytes(Vec<u8>),
     /// With the number of a `FaultKind`.
     Failed(u32, String),
@@ -107,16 +107,16 @@ pub enum Outcome {
 
 /// A thread has faulted, and waits.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Touch {
+pub struct AccessFault {
     pub access: Access,
     /// It is the thread that has called the kernel, and so has the first iterations of a loop.
     pub is_first_thread: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Report {
+pub enum WorkerMessage {
     Done(Outcome),
-    Touched(Touch),
+    Faulted(AccessFault),
     Frames(Vec<Frame>),
     /// Device code has called `exit`.
     Exited(i32),
@@ -125,7 +125,7 @@ pub enum Report {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Answer {
+pub enum FaultReply {
     /// Asks for the thread's frames. Another answer follows.
     Trace,
     /// The thread tries again after the changes `now`. Those for `afterwards` follow that one instruction.

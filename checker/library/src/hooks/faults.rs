@@ -6,8 +6,8 @@ use std::ffi::c_int;
 use libc::{siginfo_t, ucontext_t};
 use omptarget_trap::{Access, Span, set_stepping};
 
-use super::{may_be_closed, signals};
-use crate::judge::{self, Handling, Held};
+use super::{may_be_protected, signals};
+use crate::analysis::{self, CheckerGuard, Handling};
 
 const SEGV_ACCERR: c_int = 2;
 
@@ -18,8 +18,8 @@ struct Stack([u8; 1 << 20]);
 /// Only the thread that holds the checker's lock uses it.
 static mut SPARE: Stack = Stack([0; _]);
 
-pub fn listen() {
-    signals::take([faulted, stepped]);
+pub fn install_handlers() {
+    signals::install([on_fault, on_step]);
 }
 
 #[unsafe(naked)]
@@ -45,22 +45,22 @@ unsafe extern "C" fn call_on(
     )
 }
 
-fn on_spare_stack(mut held: Held, mut act: impl FnMut(&mut Held)) {
+fn on_spare_stack(mut guard: CheckerGuard, mut act: impl FnMut(&mut CheckerGuard)) {
     extern "C" fn enter(act: &mut &mut dyn FnMut()) {
         act();
     }
-    let mut act: &mut dyn FnMut() = &mut || act(&mut held);
+    let mut act: &mut dyn FnMut() = &mut || act(&mut guard);
     // SAFETY: the lock is held, and with it every signal is blocked that could reuse the alternate stack.
     unsafe { call_on(&mut act, enter, (&raw mut SPARE.0) as usize + size_of::<Stack>()) }
 }
 
-extern "C" fn faulted(signal: c_int, info: &mut siginfo_t, context: &mut ucontext_t) {
+extern "C" fn on_fault(signal: c_int, info: &mut siginfo_t, context: &mut ucontext_t) {
     // SAFETY: a SIGSEGV has an address.
     let address = unsafe { info.si_addr() } as usize;
-    let may_be_ours = info.si_code == SEGV_ACCERR && may_be_closed(Span::sized(address, 1));
+    let may_be_ours = info.si_code == SEGV_ACCERR && may_be_protected(Span::sized(address, 1));
     let mut handling = Handling::Forward;
-    if let Some(held) = may_be_ours.then(judge::hold).flatten() {
-        on_spare_stack(held, |checker| handling = checker.host_touched(Access::of_fault(info, context)));
+    if let Some(guard) = may_be_ours.then(analysis::lock).flatten() {
+        on_spare_stack(guard, |checker| handling = checker.on_host_fault(Access::of_fault(info, context)));
     }
     match handling {
         Handling::Retry => {}
@@ -69,12 +69,12 @@ extern "C" fn faulted(signal: c_int, info: &mut siginfo_t, context: &mut ucontex
     }
 }
 
-extern "C" fn stepped(signal: c_int, info: &mut siginfo_t, context: &mut ucontext_t) {
+extern "C" fn on_step(signal: c_int, info: &mut siginfo_t, context: &mut ucontext_t) {
     if info.si_code != libc::TRAP_TRACE {
         return signals::forward(signal, info, context);
     }
-    if let Some(held) = judge::hold() {
-        on_spare_stack(held, |checker| checker.stepped());
+    if let Some(guard) = analysis::lock() {
+        on_spare_stack(guard, |checker| checker.after_step());
     }
     set_stepping(context, false);
 }

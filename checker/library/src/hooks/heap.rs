@@ -17,10 +17,10 @@ type Block = *mut c_void;
 const LAZILY_ZEROED: usize = 128 << 10;
 
 /// The checker's own memory, which must not come through the functions below.
-struct Direct;
+struct GlibcAllocator;
 
 #[global_allocator]
-static ALLOCATOR: Direct = Direct;
+static ALLOCATOR: GlibcAllocator = GlibcAllocator;
 
 unsafe extern "C" {
     fn __libc_malloc(size: usize) -> *mut u8;
@@ -29,7 +29,7 @@ unsafe extern "C" {
 }
 
 // SAFETY: these are glibc's allocator, under names that the checker does not replace.
-unsafe impl GlobalAlloc for Direct {
+unsafe impl GlobalAlloc for GlibcAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the alignment is a power of two.
         unsafe {

@@ -2,31 +2,31 @@
 //!
 //! All have the contract of their originals, which they end in.
 
-mod barred;
-mod calls;
 mod faults;
 mod heap;
 mod process;
 mod signals;
+mod syscalls;
+mod unwatchable;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use omptarget_trap::Span;
 use omptarget_wire::ARENA;
 
-pub use self::process::take_charge;
-use crate::judge;
+pub use self::process::activate;
+use crate::analysis;
 use crate::model::host;
 
 /// A quick test, with no lock, of whether the checker may have closed these bytes to the program.
-fn may_be_closed(bytes: Span) -> bool {
+fn may_be_protected(bytes: Span) -> bool {
     ARENA.meets(bytes) || host::may_be_mapped(bytes)
 }
 
 /// Ends any watch on these bytes.
 fn forget(bytes: Span) {
     if host::may_be_mapped(bytes)
-        && let Some(mut checker) = judge::hold()
+        && let Some(mut checker) = analysis::lock()
     {
         checker.forget(bytes);
     }

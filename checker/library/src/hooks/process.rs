@@ -8,7 +8,7 @@ use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::{faults, next};
-use crate::judge;
+use crate::analysis;
 use crate::model::host;
 use crate::worker::{self, Fork};
 
@@ -40,9 +40,9 @@ extern "C" fn loaded() {
 }
 
 /// Called once the program turns out to offload.
-pub fn take_charge() {
+pub fn activate() {
     REPORTER.store(process::id(), Ordering::Release);
-    faults::listen();
+    faults::install_handlers();
 }
 
 extern "C" fn before_fork() {
@@ -68,13 +68,13 @@ extern "C" fn after_fork_in_child() {
 /// The status that the process is to end with.
 fn finish(status: c_int) -> c_int {
     let is_due = REPORTER.compare_exchange(process::id(), 0, Ordering::AcqRel, Ordering::Acquire).is_ok();
-    let errors = is_due.then(judge::hold).flatten().map_or(0, |mut checker| checker.finish(status != 0));
+    let errors = is_due.then(analysis::lock).flatten().map_or(0, |mut checker| checker.finish(status != 0));
     if errors > 0 && status as u8 == 0 { ERRORS_FOUND } else { status }
 }
 
 extern "C" fn exiting(status: c_int, _: usize) {
     if REPORTER.load(Ordering::Acquire) == process::id() {
-        worker::dismiss();
+        worker::shut_down();
         // SAFETY: the stream is valid. The program's output then comes before the advice.
         unsafe { libc::fflush(worker::stdout) };
         let own = finish(status);

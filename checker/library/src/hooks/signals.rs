@@ -11,9 +11,9 @@ use super::next;
 
 pub type Handler = extern "C" fn(c_int, &mut siginfo_t, &mut ucontext_t);
 
-const KEPT: [c_int; 2] = [libc::SIGSEGV, libc::SIGTRAP];
+const RESERVED: [c_int; 2] = [libc::SIGSEGV, libc::SIGTRAP];
 
-static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
 /// What the program has asked for.
 // SAFETY: all zeros is the default action.
 static ACTIONS: Mutex<[libc::sigaction; 2]> = Mutex::new(unsafe { mem::zeroed() });
@@ -27,10 +27,10 @@ unsafe fn next_sigaction(signal: c_int, new: *const libc::sigaction, old: *mut l
     }
 }
 
-/// The handlers are for the signals of `KEPT`.
-pub fn take(handlers: [Handler; 2]) {
+/// The handlers are for the signals of `RESERVED`.
+pub fn install(handlers: [Handler; 2]) {
     let mut actions = ACTIONS.lock().unwrap_or_else(PoisonError::into_inner);
-    for ((signal, handler), old) in KEPT.into_iter().zip(handlers).zip(&mut *actions) {
+    for ((signal, handler), old) in RESERVED.into_iter().zip(handlers).zip(&mut *actions) {
         // The program's handler may need its alternate stack, and may itself touch a protected page.
         let sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_NODEFER | libc::SA_RESTART;
         // SAFETY: the handler has the type that the flags ask for.
@@ -42,7 +42,7 @@ pub fn take(handlers: [Handler; 2]) {
             )
         };
     }
-    IS_TAKEN.store(true, Ordering::Release);
+    IS_INSTALLED.store(true, Ordering::Release);
 }
 
 /// Gives the program's action for a kept signal, and sets it to `new`.
@@ -50,7 +50,10 @@ fn exchange(
     signal: c_int,
     new: impl FnOnce(&libc::sigaction) -> Option<libc::sigaction>,
 ) -> Option<libc::sigaction> {
-    let index = KEPT.iter().position(|&kept| kept == signal).filter(|_| IS_TAKEN.load(Ordering::Acquire))?;
+    let index = RESERVED
+        .iter()
+        .position(|&reserved| reserved == signal)
+        .filter(|_| IS_INSTALLED.load(Ordering::Acquire))?;
     let action = &mut ACTIONS.lock().unwrap_or_else(PoisonError::into_inner)[index];
     Some(mem::replace(action, new(action).unwrap_or(*action)))
 }
@@ -80,9 +83,9 @@ pub fn forward(signal: c_int, info: &mut siginfo_t, context: &mut ucontext_t) {
 }
 
 /// A fault with its signal blocked would kill the process.
-pub fn without_kept(mut set: sigset_t) -> sigset_t {
+pub fn without_reserved(mut set: sigset_t) -> sigset_t {
     // SAFETY: the set is valid.
-    KEPT.into_iter().for_each(|signal| _ = unsafe { libc::sigdelset(&mut set, signal) });
+    RESERVED.into_iter().for_each(|signal| _ = unsafe { libc::sigdelset(&mut set, signal) });
     set
 }
 
@@ -94,7 +97,7 @@ unsafe extern "C" fn sigaction(
 ) -> c_int {
     // SAFETY: the original's contract.
     unsafe {
-        let new = new.as_ref().map(|new| libc::sigaction { sa_mask: without_kept(new.sa_mask), ..*new });
+        let new = new.as_ref().map(|new| libc::sigaction { sa_mask: without_reserved(new.sa_mask), ..*new });
         let Some(earlier) = exchange(signal, |_| new) else {
             return next_sigaction(signal, new.as_ref().map_or(ptr::null(), ptr::from_ref), old);
         };
@@ -129,7 +132,7 @@ macro_rules! set_mask {
         unsafe extern "C" fn $name(how: c_int, new: *const sigset_t, old: *mut sigset_t) -> c_int {
             // SAFETY: the original's contract.
             unsafe {
-                let new = new.as_ref().map(|&new| if how == libc::SIG_UNBLOCK { new } else { without_kept(new) });
+                let new = new.as_ref().map(|&new| if how == libc::SIG_UNBLOCK { new } else { without_reserved(new) });
                 let original = next!($name: unsafe extern "C" fn(c_int, Option<&sigset_t>, *mut sigset_t) -> c_int);
                 original(how, new.as_ref(), old)
             }

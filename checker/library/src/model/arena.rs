@@ -11,27 +11,27 @@ use omptarget_trap::{PAGE, Span};
 use omptarget_wire::{ARENA, Change};
 
 use super::storage::Storage;
-use super::{Block, Content, Guard, Purpose, Window};
+use super::{Block, Content, LaunchState, Purpose, Window};
 
 /// The empty addresses on each side of a block: wide, until there are many blocks.
 const WIDE_GAP: usize = 64 << 20;
 const NARROW_GAP: usize = 64 << 10;
 const MANY_BLOCKS: usize = 4096;
 /// The kernel allows a process some 65,000 mappings.
-const MAX_SHOWN: usize = 8192;
+const MAX_IN_WORKER: usize = 8192;
 /// How many freed blocks are remembered.
-const QUARANTINE: usize = 1 << 15;
+const MAX_QUARANTINED: usize = 1 << 15;
 
 /// A block that has been freed.
-pub struct Gone {
+pub struct FreedBlock {
     pub block: Block,
     pub site: Origin,
 }
 
 /// Whose territory an address is in.
-pub enum Place<'a> {
+pub enum BlockLookup<'a> {
     Live(&'a mut Block),
-    Gone(&'a Gone),
+    Freed(&'a FreedBlock),
     Elsewhere,
 }
 
@@ -40,10 +40,10 @@ pub struct Arena {
     storage: Storage,
     next: usize,
     blocks: BTreeMap<usize, Block>,
-    gone: BTreeMap<usize, Gone>,
-    oldest_gone: VecDeque<usize>,
+    freed: BTreeMap<usize, FreedBlock>,
+    quarantine: VecDeque<usize>,
     /// The blocks that the worker has mapped, and their protection. Single pages of a closed one may be open.
-    shown: BTreeMap<usize, Protection>,
+    in_worker: BTreeMap<usize, Protection>,
     /// What the worker has yet to hear.
     pub changes: Vec<Change>,
 }
@@ -52,8 +52,16 @@ impl Arena {
     pub fn new() -> io::Result<Self> {
         // SAFETY: nothing is replaced.
         unsafe { memory::map(ARENA, Source::Reserved, Placement::IfFree) }?;
-        let (blocks, gone, oldest_gone, shown, changes) = Default::default();
-        Ok(Self { storage: Storage::new()?, next: ARENA.start, blocks, gone, oldest_gone, shown, changes })
+        let (blocks, freed, quarantine, in_worker, changes) = Default::default();
+        Ok(Self {
+            storage: Storage::new()?,
+            next: ARENA.start,
+            blocks,
+            freed,
+            quarantine,
+            in_worker,
+            changes,
+        })
     }
 
     pub fn descriptor(&self) -> BorrowedFd<'_> {
@@ -67,14 +75,14 @@ impl Arena {
     /// In a forked child, which has got that copy, as has its worker.
     pub fn move_to(&mut self, file: File) -> io::Result<()> {
         self.storage.move_to(file)?;
-        for (key, protection) in &mut self.shown {
+        for (key, protection) in &mut self.in_worker {
             let Window { pages, offset, .. } = self.blocks[key].window;
-            *protection = Protection::Closed;
-            self.changes.push(Change::Show { pages, offset, protection: *protection });
+            *protection = Protection::NoAccess;
+            self.changes.push(Change::Mmap { pages, offset, protection: *protection });
         }
         let mut exposed = self.blocks.values().filter(|block| block.is_exposed);
         // SAFETY: the same bytes were there.
-        exposed.try_for_each(|block| unsafe { self.storage.show(block.window) })
+        exposed.try_for_each(|block| unsafe { self.storage.mmap_in_program(block.window) })
     }
 
     /// Addresses come round again only after all the others have been used.
@@ -82,7 +90,7 @@ impl Arena {
         let mut laps = 0;
         while laps < 2 {
             let room = Span::sized(self.next, size);
-            let last = self.blocks.range(..room.end).next_back().map(|(_, block)| block.territory);
+            let last = self.blocks.range(..room.end).next_back().map(|(_, block)| block.reservation);
             self.next = room.end;
             if !ARENA.covers(room) {
                 (self.next, laps) = (ARENA.start, laps + 1);
@@ -104,11 +112,11 @@ impl Arena {
     ) -> Option<&mut Block> {
         let gap = if self.blocks.len() > MANY_BLOCKS { NARROW_GAP } else { WIDE_GAP };
         let length = size.next_multiple_of(PAGE);
-        let territory = self.find_room(length + 2 * gap)?;
-        let window = self.storage.take(Span::sized(territory.start + gap, length))?;
+        let reservation = self.find_room(length + 2 * gap)?;
+        let window = self.storage.take(Span::sized(reservation.start + gap, length))?;
 
         let bytes = Span::sized((window.pages.end - size) / alignment * alignment, size);
-        Some(self.add(device, territory, window, bytes, purpose))
+        Some(self.add(device, reservation, window, bytes, purpose))
     }
 
     /// Gives the program the block that has this address. False if there is none, it has it already, or it cannot.
@@ -116,7 +124,7 @@ impl Arena {
         let Some((_, block)) = self.blocks.range_mut(..=address).next_back() else { return false };
         let is_hidden = ARENA.contains(address) && block.window.pages.contains(address) && !block.is_exposed;
         // SAFETY: these addresses were only reserved.
-        if !is_hidden || unsafe { self.storage.show(block.window) }.is_err() {
+        if !is_hidden || unsafe { self.storage.mmap_in_program(block.window) }.is_err() {
             return false;
         }
         block.is_exposed = true;
@@ -125,49 +133,49 @@ impl Arena {
     }
 
     /// Whether a process could not map all the blocks apart.
-    pub fn is_crowded(&self) -> bool {
-        self.blocks.len() > MAX_SHOWN
+    pub fn has_too_many_blocks(&self) -> bool {
+        self.blocks.len() > MAX_IN_WORKER
     }
 
     /// Makes a block of pages that the worker has already, and is about to move into the storage.
     pub fn adopt(&mut self, device: u32, pages: Span) -> Option<&mut Block> {
         let window = self.storage.take(pages)?;
         self.storage.clear(window);
-        self.shown.insert(pages.start, Protection::Open);
+        self.in_worker.insert(pages.start, Protection::ReadWrite);
         Some(self.add(device, pages, window, pages, Purpose::Image))
     }
 
     fn add(
         &mut self,
         device: u32,
-        territory: Span,
+        reservation: Span,
         window: Window,
         bytes: Span,
         purpose: Purpose,
     ) -> &mut Block {
         let is_checked = matches!(purpose, Purpose::Map | Purpose::Explicit);
-        let content = if is_checked { Content::Leftover } else { Content::Defined };
-        let (origin, guard) = (Origin::default(), Guard::default());
+        let content = if is_checked { Content::Recycled } else { Content::Defined };
+        let (origin, launch_state) = (Origin::default(), LaunchState::default());
         let block = Block {
             device,
-            territory,
+            reservation,
             window,
             bytes,
             purpose,
             content,
             origin,
             to_host: None,
-            guard,
+            launch_state,
             is_exposed: false,
         };
-        block.poison_fringes();
-        self.blocks.entry(territory.start).or_insert(block)
+        block.poison_redzones();
+        self.blocks.entry(reservation.start).or_insert(block)
     }
 
     /// The caller gives the window back, once it has no more use for the bytes.
     pub fn free(&mut self, key: usize, site: Origin) -> Option<Window> {
         let block = self.blocks.remove(&key)?;
-        let (window, was_shown) = (block.window, self.shown.remove(&key).is_some());
+        let (window, was_in_worker) = (block.window, self.in_worker.remove(&key).is_some());
         if block.purpose == Purpose::Image {
             return Some(window);
         }
@@ -175,55 +183,55 @@ impl Arena {
             // SAFETY: the program has freed them. If this fails, they only stay accessible.
             drop(unsafe { memory::map(window.pages, Source::Reserved, Placement::Replacing) });
         }
-        self.changes.extend(was_shown.then_some(Change::Remove(block.territory)));
-        self.gone.insert(key, Gone { block, site });
-        self.oldest_gone.push_back(key);
-        if self.oldest_gone.len() > QUARANTINE {
-            self.oldest_gone.pop_front().and_then(|oldest| self.gone.remove(&oldest));
+        self.changes.extend(was_in_worker.then_some(Change::Remove(block.reservation)));
+        self.freed.insert(key, FreedBlock { block, site });
+        self.quarantine.push_back(key);
+        if self.quarantine.len() > MAX_QUARANTINED {
+            self.quarantine.pop_front().and_then(|oldest| self.freed.remove(&oldest));
         }
         Some(window)
     }
 
-    pub fn give_back(&mut self, window: Window) {
-        self.storage.give_back(window);
+    pub fn release(&mut self, window: Window) {
+        self.storage.release(window);
     }
 
-    pub fn place(&mut self, address: usize) -> Place<'_> {
+    pub fn look_up(&mut self, address: usize) -> BlockLookup<'_> {
         let live = self.blocks.range_mut(..=address).next_back().map(|(_, block)| block);
-        let gone = self.gone.range(..=address).next_back().map(|(_, gone)| gone);
-        match (live, gone) {
-            (Some(block), _) if block.territory.contains(address) => Place::Live(block),
-            (_, Some(gone)) if gone.block.territory.contains(address) => Place::Gone(gone),
-            _ => Place::Elsewhere,
+        let freed = self.freed.range(..=address).next_back().map(|(_, freed)| freed);
+        match (live, freed) {
+            (Some(block), _) if block.reservation.contains(address) => BlockLookup::Live(block),
+            (_, Some(freed)) if freed.block.reservation.contains(address) => BlockLookup::Freed(freed),
+            _ => BlockLookup::Elsewhere,
         }
     }
 
     /// The live block in whose territory the address is.
     pub fn block(&mut self, address: usize) -> Option<&mut Block> {
-        if let Place::Live(block) = self.place(address) { Some(block) } else { None }
+        if let BlockLookup::Live(block) = self.look_up(address) { Some(block) } else { None }
     }
 
-    pub fn is_shown(&self, key: usize) -> bool {
-        self.shown.contains_key(&key)
+    pub fn is_in_worker(&self, key: usize) -> bool {
+        self.in_worker.contains_key(&key)
     }
 
-    pub fn shown(&self) -> Vec<usize> {
-        self.shown.keys().copied().collect()
+    pub fn in_worker(&self) -> Vec<usize> {
+        self.in_worker.keys().copied().collect()
     }
 
     /// Has the worker map the block, with all its pages open or all closed.
-    pub fn show(&mut self, key: usize, protection: Protection) {
-        if self.shown.len() >= MAX_SHOWN && !self.is_shown(key) {
-            let hidden = self.shown.keys().copied().filter(|&key| ARENA.contains(key));
+    pub fn mmap_in_worker(&mut self, key: usize, protection: Protection) {
+        if self.in_worker.len() >= MAX_IN_WORKER && !self.is_in_worker(key) {
+            let hidden = self.in_worker.keys().copied().filter(|&key| ARENA.contains(key));
             for key in hidden.collect::<Vec<_>>() {
-                self.shown.remove(&key);
+                self.in_worker.remove(&key);
                 self.changes.push(Change::Remove(self.blocks[&key].window.pages));
             }
         }
         let Window { pages, offset, .. } = self.blocks[&key].window;
-        match self.shown.insert(key, protection) {
-            None => self.changes.push(Change::Show { pages, offset, protection }),
-            Some(Protection::Open) if protection == Protection::Open => {}
+        match self.in_worker.insert(key, protection) {
+            None => self.changes.push(Change::Mmap { pages, offset, protection }),
+            Some(Protection::ReadWrite) if protection == Protection::ReadWrite => {}
             Some(_) => self.changes.push(Change::Protect(pages, protection)),
         }
     }

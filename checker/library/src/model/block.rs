@@ -21,9 +21,9 @@ pub enum Purpose {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Content {
     /// It still holds what an earlier block left. A copy may make the poison needless.
-    Leftover,
+    Recycled,
     /// It is all poison, and certainly has never been written.
-    Pristine,
+    Unwritten,
     /// Some poison may be left.
     Partial,
     Defined,
@@ -32,9 +32,9 @@ pub enum Content {
 bitflags::bitflags! {
     /// Why a block is closed to a kernel.
     #[derive(Clone, Copy, Default)]
-    pub struct Concerns: u8 {
+    pub struct Checks: u8 {
         /// Its first or last page has bytes that are not its own.
-        const FRINGE = 1;
+        const REDZONE = 1;
         const POISON = 1 << 1;
         /// The host has newer bytes.
         const STALE = 1 << 2;
@@ -43,20 +43,20 @@ bitflags::bitflags! {
 
 /// How far the running kernel has got with a closed block.
 #[derive(Clone, Copy, Default)]
-pub struct Guard {
-    pub concerns: Concerns,
+pub struct LaunchState {
+    pub checks: Checks,
     /// Whether this launch is one of those that get a close look.
     pub is_sampled: bool,
     pub steps: u32,
     pub steps_of_first_thread: u32,
-    pub openings: u32,
+    pub unprotect_count: u32,
 }
 
 #[derive(Clone, Copy)]
 pub struct Block {
     pub device: u32,
     /// Its pages, and the empty addresses on both sides that are taken to be its overruns.
-    pub territory: Span,
+    pub reservation: Span,
     pub window: Window,
     pub bytes: Span,
     pub purpose: Purpose,
@@ -64,29 +64,29 @@ pub struct Block {
     pub origin: Origin,
     /// Added to a device address, it gives the host's.
     pub to_host: Option<usize>,
-    pub guard: Guard,
+    pub launch_state: LaunchState,
     /// The program has it at its device address too, and may write there unseen at any time.
     pub is_exposed: bool,
 }
 
 impl Block {
     /// The bytes of its pages before and after it.
-    pub fn fringes(&self) -> [Span; 2] {
+    pub fn redzones(&self) -> [Span; 2] {
         let pages = self.window.pages;
         let has_any = matches!(self.purpose, Purpose::Map | Purpose::Explicit);
         [Span { end: self.bytes.start, ..pages }, Span { start: self.bytes.end, ..pages }]
-            .map(|fringe| if has_any { fringe } else { Span::default() })
+            .map(|redzone| if has_any { redzone } else { Span::default() })
     }
 
-    pub fn poison_fringes(&self) {
-        self.fringes().into_iter().for_each(|fringe| poison::fill(self.window, fringe));
+    pub fn poison_redzones(&self) {
+        self.redzones().into_iter().for_each(|redzone| poison::fill(self.window, redzone));
     }
 
     /// Readies it for being read.
-    pub fn settle(&mut self) {
-        if self.content == Content::Leftover {
+    pub fn ensure_poisoned(&mut self) {
+        if self.content == Content::Recycled {
             poison::fill(self.window, self.bytes);
-            self.content = Content::Pristine;
+            self.content = Content::Unwritten;
         }
     }
 
@@ -101,13 +101,13 @@ impl Block {
 
     pub fn expect_partial_write(&mut self) {
         if self.content != Content::Defined {
-            self.settle();
+            self.ensure_poisoned();
             self.content = Content::Partial;
         }
     }
 
     pub fn has_poison_in(&self, span: Span) -> bool {
-        self.content == Content::Pristine
+        self.content == Content::Unwritten
             || self.content == Content::Partial && poison::is_in(self.window, self.bytes, span)
     }
 }

@@ -14,10 +14,10 @@ const HIGH: c_int = 700;
 const LOW: c_int = 10;
 
 /// Moves a descriptor away from the low numbers, which programs expect to get, and `dup2` over.
-pub fn out_of_the_way(descriptor: OwnedFd) -> io::Result<OwnedFd> {
+pub fn move_to_high_fd(descriptor: OwnedFd) -> io::Result<OwnedFd> {
     Ok(fcntl_dupfd_cloexec(&descriptor, HIGH).or_else(|_| fcntl_dupfd_cloexec(&descriptor, LOW))?)
 }
 
 pub fn memory_file(name: &CStr) -> io::Result<File> {
-    out_of_the_way(memfd_create(name, MemfdFlags::CLOEXEC)?).map(File::from)
+    move_to_high_fd(memfd_create(name, MemfdFlags::CLOEXEC)?).map(File::from)
 }

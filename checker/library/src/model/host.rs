@@ -10,23 +10,23 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use omptarget_trap::{PAGE, Paged, Span};
 
 /// A program that never offloads would otherwise collect them without end.
-const MAX_EARLY_BARS: usize = 4096;
+const MAX_EARLY_UNWATCHABLE: usize = 4096;
 
 /// A heap block of a page or more.
 #[derive(Clone, Copy)]
-struct Large {
+struct HeapBlock {
     bytes: Span,
     /// The rest of its last page is its own too.
     is_padded: bool,
 }
 
 pub struct Memory {
-    heap: BTreeMap<usize, Large>,
+    heap: BTreeMap<usize, HeapBlock>,
     /// Where the program sets protections itself, or the kernel works behind its back.
-    barred: Vec<Span>,
+    unwatchable: Vec<Span>,
 }
 
-static MEMORY: Mutex<Memory> = Mutex::new(Memory { heap: BTreeMap::new(), barred: Vec::new() });
+static MEMORY: Mutex<Memory> = Mutex::new(Memory { heap: BTreeMap::new(), unwatchable: Vec::new() });
 /// The executable's variables. Until it is set, nothing is protected.
 static VARIABLES: OnceLock<Span> = OnceLock::new();
 /// For each page number, modulo their count, whether such a page has ever had a device copy.
@@ -56,27 +56,28 @@ pub fn may_be_mapped(span: Span) -> bool {
 
 impl Memory {
     pub fn add(&mut self, bytes: Span, is_padded: bool) {
-        self.heap.insert(bytes.start, Large { bytes, is_padded });
+        self.heap.insert(bytes.start, HeapBlock { bytes, is_padded });
     }
 
     pub fn remove(&mut self, start: usize) {
         self.heap.remove(&start);
     }
 
-    pub fn bar(&mut self, span: Span) {
+    pub fn mark_unwatchable(&mut self, span: Span) {
         let blocks = self.heap.range(..span.end).rev().take_while(|(_, block)| block.bytes.meets(span));
         for start in blocks.map(|(&start, _)| start).collect::<Vec<_>>() {
             self.remove(start);
         }
         // Before the variables are known, any place may be among them.
-        let is_variable =
-            VARIABLES.get().map_or(self.barred.len() < MAX_EARLY_BARS, |variables| variables.meets(span));
-        if is_variable && !self.barred.iter().any(|barred| barred.covers(span)) {
-            self.barred.push(span);
+        let is_variable = VARIABLES
+            .get()
+            .map_or(self.unwatchable.len() < MAX_EARLY_UNWATCHABLE, |variables| variables.meets(span));
+        if is_variable && !self.unwatchable.iter().any(|unwatchable| unwatchable.covers(span)) {
+            self.unwatchable.push(span);
         }
     }
 
-    fn large(&self, address: usize) -> Option<Large> {
+    fn large(&self, address: usize) -> Option<HeapBlock> {
         self.heap
             .range(..=address)
             .next_back()
@@ -100,7 +101,7 @@ impl Memory {
             }
             (Some(_), Some(block)) => bytes.clip(block.bytes),
             (Some(variables), None)
-                if !self.barred.iter().any(|barred| barred.outer_pages().meets(bytes)) =>
+                if !self.unwatchable.iter().any(|unwatchable| unwatchable.outer_pages().meets(bytes)) =>
             {
                 bytes.clip(*variables)
             }

@@ -7,14 +7,14 @@ use omptarget_trap::Span;
 
 /// The latest copy of a mapping.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum History {
+pub enum LastTransfer {
     #[default]
     None,
-    Sent,
+    Uploaded,
     /// The host has got results.
-    Fetched,
+    Downloaded,
     /// The host has got what it had already.
-    Echoed,
+    DownloadedUnchanged,
 }
 
 #[derive(Clone, Copy)]
@@ -25,7 +25,7 @@ pub struct Mapping {
     pub address: usize,
     pub origin: Origin,
     pub cause: Cause,
-    pub history: History,
+    pub last_transfer: LastTransfer,
     /// The directive of the latest copy.
     pub copied_at: Origin,
 }
@@ -59,13 +59,13 @@ impl Mappings {
     }
 
     /// Whether some other device has a copy of any of its host bytes.
-    pub fn has_rival(&self, &Mapping { device, host, .. }: &Mapping) -> bool {
+    pub fn is_on_other_device(&self, &Mapping { device, host, .. }: &Mapping) -> bool {
         let others = self.by_host.iter().filter(|&(&other, _)| other != device);
         others.filter_map(|(_, spans)| spans.range(..host.end).next_back()).any(|(_, span)| span.meets(host))
     }
 
     /// Those that have some of this device memory, the last one first.
-    pub fn meeting(&self, device: Span) -> impl Iterator<Item = &Mapping> {
+    pub fn overlapping(&self, device: Span) -> impl Iterator<Item = &Mapping> {
         let earlier = self.by_address.range(..device.end).rev().map(|(_, mapping)| mapping);
         earlier.take_while(move |mapping| mapping.on_device().meets(device))
     }

@@ -11,11 +11,11 @@ pub mod poison;
 mod storage;
 mod watch;
 
-pub use arena::{Arena, Place};
-pub use block::{Block, Concerns, Content, Guard, Purpose};
-pub use files::{memory_file, out_of_the_way};
+pub use arena::{Arena, BlockLookup};
+pub use block::{Block, Checks, Content, LaunchState, Purpose};
+pub use files::{memory_file, move_to_high_fd};
 pub use fingerprint::Fingerprint;
-pub use mapping::{History, Mapping, Mappings};
+pub use mapping::{LastTransfer, Mapping, Mappings};
 pub use pair::{Pair, Pairs};
 pub use storage::{Storage, Window};
-pub use watch::{Page, Watch};
+pub use watch::{PageState, Watch};

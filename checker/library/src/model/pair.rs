@@ -8,13 +8,13 @@ use omptarget_notice::Origin;
 use omptarget_trap::{PAGE, Span};
 use omptarget_wire::ARENA;
 
-use super::{Page, Watch, Window, poison};
+use super::{PageState, Watch, Window, poison};
 
 const POINTER: usize = size_of::<usize>();
 /// How many regions a finding names as the possible writers.
 const MAX_USERS: usize = 4;
 /// Comparing more pages than this is dear. Where it stays so, one kernel in `INTERVAL` gets it.
-const DEAR_PAGES: usize = 256;
+const COSTLY_PAGES: usize = 256;
 const INTERVAL: u32 = 16;
 
 /// All spans are of host addresses.
@@ -29,13 +29,13 @@ pub struct Pair {
     /// The regions that were given it since it was last copied whole, latest last.
     pub users: Vec<Origin>,
     /// The directive that has copied poison to the host, if one has.
-    pub spoiled_at: Option<Origin>,
+    pub poison_copied_at: Option<Origin>,
     /// The directive that has ended the mapping. The device copy is kept, since the host may yet miss it.
-    pub ending: Option<Origin>,
+    pub unmapped_at: Option<Origin>,
     /// The host's faults since the last kernel.
     pub faults: u32,
     /// Kernels in a row, with no upload between them, before which there was much to compare.
-    pub dear_launches: u32,
+    pub costly_launches: u32,
     /// As its block is.
     pub is_exposed: bool,
     /// Whether any kernel has had it as an argument.
@@ -46,7 +46,8 @@ impl Pair {
     pub fn new(watch: Watch, window: Window, address: usize, origin: Origin) -> Self {
         let (to_device, pointers, users) =
             (address.wrapping_sub(watch.bytes.start), BTreeSet::new(), Vec::new());
-        let (spoiled_at, ending, faults, dear_launches, is_exposed, is_an_argument) = Default::default();
+        let (poison_copied_at, unmapped_at, faults, costly_launches, is_exposed, is_an_argument) =
+            Default::default();
         Self {
             watch,
             window,
@@ -54,10 +55,10 @@ impl Pair {
             origin,
             pointers,
             users,
-            spoiled_at,
-            ending,
+            poison_copied_at,
+            unmapped_at,
             faults,
-            dear_launches,
+            costly_launches,
             is_exposed,
             is_an_argument,
         }
@@ -104,7 +105,7 @@ impl Pair {
 
     /// Whether the host has changed a byte, and the device does not have it.
     pub fn is_newer_on_host(&self, span: Span) -> bool {
-        self.watch.remembered(span).any(|(piece, before)| {
+        self.watch.snapshots(span).any(|(piece, before)| {
             let now = self.watch.now(piece).filter(|now| **now != *before);
             let address = piece.start.wrapping_add(self.to_device);
             let counts = |index: usize, host, device| {
@@ -118,14 +119,14 @@ impl Pair {
     }
 
     /// Whether the device has written a byte that the host lacks, on a page in this state.
-    pub fn is_newer_on_device(&self, span: Span, state: Page) -> bool {
+    pub fn is_newer_on_device(&self, span: Span, state: PageState) -> bool {
         let mut pieces = span.clip(self.watch.bytes).pieces(PAGE);
         pieces.any(|piece| {
             let Some(now) = (self.watch.page(piece.start) == state).then(|| self.watch.now(piece)).flatten()
             else {
                 return false;
             };
-            let before = self.watch.remembered(piece).next().map_or(&*now, |(_, before)| before);
+            let before = self.watch.snapshots(piece).next().map_or(&*now, |(_, before)| before);
             let address = piece.start.wrapping_add(self.to_device);
             self.differ(piece, &now, |index, host, device| {
                 host == before[index] && device != poison::at(address + index)
@@ -134,26 +135,26 @@ impl Pair {
     }
 
     /// Whether all of `span`, which is in one readable page, is poison that was copied from the device.
-    pub fn is_garbage(&self, span: Span) -> bool {
+    pub fn is_copied_poison(&self, span: Span) -> bool {
         let (object, device) = (self.watch.bytes.moved(self.to_device), span.moved(self.to_device));
-        self.spoiled_at.is_some()
+        self.poison_copied_at.is_some()
             && poison::covers(self.window, object, device)
             && self.watch.now(span).is_some_and(|now| *now == *self.on_device(span))
     }
 
     /// Whether the host could read something wrong on these readable pages.
-    pub fn is_doubtful(&self, pages: Span) -> bool {
+    pub fn has_bad_bytes(&self, pages: Span) -> bool {
         let (object, device) = (self.watch.bytes.moved(self.to_device), pages.moved(self.to_device));
-        self.is_newer_on_device(pages, Page::Readable)
-            || self.spoiled_at.is_some() && poison::is_in(self.window, object, device)
+        self.is_newer_on_device(pages, PageState::ReadOnly)
+            || self.poison_copied_at.is_some() && poison::is_in(self.window, object, device)
     }
 
     /// Protects the written pages on which the two copies agree again.
     pub fn reconcile(&mut self) {
         let agrees =
             |pair: &Self, piece| pair.watch.now(piece).is_some_and(|now| *now == *pair.on_device(piece));
-        let written = self.watch.remembered(self.watch.bytes).map(|(piece, _)| piece);
-        let written = written.filter(|piece| self.watch.page(piece.start) == Page::Written);
+        let written = self.watch.snapshots(self.watch.bytes).map(|(piece, _)| piece);
+        let written = written.filter(|piece| self.watch.page(piece.start) == PageState::Written);
         let mut runs = Vec::<Span>::new();
         for piece in written.filter(|&piece| agrees(self, piece)) {
             match runs.last_mut().filter(|run| run.end == piece.start) {
@@ -162,10 +163,10 @@ impl Pair {
             }
         }
         for run in runs {
-            self.watch.turn(run, &[Page::Written], Page::Readable);
+            self.watch.transition(run, &[PageState::Written], PageState::ReadOnly);
             // Another thread may have written in between.
             if !run.pieces(PAGE).all(|piece| agrees(self, piece)) {
-                self.watch.turn(run, &[Page::Readable], Page::Written);
+                self.watch.transition(run, &[PageState::ReadOnly], PageState::Written);
             }
         }
     }
@@ -173,21 +174,21 @@ impl Pair {
     /// Whether to look for the host's changes before this kernel. Where that keeps being dear, only
     /// some kernels get it, and each starts from the state before the previous one.
     pub fn is_due_for_comparing(&mut self) -> bool {
-        self.dear_launches =
-            if self.watch.remembered_pages() > DEAR_PAGES { self.dear_launches + 1 } else { 0 };
-        match self.dear_launches % INTERVAL {
-            _ if self.dear_launches <= INTERVAL => return true,
+        self.costly_launches =
+            if self.watch.snapshot_count() > COSTLY_PAGES { self.costly_launches + 1 } else { 0 };
+        match self.costly_launches % INTERVAL {
+            _ if self.costly_launches <= INTERVAL => return true,
             1 => return true,
-            0 => self.watch.accept(self.watch.bytes),
+            0 => self.watch.mark_synced(self.watch.bytes),
             _ => {}
         }
         false
     }
 
     /// After something may have written to the device copy.
-    pub fn close(&mut self) {
+    pub fn revoke_host_access(&mut self) {
         self.faults = 0;
-        self.watch.turn(self.watch.bytes, &[Page::Readable], Page::Closed);
+        self.watch.transition(self.watch.bytes, &[PageState::ReadOnly], PageState::NoAccess);
     }
 }
 
@@ -204,14 +205,14 @@ impl Pairs {
         self.0.remove(&start)
     }
 
-    pub fn meeting(&mut self, span: Span) -> impl Iterator<Item = &mut Pair> {
+    pub fn overlapping(&mut self, span: Span) -> impl Iterator<Item = &mut Pair> {
         let earlier = self.0.range_mut(..span.end).rev().map(|(_, pair)| pair);
         earlier.take_while(move |pair| pair.watch.bytes.meets(span))
     }
 
     /// The pair whose mapping still has its copy of this host address at that device address.
     pub fn between(&mut self, host: usize, device: usize) -> Option<&mut Pair> {
-        let pair = self.meeting(Span::sized(host, 1)).next();
-        pair.filter(|pair| pair.ending.is_none() && host.wrapping_add(pair.to_device) == device)
+        let pair = self.overlapping(Span::sized(host, 1)).next();
+        pair.filter(|pair| pair.unmapped_at.is_none() && host.wrapping_add(pair.to_device) == device)
     }
 }

@@ -61,7 +61,7 @@ pub struct Storage {
 /// # Safety
 /// Nothing that is replaced is still in use.
 unsafe fn map(file: &File, pages: Span, offset: usize, placement: Placement) -> io::Result<usize> {
-    let source = Source::Shared { file: file.as_raw_fd(), offset, protection: Protection::Open };
+    let source = Source::Shared { file: file.as_raw_fd(), offset, protection: Protection::ReadWrite };
     // SAFETY: the caller's promise. A core dump would read every hole.
     unsafe {
         memory::map(pages, source, placement)
@@ -94,7 +94,7 @@ impl Storage {
     ///
     /// # Safety
     /// Nothing else is there.
-    pub unsafe fn show(&self, window: Window) -> io::Result<()> {
+    pub unsafe fn mmap_in_program(&self, window: Window) -> io::Result<()> {
         // SAFETY: the caller's promise.
         unsafe { map(&self.file, window.pages, window.offset, Placement::Replacing) }.map(drop)
     }
@@ -143,7 +143,7 @@ impl Storage {
         self.discard(Span::sized(window.offset, window.pages.size()));
     }
 
-    pub fn give_back(&mut self, window: Window) {
+    pub fn release(&mut self, window: Window) {
         let size = window.pages.size();
         let cached = if self.cached + size <= CACHE { size } else { 0 };
         self.cached += cached;

@@ -15,57 +15,58 @@ const MAX_PROTECTING: usize = 4096;
 const MAX_UNWATCHED: usize = 1 << 30;
 
 static PROTECTING: AtomicUsize = AtomicUsize::new(0);
-static OPENINGS: AtomicUsize = AtomicUsize::new(0);
+static UNPROTECT_COUNT: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Page {
+pub enum PageState {
     /// It can never be protected.
     Unwatched,
     /// Open, since the host has written to it or may have.
     Written,
     /// Open for a download that covers it.
     Filling,
-    Readable,
+    ReadOnly,
     /// The device may have newer bytes.
-    Closed,
+    NoAccess,
 }
 
-impl Page {
-    pub const PROTECTED: &[Self] = &[Self::Readable, Self::Closed];
+impl PageState {
+    pub const PROTECTED: &[Self] = &[Self::ReadOnly, Self::NoAccess];
 }
 
 pub struct Watch {
     pub bytes: Span,
     watchable: Span,
-    pages: Vec<Page>,
+    pages: Vec<PageState>,
     /// For each page that is unwatched or written, its part of `bytes` when the device last had them.
     before: BTreeMap<usize, Vec<u8>>,
     /// Whether a page that is opened for writing is copied first.
-    pub remembers: bool,
+    pub takes_snapshots: bool,
     /// System calls are under way on these, so their pages stay open.
     pub busy: Vec<Span>,
 }
 
 impl Watch {
     /// Grows whenever any page becomes more accessible.
-    pub fn openings() -> usize {
-        OPENINGS.load(Ordering::Acquire)
+    pub fn unprotect_count() -> usize {
+        UNPROTECT_COUNT.load(Ordering::Acquire)
     }
 
     /// `None` if the memory is not there.
     pub fn new(bytes: Span, watchable: Span) -> Option<Self> {
-        let is_crowded = PROTECTING.load(Ordering::Relaxed) >= MAX_PROTECTING;
-        let watchable = if is_crowded { Span::default() } else { watchable };
+        let has_too_many_watches = PROTECTING.load(Ordering::Relaxed) >= MAX_PROTECTING;
+        let watchable = if has_too_many_watches { Span::default() } else { watchable };
         (bytes.size().saturating_sub(watchable.size()) <= MAX_UNWATCHED).then_some(())?;
-        let state =
-            |piece: Span| if watchable.contains(piece.start) { Page::Filling } else { Page::Unwatched };
+        let state = |piece: Span| {
+            if watchable.contains(piece.start) { PageState::Filling } else { PageState::Unwatched }
+        };
         let unwatched = bytes.pieces(PAGE).filter(|piece| !watchable.contains(piece.start));
         let before =
             unwatched.map(|piece| Some((piece.start, memory::peek(piece)?))).collect::<Option<_>>()?;
         let pages = bytes.pieces(PAGE).map(state).collect();
-        let mut watch = Self { bytes, watchable, pages, before, remembers: true, busy: Vec::new() };
+        let mut watch = Self { bytes, watchable, pages, before, takes_snapshots: true, busy: Vec::new() };
         PROTECTING.fetch_add((!watchable.is_empty()).into(), Ordering::Relaxed);
-        watch.turn(bytes, &[Page::Filling], Page::Readable);
+        watch.transition(bytes, &[PageState::Filling], PageState::ReadOnly);
         Some(watch)
     }
 
@@ -79,12 +80,12 @@ impl Watch {
         }
     }
 
-    pub fn page(&self, address: usize) -> Page {
-        self.pages[self.indices(Span::sized(address, 1))].first().copied().unwrap_or(Page::Unwatched)
+    pub fn page(&self, address: usize) -> PageState {
+        self.pages[self.indices(Span::sized(address, 1))].first().copied().unwrap_or(PageState::Unwatched)
     }
 
     /// The runs of pages that `span` touches and that are in one of these states.
-    pub fn runs(&self, span: Span, states: &[Page]) -> Vec<Span> {
+    pub fn runs(&self, span: Span, states: &[PageState]) -> Vec<Span> {
         let indices = self.indices(span);
         let (mut runs, mut start) = (Vec::new(), self.bytes.outer_pages().start + indices.start * PAGE);
         for run in self.pages[indices].chunk_by(|one, next| one == next) {
@@ -102,40 +103,41 @@ impl Watch {
     }
 
     /// Changes the state of those pages that `span` touches and that are in one of the states `from`.
-    pub fn turn(&mut self, span: Span, from: &[Page], to: Page) {
+    pub fn transition(&mut self, span: Span, from: &[PageState], to: PageState) {
         for run in self.runs(span, from) {
-            let is_barred = to != Page::Written && self.busy.iter().any(|busy| busy.outer_pages().meets(run));
-            if (!is_barred || self.page(run.start) != Page::Written) && !self.set(run, to) {
+            let is_busy =
+                to != PageState::Written && self.busy.iter().any(|busy| busy.outer_pages().meets(run));
+            if (!is_busy || self.page(run.start) != PageState::Written) && !self.set(run, to) {
                 // The process has too many mappings. Opening all of the pages makes fewer.
-                self.set(self.watchable, Page::Written);
+                self.set(self.watchable, PageState::Written);
                 return;
             }
         }
     }
 
-    fn set(&mut self, run: Span, to: Page) -> bool {
+    fn set(&mut self, run: Span, to: PageState) -> bool {
         // SAFETY: the pages hold only this variable, and the signal handler knows this watch.
         let protect = |protection: Protection| unsafe { protection.apply(run) }.is_ok();
         let pieces = run.clip(self.bytes).pieces(PAGE);
-        if to == Page::Written && self.remembers && protect(Protection::Readable) {
+        if to == PageState::Written && self.takes_snapshots && protect(Protection::ReadOnly) {
             for piece in pieces {
                 // SAFETY: the pages can be read.
                 self.before.entry(piece.start).or_insert_with(|| unsafe { at(piece) }.to_vec());
             }
         }
         let protection = match to {
-            Page::Closed => Protection::Closed,
-            Page::Readable => Protection::Readable,
-            _ => Protection::Open,
+            PageState::NoAccess => Protection::NoAccess,
+            PageState::ReadOnly => Protection::ReadOnly,
+            _ => Protection::ReadWrite,
         };
         if !protect(protection) {
             return false;
         }
-        if to != Page::Written {
+        if to != PageState::Written {
             let copied: Vec<_> = self.before.range(run.start..run.end).map(|(&start, _)| start).collect();
             copied.iter().for_each(|start| _ = self.before.remove(start));
         }
-        OPENINGS.fetch_add((to != Page::Closed).into(), Ordering::AcqRel);
+        UNPROTECT_COUNT.fetch_add((to != PageState::NoAccess).into(), Ordering::AcqRel);
         let indices = self.indices(run);
         self.pages[indices].fill(to);
         true
@@ -144,36 +146,36 @@ impl Watch {
     /// The bytes of a part of one page. `None` if it is closed, or no longer there.
     pub fn now(&self, piece: Span) -> Option<Cow<'_, [u8]>> {
         match self.page(piece.start) {
-            Page::Closed => None,
-            Page::Unwatched => memory::peek(piece).map(Cow::Owned),
+            PageState::NoAccess => None,
+            PageState::Unwatched => memory::peek(piece).map(Cow::Owned),
             // SAFETY: the page can be read, and the watch ends before its memory is freed.
             _ => Some(Cow::Borrowed(unsafe { at(piece) })),
         }
     }
 
     /// The parts of `span` whose earlier bytes are kept, with those bytes.
-    pub fn remembered(&self, span: Span) -> impl Iterator<Item = (Span, &[u8])> {
+    pub fn snapshots(&self, span: Span) -> impl Iterator<Item = (Span, &[u8])> {
         self.before.range(span.start / PAGE * PAGE..span.end).filter_map(move |(&start, bytes)| {
             let piece = Span::sized(start, bytes.len()).clip(span);
             (!piece.is_empty()).then(|| (piece, &bytes[piece.start - start..piece.end - start]))
         })
     }
 
-    pub fn remembered_pages(&self) -> usize {
+    pub fn snapshot_count(&self) -> usize {
         self.before.len()
     }
 
     /// Takes what the host has in `span` as known to the device.
-    pub fn accept(&mut self, span: Span) {
-        for piece in self.remembered(span).map(|(piece, _)| piece).collect::<Vec<_>>() {
+    pub fn mark_synced(&mut self, span: Span) {
+        for piece in self.snapshots(span).map(|(piece, _)| piece).collect::<Vec<_>>() {
             if let Some(now) = self.now(piece).map(Cow::into_owned) {
-                self.remember(piece, &now);
+                self.set_snapshot(piece, &now);
             }
         }
     }
 
     /// Sets the earlier bytes of a part of one page that has them.
-    pub fn remember(&mut self, piece: Span, bytes: &[u8]) {
+    pub fn set_snapshot(&mut self, piece: Span, bytes: &[u8]) {
         if let Some((start, before)) =
             self.before.range_mut(piece.start / PAGE * PAGE..=piece.start).next_back()
         {
@@ -185,8 +187,8 @@ impl Watch {
 impl Drop for Watch {
     fn drop(&mut self) {
         if !self.watchable.is_empty() {
-            self.remembers = false;
-            self.set(self.watchable, Page::Written);
+            self.takes_snapshots = false;
+            self.set(self.watchable, PageState::Written);
             PROTECTING.fetch_sub(1, Ordering::Relaxed);
         }
     }

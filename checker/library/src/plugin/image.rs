@@ -8,10 +8,10 @@ use omptarget_plugin::abi::SymbolKind;
 use omptarget_trap::Span;
 use omptarget_wire::{Outcome, Request};
 
-use crate::judge;
+use crate::analysis;
 use crate::worker::{self, unexpected};
 
-pub struct Image {
+pub struct WorkerImage {
     device: u32,
     bytes: Vec<u8>,
     loaded: Mutex<Option<Loaded>>,
@@ -31,7 +31,7 @@ fn address(request: Request) -> Result<usize, Box<Fault>> {
     }
 }
 
-impl Image {
+impl WorkerImage {
     pub fn new(device: u32, bytes: &[u8]) -> Self {
         Self { device, bytes: bytes.into(), loaded: Mutex::new(None) }
     }
@@ -66,15 +66,15 @@ impl Image {
     }
 }
 
-impl Drop for Image {
+impl Drop for WorkerImage {
     fn drop(&mut self) {
         if let Ok(Some(loaded)) = self.loaded.get_mut() {
-            let retire = |pages: Span| judge::with(|checker| checker.retire(pages.start));
+            let retire = |pages: Span| analysis::with(|checker| checker.retire(pages.start));
             // Its destructors still need the storage.
             let window = loaded.variables.and_then(retire);
             let _ = worker::call(Request::Unload(loaded.handle));
             if let Some(window) = window {
-                judge::with(|checker| checker.arena.give_back(window));
+                analysis::with(|checker| checker.arena.release(window));
             }
         }
     }
@@ -87,7 +87,8 @@ fn share_variables(device: u32, address: usize) -> Result<Span, Box<Fault>> {
         Outcome::Pages(pages) => pages,
         other => return Err(unexpected(other)),
     };
-    let offset = judge::with(|checker| checker.arena.adopt(device, pages).map(|block| block.window.offset));
+    let offset =
+        analysis::with(|checker| checker.arena.adopt(device, pages).map(|block| block.window.offset));
     let offset = offset.ok_or_else(|| Fault::other("the checker has no room for its variables"))?;
     worker::call(Request::Share { pages, offset }).map(|_| pages)
 }

@@ -10,18 +10,18 @@ use omptarget_plugin::abi::{self, DeviceInfo, IndirectCall, SymbolKind};
 use omptarget_plugin::batch::Op;
 use omptarget_plugin::elf::{Elf, Machine};
 use omptarget_plugin::{Fault, FaultKind, Plugin, export_plugin};
-use omptarget_trap::{Span, relied_on_alignment};
+use omptarget_trap::{Span, required_alignment};
 use omptarget_wire::Request;
 
-use self::image::Image;
-use crate::{judge, worker};
+use self::image::WorkerImage;
+use crate::{analysis, worker};
 
 struct Checked;
 
 export_plugin!(Checked);
 
 impl Plugin for Checked {
-    type Image = Image;
+    type Image = WorkerImage;
 
     const MACHINE: Machine = Machine::HOST;
     const IS_ACCELERATOR: bool = false;
@@ -40,8 +40,8 @@ impl Plugin for Checked {
         if device == 0 {
             let elf = Elf::parse(image).map_err(Fault::other)?;
             let code = elf.sections.iter().filter(|section| section.is_executable());
-            let alignment = code.map(|section| relied_on_alignment(elf.contents(section))).max().unwrap_or(1);
-            judge::with(|checker| checker.alignment = checker.alignment.max(alignment));
+            let alignment = code.map(|section| required_alignment(elf.contents(section))).max().unwrap_or(1);
+            analysis::with(|checker| checker.alignment = checker.alignment.max(alignment));
         }
         Ok(())
     }
@@ -50,16 +50,16 @@ impl Plugin for Checked {
         worker::call(Request::Open { device, number, host: host::get().count as i32 }).map(drop)
     }
 
-    fn stage_image(device: u32, image: &[u8]) -> Result<Image, Box<Fault>> {
-        Ok(Image::new(device, image))
+    fn stage_image(device: u32, image: &[u8]) -> Result<WorkerImage, Box<Fault>> {
+        Ok(WorkerImage::new(device, image))
     }
 
-    fn load_image(image: &Image) -> Result<(), Box<Fault>> {
+    fn load_image(image: &WorkerImage) -> Result<(), Box<Fault>> {
         image.handle().map(drop)
     }
 
     fn find_symbol(
-        image: &Image,
+        image: &WorkerImage,
         kind: SymbolKind,
         name: &CStr,
         occurrence: u32,
@@ -67,32 +67,32 @@ impl Plugin for Checked {
         image.find(kind, name, occurrence)
     }
 
-    fn construct_image(image: &Image, calls: &[IndirectCall]) -> Result<(), Box<Fault>> {
+    fn construct_image(image: &WorkerImage, calls: &[IndirectCall]) -> Result<(), Box<Fault>> {
         let calls = calls.iter().map(|call| (call.host, call.device)).collect();
         worker::call(Request::Construct { image: image.handle()?, calls }).map(drop)
     }
 
-    fn finalize_image(image: &Image) -> Result<(), Box<Fault>> {
+    fn finalize_image(image: &WorkerImage) -> Result<(), Box<Fault>> {
         worker::call(Request::Finalize(image.handle()?)).map(drop)
     }
 
     fn allocate(device: u32, request: abi::Request) -> Result<usize, Box<Fault>> {
         let fits = request.size as u64 <= host::get().memory;
-        let address = fits.then(|| judge::with(|checker| checker.allocate(device, request))).flatten();
+        let address = fits.then(|| analysis::with(|checker| checker.allocate(device, request))).flatten();
         address.ok_or_else(|| Fault::new(FaultKind::OUT_OF_MEMORY, "the checker has no room for it"))
     }
 
     unsafe fn free(_: u32, _: abi::Request, address: usize) {
-        judge::with(|checker| checker.free(address));
+        analysis::with(|checker| checker.free(address));
     }
 
     fn pin(_: u32, host: usize, size: usize) -> Result<usize, Box<Fault>> {
-        judge::with(|checker| checker.pinned.push(Span::sized(host, size)));
+        analysis::with(|checker| checker.pinned.push(Span::sized(host, size)));
         Ok(host)
     }
 
     fn unpin(_: u32, host: usize) -> Result<(), Box<Fault>> {
-        judge::with(|checker| {
+        analysis::with(|checker| {
             if let Some(index) = checker.pinned.iter().rposition(|pinned| pinned.contains(host)) {
                 checker.pinned.remove(index);
             }

@@ -5,10 +5,10 @@ use std::slice;
 use omptarget_plugin::batch::{Launch, Op, Route};
 use omptarget_plugin::{Fault, StridedCopy};
 use omptarget_trap::Span;
-use omptarget_wire::{Kernel, Outcome, Request};
+use omptarget_wire::{KernelLaunch, Outcome, Request};
 
 use super::host;
-use crate::judge::{self, Reach};
+use crate::analysis::{self, CopyStatus};
 use crate::worker::{self, unexpected};
 
 /// # Safety
@@ -21,14 +21,14 @@ pub unsafe fn perform(device: u32, op: &Op) -> Result<(), Box<Fault>> {
         }
         // SAFETY: the caller's promise.
         Op::Strided { route, copy: section } => unsafe { copy(route, &*section) },
-        Op::Store { address, value } => match judge::with(|checker| checker.store(address, value))? {
-            Reach::Done => Ok(()),
-            Reach::Worker => write_in_worker(address, value.to_ne_bytes().into()),
+        Op::Store { address, value } => match analysis::with(|checker| checker.store(address, value))? {
+            CopyStatus::Done => Ok(()),
+            CopyStatus::NeedsWorker => write_in_worker(address, value.to_ne_bytes().into()),
         },
         Op::Fill { address, size, byte } => {
-            match judge::with(|checker| checker.fill(Span::sized(address, size), byte))? {
-                Reach::Done => Ok(()),
-                Reach::Worker => write_in_worker(address, vec![byte; size]),
+            match analysis::with(|checker| checker.fill(Span::sized(address, size), byte))? {
+                CopyStatus::Done => Ok(()),
+                CopyStatus::NeedsWorker => write_in_worker(address, vec![byte; size]),
             }
         }
         Op::Run(launch) => {
@@ -37,7 +37,8 @@ pub unsafe fn perform(device: u32, op: &Op) -> Result<(), Box<Fault>> {
                 unsafe { *launch };
             // SAFETY: a launch has that many arguments.
             let arguments = unsafe { slice::from_raw_parts(arguments, argument_count) }.into();
-            worker::call(Request::Run(Kernel { device, handle, arguments, convention, geometry })).map(drop)
+            worker::call(Request::Run(KernelLaunch { device, handle, arguments, convention, geometry }))
+                .map(drop)
         }
         Op::Fresh { .. } => Ok(()),
     }
@@ -53,11 +54,11 @@ unsafe fn copy(route: Route, section: &StridedCopy) -> Result<(), Box<Fault>> {
     let size = section.run;
     // SAFETY: the caller's promise.
     unsafe {
-        let reach = match route {
-            _ if size == 0 => Reach::Done,
-            Route::Upload => judge::with(|checker| checker.upload(section, host::copy))?,
-            Route::Download => judge::with(|checker| checker.download(section, host::copy))?,
-            Route::Peer(_) => Reach::Worker,
+        let status = match route {
+            _ if size == 0 => CopyStatus::Done,
+            Route::Upload => analysis::with(|checker| checker.upload(section, host::copy))?,
+            Route::Download => analysis::with(|checker| checker.download(section, host::copy))?,
+            Route::Peer(_) => CopyStatus::NeedsWorker,
         };
         let mut outcome = Ok(());
         let one_run = |destination: usize, source: usize| match route {
@@ -78,7 +79,7 @@ unsafe fn copy(route: Route, section: &StridedCopy) -> Result<(), Box<Fault>> {
                 copy(Route::Upload, &StridedCopy::contiguous(destination, staging, size))
             }
         };
-        if reach == Reach::Worker {
+        if status == CopyStatus::NeedsWorker {
             section.for_each_block(0, |destination, source| {
                 if outcome.is_ok() {
                     outcome = one_run(destination, source);

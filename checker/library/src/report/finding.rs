@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use super::Line;
+use super::SourceLine;
 
 /// The errors, and from `DroppedWrites` on the advice, in the order in which that is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,11 +49,11 @@ pub struct Finding {
     pub message: String,
     pub fix: String,
     pub variable: Option<String>,
-    pub directive: Option<Line>,
+    pub directive: Option<SourceLine>,
     /// The code that has faulted.
-    pub access: Option<Line>,
-    pub mapped: Option<Line>,
-    pub unmapped: Option<Line>,
+    pub access: Option<SourceLine>,
+    pub mapped: Option<SourceLine>,
+    pub unmapped: Option<SourceLine>,
     pub count: u64,
     /// What advice would save.
     pub bytes: Option<u64>,
@@ -61,8 +61,9 @@ pub struct Finding {
 
 impl Finding {
     pub(super) fn json(&self) -> Value {
-        let line =
-            |line: &Option<Line>| line.as_ref().map(|line| json!({ "file": line.file, "line": line.number }));
+        let line = |line: &Option<SourceLine>| {
+            line.as_ref().map(|line| json!({ "file": line.file, "line": line.number }))
+        };
         json!({
             "kind": self.kind.name(),
             "severity": if self.kind.is_error() { "error" } else { "advice" },

@@ -1,7 +1,7 @@
 //! The findings, on standard error and as JSON. Each place gets one, however often it happens.
 
 mod finding;
-mod lines;
+mod source_line;
 mod sources;
 
 use std::collections::BTreeMap;
@@ -13,7 +13,7 @@ use omptarget_notice::Origin;
 use serde_json::json;
 
 pub use self::finding::{Finding, Kind};
-pub use self::lines::Line;
+pub use self::source_line::SourceLine;
 pub use self::sources::Sources;
 
 /// What makes two findings the same: the kind, the directive and the variable.

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use omptarget_notice::Origin;
 use omptarget_trap::{Frame, callers};
 
-use super::Line;
+use super::SourceLine;
 
 struct Source {
-    line: Option<Line>,
+    line: Option<SourceLine>,
     variable: Option<String>,
     /// Those of the directive's call, where only the debug information can tell its place.
     callers: Option<Vec<Frame>>,
@@ -38,13 +38,13 @@ fn demangled(name: &str) -> Option<String> {
 }
 
 impl Sources {
-    pub fn learn(&mut self, origin: Origin, line: Option<Line>, variable: Option<String>) {
+    pub fn insert(&mut self, origin: Origin, line: Option<SourceLine>, variable: Option<String>) {
         let variable = variable.map(|name| demangled(&name).unwrap_or(name));
         self.known.insert(origin, Source { line, variable, callers: None });
     }
 
     /// The calling thread is in the directive of these.
-    pub fn meet(&mut self, origins: impl Iterator<Item = Origin>) {
+    pub fn record_callers(&mut self, origins: impl Iterator<Item = Origin>) {
         let mut frames = None;
         for origin in origins {
             let lacks_file =
@@ -68,10 +68,11 @@ impl Sources {
         origin.0 > u32::MAX - self.calls.len() as u32
     }
 
-    pub fn line(&self, origin: Origin) -> Option<Line> {
+    pub fn line(&self, origin: Origin) -> Option<SourceLine> {
         let source = self.known.get(&origin)?;
-        let called_at = || Line::of_fault(source.callers.as_ref()?);
-        let completed = |Line { file, number }| Line { file: file.or_else(|| called_at()?.file), number };
+        let called_at = || SourceLine::of_fault(source.callers.as_ref()?);
+        let completed =
+            |SourceLine { file, number }| SourceLine { file: file.or_else(|| called_at()?.file), number };
         source.line.clone().map(completed).or_else(called_at)
     }
 
@@ -81,7 +82,7 @@ impl Sources {
 
     /// As ` at FILE:LINE`, or nothing.
     pub fn at(&self, origin: Origin) -> String {
-        Line::at(self.line(origin).as_ref())
+        SourceLine::at(self.line(origin).as_ref())
     }
 
     /// For a sentence.

@@ -13,13 +13,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{io, mem, thread};
 
 use omptarget_plugin::{Fault, FaultKind};
-use omptarget_wire::{Answer, Channel, Order, Outcome, Report, Request};
+use omptarget_wire::{Channel, Command, FaultReply, Outcome, Request, WorkerMessage};
 
 pub use self::fork::Fork;
 pub use self::libraries::without_unused_libraries;
-use self::spawn::Ends;
+use self::spawn::Endpoints;
 pub use self::spawn::{host_plugin, remember_start};
-use crate::judge::{self, Run, this_thread};
+use crate::analysis::{self, Run, this_thread};
 
 static WORKER: Mutex<State> = Mutex::new(State::Unstarted);
 static CALLER: AtomicU64 = AtomicU64::new(0);
@@ -29,15 +29,15 @@ enum State {
     Running(Worker),
     Ended,
     /// This thread has ended it, and is about to end the program.
-    Dismissed(libc::pthread_t),
+    ShutDown(libc::pthread_t),
 }
 
 /// The right to talk to the worker.
-struct Line(MutexGuard<'static, State>);
+struct WorkerGuard(MutexGuard<'static, State>);
 
-impl Line {
+impl WorkerGuard {
     /// `None` in a signal handler that has interrupted a call.
-    fn take() -> Option<Self> {
+    fn lock() -> Option<Self> {
         (CALLER.load(Ordering::Relaxed) != this_thread())
             .then(|| Self::of(WORKER.lock().unwrap_or_else(PoisonError::into_inner)))
     }
@@ -48,13 +48,13 @@ impl Line {
     }
 }
 
-impl Drop for Line {
+impl Drop for WorkerGuard {
     fn drop(&mut self) {
         CALLER.store(0, Ordering::Relaxed);
     }
 }
 
-impl Deref for Line {
+impl Deref for WorkerGuard {
     type Target = State;
 
     fn deref(&self) -> &State {
@@ -62,7 +62,7 @@ impl Deref for Line {
     }
 }
 
-impl DerefMut for Line {
+impl DerefMut for WorkerGuard {
     fn deref_mut(&mut self) -> &mut State {
         &mut self.0
     }
@@ -75,13 +75,13 @@ struct Worker {
 }
 
 /// Why the worker is of no more use.
-enum End {
+enum Termination {
     Failed(Box<Fault>),
     Exited(i32),
     Killed(i32),
 }
 
-impl From<io::Error> for End {
+impl From<io::Error> for Termination {
     fn from(error: io::Error) -> Self {
         Self::Failed(Fault::other(format_args!("the checker's worker process has ended: {error}")))
     }
@@ -104,36 +104,36 @@ fn unavailable() -> Box<Fault> {
 }
 
 pub fn call(request: Request) -> Result<Outcome, Box<Fault>> {
-    let mut line = Line::take().ok_or_else(unavailable)?;
-    if let State::Unstarted = *line {
-        let storage = judge::with(|checker| checker.arena.descriptor().try_clone_to_owned());
+    let mut guard = WorkerGuard::lock().ok_or_else(unavailable)?;
+    if let State::Unstarted = *guard {
+        let storage = analysis::with(|checker| checker.arena.descriptor().try_clone_to_owned());
         let cannot = |error| Fault::other(format_args!("cannot start the checker's worker process: {error}"));
-        *line = State::Running(Worker::new(storage.and_then(spawn::spawn).map_err(cannot)?));
+        *guard = State::Running(Worker::new(storage.and_then(spawn::spawn).map_err(cannot)?));
     }
-    let worker = match *line {
+    let worker = match *guard {
         State::Running(ref mut worker) => worker,
-        State::Dismissed(thread) if thread != this_thread() => {
-            drop(line);
+        State::ShutDown(thread) if thread != this_thread() => {
+            drop(guard);
             loop {
                 thread::park();
             }
         }
         _ => return Err(unavailable()),
     };
-    let (outcome, outputs) = (worker.carry_out(request), worker.outputs.each_ref().map(drain));
+    let (outcome, outputs) = (worker.execute(request), worker.outputs.each_ref().map(drain));
     if outcome.is_err() {
-        *line = State::Ended;
+        *guard = State::Ended;
     }
-    drop(line);
+    drop(guard);
     print(outputs);
     // SAFETY: the program ends as it would have with the kernel in it.
     unsafe {
         match outcome {
             Ok(Outcome::Failed(kind, why)) => Err(Fault::new(FaultKind(kind), why)),
             Ok(outcome) => Ok(outcome),
-            Err(End::Failed(fault)) => Err(fault),
-            Err(End::Exited(status)) => libc::exit(status),
-            Err(End::Killed(signal)) => {
+            Err(Termination::Failed(fault)) => Err(fault),
+            Err(Termination::Exited(status)) => libc::exit(status),
+            Err(Termination::Killed(signal)) => {
                 libc::raise(signal);
                 Err(Fault::other(format_args!("it has got signal {signal}")))
             }
@@ -142,10 +142,10 @@ pub fn call(request: Request) -> Result<Outcome, Box<Fault>> {
 }
 
 /// Lets an idle worker end in good order, and waits for that. A busy one ends when the program has.
-pub fn dismiss() {
-    let Ok(mut line) = WORKER.try_lock().map(Line::of) else { return };
-    if let State::Running(mut worker) = mem::replace(&mut *line, State::Dismissed(this_thread())) {
-        drop(line);
+pub fn shut_down() {
+    let Ok(mut guard) = WORKER.try_lock().map(WorkerGuard::of) else { return };
+    if let State::Running(mut worker) = mem::replace(&mut *guard, State::ShutDown(this_thread())) {
+        drop(guard);
         let _ = worker.exchange(Request::Exit, &mut Run::default());
         print(worker.outputs.each_ref().map(drain));
     }
@@ -170,47 +170,48 @@ fn drain(file: &File) -> Vec<u8> {
 }
 
 impl Worker {
-    fn new(Ends { ours, outputs, .. }: Ends) -> Self {
+    fn new(Endpoints { ours, outputs, .. }: Endpoints) -> Self {
         Self { channel: Channel::new(ours), outputs }
     }
 
-    fn carry_out(&mut self, request: Request) -> Result<Outcome, End> {
+    fn execute(&mut self, request: Request) -> Result<Outcome, Termination> {
         let mut run = match &request {
-            Request::Run(kernel) => judge::with(|checker| checker.launch(&kernel.arguments)),
+            Request::Run(kernel) => analysis::with(|checker| checker.launch(&kernel.arguments)),
             _ => Run::default(),
         };
         let outcome = self.exchange(request, &mut run)?;
         let mut returned = Vec::new();
-        for pages in run.lent_by_host() {
+        for pages in run.pages_to_write_back() {
             match self.exchange(Request::Read(pages), &mut Run::default())? {
                 Outcome::Bytes(bytes) => returned.push(bytes),
-                other => return Err(End::Failed(unexpected(other))),
+                other => return Err(Termination::Failed(unexpected(other))),
             }
         }
-        judge::with(|checker| {
-            checker.conclude(&mut run);
-            checker.settle_loans(run, returned);
+        analysis::with(|checker| {
+            checker.finish_launch(&mut run);
+            checker.release_temporary_pages(run, returned);
         });
         Ok(outcome)
     }
 
-    fn exchange(&mut self, request: Request, run: &mut Run) -> Result<Outcome, End> {
-        let changes = judge::with(|checker| mem::take(&mut checker.arena.changes));
-        self.channel.send(&Order { changes, request })?;
+    fn exchange(&mut self, request: Request, run: &mut Run) -> Result<Outcome, Termination> {
+        let changes = analysis::with(|checker| mem::take(&mut checker.arena.changes));
+        self.channel.send(&Command { changes, request })?;
         loop {
-            let touch = match self.channel.receive()? {
-                Report::Done(outcome) => return Ok(outcome),
-                Report::Touched(touch) => touch,
-                Report::Exited(status) => return Err(End::Exited(status)),
-                Report::Killed(signal) => return Err(End::Killed(signal)),
-                Report::Frames(_) => continue,
+            let fault = match self.channel.receive()? {
+                WorkerMessage::Done(outcome) => return Ok(outcome),
+                WorkerMessage::Faulted(fault) => fault,
+                WorkerMessage::Exited(status) => return Err(Termination::Exited(status)),
+                WorkerMessage::Killed(signal) => return Err(Termination::Killed(signal)),
+                WorkerMessage::Frames(_) => continue,
             };
-            let mut trace = || match self.channel.send(&Answer::Trace).and_then(|()| self.channel.receive()) {
-                Ok(Report::Frames(frames)) => frames,
-                _ => Vec::new(),
-            };
-            let answer = judge::with(|checker| checker.touched(run, &touch, &mut trace));
-            self.channel.send(&answer.map_err(End::Failed)?)?;
+            let mut trace =
+                || match self.channel.send(&FaultReply::Trace).and_then(|()| self.channel.receive()) {
+                    Ok(WorkerMessage::Frames(frames)) => frames,
+                    _ => Vec::new(),
+                };
+            let answer = analysis::with(|checker| checker.on_device_fault(run, &fault, &mut trace));
+            self.channel.send(&answer.map_err(Termination::Failed)?)?;
         }
     }
 }

@@ -15,7 +15,7 @@ use omptarget_wire::descriptors;
 use rustix::fs::{OFlags, fcntl_setfl};
 
 use super::libraries::is_runtime;
-use crate::model::{memory_file, out_of_the_way};
+use crate::model::{memory_file, move_to_high_fd};
 
 /// With these the worker would check itself, or say again what the program has said.
 const DROPPED: [&str; 6] =
@@ -77,13 +77,13 @@ fn environment(libraries: &[PathBuf]) -> impl Iterator<Item = OsString> {
 }
 
 /// The stream to a worker, and the files that get its output.
-pub struct Ends {
+pub struct Endpoints {
     pub ours: UnixStream,
     theirs: OwnedFd,
     pub outputs: [File; 2],
 }
 
-impl Ends {
+impl Endpoints {
     pub fn new() -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         let outputs = [memory_file(c"omptarget-stdout")?, memory_file(c"omptarget-stderr")?];
@@ -92,8 +92,8 @@ impl Ends {
             fcntl_setfl(file, OFlags::APPEND)?;
         }
         Ok(Self {
-            ours: out_of_the_way(ours.into())?.into(),
-            theirs: out_of_the_way(theirs.into())?,
+            ours: move_to_high_fd(ours.into())?.into(),
+            theirs: move_to_high_fd(theirs.into())?,
             outputs,
         })
     }
@@ -104,7 +104,7 @@ impl Ends {
     }
 }
 
-pub fn spawn(storage: OwnedFd) -> io::Result<Ends> {
+pub fn spawn(storage: OwnedFd) -> io::Result<Endpoints> {
     let program = start().library.with_file_name(WORKER);
     fs::metadata(&program).map_err(|error| io::Error::other(format!("{}: {error}", program.display())))?;
     let libraries: Vec<_> = modules()
@@ -118,8 +118,8 @@ pub fn spawn(storage: OwnedFd) -> io::Result<Ends> {
     let (_arguments, arguments) = c_strings(files.map(OsString::from));
     let (_environment, environment) = c_strings(environment(&libraries));
 
-    let (ends, storage) = (Ends::new()?, out_of_the_way(storage)?);
-    let own = ends.for_worker(storage.as_fd()).map(|descriptor| descriptor.as_raw_fd());
+    let (endpoints, storage) = (Endpoints::new()?, move_to_high_fd(storage)?);
+    let own = endpoints.for_worker(storage.as_fd()).map(|descriptor| descriptor.as_raw_fd());
     let processors = &start().processors;
     // SAFETY: the new processes make only system calls, with what is prepared above. A clone with no
     // flags runs no fork handler, and signals nobody when it ends.
@@ -145,6 +145,6 @@ pub fn spawn(storage: OwnedFd) -> io::Result<Ends> {
             Ok(libc::waitpid(middle as _, ptr::null_mut(), libc::__WALL))
         };
         libc::pthread_sigmask(libc::SIG_SETMASK, &mask, ptr::null_mut());
-        started.map(|_| ends)
+        started.map(|_| endpoints)
     }
 }

@@ -11,7 +11,7 @@ use omptarget_plugin::abi::{
     ENTRY_POINT, GetPlugin, IndirectCall, LogLevel, PluginTable, Services, Symbol, SymbolKind,
 };
 use omptarget_plugin::batch::{Launch, Op};
-use omptarget_wire::Kernel;
+use omptarget_wire::KernelLaunch;
 
 pub struct Cpu(&'static PluginTable);
 
@@ -105,8 +105,8 @@ impl Cpu {
         self.0.unload_image.inspect(|unload| unsafe { unload(image as _) });
     }
 
-    pub unsafe fn run(&self, kernel: &Kernel) -> Result<(), Box<Fault>> {
-        let Kernel { device, handle, ref arguments, convention, geometry } = *kernel;
+    pub unsafe fn run(&self, kernel: &KernelLaunch) -> Result<(), Box<Fault>> {
+        let KernelLaunch { device, handle, ref arguments, convention, geometry } = *kernel;
         let (arguments, argument_count) = (arguments.as_ptr(), arguments.len());
         let launch = Launch { kernel: handle, arguments, argument_count, convention, geometry };
         call!(self, submit(device, &Op::Run(&launch), 1))

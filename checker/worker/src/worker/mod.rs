@@ -1,10 +1,10 @@
 //! The loop that carries out orders.
 
+mod channel;
 mod cpu;
-mod life;
-mod line;
+mod faults;
+mod lifecycle;
 mod pages;
-mod touches;
 
 use std::convert::Infallible;
 use std::error::Error;
@@ -12,45 +12,45 @@ use std::{env, ptr};
 
 use omptarget_plugin::Fault;
 use omptarget_trap::{Paged, memory, module_at};
-use omptarget_wire::{Order, Outcome, Report, Request};
+use omptarget_wire::{Command, Outcome, Request, WorkerMessage};
 
 use self::cpu::Cpu;
 
 /// Returns only if it cannot go on, with the reason.
 pub fn serve() -> Box<dyn Error> {
-    let Err(why) = take_orders();
+    let Err(why) = run_commands();
     why
 }
 
-fn take_orders() -> Result<Infallible, Box<dyn Error>> {
+fn run_commands() -> Result<Infallible, Box<dyn Error>> {
     let mut files = env::args_os().skip(1);
     let plugin = files.next().ok_or("it is started by `omptarget run --check`, and not by hand")?;
-    life::begin();
+    lifecycle::begin();
     pages::reserve()?;
     let cpu = Cpu::open(&plugin, files)?;
-    touches::listen();
-    life::pass_on_exit();
+    faults::install_handlers();
+    lifecycle::forward_exit();
     // The line is free only while an order is carried out, which is when the program listens.
-    let mut line = line::take();
+    let mut channel = channel::lock();
     loop {
-        let Order { changes, request } = line.receive();
+        let Command { changes, request } = channel.receive();
         pages::change(changes);
-        drop(line);
+        drop(channel);
         let is_forking = matches!(request, Request::Fork);
-        let outcome = carry_out(&cpu, request);
+        let outcome = execute(&cpu, request);
         // SAFETY: null means every stream.
         unsafe { libc::fflush(ptr::null_mut()) };
-        line = line::take();
-        line.send(&Report::Done(
+        channel = channel::lock();
+        channel.send(&WorkerMessage::Done(
             outcome.unwrap_or_else(|fault| Outcome::Failed(fault.kind.0, fault.to_string())),
         ));
         if is_forking {
-            life::fork(line.receive_descriptors());
+            lifecycle::fork(channel.receive_descriptors());
         }
     }
 }
 
-fn carry_out(cpu: &Cpu, request: Request) -> Result<Outcome, Box<Fault>> {
+fn execute(cpu: &Cpu, request: Request) -> Result<Outcome, Box<Fault>> {
     let no_memory = |address: usize| Fault::other(format_args!("{address:#x} is not device memory"));
     // SAFETY: the program sends only handles that it has got from here, and has the worker to itself.
     unsafe {
@@ -58,7 +58,10 @@ fn carry_out(cpu: &Cpu, request: Request) -> Result<Outcome, Box<Fault>> {
             Request::Open { device, number, host } => cpu.open_device(device, number, host)?,
             // A library that comes with the image may set handlers of its own.
             Request::Load { device, image } => {
-                return cpu.load(device, &image).inspect(|_| touches::listen()).map(Outcome::Address);
+                return cpu
+                    .load(device, &image)
+                    .inspect(|_| faults::install_handlers())
+                    .map(Outcome::Address);
             }
             Request::Find { image, kind, name, occurrence } => {
                 return cpu.find(image, kind, &name, occurrence).map(Outcome::Address);
@@ -73,7 +76,7 @@ fn carry_out(cpu: &Cpu, request: Request) -> Result<Outcome, Box<Fault>> {
             }
             Request::Share { pages, offset } => pages::share(pages, offset).map_err(Fault::other)?,
             Request::Fork => {}
-            Request::Exit => life::leave(),
+            Request::Exit => lifecycle::exit_normally(),
             Request::Read(bytes) => {
                 return memory::peek(bytes).map(Outcome::Bytes).ok_or_else(|| no_memory(bytes.start));
             }

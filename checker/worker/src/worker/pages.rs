@@ -11,7 +11,7 @@ use omptarget_trap::{PAGE, Span};
 use omptarget_wire::descriptors::STORAGE;
 use omptarget_wire::{ARENA, Change};
 
-use super::line;
+use super::channel;
 
 /// One call is cheaper than a fault for each page, but a huge block may be meant to stay sparse.
 const MAPPED_AHEAD: usize = 256 << 20;
@@ -24,30 +24,32 @@ pub fn reserve() -> io::Result<()> {
 /// A kernel would fault for ever on a change that was not made, so a failure ends the process.
 pub fn change(changes: Vec<Change>) {
     // SAFETY: the program names only device memory, and pages that it has lent.
-    if let Err(error) = changes.into_iter().try_for_each(|change| unsafe { make(change) }) {
+    if let Err(error) = changes.into_iter().try_for_each(|change| unsafe { apply_change(change) }) {
         eprintln!("omptarget-worker: cannot arrange device memory: {error}");
-        line::hang_up();
+        channel::exit_now();
     }
 }
 
 /// # Safety
 /// The pages hold nothing of the worker's own.
-unsafe fn make(change: Change) -> io::Result<()> {
+unsafe fn apply_change(change: Change) -> io::Result<()> {
     // SAFETY: the caller's promise.
     unsafe {
         match change {
-            Change::Show { pages, offset, protection } => {
+            Change::Mmap { pages, offset, protection } => {
                 memory::map(
                     pages,
                     Source::Shared { file: STORAGE, offset, protection },
                     Placement::Replacing,
                 )?;
-                if protection == Protection::Open && pages.size() <= MAPPED_AHEAD {
+                if protection == Protection::ReadWrite && pages.size() <= MAPPED_AHEAD {
                     libc::madvise(pages.start as _, pages.size(), libc::MADV_POPULATE_READ);
                 }
             }
             Change::Protect(pages, protection) => protection.apply(pages)?,
-            Change::Lend { address, bytes } => lend(Span::sized(address, bytes.len()), &bytes)?,
+            Change::MmapTemporary { address, bytes } => {
+                map_temporary(Span::sized(address, bytes.len()), &bytes)?
+            }
             Change::Remove(pages) if ARENA.covers(pages) => {
                 memory::map(pages, Source::Reserved, Placement::Replacing)?;
             }
@@ -61,7 +63,7 @@ unsafe fn make(change: Change) -> io::Result<()> {
 ///
 /// # Safety
 /// Within the arena, no block has these pages.
-unsafe fn lend(pages: Span, bytes: &[u8]) -> io::Result<()> {
+unsafe fn map_temporary(pages: Span, bytes: &[u8]) -> io::Result<()> {
     // SAFETY: the caller's promise. Outside the arena, the place is first proved to be free.
     unsafe {
         if !ARENA.covers(pages) {
@@ -87,6 +89,6 @@ pub unsafe fn share(pages: Span, offset: usize) -> io::Result<()> {
         for (index, page) in contents.enumerate().filter(|(_, page)| *page != [0; PAGE]) {
             storage.write_all_at(page, (offset + index * PAGE) as u64)?;
         }
-        make(Change::Show { pages, offset, protection: Protection::Open })
+        apply_change(Change::Mmap { pages, offset, protection: Protection::ReadWrite })
     }
 }

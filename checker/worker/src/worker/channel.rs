@@ -7,44 +7,44 @@ use std::os::unix::net::UnixStream;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use omptarget_wire::descriptors::{self, STREAM};
-use omptarget_wire::{Channel, Report};
+use omptarget_wire::{Channel, WorkerMessage};
 use serde::de::DeserializeOwned;
 
 static CHANNEL: LazyLock<Mutex<Channel<UnixStream>>> =
     // SAFETY: the process starts with this descriptor, and nothing else takes it.
     LazyLock::new(|| Mutex::new(Channel::new(unsafe { UnixStream::from_raw_fd(STREAM) })));
 
-pub struct Line(MutexGuard<'static, Channel<UnixStream>>);
+pub struct ChannelGuard(MutexGuard<'static, Channel<UnixStream>>);
 
-thread_local!(static KEPT: Cell<Option<ManuallyDrop<Line>>> = const { Cell::new(None) });
+thread_local!(static KEPT: Cell<Option<ManuallyDrop<ChannelGuard>>> = const { Cell::new(None) });
 
-pub fn take() -> Line {
-    let wait = || Line(CHANNEL.lock().unwrap_or_else(PoisonError::into_inner));
+pub fn lock() -> ChannelGuard {
+    let wait = || ChannelGuard(CHANNEL.lock().unwrap_or_else(PoisonError::into_inner));
     KEPT.take().map_or_else(wait, ManuallyDrop::into_inner)
 }
 
 /// Leaves it with this thread, for whichever of its signal handlers takes it next.
-pub fn keep(line: Line) {
-    KEPT.set(Some(ManuallyDrop::new(line)));
+pub fn keep(channel: ChannelGuard) {
+    KEPT.set(Some(ManuallyDrop::new(channel)));
 }
 
 /// Ends the process at once, whatever its threads are doing.
-pub fn hang_up() -> ! {
+pub fn exit_now() -> ! {
     // SAFETY: always allowed.
     unsafe { libc::_exit(0) }
 }
 
 /// Without the program there is nothing to do, so any failure ends the process.
-impl Line {
-    pub fn send(&mut self, report: &Report) {
-        self.0.send(report).unwrap_or_else(|_| hang_up());
+impl ChannelGuard {
+    pub fn send(&mut self, report: &WorkerMessage) {
+        self.0.send(report).unwrap_or_else(|_| exit_now());
     }
 
     pub fn receive_descriptors(&mut self) -> [OwnedFd; descriptors::ALL.len()] {
-        descriptors::receive(self.0.stream().as_fd()).unwrap_or_else(|_| hang_up())
+        descriptors::receive(self.0.stream().as_fd()).unwrap_or_else(|_| exit_now())
     }
 
     pub fn receive<M: DeserializeOwned>(&mut self) -> M {
-        self.0.receive().unwrap_or_else(|_| hang_up())
+        self.0.receive().unwrap_or_else(|_| exit_now())
     }
 }

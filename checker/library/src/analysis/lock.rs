@@ -11,7 +11,7 @@ static CHECKER: OnceLock<Mutex<Checker>> = OnceLock::new();
 static OWNER: AtomicU64 = AtomicU64::new(0);
 
 /// While it lasts, no handler of the program's interrupts the thread. It leaves `errno` as it was.
-pub struct Held {
+pub struct CheckerGuard {
     guard: Option<MutexGuard<'static, Checker>>,
     mask: libc::sigset_t,
     errno: i32,
@@ -27,7 +27,7 @@ pub fn is_held() -> bool {
 }
 
 /// `None` before the start, and for the checker's own calls of the functions that it replaces.
-pub fn hold() -> Option<Held> {
+pub fn lock() -> Option<CheckerGuard> {
     let checker = CHECKER.get().filter(|_| !is_held())?;
     // SAFETY: the sets are plain data.
     let (mask, errno) = unsafe {
@@ -39,15 +39,15 @@ pub fn hold() -> Option<Held> {
     };
     let guard = Some(checker.lock().unwrap_or_else(PoisonError::into_inner));
     OWNER.store(this_thread(), Ordering::Relaxed);
-    Some(Held { guard, mask, errno })
+    Some(CheckerGuard { guard, mask, errno })
 }
 
 /// For the runtime's calls, which come after the start.
 pub fn with<R>(act: impl FnOnce(&mut Checker) -> R) -> R {
-    act(&mut hold().expect("the runtime is called from within the checker"))
+    act(&mut lock().expect("the runtime is called from within the checker"))
 }
 
-impl Drop for Held {
+impl Drop for CheckerGuard {
     fn drop(&mut self) {
         OWNER.store(0, Ordering::Relaxed);
         self.guard = None;
@@ -59,7 +59,7 @@ impl Drop for Held {
     }
 }
 
-impl Deref for Held {
+impl Deref for CheckerGuard {
     type Target = Checker;
 
     fn deref(&self) -> &Checker {
@@ -67,7 +67,7 @@ impl Deref for Held {
     }
 }
 
-impl DerefMut for Held {
+impl DerefMut for CheckerGuard {
     fn deref_mut(&mut self) -> &mut Checker {
         self.guard.as_mut().expect("it is there until the drop")
     }

@@ -13,12 +13,12 @@ use omptarget_trap::Frame;
 const WIDTH: usize = 100;
 
 #[derive(Clone)]
-pub struct Line {
+pub struct SourceLine {
     pub file: Option<String>,
     pub number: u32,
 }
 
-impl Line {
+impl SourceLine {
     /// The innermost place that is in the program's own source, and not in a system header.
     pub fn of_fault(frames: &[Frame]) -> Option<Self> {
         let is_own = |line: &Self| {
@@ -45,7 +45,7 @@ impl Line {
     }
 }
 
-impl fmt::Display for Line {
+impl fmt::Display for SourceLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.file {
             Some(file) => write!(f, "{file}:{}", self.number),
@@ -55,7 +55,7 @@ impl fmt::Display for Line {
 }
 
 /// The frame's line, and those at which its code was inlined.
-fn inlined_at(frame: &Frame) -> Option<Vec<Line>> {
+fn inlined_at(frame: &Frame) -> Option<Vec<SourceLine>> {
     let file = fs::read(&frame.file).ok()?;
     let elf = Elf::parse(&file).ok()?;
     let section = |id: SectionId| {
@@ -67,7 +67,7 @@ fn inlined_at(frame: &Frame) -> Option<Vec<Line>> {
         (context.find_frames(frame.address as u64).skip_all_loads().ok()?, Vec::new());
     while let Ok(Some(inlined)) = found.next() {
         let line = |at: addr2line::Location| {
-            Some(Line { file: Some(at.file?.into()), number: at.line.filter(|&line| line > 0)? })
+            Some(SourceLine { file: Some(at.file?.into()), number: at.line.filter(|&line| line > 0)? })
         };
         lines.extend(inlined.location.and_then(line));
     }

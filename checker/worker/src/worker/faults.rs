@@ -7,18 +7,18 @@ use std::{process, ptr};
 
 use libc::{siginfo_t, ucontext_t};
 use omptarget_trap::{Access, callers, set_stepping};
-use omptarget_wire::{Answer, Change, Report, Touch};
+use omptarget_wire::{AccessFault, Change, FaultReply, WorkerMessage};
 
-use super::{life, line, pages};
+use super::{channel, lifecycle, pages};
 
 thread_local! {
     /// While one instruction goes through open pages, what is to follow it.
     static STEP: Cell<Option<ManuallyDrop<Vec<Change>>>> = const { Cell::new(None) };
 }
 
-pub fn listen() {
+pub fn install_handlers() {
     type Handler = extern "C" fn(c_int, &siginfo_t, &mut ucontext_t);
-    for (signal, handler) in [(libc::SIGSEGV, touched as Handler), (libc::SIGTRAP, stepped)] {
+    for (signal, handler) in [(libc::SIGSEGV, on_fault as Handler), (libc::SIGTRAP, on_step)] {
         // SAFETY: the handler has the type that the flag asks for.
         unsafe {
             let action = libc::sigaction {
@@ -31,24 +31,24 @@ pub fn listen() {
     }
 }
 
-fn step_under_way() -> Option<Vec<Change>> {
+fn take_pending_step() -> Option<Vec<Change>> {
     STEP.take().map(ManuallyDrop::into_inner)
 }
 
-extern "C" fn touched(signal: c_int, info: &siginfo_t, context: &mut ucontext_t) {
+extern "C" fn on_fault(signal: c_int, info: &siginfo_t, context: &mut ucontext_t) {
     if info.si_code <= libc::SI_USER {
-        life::killed(signal);
+        lifecycle::killed(signal);
     }
     let access = Access::of_fault(info, context);
     // SAFETY: the call has no preconditions.
     let is_first_thread = unsafe { libc::gettid() } as u32 == process::id();
     // One instruction can fault on several pages.
-    let (mut line, mut after_step) = (line::take(), step_under_way().unwrap_or_default());
-    line.send(&Report::Touched(Touch { access, is_first_thread }));
+    let (mut channel, mut after_step) = (channel::lock(), take_pending_step().unwrap_or_default());
+    channel.send(&WorkerMessage::Faulted(AccessFault { access, is_first_thread }));
     loop {
-        match line.receive() {
-            Answer::Trace => line.send(&Report::Frames(callers(Some(access.instruction)))),
-            Answer::Resume { now, afterwards } => {
+        match channel.receive() {
+            FaultReply::Trace => channel.send(&WorkerMessage::Frames(callers(Some(access.instruction)))),
+            FaultReply::Resume { now, afterwards } => {
                 after_step.extend(afterwards);
                 break pages::change(now);
             }
@@ -58,13 +58,13 @@ extern "C" fn touched(signal: c_int, info: &siginfo_t, context: &mut ucontext_t)
         set_stepping(context, true);
         STEP.set(Some(ManuallyDrop::new(after_step)));
         // Other threads' faults wait until the step is over.
-        line::keep(line);
+        channel::keep(channel);
     }
 }
 
-extern "C" fn stepped(signal: c_int, _: &siginfo_t, context: &mut ucontext_t) {
-    let Some(after_step) = step_under_way() else { life::killed(signal) };
-    let _line = line::take();
+extern "C" fn on_step(signal: c_int, _: &siginfo_t, context: &mut ucontext_t) {
+    let Some(after_step) = take_pending_step() else { lifecycle::killed(signal) };
+    let _line = channel::lock();
     set_stepping(context, false);
     pages::change(after_step);
 }

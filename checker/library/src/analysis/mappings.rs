@@ -7,21 +7,21 @@ use omptarget_trap::{PAGE, Span};
 
 use super::Checker;
 
-use crate::model::{Block, Content, History, Mapping, Page, Pair, Purpose, Watch, Window, host};
+use crate::model::{Block, Content, LastTransfer, Mapping, PageState, Pair, Purpose, Watch, Window, host};
 use crate::report::Kind;
 
 /// What `malloc` gives, and what a compiler may assume of a structure that is mapped in part.
 const NATURAL_ALIGNMENT: usize = 16;
 /// A device copy's address equals the host's modulo this, as far as its block is aligned.
-const LINE: usize = 64;
+const CACHE_LINE: usize = 64;
 /// A larger explicit block is likely a pool, most of which poison would bring into memory for nothing.
 const MAX_POISONED: usize = 1 << 30;
 /// How many device copies are kept after their mappings, and how many bytes.
 const MAX_ENDED: usize = 1024;
 const MAX_ENDED_BYTES: usize = 1 << 30;
 /// From this size on, a mapping is not always watched after this many harmless runs.
-const SPARED_SIZE: usize = 1 << 20;
-const SPARED_AFTER: u64 = 8;
+const SKIP_MIN_SIZE: usize = 1 << 20;
+const SKIP_AFTER: u64 = 8;
 /// Where the loader puts things. No ordinary number looks like this.
 const ADDRESSES: Span = Span { start: 1 << 44, end: 1 << 47 };
 
@@ -32,8 +32,8 @@ impl Checker {
             Some(directive) if directive.is_launching => (Purpose::Private, request.alignment),
             Some(directive) => {
                 let mut structures = directive.items.iter().filter(|item| item.role == Role::Structure);
-                let is_structure =
-                    structures.any(|item| item.begin.wrapping_add(item.size) % LINE == request.size % LINE);
+                let is_structure = structures
+                    .any(|item| item.begin.wrapping_add(item.size) % CACHE_LINE == request.size % CACHE_LINE);
                 (Purpose::Map, if is_structure { NATURAL_ALIGNMENT } else { 1 })
             }
             None => (Purpose::Explicit, NATURAL_ALIGNMENT),
@@ -51,7 +51,7 @@ impl Checker {
         if purpose == Purpose::Shared {
             return self.arena.expose(address).then_some(address);
         }
-        if self.has_unseen_users && purpose != Purpose::Private && !self.arena.is_crowded() {
+        if self.has_external_access && purpose != Purpose::Private && !self.arena.has_too_many_blocks() {
             // Another rank reads a long message through the kernel, where no fault would tell of it.
             self.arena.expose(address);
         }
@@ -72,7 +72,7 @@ impl Checker {
         }
         if cause == Cause::Map {
             block.bytes = copy;
-            block.poison_fringes();
+            block.poison_redzones();
         }
         let Block { window, device, is_exposed, .. } = *block;
         let mapping = Mapping {
@@ -81,16 +81,16 @@ impl Checker {
             address,
             origin,
             cause,
-            history: History::None,
+            last_transfer: LastTransfer::None,
             copied_at: Origin::default(),
         };
         self.mappings.insert(mapping);
         if cause == Cause::Private {
             return;
         }
-        self.make_way(host, origin);
+        self.remove_overlapping_pairs(host, origin);
         // The host may rightly be out of step with each of several devices.
-        if self.mappings.has_rival(&mapping) || self.is_spared(host, origin) {
+        if self.mappings.is_on_other_device(&mapping) || self.skips_watch(host, origin) {
             return;
         }
         host::note_mapped(host);
@@ -106,13 +106,16 @@ impl Checker {
     }
 
     /// Ends the pairs that have these host bytes.
-    fn make_way(&mut self, host: Span, origin: Origin) {
-        let earlier: Vec<_> =
-            self.pairs.meeting(host).map(|pair| (pair.origin, pair.ending, pair.spoiled_at)).collect();
-        for (earlier, ending, spoiled_at) in earlier {
+    fn remove_overlapping_pairs(&mut self, host: Span, origin: Origin) {
+        let earlier: Vec<_> = self
+            .pairs
+            .overlapping(host)
+            .map(|pair| (pair.origin, pair.unmapped_at, pair.poison_copied_at))
+            .collect();
+        for (earlier, unmapped_at, poison_copied_at) in earlier {
             // An earlier directive's results are lost, and this one starts without them.
             if let Some(site) =
-                ending.filter(|_| earlier != origin && spoiled_at.is_none() && self.is_input(host))
+                unmapped_at.filter(|_| earlier != origin && poison_copied_at.is_none() && self.is_input(host))
             {
                 self.advisor.count((Kind::DroppedWrites, site, earlier), host.size());
             }
@@ -121,11 +124,11 @@ impl Checker {
     }
 
     /// Protecting many pages is dear, so a region that has kept proving harmless is watched ever more seldom.
-    fn is_spared(&mut self, host: Span, origin: Origin) -> bool {
+    fn skips_watch(&mut self, host: Span, origin: Origin) -> bool {
         let Some(times) = self.harmless.get_mut(&origin) else { return false };
-        let is_spared = host.size() >= SPARED_SIZE && *times > SPARED_AFTER && !times.is_power_of_two();
-        *times += u64::from(is_spared);
-        is_spared
+        let skips_watch = host.size() >= SKIP_MIN_SIZE && *times > SKIP_AFTER && !times.is_power_of_two();
+        *times += u64::from(skips_watch);
+        skips_watch
     }
 
     fn is_input(&self, host: Span) -> bool {
@@ -134,16 +137,16 @@ impl Checker {
 
     /// Stops comparing these host bytes, which are being freed, say.
     pub fn forget(&mut self, host: Span) {
-        for start in self.pairs.meeting(host).map(|pair| pair.watch.bytes.start).collect::<Vec<_>>() {
-            if let Some(pair) = self.take_pair(start).filter(|pair| pair.ending.is_some()) {
+        for start in self.pairs.overlapping(host).map(|pair| pair.watch.bytes.start).collect::<Vec<_>>() {
+            if let Some(pair) = self.take_pair(start).filter(|pair| pair.unmapped_at.is_some()) {
                 self.ended.retain(|bytes| bytes.start != start);
-                self.arena.give_back(pair.window);
+                self.arena.release(pair.window);
             }
         }
     }
 
     fn take_pair(&mut self, start: usize) -> Option<Pair> {
-        if let Some((key, finding)) = self.suspicions.remove(&start) {
+        if let Some((key, finding)) = self.deferred_findings.remove(&start) {
             self.report.add(key, finding);
         }
         self.pairs.remove(start)
@@ -151,7 +154,7 @@ impl Checker {
 
     /// Visits the pairs that have some of this device memory, each with its host bytes for that part.
     pub(super) fn for_pairs_in(&mut self, device: Span, mut visit: impl FnMut(&mut Pair, Span)) {
-        for mapping in self.mappings.meeting(device) {
+        for mapping in self.mappings.overlapping(device) {
             if let Some(pair) = self.pairs.between(mapping.host.start, mapping.address) {
                 visit(pair, pair.to_host(device));
             }
@@ -160,52 +163,55 @@ impl Checker {
 
     pub fn free(&mut self, address: usize) {
         if let Some(window) = self.retire(address) {
-            self.arena.give_back(window);
+            self.arena.release(window);
         }
     }
 
     /// Ends the block that has this address, and its mappings. Gives its storage, unless that is still needed.
     pub fn retire(&mut self, address: usize) -> Option<Window> {
-        let Block { territory, window, bytes, purpose, origin, .. } = *self.arena.block(address)?;
-        let (key, site) = (territory.start, self.site_or_call());
+        let Block { reservation, window, bytes, purpose, origin, .. } = *self.arena.block(address)?;
+        let (key, site) = (reservation.start, self.site_or_call());
         if purpose == Purpose::Explicit {
             self.advisor.freed(origin, bytes.size());
         }
         if purpose == Purpose::Image {
-            self.arena.show(key, Protection::Open);
+            self.arena.mmap_in_worker(key, Protection::ReadWrite);
         }
         let mut is_kept = false;
-        for mapping in Vec::from_iter(self.mappings.meeting(window.pages).copied()) {
+        for mapping in Vec::from_iter(self.mappings.overlapping(window.pages).copied()) {
             self.mappings.remove(&mapping);
             let is_paired = self.pairs.between(mapping.host.start, mapping.address).is_some();
             let pair = is_paired.then(|| self.take_pair(mapping.host.start)).flatten();
             if purpose == Purpose::Map {
                 self.advisor.unmapped(&mapping, window.get(mapping.on_device()));
-                is_kept |= pair.is_some_and(|pair| self.keep_if_missed(pair, site));
+                is_kept |= pair.is_some_and(|pair| self.keep_if_host_is_stale(pair, site));
             }
         }
         self.arena.free(key, site).filter(|_| !is_kept)
     }
 
     /// Goes on watching the host's copy, if it lacks what the device has written.
-    fn keep_if_missed(&mut self, mut pair: Pair, site: Origin) -> bool {
+    fn keep_if_host_is_stale(&mut self, mut pair: Pair, site: Origin) -> bool {
         let bytes = pair.watch.bytes;
-        if !pair.users.is_empty() && self.is_input(bytes) && pair.is_newer_on_device(bytes, Page::Unwatched) {
+        if !pair.users.is_empty()
+            && self.is_input(bytes)
+            && pair.is_newer_on_device(bytes, PageState::Unwatched)
+        {
             self.advisor.count((Kind::DroppedWrites, site, pair.origin), bytes.size());
         }
-        let is_missed = pair.watch.runs(bytes, &[Page::Closed]).into_iter().any(|run| {
-            pair.watch.turn(run, &[Page::Closed], Page::Readable);
-            let is_doubtful = pair.is_doubtful(run);
-            if is_doubtful {
-                pair.watch.turn(run, &[Page::Readable], Page::Closed);
+        let is_host_stale = pair.watch.runs(bytes, &[PageState::NoAccess]).into_iter().any(|run| {
+            pair.watch.transition(run, &[PageState::NoAccess], PageState::ReadOnly);
+            let has_bad_bytes = pair.has_bad_bytes(run);
+            if has_bad_bytes {
+                pair.watch.transition(run, &[PageState::ReadOnly], PageState::NoAccess);
             }
-            is_doubtful
+            has_bad_bytes
         });
         let is_own = self.directive().is_some_and(|directive| directive.is_launching);
         let times = self.harmless.entry(pair.origin).or_default();
-        *times = if is_own && !is_missed { *times + 1 } else { 0 };
-        if is_missed {
-            (pair.ending, pair.watch.remembers) = (Some(site), false);
+        *times = if is_own && !is_host_stale { *times + 1 } else { 0 };
+        if is_host_stale {
+            (pair.unmapped_at, pair.watch.takes_snapshots) = (Some(site), false);
             self.pairs.insert(pair);
             while self.ended.len() >= MAX_ENDED
                 || self.ended.iter().map(|bytes| bytes.size()).sum::<usize>() > MAX_ENDED_BYTES
@@ -214,7 +220,7 @@ impl Checker {
             }
             self.ended.push_back(bytes);
         }
-        is_missed
+        is_host_stale
     }
 }
 
@@ -231,8 +237,8 @@ fn start_from_device(pair: &mut Pair) {
             };
             let pointers: Vec<_> = piece.pieces(WORD).filter(is_address).map(|word| word.start).collect();
             pair.pointers.extend(pointers);
-            pair.watch.turn(piece, Page::PROTECTED, Page::Written);
-            pair.watch.remember(piece, device);
+            pair.watch.transition(piece, PageState::PROTECTED, PageState::Written);
+            pair.watch.set_snapshot(piece, device);
         }
     }
 }

@@ -5,15 +5,15 @@ use omptarget_plugin::Fault;
 use omptarget_trap::{Access, Action, PAGE, Paged, Span, memory};
 use omptarget_wire::{ARENA, Change};
 
-use super::run::{Loan, Witness};
+use super::run::{PendingFault, TemporaryPages};
 use super::{Checker, Run};
-use crate::model::{Block, Mapping, Page, Place, Purpose, host};
+use crate::model::{Block, BlockLookup, Mapping, PageState, Purpose, host};
 use crate::report::{Finding, Kind};
 
 /// The most that is lent at once.
 const CHUNK: usize = 1 << 20;
 /// After this many loans in one run, memory whose extent is unknown is lent in chunks too.
-const MANY_LOANS: usize = 16;
+const MANY_TEMPORARIES: usize = 16;
 /// How much of each mapping is searched for the pointer that a kernel has followed.
 const SEARCHED: usize = 256 << 10;
 /// How far after a pointer, and how far before it, an access through it is looked for.
@@ -25,7 +25,7 @@ const POINTER: usize = size_of::<usize>();
 
 /// The pointer through which a kernel has most likely reached host memory.
 #[derive(Clone, Copy)]
-struct Culprit {
+struct SuspectPointer {
     value: usize,
     origin: Origin,
     /// Where it is in a mapped variable, if it is not the variable itself.
@@ -33,28 +33,32 @@ struct Culprit {
 }
 
 impl Checker {
-    pub(super) fn strayed(&mut self, run: &mut Run, witness: &mut Witness) -> Result<(), Box<Fault>> {
-        let (address, can_go_on) = (witness.access.address, witness.can_go_on());
-        if can_go_on && run.has_lent(Span::sized(address, 1)) {
+    pub(super) fn on_fault_outside_blocks(
+        &mut self,
+        run: &mut Run,
+        pending: &mut PendingFault,
+    ) -> Result<(), Box<Fault>> {
+        let (address, can_resume) = (pending.access.address, pending.can_resume());
+        if can_resume && run.has_temporary_pages(Span::sized(address, 1)) {
             return Ok(());
         }
-        let (room, to_host) = match self.arena.place(address) {
-            Place::Live(block) => {
-                let (key, to_host) = (block.territory.start, block.to_host);
-                let sides = block.territory.without(block.window.pages);
-                self.report_overrun(run, key, address, Some(witness));
+        let (room, to_host) = match self.arena.look_up(address) {
+            BlockLookup::Live(block) => {
+                let (key, to_host) = (block.reservation.start, block.to_host);
+                let sides = block.reservation.without(block.window.pages);
+                self.report_overrun(run, key, address, Some(pending));
                 (sides[usize::from(sides[1].contains(address))], to_host)
             }
-            Place::Gone(gone) => {
-                let (room, to_host) = (gone.block.territory, gone.block.to_host);
-                self.report_late_use(run, witness);
+            BlockLookup::Freed(freed) => {
+                let (room, to_host) = (freed.block.reservation, freed.block.to_host);
+                self.report_use_after_unmap(run, pending);
                 (room, to_host)
             }
-            Place::Elsewhere => return self.reached_host(run, witness),
+            BlockLookup::Elsewhere => return self.on_host_address(run, pending),
         };
         let pages = Span::around(address, CHUNK).clip(room);
-        if !can_go_on || run.has_lent(pages) {
-            return Err(cannot_go_on());
+        if !can_resume || run.has_temporary_pages(pages) {
+            return Err(cannot_resume());
         }
         let of_host = |page: Span| to_host.and_then(|shift| memory::peek(page.moved(shift)));
         let bytes = pages
@@ -62,8 +66,8 @@ impl Checker {
             .map(|page| of_host(page).unwrap_or_else(|| vec![0; PAGE]))
             .collect::<Vec<_>>()
             .concat();
-        self.arena.changes.push(Change::Lend { address: pages.start, bytes });
-        run.loans.insert(pages.start, Loan { pages, original: None });
+        self.arena.changes.push(Change::MmapTemporary { address: pages.start, bytes });
+        run.temporaries.insert(pages.start, TemporaryPages { pages, original: None });
         Ok(())
     }
 
@@ -73,15 +77,15 @@ impl Checker {
         run: &mut Run,
         key: usize,
         address: usize,
-        witness: Option<&mut Witness>,
+        pending: Option<&mut PendingFault>,
     ) {
         let Some(block) = self.arena.block(key) else { return };
         let (bytes, origin, is_explicit) = (block.bytes, block.origin, block.purpose == Purpose::Explicit);
         let (key, verb) = (
             (Kind::OutOfSection, run.site(), run.name_of(block)),
-            witness.as_ref().map_or("writes", |witness| witness.verb()),
+            pending.as_ref().map_or("writes", |pending| pending.verb()),
         );
-        self.report_in_run(run, key, witness, |checker| {
+        self.report_in_run(run, key, pending, |checker| {
             let (at, name, item) =
                 (checker.sources.at(key.1), checker.sources.name(key.2), checker.sources.item(key.2));
             let side = if address < bytes.start { "before the start" } else { "past the end" };
@@ -99,16 +103,16 @@ impl Checker {
         });
     }
 
-    fn report_late_use(&mut self, run: &mut Run, witness: &mut Witness) {
-        let Place::Gone(gone) = self.arena.place(witness.access.address) else { return };
-        let (Block { territory, origin, purpose, .. }, ending) = (gone.block, gone.site);
-        let (key, verb) = ((Kind::UseAfterUnmap, run.site(), run.name_of(&gone.block)), witness.verb());
+    fn report_use_after_unmap(&mut self, run: &mut Run, pending: &mut PendingFault) {
+        let BlockLookup::Freed(freed) = self.arena.look_up(pending.access.address) else { return };
+        let (Block { reservation, origin, purpose, .. }, unmapped_at) = (freed.block, freed.site);
+        let (key, verb) = ((Kind::UseAfterUnmap, run.site(), run.name_of(&freed.block)), pending.verb());
         let pointer = run
             .items()
             .iter()
-            .filter(|item| territory.contains(item.begin))
+            .filter(|item| reservation.contains(item.begin))
             .find_map(|item| self.sources.variable(item.origin));
-        self.report_in_run(run, key, Some(witness), |checker| {
+        self.report_in_run(run, key, Some(pending), |checker| {
             let (at, item) = (checker.sources.at(key.1), checker.sources.item(origin));
             let through = pointer.map_or_else(String::new, |name| format!(" through '{name}'"));
             let (what, fix) = match purpose {
@@ -116,7 +120,7 @@ impl Checker {
                     format!(
                         "{}{through} after it was unmapped{}",
                         checker.sources.device_copy_of(origin),
-                        checker.sources.at(ending)
+                        checker.sources.at(unmapped_at)
                     ),
                     format!(
                         "unmap it after this region, or keep it with `target enter data map(alloc: {item})`"
@@ -126,59 +130,69 @@ impl Checker {
                     (format!("device memory{through} after it was freed"), "free it after this region".into())
                 }
             };
-            let [mapped, unmapped] = [origin, ending].map(|origin| checker.sources.line(origin));
+            let [mapped, unmapped] = [origin, unmapped_at].map(|origin| checker.sources.line(origin));
             Finding { mapped, unmapped, ..checker.finding(key, format!("the region{at} {verb} {what}"), fix) }
         });
     }
 
-    fn reached_host(&mut self, run: &mut Run, witness: &mut Witness) -> Result<(), Box<Fault>> {
-        let (address, can_go_on) = (witness.access.address, witness.can_go_on());
+    fn on_host_address(&mut self, run: &mut Run, pending: &mut PendingFault) -> Result<(), Box<Fault>> {
+        let (address, can_resume) = (pending.access.address, pending.can_resume());
         let heap = host::memory().block_at(address);
         let extent = heap.map(Span::inner_pages).filter(|pages| pages.contains(address));
-        let sizes =
-            if extent.is_some() || run.loans.len() > MANY_LOANS { &[CHUNK, PAGE][..] } else { &[PAGE] };
+        let sizes = if extent.is_some() || run.temporaries.len() > MANY_TEMPORARIES {
+            &[CHUNK, PAGE][..]
+        } else {
+            &[PAGE]
+        };
         let mut choices = sizes
             .iter()
             .map(|&size| Span::around(address, size))
             .map(|pages| pages.clip(extent.unwrap_or(pages)));
         let found = choices.find_map(|pages| {
-            (can_go_on && !ARENA.contains(address) && !run.has_lent(pages)).then_some(())?;
-            self.pairs.meeting(pages).for_each(|pair| pair.watch.turn(pages, Page::PROTECTED, Page::Written));
+            (can_resume && !ARENA.contains(address) && !run.has_temporary_pages(pages)).then_some(())?;
+            self.pairs
+                .overlapping(pages)
+                .for_each(|pair| pair.watch.transition(pages, PageState::PROTECTED, PageState::Written));
             Some((pages, memory::peek(pages)?))
         });
         let is_allowed = self.is_unified || self.pinned.iter().any(|pinned| pinned.contains(address));
         if !is_allowed || found.is_none() {
             // A pointer that an earlier mistake has brought in would only mislead.
-            let culprit = self.culprit(run, address, heap);
-            if run.findings.is_empty() || found.is_some() && culprit.is_some() {
-                self.report_unmapped(run, witness, culprit, heap);
+            let suspect = self.find_suspect(run, address, heap);
+            if run.findings.is_empty() || found.is_some() && suspect.is_some() {
+                self.report_unmapped(run, pending, suspect, heap);
             }
         }
-        let (pages, bytes) = found.ok_or_else(cannot_go_on)?;
-        run.loans.insert(pages.start, Loan { pages, original: Some(bytes.clone()) });
-        self.arena.changes.push(Change::Lend { address: pages.start, bytes });
+        let (pages, bytes) = found.ok_or_else(cannot_resume)?;
+        run.temporaries.insert(pages.start, TemporaryPages { pages, original: Some(bytes.clone()) });
+        self.arena.changes.push(Change::MmapTemporary { address: pages.start, bytes });
         Ok(())
     }
 
-    fn culprit(&mut self, run: &Run, address: usize, heap: Option<Span>) -> Option<Culprit> {
+    fn find_suspect(&mut self, run: &Run, address: usize, heap: Option<Span>) -> Option<SuspectPointer> {
         let values = run.items().iter().filter(|item| {
             item.role == Role::Value
                 && [0, POINTER].contains(&item.size)
                 && run.arguments.contains(&item.begin)
         });
-        let mut pointers: Vec<_> =
-            values.map(|item| Culprit { value: item.begin, origin: item.origin, offset: None }).collect();
+        let mut pointers: Vec<_> = values
+            .map(|item| SuspectPointer { value: item.begin, origin: item.origin, offset: None })
+            .collect();
         let near =
             Span { start: address.saturating_sub(REACH_AFTER), end: address.saturating_add(REACH_BEFORE) };
         for &key in &run.blocks {
             let Some(window) = self.arena.block(key).map(|block| block.window) else { continue };
-            for &Mapping { host, address: start, origin, .. } in self.mappings.meeting(window.pages) {
+            for &Mapping { host, address: start, origin, .. } in self.mappings.overlapping(window.pages) {
                 let skipped = host.start.wrapping_neg() % POINTER;
                 let bytes = window.get(Span::between(start + skipped, start + host.size().min(SEARCHED)));
                 let words = bytes.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word)).enumerate();
 
                 pointers.extend(words.filter(|&(_, value)| near.contains(value) && value >= LOWEST).map(
-                    |(index, value)| Culprit { value, origin, offset: Some(skipped + index * POINTER) },
+                    |(index, value)| SuspectPointer {
+                        value,
+                        origin,
+                        offset: Some(skipped + index * POINTER),
+                    },
                 ));
             }
         }
@@ -192,49 +206,49 @@ impl Checker {
     fn report_unmapped(
         &mut self,
         run: &mut Run,
-        witness: &mut Witness,
-        culprit: Option<Culprit>,
+        pending: &mut PendingFault,
+        suspect: Option<SuspectPointer>,
         heap: Option<Span>,
     ) {
-        let (access, verb) = (witness.access, witness.verb());
-        let (site, origin) = (run.site(), culprit.map(|culprit| culprit.origin).unwrap_or_default());
+        let (access, verb) = (pending.access, pending.verb());
+        let (site, origin) = (run.site(), suspect.map(|suspect| suspect.origin).unwrap_or_default());
         let key = (Kind::UnmappedAccess, site, origin);
-        self.report_in_run(run, key, Some(witness), |checker| {
-            let (what, fix) = checker.words_for_unmapped(access, culprit, heap);
+        self.report_in_run(run, key, Some(pending), |checker| {
+            let (what, fix) = checker.describe_unmapped(access, suspect, heap);
             let message = format!("the region{} {verb} {what}", checker.sources.at(site));
             let mapped =
-                culprit.and_then(|culprit| culprit.offset).and_then(|_| checker.sources.line(origin));
+                suspect.and_then(|suspect| suspect.offset).and_then(|_| checker.sources.line(origin));
             Finding { mapped, ..checker.finding(key, message, fix) }
         });
     }
 
     /// What the kernel has used, and the fix.
-    fn words_for_unmapped(
+    fn describe_unmapped(
         &self,
         access: Access,
-        culprit: Option<Culprit>,
+        suspect: Option<SuspectPointer>,
         heap: Option<Span>,
     ) -> (String, String) {
         let (address, way) = (access.address, if access.writes() { "tofrom" } else { "to" });
         let size = heap
             .map_or_else(String::new, |heap| format!("; the host has allocated {} bytes there", heap.size()));
-        let origin = culprit.map(|culprit| culprit.origin).unwrap_or_default();
+        let origin = suspect.map(|suspect| suspect.origin).unwrap_or_default();
         let (name, item) = (self.sources.name(origin), self.sources.item(origin));
         let pointer = item.split('[').next().unwrap_or_default();
-        match culprit {
+        match suspect {
             _ if access.action == Action::Execute => (
                 "code that is not the device's".into(),
                 "take the function's address on the device, or declare it `indirect`".into(),
             ),
-            Some(Culprit { value: 0, .. }) => (
+            Some(SuspectPointer { value: 0, .. }) => (
                 format!("through {name}, which is null"),
                 "give it something to point to, and map that".into(),
             ),
-            Some(Culprit { offset: None, .. }) => (
+            Some(SuspectPointer { offset: None, .. }) => (
                 format!("host memory through {name}, which points to nothing that is mapped"),
                 format!("add `map({way}: {pointer}[0:LENGTH])`{size}"),
             ),
-            Some(Culprit { offset: Some(offset), .. }) => (
+            Some(SuspectPointer { offset: Some(offset), .. }) => (
                 format!(
                     "host memory through the pointer at byte {offset} of {name}, \
                      which is not attached to mapped data"
@@ -256,13 +270,18 @@ impl Checker {
         }
     }
 
-    /// Takes the loans back. `returned` has what the kernel left in those of `Run::lent_by_host`.
-    pub fn settle_loans(&mut self, run: Run, returned: Vec<Vec<u8>>) {
-        self.arena.changes.extend(run.loans.values().map(|loan| Change::Remove(loan.pages)));
-        let originals = run.loans.into_values().filter_map(|loan| Some((loan.pages, loan.original?)));
+    /// Takes the loans back. `returned` has what the kernel left in those of `Run::pages_to_write_back`.
+    pub fn release_temporary_pages(&mut self, run: Run, returned: Vec<Vec<u8>>) {
+        self.arena.changes.extend(run.temporaries.values().map(|temporary| Change::Remove(temporary.pages)));
+        let originals = run
+            .temporaries
+            .into_values()
+            .filter_map(|temporary| Some((temporary.pages, temporary.original?)));
         for ((pages, original), now) in originals.zip(returned).filter(|((_, original), now)| original != now)
         {
-            self.pairs.meeting(pages).for_each(|pair| pair.watch.turn(pages, Page::PROTECTED, Page::Written));
+            self.pairs
+                .overlapping(pages)
+                .for_each(|pair| pair.watch.transition(pages, PageState::PROTECTED, PageState::Written));
             // Only the changed bytes, since the host may have gone on with their neighbours.
             let is_changed: Vec<_> =
                 original.iter().zip(&now).map(|(original, now)| original != now).collect();
@@ -278,6 +297,6 @@ impl Checker {
     }
 }
 
-fn cannot_go_on() -> Box<Fault> {
+fn cannot_resume() -> Box<Fault> {
     Fault::other("it cannot go on after that access")
 }

@@ -7,9 +7,9 @@ use libc::{epoll_event, iovec, msghdr, pollfd, sigset_t, sockaddr_storage, sockl
 use omptarget_trap::Span;
 use smallvec::SmallVec;
 
-use super::signals::without_kept;
-use super::{Original, Word, may_be_closed, next, wrap};
-use crate::judge::{self, Direction};
+use super::signals::without_reserved;
+use super::{Original, Word, may_be_protected, next, wrap};
+use crate::analysis::{self, Direction};
 
 const MAX_VECTORS: usize = libc::UIO_MAXIOV as usize;
 /// The structures of the older `ioctl` requests, whose numbers tell no size, are within this.
@@ -17,23 +17,23 @@ const OLD_IOCTL_SIZE: usize = 64;
 
 type Buffer = (Span, Direction);
 
-fn with_open(buffers: impl IntoIterator<Item = Buffer>, call: impl FnOnce() -> Word) -> Word {
+fn with_unprotected(buffers: impl IntoIterator<Item = Buffer>, call: impl FnOnce() -> Word) -> Word {
     // A signal handler may have interrupted `malloc`.
-    let mut opened = SmallVec::<[Span; 8]>::new();
+    let mut unprotected = SmallVec::<[Span; 8]>::new();
     for (bytes, direction) in buffers {
         if bytes.start != 0
-            && may_be_closed(bytes)
-            && let Some(mut checker) = judge::hold()
+            && may_be_protected(bytes)
+            && let Some(mut checker) = analysis::lock()
         {
             checker.begin_call(bytes, direction);
-            opened.push(bytes);
+            unprotected.push(bytes);
         }
     }
     let result = call();
-    if !opened.is_empty()
-        && let Some(mut checker) = judge::hold()
+    if !unprotected.is_empty()
+        && let Some(mut checker) = analysis::lock()
     {
-        opened.into_iter().for_each(|bytes| checker.end_call(bytes));
+        unprotected.into_iter().for_each(|bytes| checker.end_call(bytes));
     }
     result
 }
@@ -58,7 +58,7 @@ fn one<T>(start: Word) -> Buffer {
 /// # Safety
 /// Where the checker may have closed it, it is a C string.
 unsafe fn path(start: Word) -> Buffer {
-    let is_of_interest = start != 0 && may_be_closed(Span::sized(start, 1));
+    let is_of_interest = start != 0 && may_be_protected(Span::sized(start, 1));
     // SAFETY: the caller's promise.
     input(start, if is_of_interest { unsafe { CStr::from_ptr(start as _) }.count_bytes() + 1 } else { 0 })
 }
@@ -97,7 +97,7 @@ unsafe fn message(start: Word, buffer: fn(Word, Word) -> Buffer) -> impl Iterato
     })
 }
 
-wrap! { with_open(a b c d e f):
+wrap! { with_unprotected(a b c d e f):
     [output(b, c)] => read pread pread64 recv __read_chk __pread_chk __pread64_chk __recv_chk __recvfrom_chk;
     [input(b, c)] => write pwrite pwrite64 send;
     [output(b, c), one::<sockaddr_storage>(e), one::<socklen_t>(f)] => recvfrom;
@@ -135,9 +135,9 @@ macro_rules! wrap_masked {
         unsafe extern "C" fn $name($a: Word, $b: Word, $c: Word, $d: Word, $e: Word, $f: Word) -> Word {
             // SAFETY: the original's contract.
             unsafe {
-                let mask = ($mask as *const sigset_t).as_ref().copied().map(without_kept);
+                let mask = ($mask as *const sigset_t).as_ref().copied().map(without_reserved);
                 let $mask = mask.as_ref().map_or(0, |mask| ptr::from_ref(mask) as Word);
-                with_open($buffers, || next!($name: Original)($a, $b, $c, $d, $e, $f))
+                with_unprotected($buffers, || next!($name: Original)($a, $b, $c, $d, $e, $f))
             }
         }
     )*};
@@ -157,11 +157,11 @@ unsafe extern "C" fn syscall(number: Word, a: Word, b: Word, c: Word, d: Word, e
     unsafe {
         let call = || next!(syscall: unsafe extern "C" fn(Word, ...) -> Word)(number, a, b, c, d, e, f);
         match number as libc::c_long {
-            libc::SYS_read | libc::SYS_pread64 | libc::SYS_recvfrom => with_open([output(b, c)], call),
-            libc::SYS_write | libc::SYS_pwrite64 | libc::SYS_sendto => with_open([input(b, c)], call),
-            libc::SYS_readv | libc::SYS_preadv => with_open(vectors(b, c, output), call),
-            libc::SYS_writev | libc::SYS_pwritev => with_open(vectors(b, c, input), call),
-            libc::SYS_getrandom => with_open([output(a, b)], call),
+            libc::SYS_read | libc::SYS_pread64 | libc::SYS_recvfrom => with_unprotected([output(b, c)], call),
+            libc::SYS_write | libc::SYS_pwrite64 | libc::SYS_sendto => with_unprotected([input(b, c)], call),
+            libc::SYS_readv | libc::SYS_preadv => with_unprotected(vectors(b, c, output), call),
+            libc::SYS_writev | libc::SYS_pwritev => with_unprotected(vectors(b, c, input), call),
+            libc::SYS_getrandom => with_unprotected([output(a, b)], call),
             _ => call(),
         }
     }

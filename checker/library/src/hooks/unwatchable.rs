@@ -3,14 +3,14 @@
 use omptarget_trap::{Paged, Span};
 
 use super::{Word, forget, next, wrap};
-use crate::judge;
+use crate::analysis;
 use crate::model::host;
 
 /// Never protects these bytes again, until they are freed.
-fn leave_alone(bytes: Span, call: impl FnOnce() -> Word) -> Word {
+fn stop_watching(bytes: Span, call: impl FnOnce() -> Word) -> Word {
     // The checker's own calls come with the lock held.
-    if !judge::is_held() {
-        host::memory().bar(bytes);
+    if !analysis::is_held() {
+        host::memory().mark_unwatchable(bytes);
         forget(bytes.outer_pages());
     }
     call()
@@ -18,14 +18,14 @@ fn leave_alone(bytes: Span, call: impl FnOnce() -> Word) -> Word {
 
 /// # Safety
 /// `request` is null or valid.
-unsafe fn asynchronous(request: Word) -> Span {
+unsafe fn aio_buffer(request: Word) -> Span {
     // SAFETY: the caller's promise.
     let request = unsafe { (request as *const libc::aiocb).as_ref() };
     request.map(|request| Span::sized(request.aio_buf as usize, request.aio_nbytes)).unwrap_or_default()
 }
 
-wrap! { leave_alone(a b c d e f):
+wrap! { stop_watching(a b c d e f):
     Span::sized(a, b) => mprotect pkey_mprotect mlock mlock2;
     Span::sized(b, if b == 0 { 0 } else { d }) => setvbuf;
-    asynchronous(a) => aio_read aio_read64 aio_write aio_write64;
+    aio_buffer(a) => aio_read aio_read64 aio_write aio_write64;
 }

@@ -5,10 +5,10 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{mem, process, ptr, thread};
 
-use omptarget_wire::Report;
+use omptarget_wire::WorkerMessage;
 use omptarget_wire::descriptors::{self, STORAGE, STREAM};
 
-use super::line;
+use super::channel;
 
 /// The signals that device code brings on itself. Those from a terminal or a scheduler are the program's.
 const FATAL: [c_int; 4] = [libc::SIGABRT, libc::SIGBUS, libc::SIGFPE, libc::SIGILL];
@@ -17,7 +17,7 @@ unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, usize), argument: usize) -> c_int;
 }
 
-static IS_LEAVING: AtomicBool = AtomicBool::new(false);
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
 
 /// Ends the process with the stream, even while a kernel runs.
 fn watch_stream() {
@@ -25,7 +25,7 @@ fn watch_stream() {
         let mut stream = libc::pollfd { fd: STREAM, events: libc::POLLRDHUP, revents: 0 };
         // SAFETY: there is one descriptor.
         while unsafe { libc::poll(&mut stream, 1, -1) } != 1 {}
-        line::hang_up()
+        channel::exit_now()
     });
 }
 
@@ -46,20 +46,20 @@ pub fn begin() {
 }
 
 /// From now on, only device code calls `exit`.
-pub fn pass_on_exit() {
+pub fn forward_exit() {
     extern "C" fn exited(status: c_int, _: usize) {
         // SAFETY: null means every stream.
         unsafe { libc::fflush(ptr::null_mut()) };
-        if !IS_LEAVING.load(Ordering::Relaxed) {
-            line::take().send(&Report::Exited(status));
+        if !IS_EXITING.load(Ordering::Relaxed) {
+            channel::lock().send(&WorkerMessage::Exited(status));
         }
     }
     // SAFETY: the handler has the right type.
     unsafe { on_exit(exited, 0) };
 }
 
-pub fn leave() -> ! {
-    IS_LEAVING.store(true, Ordering::Relaxed);
+pub fn exit_normally() -> ! {
+    IS_EXITING.store(true, Ordering::Relaxed);
     process::exit(0)
 }
 
@@ -75,6 +75,6 @@ pub fn fork(own: [OwnedFd; descriptors::ALL.len()]) {
 }
 
 pub extern "C" fn killed(signal: c_int) -> ! {
-    line::take().send(&Report::Killed(signal));
-    line::hang_up()
+    channel::lock().send(&WorkerMessage::Killed(signal));
+    channel::exit_now()
 }

@@ -8,27 +8,27 @@ use omptarget_trap::{Paged, Span};
 use omptarget_wire::ARENA;
 
 use super::Checker;
-use crate::model::{Block, Page, Pair, Place, Purpose, host};
-use crate::report::{Finding, Kind, Line};
+use crate::model::{Block, BlockLookup, PageState, Pair, Purpose, host};
+use crate::report::{Finding, Kind, SourceLine};
 
 /// Whether the checker could make a copy.
 #[derive(PartialEq, Eq)]
-pub enum Reach {
+pub enum CopyStatus {
     Done,
     /// Only the worker has that memory: device code has allocated it, say.
-    Worker,
+    NeedsWorker,
 }
 
 /// Copies within the program's own memory.
-pub type Mover = unsafe fn(&StridedCopy);
+pub type CopyFn = unsafe fn(&StridedCopy);
 
 /// From the first byte to the last: at the destination, and at the source.
-fn hulls(copy: &StridedCopy) -> [Span; 2] {
-    let reach = copy.dimensions().iter().fold([copy.run; 2], |[to, from], dimension| {
+fn bounds(copy: &StridedCopy) -> [Span; 2] {
+    let extent = copy.dimensions().iter().fold([copy.run; 2], |[to, from], dimension| {
         let steps = dimension.count - 1;
         [to + steps * dimension.destination_stride, from + steps * dimension.source_stride]
     });
-    [Span::sized(copy.destination, reach[0]), Span::sized(copy.source, reach[1])]
+    [Span::sized(copy.destination, extent[0]), Span::sized(copy.source, extent[1])]
 }
 
 /// The pages of which a copy replaces all that is the variable's.
@@ -39,17 +39,19 @@ fn covered(pair: &Pair, copy: &StridedCopy, host: Span) -> Span {
 impl Checker {
     /// The block that has all of `device`. `None` if it is none of the checker's.
     fn block_with(&mut self, device: Span) -> Result<Option<&mut Block>, Box<Fault>> {
-        let (kind, origin, ending, what) = match self.arena.place(device.start) {
-            Place::Live(block) if block.bytes.covers(device) => return Ok(self.arena.block(device.start)),
-            Place::Live(block) => (Kind::OutOfSection, block.origin, None, "reaches outside"),
-            Place::Gone(gone) => {
-                (Kind::UseAfterUnmap, gone.block.origin, Some(gone.site), "comes after the end of")
+        let (kind, origin, unmapped_at, what) = match self.arena.look_up(device.start) {
+            BlockLookup::Live(block) if block.bytes.covers(device) => {
+                return Ok(self.arena.block(device.start));
             }
-            Place::Elsewhere => return Ok(None),
+            BlockLookup::Live(block) => (Kind::OutOfSection, block.origin, None, "reaches outside"),
+            BlockLookup::Freed(freed) => {
+                (Kind::UseAfterUnmap, freed.block.origin, Some(freed.site), "comes after the end of")
+            }
+            BlockLookup::Elsewhere => return Ok(None),
         };
         let what = format!("{what} {}", self.sources.device_copy_of(origin));
         let fix = "copy only within the block, and only while it is allocated";
-        self.report_copy((kind, origin), (device.size(), &what, fix), ending);
+        self.report_copy((kind, origin), (device.size(), &what, fix), unmapped_at);
         Err(Fault::other("the copy is not within device memory"))
     }
 
@@ -57,19 +59,19 @@ impl Checker {
         &mut self,
         (kind, origin): (Kind, Origin),
         (size, what, fix): (usize, &str, &str),
-        ending: Option<Origin>,
+        unmapped_at: Option<Origin>,
     ) {
         let key = (kind, self.site_or_call(), origin);
         if !self.report.repeat(key) {
             let access = self.sources.line(key.1);
-            let message = format!("a copy of {size} bytes{} {what}", Line::at(access.as_ref()));
-            let unmapped = ending.and_then(|site| self.sources.line(site));
+            let message = format!("a copy of {size} bytes{} {what}", SourceLine::at(access.as_ref()));
+            let unmapped = unmapped_at.and_then(|site| self.sources.line(site));
             self.report.add(key, Finding { access, unmapped, ..self.finding(key, message, fix.into()) });
         }
     }
 
     /// Checks both ends of a copy, and gives the block of the device's.
-    fn ends(&mut self, host: Span, device: Span) -> Result<Option<&mut Block>, Box<Fault>> {
+    fn check_both_sides(&mut self, host: Span, device: Span) -> Result<Option<&mut Block>, Box<Fault>> {
         if ARENA.contains(host.start)
             && self.arena.block(host.start).is_none_or(|block| block.purpose != Purpose::Shared)
         {
@@ -95,16 +97,16 @@ impl Checker {
     /// After something other than the host's own copy has been written to device memory.
     fn overwritten(&mut self, device: Span) {
         self.for_pairs_in(device, |pair, host| {
-            pair.watch.accept(host);
-            pair.close();
+            pair.watch.mark_synced(host);
+            pair.revoke_host_access();
         });
     }
 
     /// # Safety
     /// The source can be read, but for the checker's own protection.
-    pub unsafe fn upload(&mut self, copy: &StridedCopy, mover: Mover) -> Result<Reach, Box<Fault>> {
-        let [device, host] = hulls(copy);
-        let Some(block) = self.ends(host, device)? else { return Ok(Reach::Worker) };
+    pub unsafe fn upload(&mut self, copy: &StridedCopy, copy_fn: CopyFn) -> Result<CopyStatus, Box<Fault>> {
+        let [device, host] = bounds(copy);
+        let Some(block) = self.check_both_sides(host, device)? else { return Ok(CopyStatus::NeedsWorker) };
         if copy.rank == 0 {
             block.expect_write(device)
         } else {
@@ -113,20 +115,20 @@ impl Checker {
         let (window, site) = (block.window, self.site());
 
         let mut closed = Vec::new();
-        for pair in self.pairs.meeting(host.outer_pages()) {
-            closed.extend(pair.watch.runs(host, &[Page::Closed]));
-            pair.watch.turn(host, &[Page::Closed], Page::Readable);
+        for pair in self.pairs.overlapping(host.outer_pages()) {
+            closed.extend(pair.watch.runs(host, &[PageState::NoAccess]));
+            pair.watch.transition(host, &[PageState::NoAccess], PageState::ReadOnly);
         }
-        let mut in_step = Span::default();
+        let mut synced = Span::default();
         if let Some(pair) = self.pairs.between(host.start, device.start) {
-            in_step = covered(pair, copy, host);
-            pair.watch.turn(in_step, &[Page::Written], Page::Readable);
-            copy.for_each_block(0, |_, source| pair.watch.accept(Span::sized(source, copy.run)));
-            pair.dear_launches = 0;
+            synced = covered(pair, copy, host);
+            pair.watch.transition(synced, &[PageState::Written], PageState::ReadOnly);
+            copy.for_each_block(0, |_, source| pair.watch.mark_synced(Span::sized(source, copy.run)));
+            pair.costly_launches = 0;
             if host == pair.watch.bytes {
                 pair.users.clear();
             }
-            self.suspicions.remove(&pair.watch.bytes.start);
+            self.deferred_findings.remove(&pair.watch.bytes.start);
         } else {
             self.overwritten(device);
         }
@@ -136,79 +138,87 @@ impl Checker {
             self.advisor.upload(site, mapping, new, window.get(device));
         }
         // SAFETY: the caller's promise, and the window has the device's side.
-        unsafe { mover(&StridedCopy { destination: window.address_of(device), ..copy.clone() }) };
+        unsafe { copy_fn(&StridedCopy { destination: window.address_of(device), ..copy.clone() }) };
 
-        for part in closed.into_iter().flat_map(|run| run.without(in_step)) {
-            self.pairs.meeting(part).for_each(|pair| pair.watch.turn(part, &[Page::Readable], Page::Closed));
+        for part in closed.into_iter().flat_map(|run| run.without(synced)) {
+            self.pairs
+                .overlapping(part)
+                .for_each(|pair| pair.watch.transition(part, &[PageState::ReadOnly], PageState::NoAccess));
         }
-        Ok(Reach::Done)
+        Ok(CopyStatus::Done)
     }
 
     /// # Safety
     /// The destination can be written, but for the checker's own protection.
-    pub unsafe fn download(&mut self, copy: &StridedCopy, mover: Mover) -> Result<Reach, Box<Fault>> {
-        let [host, device] = hulls(copy);
-        let Some(block) = self.ends(host, device)? else { return Ok(Reach::Worker) };
-        block.settle();
+    pub unsafe fn download(&mut self, copy: &StridedCopy, copy_fn: CopyFn) -> Result<CopyStatus, Box<Fault>> {
+        let [host, device] = bounds(copy);
+        let Some(block) = self.check_both_sides(host, device)? else { return Ok(CopyStatus::NeedsWorker) };
+        block.ensure_poisoned();
         let (window, has_poison, site) = (block.window, block.has_poison_in(device), self.site());
 
         // Pages that are replaced only in part get a copy, which shows whether another thread writes meanwhile.
         let mut parts = Vec::new();
         if let Some(pair) = self.pairs.between(host.start, device.start) {
-            pair.watch.turn(covered(pair, copy, host), Page::PROTECTED, Page::Filling);
-            parts.extend(Page::PROTECTED.iter().map(|&state| (state, pair.watch.runs(host, &[state]))));
+            pair.watch.transition(covered(pair, copy, host), PageState::PROTECTED, PageState::Filling);
+            parts.extend(PageState::PROTECTED.iter().map(|&state| (state, pair.watch.runs(host, &[state]))));
         }
         self.pairs
-            .meeting(host.outer_pages())
-            .for_each(|pair| pair.watch.turn(host, Page::PROTECTED, Page::Written));
+            .overlapping(host.outer_pages())
+            .for_each(|pair| pair.watch.transition(host, PageState::PROTECTED, PageState::Written));
         if let Some(mapping) = self.mappings.between(host, device).filter(|_| copy.rank == 0) {
             // SAFETY: the caller's promise.
             let old = unsafe { slice::from_raw_parts(host.start as *const u8, host.size()) };
             self.advisor.download(site, mapping, old, window.get(device));
         }
         // SAFETY: the caller's promise, and the window has the device's side.
-        unsafe { mover(&StridedCopy { source: window.address_of(device), ..copy.clone() }) };
+        unsafe { copy_fn(&StridedCopy { source: window.address_of(device), ..copy.clone() }) };
 
         if let Some(pair) = self.pairs.between(host.start, device.start) {
-            pair.watch.turn(covered(pair, copy, host), &[Page::Filling, Page::Written], Page::Readable);
-            copy.for_each_block(0, |destination, _| pair.watch.accept(Span::sized(destination, copy.run)));
+            pair.watch.transition(
+                covered(pair, copy, host),
+                &[PageState::Filling, PageState::Written],
+                PageState::ReadOnly,
+            );
+            copy.for_each_block(0, |destination, _| {
+                pair.watch.mark_synced(Span::sized(destination, copy.run))
+            });
             for (state, runs) in parts {
                 runs.into_iter().for_each(|run| protect_again(pair, run, state));
             }
             if has_poison {
-                pair.spoiled_at = Some(site);
-                pair.watch.turn(host, &[Page::Readable], Page::Closed);
+                pair.poison_copied_at = Some(site);
+                pair.watch.transition(host, &[PageState::ReadOnly], PageState::NoAccess);
             }
             if host == pair.watch.bytes {
                 pair.users.clear();
             }
         }
-        Ok(Reach::Done)
+        Ok(CopyStatus::Done)
     }
 
-    pub fn fill(&mut self, device: Span, byte: u8) -> Result<Reach, Box<Fault>> {
-        let Some(block) = self.block_with(device)? else { return Ok(Reach::Worker) };
+    pub fn fill(&mut self, device: Span, byte: u8) -> Result<CopyStatus, Box<Fault>> {
+        let Some(block) = self.block_with(device)? else { return Ok(CopyStatus::NeedsWorker) };
         block.expect_write(device);
         block.window.get_mut(device).fill(byte);
         self.overwritten(device);
-        Ok(Reach::Done)
+        Ok(CopyStatus::Done)
     }
 
     /// Attaches a pointer.
-    pub fn store(&mut self, address: usize, value: usize) -> Result<Reach, Box<Fault>> {
+    pub fn store(&mut self, address: usize, value: usize) -> Result<CopyStatus, Box<Fault>> {
         let device = Span::sized(address, size_of::<usize>());
-        let Some(block) = self.block_with(device)? else { return Ok(Reach::Worker) };
+        let Some(block) = self.block_with(device)? else { return Ok(CopyStatus::NeedsWorker) };
         block.expect_write(device);
         block.window.get_mut(device).copy_from_slice(&value.to_ne_bytes());
         self.for_pairs_in(device, |pair, host| _ = pair.pointers.insert(host.start));
-        Ok(Reach::Done)
+        Ok(CopyStatus::Done)
     }
 }
 
-fn protect_again(pair: &mut Pair, run: Span, state: Page) {
+fn protect_again(pair: &mut Pair, run: Span, state: PageState) {
     let is_unchanged =
         |(piece, before): (Span, &[u8])| pair.watch.now(piece).is_some_and(|now| *now == *before);
-    if pair.watch.remembered(run).all(is_unchanged) {
-        pair.watch.turn(run, &[Page::Written], state);
+    if pair.watch.snapshots(run).all(is_unchanged) {
+        pair.watch.transition(run, &[PageState::Written], state);
     }
 }

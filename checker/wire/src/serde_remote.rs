@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "SymbolKind")]
-pub enum OfSymbolKind {
+pub enum SymbolKindDef {
     Kernel,
     Variable,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Convention")]
-pub enum OfConvention {
+pub enum ConventionDef {
     Plain,
     EnvironmentFirst,
     EnvironmentLast,
@@ -21,7 +21,7 @@ pub enum OfConvention {
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "GroupFallback")]
-enum OfGroupFallback {
+enum GroupFallbackDef {
     Abort,
     Null,
     DeviceMemory,
@@ -29,11 +29,11 @@ enum OfGroupFallback {
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Geometry")]
-pub struct OfGeometry {
+pub struct GeometryDef {
     teams: [u32; 3],
     threads: [u32; 3],
     group_memory: u32,
-    #[serde(with = "OfGroupFallback")]
+    #[serde(with = "GroupFallbackDef")]
     group_fallback: GroupFallback,
     trip_count: u64,
 }

@@ -3,12 +3,12 @@
 use omptarget_plugin::Fault;
 use omptarget_trap::memory::Protection;
 use omptarget_trap::{Frame, PAGE, Span, Usage};
-use omptarget_wire::{Answer, Change, Touch};
+use omptarget_wire::{AccessFault, Change, FaultReply};
 
-use super::run::Witness;
+use super::run::PendingFault;
 use super::{Checker, Run};
-use crate::model::{Concerns, Content, Purpose, poison};
-use crate::report::{Finding, Kind, Line};
+use crate::model::{Checks, Content, Purpose, poison};
+use crate::report::{Finding, Kind, SourceLine};
 
 /// The first accesses to a block go one at a time: this many, and more until the first thread has had its share.
 const FIRST_STEPS: u32 = 32;
@@ -22,22 +22,22 @@ const NO_PADDING: usize = 256;
 
 impl Checker {
     /// Fails if the kernel cannot go on.
-    pub fn touched(
+    pub fn on_device_fault(
         &mut self,
         run: &mut Run,
-        touch: &Touch,
+        fault: &AccessFault,
         trace: &mut dyn FnMut() -> Vec<Frame>,
-    ) -> Result<Answer, Box<Fault>> {
-        let access = touch.access;
-        let witness = &mut Witness { access, trace };
+    ) -> Result<FaultReply, Box<Fault>> {
+        let access = fault.access;
+        let pending = &mut PendingFault { access, trace };
 
         let block =
             self.arena.block(access.address).filter(|block| block.window.pages.contains(access.address));
         let mut afterwards = Vec::new();
-        match block.map(|block| block.territory.start) {
-            None => self.strayed(run, witness)?,
-            Some(_) if !witness.can_go_on() => {
-                let at = Line::at(witness.line().as_ref());
+        match block.map(|block| block.reservation.start) {
+            None => self.on_fault_outside_blocks(run, pending)?,
+            Some(_) if !pending.can_resume() => {
+                let at = SourceLine::at(pending.line().as_ref());
                 return Err(Fault::other(format_args!(
                     "its code{at} calls data, or needs it to be aligned further"
                 )));
@@ -46,62 +46,62 @@ impl Checker {
                 if let Some(block) = self.arena.block(key) {
                     block.expect_partial_write();
                 }
-                self.arena.show(key, Protection::Open);
+                self.arena.mmap_in_worker(key, Protection::ReadWrite);
             }
-            Some(key) if !self.arena.is_shown(key) => self.arm(run, key),
+            Some(key) if !self.arena.is_in_worker(key) => self.arm(run, key),
             Some(key) => {
-                self.judge(run, key, witness);
-                afterwards.extend(self.let_through(run, key, touch));
+                self.check_access(run, key, pending);
+                afterwards.extend(self.allow_access(run, key, fault));
             }
         }
-        Ok(Answer::Resume { now: std::mem::take(&mut self.arena.changes), afterwards })
+        Ok(FaultReply::Resume { now: std::mem::take(&mut self.arena.changes), afterwards })
     }
 
-    fn judge(&mut self, run: &mut Run, key: usize, witness: &mut Witness) {
-        let (Some(block), Some(bytes)) = (self.arena.block(key), witness.access.bytes) else { return };
-        let usage = witness.access.read().map(|(_, usage)| usage);
+    fn check_access(&mut self, run: &mut Run, key: usize, pending: &mut PendingFault) {
+        let (Some(block), Some(bytes)) = (self.arena.block(key), pending.access.bytes) else { return };
+        let usage = pending.access.read().map(|(_, usage)| usage);
         if !block.bytes.covers(bytes) {
             // String functions and vector loads look beyond their object, as long as they stay in its page.
-            let is_certain = witness.access.writes()
+            let is_certain = pending.access.writes()
                 || usage == Some(Usage::Computed)
-                || usage == Some(Usage::Copied) && !block.bytes.meets(bytes) && !witness.access.is_in_libc;
-            if is_certain && block.fringes().iter().any(|fringe| fringe.meets(bytes)) {
-                block.guard.concerns -= Concerns::FRINGE;
+                || usage == Some(Usage::Copied) && !block.bytes.meets(bytes) && !pending.access.is_in_libc;
+            if is_certain && block.redzones().iter().any(|redzone| redzone.meets(bytes)) {
+                block.launch_state.checks -= Checks::REDZONE;
                 let address = if bytes.start < block.bytes.start {
                     bytes.start
                 } else {
                     bytes.start.max(block.bytes.end)
                 };
-                self.report_overrun(run, key, address, Some(witness));
+                self.report_overrun(run, key, address, Some(pending));
             }
             return;
         }
         let Some(usage) = usage else { return };
         // Copying a structure copies its padding, so a copy proves something only where much more is unwritten.
         let is_unwritten = match (block.content, usage) {
-            (Content::Pristine, Usage::Computed | Usage::Copied) => true,
+            (Content::Unwritten, Usage::Computed | Usage::Copied) => true,
             (Content::Partial, Usage::Computed) => poison::covers(block.window, block.bytes, bytes),
             (Content::Partial, Usage::Copied)
-                if bytes.size() <= size_of::<usize>() && !witness.access.is_in_libc =>
+                if bytes.size() <= size_of::<usize>() && !pending.access.is_in_libc =>
             {
                 poison::covers(block.window, block.bytes, Span::around(bytes.start, NO_PADDING))
             }
             _ => false,
         };
         if is_unwritten {
-            block.guard.concerns -= Concerns::POISON;
-            self.report_unwritten(run, key, witness);
-        } else if block.guard.concerns.contains(Concerns::STALE) {
-            self.judge_staleness(run, bytes, usage, witness);
+            block.launch_state.checks -= Checks::POISON;
+            self.report_unwritten(run, key, pending);
+        } else if block.launch_state.checks.contains(Checks::STALE) {
+            self.check_stale_read(run, bytes, usage, pending);
         }
     }
 
-    fn report_unwritten(&mut self, run: &mut Run, key: usize, witness: &mut Witness) {
+    fn report_unwritten(&mut self, run: &mut Run, key: usize, pending: &mut PendingFault) {
         let Some(block) = self.arena.block(key) else { return };
         let (offset, is_explicit) =
-            (witness.access.address - block.bytes.start, block.purpose == Purpose::Explicit);
+            (pending.access.address - block.bytes.start, block.purpose == Purpose::Explicit);
         let (key, origin) = ((Kind::UninitializedDeviceRead, run.site(), run.name_of(block)), block.origin);
-        self.report_in_run(run, key, Some(witness), |checker| {
+        self.report_in_run(run, key, Some(pending), |checker| {
             let (at, name, item) =
                 (checker.sources.at(key.1), checker.sources.name(key.2), checker.sources.item(key.2));
             let message = format!(
@@ -118,7 +118,7 @@ impl Checker {
         });
     }
 
-    fn judge_staleness(&mut self, run: &mut Run, bytes: Span, usage: Usage, witness: &mut Witness) {
+    fn check_stale_read(&mut self, run: &mut Run, bytes: Span, usage: Usage, pending: &mut PendingFault) {
         let mut stale = None;
         self.for_pairs_in(bytes, |pair, _| {
             if usage.uses_any(bytes, |part| pair.is_newer_on_host(pair.to_host(part))) {
@@ -127,7 +127,7 @@ impl Checker {
                     pair.watch.bytes.start,
                     pair.to_host(bytes).start - pair.watch.bytes.start,
                 ));
-                pair.watch.accept(pair.watch.bytes);
+                pair.watch.mark_synced(pair.watch.bytes);
             }
         });
         let Some((origin, start, offset)) = stale else { return };
@@ -147,23 +147,23 @@ impl Checker {
             )
         };
         if !run.directive.as_ref().is_some_and(|directive| directive.is_deferred) {
-            self.report_in_run(run, key, Some(witness), describe);
-        } else if !self.suspicions.contains_key(&start) {
-            let access = witness.line();
-            self.suspicions.insert(start, (key, Finding { access, ..describe(self) }));
+            self.report_in_run(run, key, Some(pending), describe);
+        } else if !self.deferred_findings.contains_key(&start) {
+            let access = pending.line();
+            self.deferred_findings.insert(start, (key, Finding { access, ..describe(self) }));
         }
     }
 
     /// What there still is to look for on these pages of a block.
-    fn concerns_in(&mut self, key: usize, pages: Span) -> Concerns {
-        let Some(block) = self.arena.block(key) else { return Concerns::empty() };
-        let (all, mut found) = (block.guard.concerns, Concerns::empty());
-        found.set(Concerns::FRINGE, block.fringes().iter().any(|fringe| fringe.meets(pages)));
-        found.set(Concerns::POISON, all.contains(Concerns::POISON) && block.has_poison_in(pages));
-        if all.contains(Concerns::STALE) {
+    fn checks_in(&mut self, key: usize, pages: Span) -> Checks {
+        let Some(block) = self.arena.block(key) else { return Checks::empty() };
+        let (all, mut found) = (block.launch_state.checks, Checks::empty());
+        found.set(Checks::REDZONE, block.redzones().iter().any(|redzone| redzone.meets(pages)));
+        found.set(Checks::POISON, all.contains(Checks::POISON) && block.has_poison_in(pages));
+        if all.contains(Checks::STALE) {
             self.for_pairs_in(pages, |pair, host| {
                 if pair.is_newer_on_host(host) {
-                    found |= Concerns::STALE;
+                    found |= Checks::STALE;
                 }
             });
         }
@@ -171,54 +171,58 @@ impl Checker {
     }
 
     /// Opens the page for one instruction or for good. Gives what closes it after that instruction.
-    fn let_through(&mut self, run: &Run, key: usize, touch: &Touch) -> Option<Change> {
-        let (access, page) = (touch.access, Span::around(touch.access.address, PAGE));
-        let concerns = self.concerns_in(key, page);
+    fn allow_access(&mut self, run: &Run, key: usize, fault: &AccessFault) -> Option<Change> {
+        let (access, page) = (fault.access, Span::around(fault.access.address, PAGE));
+        let checks = self.checks_in(key, page);
         let block = self.arena.block(key)?;
-        let has_tail = concerns.contains(Concerns::FRINGE) && block.fringes()[1].meets(page);
-        let is_deep = has_tail
-            || concerns.intersects(Concerns::POISON | Concerns::STALE)
+        let has_tail = checks.contains(Checks::REDZONE) && block.redzones()[1].meets(page);
+        let needs_more_steps = has_tail
+            || checks.intersects(Checks::POISON | Checks::STALE)
                 && (access.read().is_some() || block.purpose == Purpose::Image);
-        let guard = &mut block.guard;
-        let is_early = guard.steps < FIRST_STEPS
-            || guard.steps_of_first_thread < OF_FIRST_THREAD && guard.steps < MAX_FIRST_STEPS;
+        let launch_state = &mut block.launch_state;
+        let is_early = launch_state.steps < FIRST_STEPS
+            || launch_state.steps_of_first_thread < OF_FIRST_THREAD && launch_state.steps < MAX_FIRST_STEPS;
         let is_stepped = !access.repeats
-            && !concerns.is_empty()
-            && (guard.is_sampled && is_early
-                || is_deep && self.efforts.take_step((run.site(), block.origin)));
+            && !checks.is_empty()
+            && (launch_state.is_sampled && is_early
+                || needs_more_steps && self.step_budget.take_step((run.site(), block.origin)));
         if is_stepped {
-            guard.steps += 1;
-            guard.steps_of_first_thread += u32::from(touch.is_first_thread);
+            launch_state.steps += 1;
+            launch_state.steps_of_first_thread += u32::from(fault.is_first_thread);
             if access.writes() {
                 block.expect_partial_write();
                 // Other threads' writes go unseen meanwhile, so all that the variable has on the page may be new.
                 let written = access.bytes.unwrap_or(page);
-                self.for_pairs_in(written, |pair, _| pair.watch.accept(pair.to_host(page)));
+                self.for_pairs_in(written, |pair, _| pair.watch.mark_synced(pair.to_host(page)));
             }
-            let protection = if access.writes() { Protection::Open } else { Protection::Readable };
+            let protection = if access.writes() { Protection::ReadWrite } else { Protection::ReadOnly };
             self.arena.changes.push(Change::Protect(page, protection));
-            return Some(Change::Protect(page, Protection::Closed));
+            return Some(Change::Protect(page, Protection::NoAccess));
         }
 
-        let (all, is_hurried) =
-            (block.window.pages, !guard.is_sampled && !guard.concerns.contains(Concerns::STALE));
-        let size = PAGE << (guard.openings / DOUBLING).min(u32::BITS);
-        guard.openings += 1;
-        let core = if is_hurried {
+        let (all, unprotects_all) =
+            (block.window.pages, !launch_state.is_sampled && !launch_state.checks.contains(Checks::STALE));
+        let size = PAGE << (launch_state.unprotect_count / DOUBLING).min(u32::BITS);
+        launch_state.unprotect_count += 1;
+        let core = if unprotects_all {
             all
         } else {
             Span::around(page.start - all.start, size).moved(all.start).clip(all)
         };
-        let stays_read_only = !access.writes() && self.concerns_in(key, core).contains(Concerns::STALE);
+        let stays_read_only = !access.writes() && self.checks_in(key, core).contains(Checks::STALE);
         let [before, after] = all.without(core);
-        let mut is_plain = |page: &Span| self.concerns_in(key, *page).is_empty();
-        let start =
-            before.pieces(PAGE).rev().take_while(&mut is_plain).last().map_or(core.start, |page| page.start);
-        let end = after.pieces(PAGE).take_while(&mut is_plain).last().map_or(core.end, |page| page.end);
-        let protection = if stays_read_only { Protection::Readable } else { Protection::Open };
+        let mut has_no_checks = |page: &Span| self.checks_in(key, *page).is_empty();
+        let start = before
+            .pieces(PAGE)
+            .rev()
+            .take_while(&mut has_no_checks)
+            .last()
+            .map_or(core.start, |page| page.start);
+        let end = after.pieces(PAGE).take_while(&mut has_no_checks).last().map_or(core.end, |page| page.end);
+        let protection = if stays_read_only { Protection::ReadOnly } else { Protection::ReadWrite };
         if !stays_read_only {
             self.arena.block(key)?.expect_partial_write();
-            self.for_pairs_in(core, |pair, host| pair.watch.accept(host));
+            self.for_pairs_in(core, |pair, host| pair.watch.mark_synced(host));
         }
         self.arena.changes.push(Change::Protect(Span { start, end }, protection));
         None

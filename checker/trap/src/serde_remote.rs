@@ -6,7 +6,7 @@ use crate::Span;
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Span")]
-pub struct OfSpan {
+pub struct SpanDef {
     start: usize,
     end: usize,
 }
@@ -15,7 +15,7 @@ type OptionalSpan = Option<Span>;
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "OptionalSpan")]
-pub(crate) enum OfOptionalSpan {
+pub(crate) enum OptionalSpanDef {
     None,
-    Some(#[serde(with = "OfSpan")] Span),
+    Some(#[serde(with = "SpanDef")] Span),
 }

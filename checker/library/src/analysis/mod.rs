@@ -1,16 +1,16 @@
 //! Hears of directives, copies and faults, and decides which are mistakes.
 
 mod advice;
+mod device_access;
 mod device_pointers;
-mod efforts;
-mod host;
+mod host_access;
 mod launch;
 mod lock;
 mod mappings;
 mod run;
-mod stray;
-mod touch;
+mod step_budget;
 mod transfer;
+mod unmapped_access;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
@@ -19,11 +19,11 @@ use omptarget_notice::{Item, Origin};
 use omptarget_trap::Span;
 
 use self::advice::Advisor;
-use self::efforts::Efforts;
-pub use self::host::{Direction, Handling};
-pub use self::lock::{Held, hold, is_held, start, with};
+pub use self::host_access::{Direction, Handling};
+pub use self::lock::{CheckerGuard, is_held, lock, start, with};
 pub use self::run::Run;
-pub use self::transfer::Reach;
+use self::step_budget::StepBudget;
+pub use self::transfer::CopyStatus;
 use crate::model::{Arena, Mappings, Pairs};
 use crate::report::{Finding, Key, Kind, Report, Sources};
 
@@ -59,7 +59,7 @@ pub struct Checker {
     /// Kernels may use all of the host's memory.
     pub is_unified: bool,
     /// The program has MPI or the like, which may rightly be given device pointers.
-    pub has_unseen_users: bool,
+    pub has_external_access: bool,
     /// Whether the report would be empty only because nothing has been looked at.
     is_idle: bool,
     directives: BTreeMap<Thread, Directive>,
@@ -68,18 +68,18 @@ pub struct Checker {
     /// The host bytes of the pairs that have outlived their mappings. Oldest first.
     ended: VecDeque<Span>,
     /// Stale reads by deferred regions, by host address. An upload shows that the host was only ahead.
-    suspicions: BTreeMap<usize, (Key, Finding)>,
+    deferred_findings: BTreeMap<usize, (Key, Finding)>,
     /// For what a region maps only for itself, how often in a row the host has lacked nothing afterwards.
     harmless: BTreeMap<Origin, u64>,
-    efforts: Efforts,
+    step_budget: StepBudget,
     advisor: Advisor,
-    host: host::Threads,
+    host: host_access::Threads,
 }
 
 impl Checker {
     fn new() -> io::Result<Self> {
         let (report, sources, pinned, directives, mappings, pairs) = Default::default();
-        let (ended, suspicions, harmless, efforts, advisor, host) = Default::default();
+        let (ended, deferred_findings, harmless, step_budget, advisor, host) = Default::default();
         let (arena, alignment) = (Arena::new()?, 1);
         Ok(Self {
             arena,
@@ -88,15 +88,15 @@ impl Checker {
             alignment,
             pinned,
             is_unified: false,
-            has_unseen_users: false,
+            has_external_access: false,
             is_idle: true,
             directives,
             mappings,
             pairs,
             ended,
-            suspicions,
+            deferred_findings,
             harmless,
-            efforts,
+            step_budget,
             advisor,
             host,
         })
@@ -104,7 +104,7 @@ impl Checker {
 
     pub fn begin(&mut self, directive: Directive) {
         self.is_idle = false;
-        self.sources.meet(directive.items.iter().map(|item| item.origin).chain([directive.site]));
+        self.sources.record_callers(directive.items.iter().map(|item| item.origin).chain([directive.site]));
         self.directives.insert(this_thread(), directive);
     }
 
@@ -166,9 +166,9 @@ impl Checker {
     }
 
     /// A forked child has no part in its parent's findings, and none of its pages stay protected.
-    pub fn start_afresh(&mut self) {
+    pub fn reset_after_fork(&mut self) {
         self.ended.clear();
         self.is_idle = false;
-        (self.report, self.mappings, self.pairs, self.suspicions, self.advisor) = Default::default();
+        (self.report, self.mappings, self.pairs, self.deferred_findings, self.advisor) = Default::default();
     }
 }

@@ -7,7 +7,7 @@ use omptarget_notice::{Cause, Origin};
 use omptarget_trap::Span;
 
 use super::Checker;
-use crate::model::{Fingerprint, History, Mapping};
+use crate::model::{Fingerprint, LastTransfer, Mapping};
 use crate::report::{Finding, Key, Kind};
 
 /// Copies and allocations of less than this are as cheap as the directive itself.
@@ -19,10 +19,10 @@ const MIN_WASTED: u64 = 2048;
 /// So are any that have sent this many bytes again.
 const MIN_RESENT: u64 = 64 << 10;
 const MIN_ALLOCATIONS: u64 = 8;
-const MAX_DEPARTED: usize = 1 << 16;
+const MAX_PREVIOUS: usize = 1 << 16;
 
 #[derive(Default)]
-pub struct Tally {
+pub struct Waste {
     count: u64,
     bytes: u64,
     resent: u64,
@@ -32,25 +32,25 @@ pub struct Tally {
 
 #[derive(Default)]
 struct Copies {
-    sent: u64,
-    fetched: u64,
+    uploads: u64,
+    downloads: u64,
 }
 
 /// The last device copy that some host bytes have had.
 #[derive(Default)]
-struct Departed {
+struct PreviousCopy {
     bytes: Fingerprint,
-    history: History,
+    last_transfer: LastTransfer,
     copied_at: Origin,
 }
 
 #[derive(Default)]
 pub struct Advisor {
-    tallies: BTreeMap<Key, Tally>,
+    wasted: BTreeMap<Key, Waste>,
     /// How many copies each directive has made of each variable.
     copies: BTreeMap<(Origin, Origin), Copies>,
     /// By device and host bytes.
-    departed: BTreeMap<(u32, Span), Departed>,
+    previous: BTreeMap<(u32, Span), PreviousCopy>,
     /// For each call of `omp_target_alloc`, the size of a block that has been freed since it last ran.
     freed: BTreeMap<Origin, usize>,
 }
@@ -61,61 +61,67 @@ fn is_counted(mapping: &Mapping, copied: &[u8]) -> bool {
 }
 
 impl Advisor {
-    pub fn count(&mut self, key: Key, bytes: usize) -> &mut Tally {
-        let tally = self.tallies.entry(key).or_default();
-        tally.count += 1;
-        tally.bytes += bytes as u64;
-        tally
+    pub fn count(&mut self, key: Key, bytes: usize) -> &mut Waste {
+        let waste = self.wasted.entry(key).or_default();
+        waste.count += 1;
+        waste.bytes += bytes as u64;
+        waste
     }
 
     /// `host` is about to replace `device`, which are the same part of a mapping.
     pub fn upload(&mut self, site: Origin, mapping: &mut Mapping, host: &[u8], device: &[u8]) {
-        let mut history = mem::replace(&mut mapping.history, History::Sent);
+        let mut last_transfer = mem::replace(&mut mapping.last_transfer, LastTransfer::Uploaded);
         let mut after = mem::replace(&mut mapping.copied_at, site);
         if !is_counted(mapping, host) {
             return;
         }
-        self.copies.entry((site, mapping.origin)).or_default().sent += 1;
-        let is_known = match self.departed.get_mut(&(mapping.device, mapping.host)) {
-            _ if history != History::None => host == device,
-            Some(departed) if departed.history != History::None => {
-                (history, after) = (departed.history, departed.copied_at);
-                departed.bytes.matches(host)
+        self.copies.entry((site, mapping.origin)).or_default().uploads += 1;
+        let is_known = match self.previous.get_mut(&(mapping.device, mapping.host)) {
+            _ if last_transfer != LastTransfer::None => host == device,
+            Some(previous) if previous.last_transfer != LastTransfer::None => {
+                (last_transfer, after) = (previous.last_transfer, previous.copied_at);
+                previous.bytes.matches(host)
             }
             _ => false,
         };
         if is_known {
-            let kind = if history == History::Fetched { Kind::RoundTrip } else { Kind::DuplicateTransfer };
-            let tally = self.count((kind, site, mapping.origin), host.len());
-            (tally.resent, tally.after) = (tally.resent + host.len() as u64, after);
+            let kind = if last_transfer == LastTransfer::Downloaded {
+                Kind::RoundTrip
+            } else {
+                Kind::DuplicateTransfer
+            };
+            let waste = self.count((kind, site, mapping.origin), host.len());
+            (waste.resent, waste.after) = (waste.resent + host.len() as u64, after);
         }
     }
 
     /// `device` is about to replace `host`.
     pub fn download(&mut self, site: Origin, mapping: &mut Mapping, host: &[u8], device: &[u8]) {
         let (is_counted, after) = (is_counted(mapping, host), mem::replace(&mut mapping.copied_at, site));
-        self.copies.entry((site, mapping.origin)).or_default().fetched += u64::from(is_counted);
-        let kind = match mapping.history {
-            History::Sent | History::Echoed if is_counted && host == device => Kind::RoundTrip,
-            History::Fetched if is_counted && host == device => Kind::DuplicateTransfer,
-            _ => return mapping.history = History::Fetched,
+        self.copies.entry((site, mapping.origin)).or_default().downloads += u64::from(is_counted);
+        let kind = match mapping.last_transfer {
+            LastTransfer::Uploaded | LastTransfer::DownloadedUnchanged if is_counted && host == device => {
+                Kind::RoundTrip
+            }
+            LastTransfer::Downloaded if is_counted && host == device => Kind::DuplicateTransfer,
+            _ => return mapping.last_transfer = LastTransfer::Downloaded,
         };
         if kind == Kind::RoundTrip {
-            mapping.history = History::Echoed;
+            mapping.last_transfer = LastTransfer::DownloadedUnchanged;
         }
         self.count((kind, site, mapping.origin), host.len()).after = after;
     }
 
     pub fn unmapped(&mut self, mapping: &Mapping, device: &[u8]) {
         if device.len() >= MIN_COPIED {
-            if self.departed.len() >= MAX_DEPARTED {
-                self.departed.clear();
+            if self.previous.len() >= MAX_PREVIOUS {
+                self.previous.clear();
             }
-            let is_repeated = self.departed.contains_key(&(mapping.device, mapping.host));
-            let departed = self.departed.entry((mapping.device, mapping.host)).or_default();
-            (departed.history, departed.copied_at) = (mapping.history, mapping.copied_at);
-            if mapping.history != History::None {
-                departed.bytes.take(device);
+            let is_repeated = self.previous.contains_key(&(mapping.device, mapping.host));
+            let previous = self.previous.entry((mapping.device, mapping.host)).or_default();
+            (previous.last_transfer, previous.copied_at) = (mapping.last_transfer, mapping.copied_at);
+            if mapping.last_transfer != LastTransfer::None {
+                previous.bytes.take(device);
             }
             if is_repeated && device.len() >= MIN_ALLOCATED {
                 self.count((Kind::RepeatedAllocation, mapping.origin, mapping.origin), device.len());
@@ -134,16 +140,16 @@ impl Advisor {
         self.freed.insert(call, size);
     }
 
-    fn is_worth_telling(&self, (kind, site, origin): Key, tally: &Tally) -> bool {
+    fn is_worth_reporting(&self, (kind, site, origin): Key, waste: &Waste) -> bool {
         match kind {
             Kind::DuplicateTransfer | Kind::RoundTrip => {
                 // Where most copies bring news, the others only happen not to.
                 let copies =
-                    self.copies.get(&(site, origin)).map_or(0, |copies| copies.sent.max(copies.fetched));
-                (tally.count >= MIN_COPIES && tally.bytes >= MIN_WASTED || tally.resent >= MIN_RESENT)
-                    && 4 * tally.count >= 3 * (copies - 1)
+                    self.copies.get(&(site, origin)).map_or(0, |copies| copies.uploads.max(copies.downloads));
+                (waste.count >= MIN_COPIES && waste.bytes >= MIN_WASTED || waste.resent >= MIN_RESENT)
+                    && 4 * waste.count >= 3 * (copies - 1)
             }
-            Kind::RepeatedAllocation => tally.count >= MIN_ALLOCATIONS,
+            Kind::RepeatedAllocation => waste.count >= MIN_ALLOCATIONS,
             _ => true,
         }
     }
@@ -159,23 +165,23 @@ impl Checker {
             self.advisor.count((Kind::LeakedMapping, mapping.origin, mapping.origin), mapping.host.size());
         }
         let advisor = mem::take(&mut self.advisor);
-        for (&key, tally) in
-            advisor.tallies.iter().filter(|(key, tally)| advisor.is_worth_telling(**key, tally))
+        for (&key, waste) in
+            advisor.wasted.iter().filter(|(key, waste)| advisor.is_worth_reporting(**key, waste))
         {
             if key.0 == Kind::DroppedWrites && self.report.has_error_about(key.2) {
                 continue;
             }
-            let (message, fix) = self.words(key, tally);
+            let (message, fix) = self.message_and_fix(key, waste);
             let finding =
-                Finding { count: tally.count, bytes: Some(tally.bytes), ..self.finding(key, message, fix) };
+                Finding { count: waste.count, bytes: Some(waste.bytes), ..self.finding(key, message, fix) };
             self.report.add(key, finding);
         }
     }
 
-    fn words(
+    fn message_and_fix(
         &self,
         (kind, site, origin): Key,
-        &Tally { count, bytes, after, .. }: &Tally,
+        &Waste { count, bytes, after, .. }: &Waste,
     ) -> (String, String) {
         let (name, item, at, times) =
             (self.sources.name(origin), self.sources.item(origin), self.sources.at(site), times(count));

@@ -7,8 +7,8 @@ use omptarget_trap::{Access, PAGE, Paged, Span, Usage, callers};
 use omptarget_wire::ARENA;
 
 use super::{Checker, Thread, this_thread};
-use crate::model::{Page, Pair, Watch};
-use crate::report::{Finding, Kind, Line};
+use crate::model::{PageState, Pair, Watch};
+use crate::report::{Finding, Kind, SourceLine};
 
 /// After this many faults, twice as many pages are opened at once.
 const DOUBLING: u32 = 4;
@@ -16,7 +16,7 @@ const DOUBLING: u32 = 4;
 /// What the signal handler is to do.
 pub enum Handling {
     Retry,
-    /// Retry, and call `Checker::stepped` after that one instruction.
+    /// Retry, and call `Checker::after_step` after that one instruction.
     Step,
     /// The fault is the program's own.
     Forward,
@@ -33,7 +33,7 @@ pub enum Direction {
 pub struct Threads {
     /// The pages that are open for one instruction.
     stepping: BTreeMap<Thread, Vec<Span>>,
-    /// The latest fault that no watch explained, and `Watch::openings` then.
+    /// The latest fault that no watch explained, and `Watch::unprotect_count` then.
     unexplained: BTreeMap<Thread, (usize, usize)>,
     /// The buffers of the system calls under way.
     busy: Vec<Span>,
@@ -46,29 +46,32 @@ impl Threads {
 }
 
 /// What is wrong with a read within one readable page.
-fn mistake(pair: &Pair, bytes: Span, page: Span, usage: Usage) -> Option<Kind> {
-    if usage.uses_any(bytes, |part| pair.is_newer_on_device(part.clip(page), Page::Readable)) {
+fn classify_read(pair: &Pair, bytes: Span, page: Span, usage: Usage) -> Option<Kind> {
+    if usage.uses_any(bytes, |part| pair.is_newer_on_device(part.clip(page), PageState::ReadOnly)) {
         return Some(Kind::StaleHostRead);
     }
     let is_within = page.clip(pair.watch.bytes).covers(bytes);
-    (is_within && usage == Usage::Computed && pair.is_garbage(bytes)).then_some(Kind::UninitializedDeviceRead)
+    (is_within && usage == Usage::Computed && pair.is_copied_poison(bytes))
+        .then_some(Kind::UninitializedDeviceRead)
 }
 
 impl Checker {
-    pub fn host_touched(&mut self, access: Access) -> Handling {
-        if self.admit_host(access.address, Some(access.instruction)) {
+    pub fn on_host_fault(&mut self, access: Access) -> Handling {
+        if self.expose_to_host(access.address, Some(access.instruction)) {
             return Handling::Retry;
         }
         let page = Span::around(access.address, PAGE);
-        let is_cause = |state| state == Page::Closed || state == Page::Readable && access.writes();
-        let Some(pair) = self.pairs.meeting(page).find(|pair| is_cause(pair.watch.page(page.start))) else {
+        let is_cause =
+            |state| state == PageState::NoAccess || state == PageState::ReadOnly && access.writes();
+        let Some(pair) = self.pairs.overlapping(page).find(|pair| is_cause(pair.watch.page(page.start)))
+        else {
             return self.unexplained(access);
         };
-        let was_closed = pair.watch.page(page.start) == Page::Closed;
-        pair.watch.turn(page, &[Page::Closed], Page::Readable);
-        let read = access.read().filter(|_| was_closed);
+        let was_inaccessible = pair.watch.page(page.start) == PageState::NoAccess;
+        pair.watch.transition(page, &[PageState::NoAccess], PageState::ReadOnly);
+        let read = access.read().filter(|_| was_inaccessible);
         if let Some((kind, bytes)) =
-            read.and_then(|(bytes, usage)| Some((mistake(pair, bytes, page, usage)?, bytes)))
+            read.and_then(|(bytes, usage)| Some((classify_read(pair, bytes, page, usage)?, bytes)))
         {
             self.report_host_read(kind, bytes.clip(page), Some(access.instruction));
             return Handling::Retry;
@@ -76,11 +79,11 @@ impl Checker {
 
         // A string may be on its way to a system call, which needs the page to stay open.
         let is_scan = access.is_in_libc;
-        let is_doubtful = !access.writes() && pair.is_doubtful(page);
-        if is_doubtful
+        let has_bad_bytes = !access.writes() && pair.has_bad_bytes(page);
+        if has_bad_bytes
             && !access.repeats
             && !is_scan
-            && self.efforts.take_step((Origin::default(), pair.origin))
+            && self.step_budget.take_step((Origin::default(), pair.origin))
         {
             self.host.stepping.entry(this_thread()).or_default().push(page);
             return Handling::Step;
@@ -88,34 +91,40 @@ impl Checker {
         let run = Span::around(page.start, PAGE << (pair.faults / DOUBLING).min(u32::BITS));
         pair.faults += 1;
         if access.writes() {
-            pair.watch.turn(run, Page::PROTECTED, Page::Written);
+            pair.watch.transition(run, PageState::PROTECTED, PageState::Written);
             return Handling::Retry;
         }
-        for closed in pair.watch.runs(run, &[Page::Closed]) {
-            pair.watch.turn(closed, &[Page::Closed], Page::Readable);
+        for closed in pair.watch.runs(run, &[PageState::NoAccess]) {
+            pair.watch.transition(closed, &[PageState::NoAccess], PageState::ReadOnly);
             // Coming from pages with nothing to find, the host stops at the first that has something.
             let ahead = closed.clip(Span { start: page.end, end: usize::MAX });
-            if let Some(first) = ahead.pieces(PAGE).find(|&page| !is_doubtful && pair.is_doubtful(page)) {
-                pair.watch.turn(Span { end: closed.end, ..first }, &[Page::Readable], Page::Closed);
+            if let Some(first) = ahead.pieces(PAGE).find(|&page| !has_bad_bytes && pair.has_bad_bytes(page)) {
+                pair.watch.transition(
+                    Span { end: closed.end, ..first },
+                    &[PageState::ReadOnly],
+                    PageState::NoAccess,
+                );
             }
         }
         Handling::Retry
     }
 
-    pub fn stepped(&mut self) {
+    pub fn after_step(&mut self) {
         for page in self.host.stepping.remove(&this_thread()).unwrap_or_default() {
-            self.pairs.meeting(page).for_each(|pair| pair.watch.turn(page, &[Page::Readable], Page::Closed));
+            self.pairs
+                .overlapping(page)
+                .for_each(|pair| pair.watch.transition(page, &[PageState::ReadOnly], PageState::NoAccess));
         }
     }
 
     /// Another thread may have opened the page just now, so a fault is the program's only if it comes again.
     fn unexplained(&mut self, access: Access) -> Handling {
-        let fault = (access.address, Watch::openings());
+        let fault = (access.address, Watch::unprotect_count());
         if self.host.unexplained.insert(this_thread(), fault) != Some(fault) {
             return Handling::Retry;
         }
         self.host.unexplained.remove(&this_thread());
-        self.stepped();
+        self.after_step();
         if ARENA.contains(access.address) {
             self.report_device_pointer(access.address, Some(access.instruction));
         }
@@ -124,29 +133,30 @@ impl Checker {
 
     /// Reports it, and lets the host go on with the whole variable.
     fn report_host_read(&mut self, kind: Kind, bytes: Span, instruction: Option<usize>) {
-        let Some(pair) = self.pairs.meeting(bytes).next() else { return };
-        let (all, origin, users, ending) = (pair.watch.bytes, pair.origin, pair.users.clone(), pair.ending);
+        let Some(pair) = self.pairs.overlapping(bytes).next() else { return };
+        let (all, origin, users, unmapped_at) =
+            (pair.watch.bytes, pair.origin, pair.users.clone(), pair.unmapped_at);
         let site = pair
-            .spoiled_at
+            .poison_copied_at
             .filter(|_| kind != Kind::StaleHostRead)
             .or(users.last().copied())
             .unwrap_or(origin);
-        pair.watch.turn(all, Page::PROTECTED, Page::Written);
+        pair.watch.transition(all, PageState::PROTECTED, PageState::Written);
         let key = (kind, site, origin);
         if self.report.repeat(key) {
             return;
         }
-        let access = Line::of_fault(&callers(instruction));
+        let access = SourceLine::of_fault(&callers(instruction));
         let (name, item) = (self.sources.name(origin), self.sources.item(origin));
         let read = format!(
             "the host{} reads {name} at byte {}",
-            Line::at(access.as_ref()),
+            SourceLine::at(access.as_ref()),
             bytes.start.saturating_sub(all.start)
         );
         let regions: Vec<_> =
             users.iter().rev().map(|&user| format!("the region{}", self.sources.at(user))).collect();
         let writer = if regions.is_empty() { "the device".into() } else { regions.join(" or ") };
-        let (message, fix) = match ending {
+        let (message, fix) = match unmapped_at {
             _ if kind != Kind::StaleHostRead => (
                 format!(
                     "{read}, which the directive{} has copied from device memory that was never written",
@@ -165,36 +175,37 @@ impl Checker {
                 format!("add `target update from({item})` before the host reads it"),
             ),
         };
-        let unmapped = ending.and_then(|site| self.sources.line(site));
+        let unmapped = unmapped_at.and_then(|site| self.sources.line(site));
         self.report.add(key, Finding { access, unmapped, ..self.finding(key, message, fix) });
     }
 
     /// Opens a buffer for a system call, which would fail where a program would fault.
     pub fn begin_call(&mut self, buffer: Span, direction: Direction) {
-        self.admit_host(buffer.start, None);
+        self.expose_to_host(buffer.start, None);
         let mut stale = Vec::new();
-        for pair in self.pairs.meeting(buffer).filter(|_| direction == Direction::Reads) {
-            for run in pair.watch.runs(buffer, &[Page::Closed]) {
-                pair.watch.turn(run, &[Page::Closed], Page::Readable);
+        for pair in self.pairs.overlapping(buffer).filter(|_| direction == Direction::Reads) {
+            for run in pair.watch.runs(buffer, &[PageState::NoAccess]) {
+                pair.watch.transition(run, &[PageState::NoAccess], PageState::ReadOnly);
                 let mut pages = run
                     .clip(buffer)
                     .pieces(PAGE)
-                    .filter(|&page| pair.is_newer_on_device(page, Page::Readable));
+                    .filter(|&page| pair.is_newer_on_device(page, PageState::ReadOnly));
                 stale.extend(pages.next().and_then(|page| {
-                    page.pieces(1).find(|&byte| pair.is_newer_on_device(byte, Page::Readable))
+                    page.pieces(1).find(|&byte| pair.is_newer_on_device(byte, PageState::ReadOnly))
                 }));
             }
         }
         stale.into_iter().take(1).for_each(|byte| self.report_host_read(Kind::StaleHostRead, byte, None));
-        for pair in self.pairs.meeting(buffer) {
-            pair.watch.turn(buffer, Page::PROTECTED, Page::Written);
+        for pair in self.pairs.overlapping(buffer) {
+            pair.watch.transition(buffer, PageState::PROTECTED, PageState::Written);
             pair.watch.busy.push(buffer);
         }
         self.host.busy.push(buffer);
     }
 
     pub fn end_call(&mut self, buffer: Span) {
-        let lists = self.pairs.meeting(buffer).map(|pair| &mut pair.watch.busy).chain([&mut self.host.busy]);
+        let lists =
+            self.pairs.overlapping(buffer).map(|pair| &mut pair.watch.busy).chain([&mut self.host.busy]);
         lists.for_each(|list| {
             _ = list.iter().position(|&busy| busy == buffer).map(|index| list.swap_remove(index))
         });

@@ -4,18 +4,18 @@ use omptarget_notice::Origin;
 use omptarget_trap::callers;
 
 use super::Checker;
-use crate::report::{Finding, Kind, Line};
+use crate::report::{Finding, Kind, SourceLine};
 
 impl Checker {
     /// False if that has changed nothing. `instruction` is the one that has faulted, if one has.
-    pub(super) fn admit_host(&mut self, address: usize, instruction: Option<usize>) -> bool {
+    pub(super) fn expose_to_host(&mut self, address: usize, instruction: Option<usize>) -> bool {
         if !self.arena.expose(address) {
             return false;
         }
         if let Some(bytes) = self.arena.block(address).map(|block| block.bytes) {
             self.for_pairs_in(bytes, |pair, _| pair.is_exposed = true);
         }
-        if !self.has_unseen_users {
+        if !self.has_external_access {
             self.report_device_pointer(address, instruction);
         }
         true
@@ -27,8 +27,8 @@ impl Checker {
         if self.report.repeat(key) {
             return;
         }
-        let access = Line::of_fault(&callers(instruction));
-        let (at, block) = (Line::at(access.as_ref()), self.sources.device_copy_of(origin));
+        let access = SourceLine::of_fault(&callers(instruction));
+        let (at, block) = (SourceLine::at(access.as_ref()), self.sources.device_copy_of(origin));
         let message = format!("the host{at} uses the address of {block}");
         let fix = "use a device pointer only in regions and in the device memory routines".into();
         let mapped = self.sources.line(origin);
