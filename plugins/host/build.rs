@@ -1,4 +1,4 @@
-//! Assembles the one routine that cannot be written in Rust for every architecture.
+//! Assembles the kernel call routine on POWER, where it cannot be written in Rust.
 
 const SOURCE: &str = "src/call/ppc64le.S";
 

@@ -1,7 +1,7 @@
-//! Holds back the destructors that images register, until their library is unregistered.
+//! Delays the destructors that an image registers until its library is unregistered.
 //!
-//! An image is loaded after the program's constructors have run, so libc would destroy its objects
-//! before the program's own destructors, which may still use them in a region.
+//! An image is loaded after the program's constructors have run. So libc would destroy the image's objects
+//! before it runs the program's destructors, which may still use them in a region.
 
 use std::ffi::c_int;
 use std::ops::Range;
@@ -20,7 +20,7 @@ fn pending() -> MutexGuard<'static, Vec<Destructor>> {
     PENDING.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// An image's `__cxa_atexit`.
+/// Replaces `__cxa_atexit` in images.
 pub unsafe extern "C" fn register(
     function: unsafe extern "C" fn(usize),
     object: usize,
@@ -32,7 +32,7 @@ pub unsafe extern "C" fn register(
 
 /// Runs the destructors of the image at `addresses`, latest first.
 pub fn run(addresses: &Range<usize>) {
-    // One at a time and unlocked, because a destructor may register another.
+    // Run them one at a time without the lock, because a destructor may register another.
     let take_latest = || {
         let mut pending = pending();
         let index = pending.iter().rposition(|destructor| addresses.contains(&destructor.module))?;

@@ -1,4 +1,4 @@
-//! What a region hears when it asks where it runs. libomp would answer for the host.
+//! The routines that tell a region which device it runs on. libomp's versions would answer for the host.
 
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicI32, Ordering};

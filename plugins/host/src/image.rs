@@ -19,9 +19,9 @@ use crate::profiler::PersistentCode;
 use crate::{destructors, flang, indirect, rebind};
 
 pub struct HostImage {
-    // Before `file`, so that the name is free by the time its number is.
+    // Dropped before `file`, so that the loader forgets the path before the descriptor number is reused.
     loaded: OnceBox<Loaded>,
-    /// Stays open, because debuggers read the image through its name.
+    /// Stays open, because debuggers read the image through its path.
     file: File,
     device: u32,
     serial: u64,
@@ -36,7 +36,7 @@ pub struct HostImage {
 struct Loaded {
     library: Library,
     addresses: Range<usize>,
-    /// From the image's own offload entries, which also list what has no dynamic symbol.
+    /// Addresses from the image's offload entries, which also cover names that have no dynamic symbol.
     entries: BTreeMap<CString, Vec<usize>>,
 }
 
@@ -92,19 +92,19 @@ impl HostImage {
         })
     }
 
-    /// A name for the memory file that no other image has had.
+    /// A path to the memory file that no other image has used.
     ///
-    /// The loader answers a name that it knows without opening it, and descriptor numbers come round
-    /// again, so the serial number is spelled out in path components that mean nothing.
+    /// Descriptor numbers are reused, and `dlopen` returns the old library for a path that it knows. To make
+    /// the path unique, the bits of the serial number are encoded in it as `./` and `/`.
     fn path(&self) -> io::Result<String> {
-        // Not "self", which a debugger would take to mean itself.
+        // Not "/proc/self", which in a debugger would mean the debugger's process.
         let process = fs::read_link("/proc/self")?;
         let digits = format!("{:b}", self.serial);
         let spelled: String = digits.chars().map(|digit| if digit == '1' { "./" } else { "/" }).collect();
         Ok(format!("/proc/{}/fd/{spelled}{}", process.display(), self.file.as_raw_fd()))
     }
 
-    /// Racing threads all open the one file: the loader lines them up and runs the initialisers once.
+    /// Racing threads all open the same file. The loader serialises them, and runs the initialisers once.
     pub fn load(&self) -> Result<(), Box<Fault>> {
         self.loaded.get_or_try_init(|| self.open().map(Box::new)).map(drop)
     }
@@ -156,7 +156,7 @@ impl HostImage {
         Ok(self.flang.as_ref().map_or(address, |kernels| kernels.handle(name, address)))
     }
 
-    /// Lets every image on the device call these through the host's pointers, while this one is loaded.
+    /// While this image is loaded, every image on the device can call these functions through host pointers.
     pub fn register_indirect_calls(&self, calls: &[IndirectCall]) {
         if !calls.is_empty() {
             self.has_indirect_calls.store(true, Ordering::Relaxed);
@@ -173,7 +173,7 @@ impl HostImage {
 
 impl Drop for HostImage {
     fn drop(&mut self) {
-        // None may be left to run after its code is gone.
+        // No destructor may run after its code is unloaded.
         self.run_destructors();
         if *self.has_indirect_calls.get_mut() {
             indirect::remove(self.device, self.serial);

@@ -1,6 +1,7 @@
-//! Turns the host's pointer to a function or into a vtable into the device's, for clang 23's kernels.
+//! Translates a host function pointer or vtable pointer to the device's, for kernels from clang 23.
 //!
-//! They ask before every indirect or virtual call, on every thread, so a lookup writes to nothing.
+//! Every thread does a lookup before every indirect or virtual call, so a lookup must not write to shared
+//! memory.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering, fence};
@@ -37,13 +38,13 @@ struct Slot {
 
 type Images = BTreeMap<u64, Vec<IndirectCall>>;
 
-/// The calls of all of a device's images, sorted, under a sequence lock.
+/// The indirect calls of all images on one device, sorted by host address and protected by a sequence lock.
 struct Table {
     images: Mutex<Images>,
     /// Odd while the slots are being written.
     version: AtomicUsize,
     length: AtomicUsize,
-    /// One array for each power of two. None is freed, since a reader may still be in it.
+    /// One array for each power-of-two size. None is freed, because a reader may still be using it.
     arrays: [OnceLock<Box<[Slot]>>; u32::BITS as usize],
 }
 
@@ -61,7 +62,7 @@ impl Table {
         &self.arrays[length.next_power_of_two().ilog2() as usize]
     }
 
-    /// An address that is not listed is the device's already.
+    /// An address that is not in the table is already a device address.
     #[inline(never)]
     fn translate(&self, host: usize) -> usize {
         loop {
@@ -81,7 +82,7 @@ impl Table {
     fn edit(&self, change: impl FnOnce(&mut Images)) {
         let mut images = self.images.lock().unwrap_or_else(PoisonError::into_inner);
         change(&mut images);
-        // Where libraries share a host function, the earliest image serves it.
+        // If several images have the same host function, the earliest image wins.
         let mut calls: Vec<_> = images.values().flatten().collect();
         calls.sort_by_key(|call| call.host);
         calls.dedup_by_key(|call| call.host);

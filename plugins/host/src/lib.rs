@@ -1,5 +1,5 @@
-//! The host plugin: devices that are this machine's CPU, each with its own memory and its own copy
-//! of every image.
+//! The host plugin. Its devices run on this machine's CPU, and each has its own memory and its own copy of
+//! every image.
 
 mod call;
 mod destructors;
@@ -29,7 +29,7 @@ use omptarget_plugin::{Fault, Plugin, Text, export_plugin, log};
 use crate::image::HostImage;
 
 const DEFAULT_DEVICES: u32 = 4;
-/// LLVM's number in OpenMP's Additional Definitions, which stock's host devices also report.
+/// LLVM's vendor id in OpenMP's Additional Definitions. LLVM's own host devices report it too.
 const VENDOR: u32 = 9;
 
 struct Host;
@@ -107,7 +107,7 @@ impl Plugin for Host {
         unsafe { memory::free(request, address) }
     }
 
-    // Kernels reach host memory where it is, so there is nothing to lock.
+    // Kernels access host memory directly, so there is nothing to pin.
     fn pin(_: u32, host: usize, _: usize) -> Result<usize, Box<Fault>> {
         Ok(host)
     }

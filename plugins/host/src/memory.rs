@@ -1,11 +1,11 @@
-//! Device memory, which here is the process's own.
+//! Device memory, which here is ordinary memory of the process.
 
 use std::{io, ptr};
 
 use omptarget_plugin::abi::Request;
 use omptarget_plugin::{Fault, FaultKind};
 
-/// From this size on a block gets pages of its own, so that freeing it really gives them back.
+/// Blocks of at least this size use `mmap`, so that freeing them returns the memory to the OS.
 const MMAP_THRESHOLD: usize = 256 << 10;
 
 pub fn physical_size() -> u64 {
@@ -43,7 +43,7 @@ fn map_pages(size: usize) -> io::Result<usize> {
 /// # Safety
 /// `address` came from `allocate` with this request, and is no longer used.
 pub unsafe fn free(request: Request, address: usize) {
-    // SAFETY: the caller's promise; the size says which way the block was made.
+    // SAFETY: the block came from `allocate`, and its size tells which allocator was used.
     unsafe {
         if request.size >= MMAP_THRESHOLD {
             libc::munmap(address as *mut _, request.size);

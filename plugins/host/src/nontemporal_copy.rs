@@ -1,7 +1,7 @@
-//! Copies that are too large for the caches, and so are written around them.
+//! Copies with non-temporal stores, which bypass the caches. This is for data too large to fit in them.
 //!
-//! That saves reading each destination line first. glibc does it too, but only from a size that it
-//! derives from the whole socket's cache, which can be hundreds of megabytes.
+//! It avoids reading each destination cache line first. glibc does the same, but only above a threshold that
+//! it derives from the whole socket's cache, which can be hundreds of megabytes.
 
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
@@ -15,7 +15,7 @@ pub const MIN_SIZE: usize = 16 << 20;
 /// Both ranges are valid. They may overlap.
 #[cfg(not(target_arch = "x86_64"))]
 pub unsafe fn copy(destination: usize, source: usize, size: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: both ranges are valid, and `ptr::copy` allows overlap.
     unsafe { ptr::copy(source as *const u8, destination as *mut u8, size) }
 }
 
@@ -32,7 +32,7 @@ pub unsafe fn copy(destination: usize, source: usize, size: usize) {
         size.saturating_sub(head) / CACHE_LINE * CACHE_LINE
     };
     let (to, from) = (destination as *mut u8, source as *const u8);
-    // SAFETY: the caller's promise. The streamed part starts on a line of the destination.
+    // SAFETY: both ranges are valid. The streamed part starts on a cache line of the destination.
     unsafe {
         if streamed == 0 {
             return ptr::copy(from, to, size);

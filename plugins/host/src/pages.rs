@@ -1,4 +1,4 @@
-//! Takes the page faults of a long copy in bulk, which spares a trap for each page.
+//! Populates the pages of a large copy in bulk, which avoids one fault for each page.
 
 use std::mem::MaybeUninit;
 
@@ -10,14 +10,14 @@ fn page_start(address: usize) -> usize {
 /// How many minor faults this thread has taken.
 pub fn faults() -> i64 {
     let mut usage = MaybeUninit::<libc::rusage>::zeroed();
-    // SAFETY: the result can be written, and zeros are one.
+    // SAFETY: `usage` is writable, and all zeros is a valid `rusage`.
     unsafe {
         libc::getrusage(libc::RUSAGE_THREAD, usage.as_mut_ptr());
         usage.assume_init().ru_minflt
     }
 }
 
-/// Whether the page is mapped, if only to one that is shared until it is written.
+/// Whether the page is in memory. A shared copy-on-write page counts too.
 pub fn is_resident(address: usize) -> bool {
     let mut state = 0;
     // SAFETY: one page has one byte of state.
@@ -32,7 +32,7 @@ pub enum Use {
     Write = libc::MADV_POPULATE_WRITE,
 }
 
-/// Where this fails, as it does before Linux 5.14, the faults come one by one.
+/// If this fails, as it does before Linux 5.14, the pages just fault one by one.
 pub fn populate(address: usize, size: usize, purpose: Use) {
     let start = page_start(address);
     // SAFETY: this advice changes no byte.

@@ -1,5 +1,5 @@
-//! Shares a very long copy among a few threads. One core can neither fill the memory bus nor take the
-//! page faults of a new block as fast as the rest of the copy goes.
+//! Splits a very large copy among a few threads. One core cannot saturate the memory bus, and the page faults
+//! of a new block slow it down further.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
@@ -10,9 +10,9 @@ use crate::nontemporal_copy;
 use crate::pages::{self, Use};
 
 const MAX_HELPERS: usize = 3;
-/// Threads take pieces as they come, so one that starts late holds nobody up.
+/// Threads take pieces on demand, so a thread that starts late delays nobody.
 const PIECE: usize = 2 << 20;
-/// This much is copied first, to see whether the pages are there.
+/// This much is copied first, to see whether the copy causes page faults.
 const PROBE: usize = 256 << 10;
 
 struct Job {
@@ -23,7 +23,7 @@ struct Job {
     lacks_pages: bool,
 }
 
-/// `job` is a `Job` whose ranges are valid and apart.
+/// `job` points to a `Job` whose ranges are valid and do not overlap.
 extern "C" fn work(job: *mut c_void) -> *mut c_void {
     // SAFETY: the job outlives its threads, and each piece goes to one of them.
     unsafe {
@@ -44,7 +44,7 @@ extern "C" fn work(job: *mut c_void) -> *mut c_void {
     }
 }
 
-/// Helpers inherit it, so a thread or a rank that is bound to one core gets none.
+/// Helper threads inherit the CPU affinity, so a thread or a rank that is bound to one core gets no helpers.
 fn cores_of_this_thread() -> usize {
     // SAFETY: an empty set is all zeros, and the call writes no more than its size.
     unsafe {
@@ -59,24 +59,26 @@ fn cores_of_this_thread() -> usize {
 #[inline(never)]
 pub unsafe fn copy(destination: usize, source: usize, size: usize) {
     if destination.abs_diff(source) < size || size <= PROBE {
-        // SAFETY: the caller's promise.
+        // SAFETY: both ranges are valid, and this copy allows overlap.
         return unsafe { nontemporal_copy::copy(destination, source, size) };
     }
     let faults = pages::faults();
-    // SAFETY: the caller's promise.
+    // SAFETY: both ranges are valid, and longer than `PROBE`.
     unsafe { nontemporal_copy::copy(destination, source, PROBE) };
     let mut lacks_pages = pages::faults() > faults + 1;
     if lacks_pages && pages::is_resident(destination + size / 2) {
-        // Each page that is copied on write interrupts every other running thread, so none is started yet.
+        // Each copy-on-write fault interrupts all other running threads, so take these faults before starting
+        // any.
         pages::populate(destination, size, Use::Write);
         lacks_pages = false;
     }
     let job = Job { destination, source, size, taken: AtomicUsize::new(PROBE), lacks_pages };
     let job = ptr::from_ref(&job).cast_mut().cast();
-    // Not `std::thread`, whose threads take the loader's lock: a constructor that maps may be holding it.
-    // SAFETY: the caller's promise. Every thread that is made is joined before the job goes.
+    // Not `std::thread`: its threads take the loader's lock, which a constructor that maps data may be
+    // holding.
+    // SAFETY: both ranges are valid and do not overlap. Every thread is joined before the job is dropped.
     unsafe {
-        // The program's signals are not for these threads, but its handlers of faults are.
+        // The helpers must not receive the program's signals, but their faults must reach its handlers.
         let (mut blocked, mut earlier) = (MaybeUninit::uninit(), MaybeUninit::uninit());
         libc::sigfillset(blocked.as_mut_ptr());
         libc::sigdelset(blocked.as_mut_ptr(), libc::SIGSEGV);

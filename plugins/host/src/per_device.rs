@@ -1,7 +1,7 @@
 //! Functions that know which device calls them.
 //!
-//! A thread-local would be wrong on libomp's worker threads, so each device has an instance of its
-//! own, to which its copy of an image is bound.
+//! A thread-local would be wrong on libomp's worker threads. So each device gets its own instance of the
+//! function, and the device's copy of an image is bound to that instance.
 
 pub const ROW: usize = 8;
 pub const MAX_DEVICES: usize = ROW * ROW;

@@ -1,7 +1,7 @@
 //! Lets profilers name the functions in a region.
 //!
-//! perf reads symbols after the run, from the file that a page was mapped from, and a memory file
-//! is gone by then. Under a profiler, an image's code is mapped again from a copy that lasts.
+//! perf reads symbols after the run, from the file that a page was mapped from. A memory file is gone by
+//! then, so under a profiler the image's code is mapped again from a copy on disk.
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -22,7 +22,8 @@ pub struct PersistentCode {
 
 fn folder() -> Option<PathBuf> {
     let path = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    // perf gives the programs that it starts the folder where it keeps such copies itself.
+    // perf sets `PERF_BUILDID_DIR` for the programs that it starts, and keeps its own copies of binaries
+    // there.
     path("LIBOMPTARGET_IMAGE_DIR").or_else(|| Some(path("PERF_BUILDID_DIR")?.join("omptarget")))
 }
 
@@ -32,7 +33,7 @@ fn keep(folder: &Path, image: &[u8]) -> io::Result<File> {
     image.hash(&mut hasher);
     let path = folder.join(format!("image-{:016x}.so", hasher.finish()));
     if !fs::read(&path).is_ok_and(|kept| kept == image) {
-        // Renamed into place, since another process may be running from the file.
+        // Write under another name and rename, because another process may be running from the file.
         let unfinished = path.with_extension(process::id().to_string());
         fs::create_dir_all(folder)?;
         fs::write(&unfinished, image)?;
@@ -42,7 +43,7 @@ fn keep(folder: &Path, image: &[u8]) -> io::Result<File> {
 }
 
 impl PersistentCode {
-    /// `None` unless a profiler is watching.
+    /// `None` unless the program runs under a profiler.
     pub fn prepare(elf: &Elf, image: &[u8]) -> Option<Self> {
         let folder = folder()?;
         let code =

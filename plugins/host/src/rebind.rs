@@ -14,7 +14,7 @@ const PROTECTED: u8 = 3;
 const UNDEFINED: usize = 0;
 const ABSOLUTE: u16 = 0xfff1;
 
-/// What `device` offers in place of an import.
+/// The function that replaces an imported symbol on `device`, if any.
 fn replacement(name: &[u8], device: u32, flang: Option<&flang::FlangKernels>) -> Option<*const ()> {
     Some(match name {
         // The names with an underscore are Fortran's.
@@ -31,14 +31,14 @@ pub fn rebind(elf: &Elf, copy: &mut [u8], device: u32, flang: Option<&flang::Fla
     for NamedSymbol { name, symbol, offset } in elf.dynamic_symbols() {
         let record = &mut copy[offset..];
         if symbol.st_shndx != UNDEFINED {
-            // As with -Bsymbolic, which some compilers leave out: else the loader would prefer
-            // the host's variable or function of the same name.
+            // This acts like -Bsymbolic, which some compilers omit. Without it, the loader would prefer the
+            // host's variable or function of the same name.
             if symbol.st_other & VISIBILITY_BITS == 0 {
                 record[VISIBILITY] |= PROTECTED;
             }
         } else if let Some(address) = replacement(name.to_bytes(), device, flang) {
-            // The loader takes a hidden, absolute symbol at its word and searches for nothing.
-            // The byte's other bits go: on POWER they would add the offset of libomp's local entry point.
+            // The loader uses the value of a hidden, absolute symbol directly, with no lookup. Clear the
+            // byte's other bits: on POWER they would add the offset of libomp's local entry point.
             record[VISIBILITY] = HIDDEN;
             record[SECTION..VALUE].copy_from_slice(&ABSOLUTE.to_ne_bytes());
             record[VALUE..VALUE + size_of::<usize>()].copy_from_slice(&address.addr().to_ne_bytes());

@@ -1,4 +1,4 @@
-//! Carries out the operations of a batch.
+//! Executes the operations of a batch.
 
 use std::{ptr, slice};
 
@@ -10,7 +10,7 @@ use crate::{flang, nontemporal_copy, parallel_copy};
 
 /// Clang 23's kernels with up to this many arguments are called without allocating.
 const INLINE_ARGUMENTS: usize = 64;
-/// Short runs are copied this many at a time, so that the loop costs less than they do.
+/// Short contiguous runs are copied this many at a time, so that loop overhead does not dominate.
 const UNROLLED: usize = 8;
 
 /// # Safety
@@ -19,7 +19,8 @@ const UNROLLED: usize = 8;
 pub unsafe fn run_all(ops: &[Op]) {
     // SAFETY: the caller's promise.
     unsafe {
-        // Most batches are one of these, which have no loop to save registers for.
+        // Most batches are one kernel or one short copy. Handling them without a loop avoids saving
+        // registers.
         match *ops {
             [Op::Run(launch)] => run_kernel(&*launch),
             [Op::Copy { destination, source, size: size @ ..nontemporal_copy::MIN_SIZE, .. }] => {
@@ -35,7 +36,8 @@ pub unsafe fn run_all(ops: &[Op]) {
 #[inline(never)]
 unsafe fn run_each(ops: &[Op]) {
     for op in ops {
-        // SAFETY: the caller's promise. Short copies are spared a call and an indirect jump.
+        // SAFETY: every address in `ops` is valid. Short copies are inlined to avoid a call and an indirect
+        // jump.
         unsafe {
             match *op {
                 Op::Copy { destination, source, size: size @ ..nontemporal_copy::MIN_SIZE, .. } => {
@@ -51,7 +53,7 @@ unsafe fn run_each(ops: &[Op]) {
 /// Every address in `op` is valid for what it does.
 #[inline(never)]
 unsafe fn run(op: &Op) {
-    // SAFETY: the caller's promise. Device memory is ordinary memory here, so routes do not matter.
+    // SAFETY: every address in `op` is valid. Device memory is ordinary memory here, so routes do not matter.
     unsafe {
         match *op {
             Op::Copy { destination, source, size, .. } => parallel_copy::copy(destination, source, size),
@@ -68,7 +70,7 @@ unsafe fn run(op: &Op) {
 /// Both ranges are valid. They may overlap.
 #[inline(always)]
 unsafe fn copy(destination: usize, source: usize, size: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: both ranges are valid, and `ptr::copy` allows overlap.
     unsafe { ptr::copy(source as *const u8, destination as *mut u8, size) }
 }
 
@@ -77,13 +79,13 @@ unsafe fn copy(destination: usize, source: usize, size: usize) {
 #[inline(never)]
 unsafe fn copy_strided(section: &StridedCopy) {
     let Some(&row) = section.dimensions().first() else {
-        // SAFETY: the caller's promise.
+        // SAFETY: with no dimensions, each section is one valid run.
         return unsafe { copy(section.destination, section.source, section.run) };
     };
     macro_rules! copy_runs {
         ($run:expr) => {
             section.for_each_block(1, |mut destination, mut source| {
-                // Copied out, or each store would have to be followed by loading them again.
+                // Copy these to locals. Otherwise the compiler would reload them after each store.
                 let Dimension { count, destination_stride, source_stride } = row;
                 let mut copy_next = || {
                     // SAFETY: the caller's promise covers every run.
@@ -114,7 +116,8 @@ unsafe fn copy_strided(section: &StridedCopy) {
 /// `launch` holds a kernel of a loaded image and the arguments that it expects.
 #[inline(always)]
 unsafe fn run_kernel(launch: &Launch) {
-    // SAFETY: the caller's promise. Clang's kernels make their own teams and threads through libomp.
+    // SAFETY: the kernel is loaded and expects these arguments. Clang's kernels create their own teams and
+    // threads through libomp.
     unsafe {
         if flang::FlangKernel::is_handle(launch.kernel) {
             return run_in_teams(launch);
@@ -137,7 +140,7 @@ unsafe fn run_kernel(launch: &Launch) {
 /// As for `run_kernel`, and the kernel is flang's.
 #[inline(never)]
 unsafe fn run_in_teams(launch: &Launch) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the handle is that of a flang kernel, and the launch has that many arguments.
     let (kernel, arguments) = unsafe {
         (
             flang::FlangKernel::from_handle(launch.kernel),
@@ -145,7 +148,7 @@ unsafe fn run_in_teams(launch: &Launch) {
         )
     };
     let convention = launch.convention;
-    // SAFETY: the caller's promise. Such a kernel is made to be called once for each team.
+    // SAFETY: the kernel expects these arguments, and flang compiles it to be called once for each team.
     kernel.run(&launch.geometry, |kernel| unsafe {
         match convention {
             Convention::Plain | Convention::EnvironmentFirst => {
@@ -161,6 +164,6 @@ unsafe fn run_in_teams(launch: &Launch) {
 #[inline(never)]
 unsafe fn call_with_pointers(kernel: usize, arguments: &[usize]) {
     let pointers: smallvec::SmallVec<[&usize; INLINE_ARGUMENTS]> = arguments.iter().collect();
-    // SAFETY: the caller's promise.
+    // SAFETY: `kernel` takes this array as its only argument.
     unsafe { call(kernel, &(pointers.as_ptr() as usize), 1) }
 }

@@ -7,7 +7,7 @@ use std::arch::naked_asm;
 #[unsafe(naked)]
 pub unsafe extern "C" fn call(kernel: usize, arguments: *const usize, count: usize) {
     naked_asm!(
-        // The frame is described so that debuggers and profilers can walk out of a kernel.
+        // The CFI directives let debuggers and profilers unwind out of a kernel.
         ".cfi_startproc",
         "stp x29, x30, [sp, #-16]!",
         ".cfi_def_cfa_offset 16",
@@ -20,7 +20,7 @@ pub unsafe extern "C" fn call(kernel: usize, arguments: *const usize, count: usi
         "mov x11, x2",
         "cmp x11, #8",
         "b.ls 4f",
-        // The stack moves by pairs, so an odd word goes first, with padding above it.
+        // The stack pointer moves by 16 bytes, so an odd word is pushed first, with padding above it.
         "tbz x11, #0, 3f",
         "sub x11, x11, #1",
         "ldr x12, [x10, x11, lsl #3]",

@@ -10,7 +10,7 @@
 	.hidden omptarget_call_kernel
 	.type omptarget_call_kernel, @function
 omptarget_call_kernel:
-	// The frame is described so that debuggers and profilers can walk out of a kernel.
+	// The CFI directives let debuggers and profilers unwind out of a kernel.
 	.cfi_startproc
 	mflr %r0
 	std %r0, 16(%r1)

@@ -7,7 +7,7 @@ use std::arch::naked_asm;
 #[unsafe(naked)]
 pub unsafe extern "C" fn call(kernel: usize, arguments: *const usize, count: usize) {
     naked_asm!(
-        // The frame is described so that debuggers and profilers can walk out of a kernel.
+        // The CFI directives let debuggers and profilers unwind out of a kernel.
         ".cfi_startproc",
         "push rbp",
         ".cfi_def_cfa_offset 16",

@@ -1,4 +1,4 @@
-//! flang's kernels, which are told from clang's by the environment record that each has in the image.
+//! flang's kernels. Unlike clang's, each has a kernel environment record in the image.
 
 use std::collections::BTreeMap;
 use std::ffi::CStr;
@@ -11,10 +11,10 @@ use super::league;
 use super::loops::Hints;
 use super::shape::ExecMode;
 
-/// Marks a handle that points to a [`FlangKernel`] and not to code. No address of a program has this bit.
+/// Marks a handle that points to a [`FlangKernel`] and not to code. No user-space address has this bit set.
 const TAG: usize = 1 << 63;
 
-// Fields of a kernel environment, and the bit of its mode for code that one thread runs.
+// Offsets in a kernel environment, and the mode bit for generic kernels, whose code one thread runs.
 const MODE: usize = 2;
 const MAX_THREADS: usize = 8;
 const GENERIC_MODE: u8 = 1;
@@ -41,7 +41,7 @@ impl FlangKernels {
         Self { by_name: kernels.collect(), hints: Hints::of(elf) }
     }
 
-    /// The handle for the symbol at `address`. Unless it is one of these kernels, it is that address.
+    /// The handle for the symbol at `address`. For anything but a flang kernel, that is the address itself.
     pub fn handle(&self, name: &CStr, address: usize) -> usize {
         let Some(kernel) = self.by_name.get(name.to_bytes()) else { return address };
         kernel.address.store(address, Ordering::Relaxed);
@@ -65,9 +65,9 @@ impl FlangKernel {
     }
 
     /// # Safety
-    /// [`Self::is_handle`] holds for it, and its image stays loaded.
+    /// [`Self::is_handle`] is true for `handle`, and the kernel's image stays loaded.
     pub unsafe fn from_handle<'a>(handle: usize) -> &'a Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: a tagged handle points to a kernel that lives as long as its image.
         unsafe { &*((handle & !TAG) as *const Self) }
     }
 

@@ -1,7 +1,7 @@
 //! Runs a kernel once for each team.
 //!
-//! libomp's own `teams` would not do: it cuts `num_teams` down to the number of processors, and has
-//! no place inside the host's parallel regions.
+//! libomp's own `teams` does not work here: it limits `num_teams` to the number of processors, and cannot be
+//! used inside a host parallel region.
 
 use omptarget_plugin::batch::Geometry;
 
@@ -10,7 +10,7 @@ use super::loops::LoopPart;
 use super::shape::{ExecMode, Requested, Shape};
 use super::team::Team;
 
-/// Zero stands for no value.
+/// Zero means that the program gave no value.
 fn if_specified(count: impl TryInto<i32>) -> Option<i32> {
     Some(count.try_into().unwrap_or(i32::MAX)).filter(|&count| count > 0)
 }
@@ -28,7 +28,7 @@ pub fn run(mode: ExecMode, max_threads: i32, geometry: &Geometry, kernel: &(dyn 
     let thread_limit = requested.thread_limit.unwrap_or_else(|| (omp.omp_get_thread_limit)());
     let active_levels = (omp.omp_get_max_active_levels)();
 
-    // A region starts as an initial thread does, whatever the thread that runs it is a part of.
+    // Each team starts like an initial thread, even if the thread that runs it is inside a parallel region.
     let run_team = |number: u64| {
         omp.serialized(|| {
             let team = Team::starting_here(number as i32, shape.teams, thread_limit);

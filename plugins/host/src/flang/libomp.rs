@@ -1,4 +1,4 @@
-//! The threads come from the process's libomp, which also serves flang's barriers, tasks and locks.
+//! Bindings to the process's libomp, which provides the threads and also flang's barriers, tasks and locks.
 
 use std::ffi::{c_char, c_int, c_void};
 use std::mem::ManuallyDrop;
@@ -102,7 +102,7 @@ pub fn libomp() -> &'static Libomp {
 }
 
 impl Libomp {
-    /// libomp's number for the calling thread, among all of the process's.
+    /// The calling thread's global thread id in libomp.
     pub fn thread(&self) -> i32 {
         // SAFETY: any thread may ask.
         unsafe { (self.__kmpc_global_thread_num)(UNKNOWN_LOCATION) }
@@ -120,7 +120,8 @@ impl Libomp {
         }
     }
 
-    /// Runs `body` in a team of one. Its barriers wait for nobody, and the settings that it makes end with it.
+    /// Runs `body` in a team of one thread. Its barriers do not wait, and its changes to OpenMP settings end
+    /// with it.
     pub fn serialized(&self, body: impl FnOnce()) {
         let thread = self.thread();
         // SAFETY: the calls are a pair, on one thread.
@@ -130,7 +131,7 @@ impl Libomp {
         unsafe { (self.__kmpc_end_serialized_parallel)(UNKNOWN_LOCATION, thread) };
     }
 
-    /// Runs the calling thread's part of a loop of `count` iterations whose `ordered` regions take turns.
+    /// Runs the calling thread's part of an `ordered` loop of `count` iterations.
     pub fn ordered_loop(&self, count: u64, body: impl Fn(u64)) {
         let Some(end) = count.checked_sub(1) else { return };
         let (thread, mut is_last, mut first, mut last, mut step) = (self.thread(), 0, 0, 0, 0);

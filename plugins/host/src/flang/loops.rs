@@ -1,6 +1,7 @@
-//! Shares out the iterations of a loop, whose body flang has made a function of the iteration's number.
+//! Divides the iterations of a loop among teams and threads. flang passes the loop body as a function of the
+//! iteration number.
 //!
-//! flang 22 passes one more argument, a promise that no thread gets two iterations. Nothing relies on it.
+//! flang 22 passes one more argument, which says that no thread gets two iterations. It is ignored here.
 
 use std::ops::Range;
 
@@ -9,12 +10,12 @@ use omptarget_plugin::elf::Elf;
 use super::libomp::{Location, libomp};
 use super::team;
 
-/// One of several parts of a static schedule.
+/// One thread's or one team's part of a static schedule.
 #[derive(Clone, Copy)]
 pub struct LoopPart {
     index: u64,
     parts: u64,
-    /// Zero gives each part one block, which suits a CPU's caches.
+    /// Zero gives each part one contiguous block, which suits a CPU's caches.
     chunk: u64,
 }
 
@@ -28,7 +29,7 @@ impl LoopPart {
         Self { index: team::number() as u64, parts: team::count() as u64, chunk }
     }
 
-    /// The pieces of `all` that fall to this part.
+    /// The ranges of `all` that belong to this part.
     pub fn of(self, all: Range<u64>) -> impl Iterator<Item = Range<u64>> {
         let Self { index, parts, chunk } = self;
         let count = all.end - all.start;
@@ -44,7 +45,7 @@ impl LoopPart {
     }
 }
 
-/// The type in which a loop counts.
+/// The type of a loop's iteration counter.
 pub trait Counter: Into<u64> {
     fn narrow(iteration: u64) -> Self;
 }
@@ -64,13 +65,14 @@ impl Counter for u64 {
 type Body<T> = unsafe extern "C" fn(T, usize);
 
 /// # Safety
-/// As for every function below: `body` takes `context` with any of the loop's iterations.
+/// `body` may be called with `context` and any iteration of the loop. This applies to every function below.
 unsafe fn run<T: Counter>(body: Body<T>, context: usize, pieces: impl Iterator<Item = Range<u64>>) {
-    // SAFETY: the caller's promise.
+    // SAFETY: `body` accepts `context` and every iteration of the loop.
     pieces.flatten().for_each(|iteration| unsafe { body(T::narrow(iteration), context) });
 }
 
-/// What an image's imports tell about its `do` loops. flang passes on neither `ordered` nor `nowait`.
+/// What an image's imports reveal about its `do` loops. flang passes neither `ordered` nor `nowait` to the
+/// runtime.
 #[derive(Clone, Copy, Default)]
 pub struct Hints {
     may_be_ordered: bool,
@@ -103,13 +105,13 @@ unsafe extern "C" fn do_loop<T: Counter, const MAY_BE_ORDERED: bool, const MAY_B
     chunk: T,
 ) {
     let omp = libomp();
-    // A thread that cancels the region never comes here, so none may wait for it.
+    // A thread that cancels the region never arrives here, so the others must not wait for it.
     let all_threads_arrive = !MAY_BE_CANCELLED || (omp.omp_get_cancellation)() == 0;
     if MAY_BE_ORDERED && all_threads_arrive {
-        // SAFETY: the caller's promise.
+        // SAFETY: `body` accepts `context` and every iteration of the loop.
         omp.ordered_loop(count.into(), |iteration| unsafe { body(T::narrow(iteration), context) });
     } else {
-        // SAFETY: the caller's promise.
+        // SAFETY: `body` accepts `context` and every iteration of the loop.
         unsafe { run(body, context, LoopPart::of_thread(chunk.into()).of(0..count.into())) }
     }
     // flang leaves out the barrier that ends the loop.
@@ -126,7 +128,7 @@ pub unsafe extern "C" fn distribute_loop<T: Counter>(
     count: T,
     chunk: T,
 ) {
-    // SAFETY: the caller's promise.
+    // SAFETY: `body` accepts `context` and every iteration of the loop.
     unsafe { run(body, context, LoopPart::of_team(chunk.into()).of(0..count.into())) }
 }
 
@@ -141,7 +143,7 @@ pub unsafe extern "C" fn distribute_parallel_do_loop<T: Counter>(
     thread_chunk: T,
 ) {
     let (team, thread) = (LoopPart::of_team(team_chunk.into()), LoopPart::of_thread(thread_chunk.into()));
-    // SAFETY: the caller's promise.
+    // SAFETY: `body` accepts `context` and every iteration of the loop.
     unsafe { run(body, context, team.of(0..count.into()).flat_map(|piece| thread.of(piece))) }
 }
 

@@ -1,7 +1,8 @@
 //! The device runtime that flang's kernels call.
 //!
-//! flang compiles for a CPU device as for a GPU: a kernel is the code of one team, and it leaves its
-//! parallel regions and loops to routines that libomp lacks. These are those routines, on top of libomp.
+//! flang compiles for a CPU device as it does for a GPU: a kernel is the code of one team, and it calls
+//! routines for its parallel regions and loops that libomp does not have. This module implements them on top
+//! of libomp.
 
 mod kernel;
 mod league;
@@ -25,7 +26,7 @@ pub fn kernels(elf: &Elf) -> Option<FlangKernels> {
     is_needed.then(|| FlangKernels::of(elf))
 }
 
-/// What an image with [`FlangKernels`] gets in place of an import.
+/// The function that replaces an imported symbol in an image with [`FlangKernels`], if any.
 pub fn replacement(name: &[u8], kernels: &FlangKernels) -> Option<*const ()> {
     entry_point(name, kernels.hints)
         .or_else(|| parallel::replacement(name))
@@ -48,7 +49,7 @@ fn entry_point(name: &[u8], hints: Hints) -> Option<*const ()> {
     })
 }
 
-/// Tells the caller that it is the thread that runs the team's code: no other enters a kernel here.
+/// -1 tells the calling thread to run the team's code. No other thread enters a kernel here.
 extern "C" fn start_team() -> c_int {
     -1
 }

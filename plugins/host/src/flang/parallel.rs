@@ -8,7 +8,8 @@ use super::libomp::{Location, LockName, libomp};
 use super::team::Team;
 use crate::call::call;
 
-/// `__kmpc_parallel_51`, and `__kmpc_parallel_60`, whose further argument says whether `num_threads` is strict.
+/// Implements `__kmpc_parallel_51` and `__kmpc_parallel_60`. The latter has one more argument, which says
+/// whether `num_threads` is strict.
 ///
 /// # Safety
 /// `body` takes pointers to two thread numbers, and then the `count` words at `arguments`.
@@ -24,7 +25,7 @@ pub unsafe extern "C" fn region(
     count: usize,
 ) {
     let (omp, team) = (libomp(), Team::current());
-    // SAFETY: the caller's promise.
+    // SAFETY: `arguments` points to `count` words.
     let arguments = if count == 0 { &[] } else { unsafe { slice::from_raw_parts(arguments, count) } };
     let wanted = match (condition, num_threads) {
         (0, _) => 1,
@@ -37,10 +38,11 @@ pub unsafe extern "C" fn region(
         let numbers = [omp.thread(), (omp.omp_get_thread_num)()];
         let pointers = numbers.iter().map(|number| &raw const *number as usize);
         let words: SmallVec<[usize; 4]> = pointers.chain(arguments.iter().copied()).collect();
-        // SAFETY: the caller's promise.
+        // SAFETY: `body` takes the two pointers and then the arguments.
         unsafe { call(body, words.as_ptr(), words.len()) };
-        // A thread belongs to the team until the region's last task has run. Where regions can be
-        // cancelled, not every thread would reach the same barrier, so it stays until its next region.
+        // A thread must stay in the team until the region's last task has run, so wait at a barrier. With
+        // cancellation, some threads may not reach that barrier, so each stays in the team until its next
+        // region.
         if (omp.omp_get_cancellation)() == 0 {
             omp.barrier();
             Team::set(None);
@@ -59,8 +61,8 @@ pub fn replacement(name: &[u8]) -> Option<*const ()> {
     })
 }
 
-/// libomp lets one thread of a team update the original variable with no lock, and flang does not
-/// say which reductions are shared with other teams. So with several teams, each thread takes the lock.
+/// libomp lets one thread of a team update the original variable without a lock, and flang does not say which
+/// reductions are shared with other teams. So with several teams, every thread takes the lock.
 fn needs_lock() -> bool {
     Team::current().is_some_and(|team| team.count > 1)
 }

@@ -1,15 +1,15 @@
 //! How many teams a kernel gets, and how the CPU's threads are divided among them.
 
-/// What a team does, as far as the compiler says.
+/// A kernel's execution mode, as the compiler recorded it.
 #[derive(Clone, Copy, Debug)]
 pub enum ExecMode {
-    /// One thread runs its code, and may never start another.
+    /// One thread runs the team's code, and might never start a parallel region.
     Generic,
     /// All of it is one parallel region, as in `teams distribute parallel do`.
     Spmd,
 }
 
-/// What the program asks for. `None` leaves the choice open.
+/// What the program requests. `None` lets the runtime choose.
 #[derive(Clone, Copy, Default)]
 pub struct Requested {
     pub teams: Option<i32>,
@@ -20,7 +20,7 @@ pub struct Requested {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shape {
     pub teams: i32,
-    /// How many teams run at once. The others follow on the same threads.
+    /// How many teams run at the same time. The others run later on the same threads.
     pub concurrent_teams: i32,
     /// The size of a team's parallel regions, unless they have `num_threads`.
     pub threads: i32,

@@ -1,6 +1,6 @@
-//! The team that a thread works for, and the OpenMP routines whose answers depend on it.
+//! The team that a thread belongs to, and the OpenMP routines whose results depend on it.
 //!
-//! On a thread that works for none, as in clang's kernels in the same image, they give libomp's.
+//! On a thread without a team, as in a clang kernel in the same image, they return libomp's results.
 
 use std::cell::Cell;
 use std::ffi::c_int;
@@ -12,9 +12,9 @@ pub struct Team {
     number: i32,
     pub count: i32,
     thread_limit: i32,
-    /// The part of the limit that is left for a parallel region that this thread starts.
+    /// How much of the thread limit is left for a parallel region that this thread starts.
     pub spare_threads: i32,
-    /// The parallel regions that libomp counts around the team, which the program must not see.
+    /// The nesting levels that libomp counts outside the team. The program must not see them.
     outer_levels: i32,
     pub outer_active_levels: i32,
 }
@@ -32,12 +32,12 @@ impl Team {
         CURRENT.get()
     }
 
-    /// Returns the calling thread's team until now.
+    /// Returns the calling thread's previous team.
     pub fn set(team: Option<Self>) -> Option<Self> {
         CURRENT.replace(team)
     }
 
-    /// As each thread of a parallel region of that many sees it.
+    /// The team as seen by each thread of a parallel region with `threads` threads.
     pub fn shared_among(self, threads: i32) -> Self {
         Self { spare_threads: (self.spare_threads / threads).max(1), ..self }
     }
@@ -85,7 +85,7 @@ fn outer_active_levels() -> c_int {
     Team::current().map_or(0, |team| team.outer_active_levels)
 }
 
-/// A negative number is no level, and must not become one.
+/// A negative level is invalid, and must stay invalid.
 fn shifted(level: c_int, by: c_int) -> c_int {
     if level < 0 { level } else { level.saturating_add(by) }
 }
