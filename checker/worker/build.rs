@@ -1,4 +1,5 @@
-//! Lets libomp and the images find what the worker answers in the runtime's place.
+//! Exports the routines that the worker provides instead of the runtime, so that libomp and the images find
+//! them.
 
 fn main() {
     for name in ["__tgt_get_num_devices", "omp_get_num_devices", "omp_get_initial_device"] {

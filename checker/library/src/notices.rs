@@ -1,4 +1,4 @@
-//! Hears the runtime.
+//! Receives the runtime's notices about directives and mappings.
 
 use std::ffi::c_int;
 use std::fs::{self, File};
@@ -14,7 +14,7 @@ use crate::hooks;
 use crate::model::{host, move_to_high_fd};
 use crate::report::SourceLine;
 
-/// Libraries through which other processes, devices or the kernel use memory at any time.
+/// With these libraries, other processes, devices or the OS may access the program's memory at any time.
 const EXTERNAL_ACCESS_LIBRARIES: [&str; 7] =
     ["libmpi", "libibverbs", "libucp", "libfabric", "libgasnet", "liburing", "libaio"];
 const NO_HOST_WATCH: &str = "MPI and the like cannot use protected pages, so the host's reads are not checked, \
@@ -47,7 +47,7 @@ extern "C" fn omptarget_check_hear(notice: &Notice) {
             checker.report.note(UNIFIED);
         }
         Notice::Begin { site, is_deferred, items } => {
-            // Compilers before clang 17 do not tell of `nowait`, but its helper threads do.
+            // Compilers before clang 17 do not pass `nowait`, but such a region runs on a helper thread.
             // SAFETY: the calls have no preconditions.
             let is_deferred = is_deferred || unsafe { libc::gettid() != libc::getpid() };
             checker.begin(Directive { site, is_deferred, items: items.get().into(), is_launching: false });

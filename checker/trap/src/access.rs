@@ -1,4 +1,4 @@
-//! Decodes a fault. The kernel tells only one address, and calls `s[i] += v` a write.
+//! Decodes a faulting instruction. Linux gives only one address, and reports `s[i] += v` as a plain write.
 
 use std::slice;
 use std::sync::OnceLock;
@@ -15,9 +15,9 @@ const TRAP_FLAG: i64 = 0x100;
 // Bits of a page fault's error code.
 const WRITE: i64 = 2;
 const FETCH: i64 = 16;
-/// How much code is looked at.
+/// How many bytes of code are decoded, from the faulting instruction on.
 const LOOKAHEAD: usize = 160;
-/// How much of a `rep movs` or the like stands for all of it.
+/// Only this many bytes of a string instruction such as `rep movs` are checked.
 const STRING: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,13 +33,13 @@ pub struct Access {
     pub instruction: usize,
     /// Where it faulted.
     pub address: usize,
-    /// All that it touches, or `None` if a mask decides that.
+    /// All the bytes that it accesses, or `None` if they depend on a mask.
     #[serde(with = "OptionalSpanDef")]
     pub bytes: Option<Span>,
     pub action: Action,
-    /// It would fault again and again, if it were let through one step at a time.
+    /// It is a string instruction, which would fault on every iteration if it were single-stepped.
     pub repeats: bool,
-    /// If not, the address is impossible or misaligned, and no change to a page would help.
+    /// If false, the address is invalid or misaligned, and no change to a page would help.
     pub is_page_fault: bool,
     pub is_in_libc: bool,
 }
@@ -52,7 +52,7 @@ impl Access {
         // SAFETY: a SIGSEGV has an address.
         let address = unsafe { info.si_addr() } as usize;
         let action = if error & WRITE != 0 { Action::Write } else { Action::Read(Usage::Masked) };
-        // Of other faults the processor tells nothing.
+        // For other faults, the processor gives no address and no kind of access.
         let is_page_fault = info.si_code != libc::SI_KERNEL;
         let is_in_libc = is_in_libc(instruction);
         let undecoded =
@@ -77,7 +77,7 @@ impl Access {
             return Self { repeats, ..undecoded };
         };
         let usage = match usage::of(&first, bytes.size(), decoder) {
-            // Its string functions load whole vectors, and sort out afterwards what was theirs.
+            // libc's string functions load whole vectors, and then ignore the bytes that they do not need.
             _ if is_in_libc && bytes.size() > size_of::<usize>() => Usage::Copied,
             usage => usage,
         };
@@ -90,7 +90,7 @@ impl Access {
         Self { instruction, address, bytes: Some(bytes), action, repeats, is_page_fault, is_in_libc }
     }
 
-    /// The bytes that it reads, where that is certain, and what becomes of them.
+    /// The bytes that it reads, if they are known, and how their value is used.
     pub fn read(&self) -> Option<(Span, Usage)> {
         match self.action {
             Action::Read(usage) | Action::Update(usage) => Some((self.bytes?, usage)),

@@ -1,4 +1,4 @@
-//! Finds how far code relies on its data being aligned.
+//! Finds the data alignment that machine code requires.
 
 use iced_x86::{Decoder, EncodingKind, Instruction, Register};
 
@@ -7,7 +7,8 @@ use crate::usage::is_named;
 fn alignment_of(instruction: &Instruction) -> usize {
     let size = instruction.memory_size().size();
     let is_on_data = !matches!(instruction.memory_base(), Register::None | Register::RSP | Register::RIP);
-    // Any vector operand of SSE has to be aligned, and of AVX only those of the moves that say so.
+    // SSE requires aligned vector operands, with a few exceptions. AVX requires them only in its aligned
+    // moves.
     let is_strict = || match instruction.encoding() {
         EncodingKind::Legacy => !is_named(instruction, &["movup", "dqu", "str"]),
         _ => is_named(instruction, &["movap", "movdqa", "movnt"]),
@@ -23,7 +24,8 @@ fn alignment_of(instruction: &Instruction) -> usize {
     }
 }
 
-/// The widest alignment without which an instruction of `code` would fault, apart from its stack and globals.
+/// The largest alignment that an instruction in `code` needs to avoid a fault. Accesses to the stack and to
+/// globals do not count.
 pub fn required_alignment(code: &[u8]) -> usize {
     Decoder::new(64, code, 0).into_iter().map(|instruction| alignment_of(&instruction)).max().unwrap_or(1)
 }

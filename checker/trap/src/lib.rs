@@ -1,4 +1,4 @@
-//! Page protection, and what a faulting instruction was doing. The program and its worker both use it.
+//! Page protection, and decoding of faulting instructions. Both the program and its worker use this crate.
 #![cfg(target_arch = "x86_64")]
 
 mod access;

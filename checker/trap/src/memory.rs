@@ -1,4 +1,4 @@
-//! Protecting pages, and reading or writing memory that may not be there.
+//! Protects and maps pages, and reads or writes memory that may be unmapped.
 
 use std::io;
 
@@ -23,9 +23,9 @@ impl Protection {
     }
 
     /// # Safety
-    /// Whatever then faults on these pages is dealt with.
+    /// Any fault that this causes on these pages is handled.
     pub unsafe fn apply(self, pages: Span) -> io::Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller handles the faults that follow.
         match unsafe { libc::mprotect(pages.start as _, pages.size(), self.bits()) } {
             0 => Ok(()),
             _ => Err(io::Error::last_os_error()),
@@ -36,7 +36,7 @@ impl Protection {
 /// What backs new pages.
 #[derive(Clone, Copy)]
 pub enum Source {
-    /// Nothing: the addresses are only kept from other use.
+    /// No memory. The addresses are only reserved.
     Reserved,
     Zeros,
     Shared {
@@ -54,7 +54,7 @@ pub enum Placement {
     Replacing,
 }
 
-/// Gives their address.
+/// Returns the address of the new pages.
 ///
 /// # Safety
 /// Nothing that is replaced is still in use.
@@ -71,14 +71,14 @@ pub unsafe fn map(pages: Span, source: Source, placement: Placement) -> io::Resu
         Placement::Replacing => libc::MAP_FIXED,
     };
     let flags = kind | place | libc::MAP_NORESERVE;
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller no longer uses any pages that this replaces.
     match unsafe { libc::mmap(pages.start as _, pages.size(), protection.bits(), flags, file, offset as _) } {
         libc::MAP_FAILED => Err(io::Error::last_os_error()),
         address => Ok(address as usize),
     }
 }
 
-/// The two sides of a copy through the kernel, which fails where a plain one would fault.
+/// The local and remote sides of a copy by system call. It returns an error where a plain copy would fault.
 fn iovecs(buffer: *const u8, bytes: Span) -> [libc::iovec; 2] {
     [buffer as usize, bytes.start].map(|start| libc::iovec { iov_base: start as _, iov_len: bytes.size() })
 }
@@ -99,9 +99,9 @@ pub fn peek(bytes: Span) -> Option<Vec<u8>> {
 /// False unless all of it could be written.
 ///
 /// # Safety
-/// The memory is the program's to change.
+/// The caller is allowed to overwrite this memory.
 pub unsafe fn poke(address: usize, bytes: &[u8]) -> bool {
     let [local, remote] = iovecs(bytes.as_ptr(), Span::sized(address, bytes.len()));
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller may overwrite this memory, and `local` describes `bytes`.
     unsafe { libc::process_vm_writev(libc::getpid(), &local, 1, &remote, 1, 0) == bytes.len() as isize }
 }

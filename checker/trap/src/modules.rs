@@ -1,4 +1,4 @@
-//! The loaded files, and the calls that led to a fault.
+//! Lists the loaded ELF files, and takes stack traces.
 
 use std::ffi::{CStr, OsStr, OsString, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
@@ -19,7 +19,7 @@ pub struct Module {
     pub data: Span,
 }
 
-/// A place in the code of a file.
+/// A code address within a file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Frame {
     pub file: OsString,
@@ -65,7 +65,7 @@ unsafe extern "C" {
     fn _Unwind_GetIP(context: usize) -> usize;
 }
 
-/// The instruction that has faulted on this thread, if one has, and then its callers.
+/// A stack trace of this thread: the faulting instruction, if any, and then its callers.
 pub fn callers(faulting: Option<usize>) -> Vec<Frame> {
     unsafe extern "C" fn visit(context: usize, returns: *mut c_void) -> c_int {
         // SAFETY: the unwinder passes its context, and the vector below.

@@ -1,4 +1,4 @@
-//! Shows serde a `Span`, whose own crate does without it.
+//! Remote serde definitions for `Span`, whose crate does not depend on serde.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,4 +1,5 @@
-//! Follows a loaded value through the next instructions. Correct code loads many bytes that it never uses.
+//! Follows a loaded value through the next instructions, because correct code loads many bytes that it never
+//! uses.
 
 use iced_x86::{Decoder, FlowControl, Instruction, InstructionInfoFactory, OpAccess, OpKind};
 use serde::{Deserialize, Serialize};
@@ -7,7 +8,8 @@ use crate::Span;
 
 /// Wider loads are vectors or block copies.
 const SCALAR: usize = 8;
-/// Families of instructions that keep some lanes of a vector: interleaved members, or the end of a string.
+/// Parts of the names of instructions that use only some lanes of a vector, for example to pick interleaved
+/// members or to find the end of a string.
 const SELECTING: [&str; 13] = [
     "shuf", "unpck", "perm", "blend", "pack", "align", "extr", "pmovd", "pmovq", "cmpeqb", "pcmpb", "minub",
     "stri",
@@ -17,14 +19,14 @@ const SELECTING: [&str; 13] = [
 pub enum Usage {
     /// All of it goes into a result.
     Computed,
-    /// It is stored somewhere else, like a structure with its padding, or its trail is lost.
+    /// It is only stored elsewhere, like a structure with its padding, or its use could not be followed.
     Copied,
     /// Only a part counts, as when a bit-field is set.
     Masked,
 }
 
 impl Usage {
-    /// Whether a load of these bytes is certain to use one that `is_bad` finds in a span.
+    /// Whether a load of `bytes` certainly uses a bad byte. `is_bad` tells whether a span contains one.
     pub fn uses_any(self, bytes: Span, is_bad: impl Fn(Span) -> bool) -> bool {
         match (self, bytes.size() > SCALAR) {
             (Self::Computed, _) | (Self::Copied, false) => is_bad(bytes),
@@ -40,14 +42,14 @@ pub(crate) fn is_named(instruction: &Instruction, stems: &[&str]) -> bool {
     stems.iter().any(|stem| name.contains(stem))
 }
 
-/// `None` if it only passes the value on.
+/// `None` if the instruction only moves the value to another register.
 fn classify(instruction: &Instruction, size: usize) -> Option<Usage> {
     use iced_x86::Mnemonic::{And, Andn, Or, Push, Test};
     let is_selecting = size > SCALAR && is_named(instruction, &SELECTING);
     match instruction.mnemonic() {
         And | Andn | Or => Some(Usage::Masked),
         Test if instruction.op0_register() != instruction.op1_register() => Some(Usage::Masked),
-        // An atomic write is an exchange whose result is not wanted.
+        // An atomic write is an exchange whose result is ignored.
         _ if is_named(instruction, &["xchg"]) => Some(Usage::Masked),
         Push => Some(Usage::Copied),
         _ if is_selecting => Some(Usage::Masked),
@@ -56,7 +58,7 @@ fn classify(instruction: &Instruction, size: usize) -> Option<Usage> {
     }
 }
 
-/// `load` reads `size` bytes, and `rest` holds what comes after it.
+/// `load` reads `size` bytes, and `rest` decodes the instructions after it.
 pub(crate) fn of(load: &Instruction, size: usize, rest: Decoder) -> Usage {
     if let Some(usage) = classify(load, size) {
         return usage;

@@ -1,4 +1,4 @@
-//! Messages over any stream of bytes, each after its length.
+//! Length-prefixed messages over any byte stream.
 
 use std::io::{self, BufReader, Read, Write};
 

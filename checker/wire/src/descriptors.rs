@@ -1,4 +1,4 @@
-//! The descriptors that a worker has, and how a forked one gets its own.
+//! A worker's file descriptors, and how a forked worker receives its own.
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
@@ -7,11 +7,11 @@ use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
 use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 
-/// Its end of the stream.
+/// The worker's end of the stream.
 pub const STREAM: RawFd = 3;
-/// The file that is device memory.
+/// The file that holds device memory.
 pub const STORAGE: RawFd = 4;
-/// With its standard output and standard error.
+/// Standard output, standard error, and the two above.
 pub const ALL: [RawFd; 4] = [1, 2, STREAM, STORAGE];
 
 const SPACE: usize = rustix::cmsg_space!(ScmRights(ALL.len()));

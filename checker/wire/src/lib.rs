@@ -1,4 +1,4 @@
-//! The messages between a program and the process that is its device, and the stream that carries them.
+//! The messages between a program and its worker, the process that acts as its device, and their transport.
 #![cfg(target_arch = "x86_64")]
 
 mod channel;

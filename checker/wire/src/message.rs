@@ -1,4 +1,5 @@
-//! The program sends an [`Command`], and gets [`WorkerMessage`]s until it is done. It answers each touch meanwhile.
+//! The program sends a [`Command`], and receives [`WorkerMessage`]s until the command is done. It replies to
+//! each fault on the way.
 
 use std::ffi::CString;
 
@@ -13,7 +14,7 @@ use crate::serde_remote;
 /// A change to the worker's address space.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Change {
-    /// Shows a part of the storage file.
+    /// Maps a part of the storage file.
     Mmap {
         #[serde(with = "SpanDef")]
         pages: Span,
@@ -21,7 +22,7 @@ pub enum Change {
         protection: Protection,
     },
     Protect(#[serde(with = "SpanDef")] Span, Protection),
-    /// Puts these bytes where there were no pages.
+    /// Maps new pages with these bytes at an unmapped address.
     MmapTemporary {
         address: usize,
         bytes: Vec<u8>,
@@ -40,7 +41,7 @@ pub struct KernelLaunch {
     pub geometry: Geometry,
 }
 
-/// Most are the plugin functions of the same name.
+/// Most requests call the plugin function of the same name.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     Open {
@@ -49,7 +50,7 @@ pub enum Request {
         /// The host's device number.
         host: i32,
     },
-    /// Gives the image's handle.
+    /// Returns the image's handle.
     Load {
         device: u32,
         image: Vec<u8>,
@@ -69,9 +70,9 @@ pub enum Request {
     Finalize(usize),
     Unload(usize),
     Run(KernelLaunch),
-    /// Gives the pages with the variables of the image that holds this address.
+    /// Returns the pages that hold the variables of the image at this address.
     Locate(usize),
-    /// Moves these pages into the storage file, which is zero there.
+    /// Moves these pages into the storage file, which must be all zeros at `offset`.
     Share {
         #[serde(with = "SpanDef")]
         pages: Span,
@@ -82,15 +83,15 @@ pub enum Request {
         address: usize,
         bytes: Vec<u8>,
     },
-    /// Once it is done, descriptors follow. The worker forks, and the new one takes them.
+    /// After `Done`, the program sends descriptors. The worker then forks, and the new worker uses them.
     Fork,
-    /// Ends as a program does, with the images' finalisers. The end of the stream is the only report.
+    /// Exits normally, which runs the images' finalisers. There is no reply: the stream just closes.
     Exit,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Command {
-    /// They come first.
+    /// Applied before the request.
     pub changes: Vec<Change>,
     pub request: Request,
 }
@@ -101,7 +102,7 @@ pub enum Outcome {
     Address(usize),
     Pages(#[serde(with = "SpanDef")] Span),
     Bytes(Vec<u8>),
-    /// With the number of a `FaultKind`.
+    /// The number is a `FaultKind`.
     Failed(u32, String),
 }
 
@@ -109,7 +110,7 @@ pub enum Outcome {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct AccessFault {
     pub access: Access,
-    /// It is the thread that has called the kernel, and so has the first iterations of a loop.
+    /// This thread called the kernel, so it runs the first iterations of a loop.
     pub is_first_thread: bool,
 }
 
@@ -120,14 +121,14 @@ pub enum WorkerMessage {
     Frames(Vec<Frame>),
     /// Device code has called `exit`.
     Exited(i32),
-    /// It has got this fatal signal.
+    /// Device code got this fatal signal.
     Killed(i32),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum FaultReply {
-    /// Asks for the thread's frames. Another answer follows.
+    /// Asks for the thread's stack trace. Another reply follows.
     Trace,
-    /// The thread tries again after the changes `now`. Those for `afterwards` follow that one instruction.
+    /// Apply `now`, retry the faulting instruction, and then apply `afterwards`.
     Resume { now: Vec<Change>, afterwards: Vec<Change> },
 }

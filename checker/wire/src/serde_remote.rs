@@ -1,4 +1,4 @@
-//! Shows serde the plugin interface's types.
+//! Remote serde definitions for the types of the plugin interface.
 
 use omptarget_plugin::abi::SymbolKind;
 use omptarget_plugin::batch::{Convention, Geometry, GroupFallback};

@@ -1,5 +1,5 @@
-//! A device that is a process of its own. It runs kernels through the host plugin, and reports what they
-//! touch. It knows no map and judges nothing.
+//! A device that runs as a separate process. It runs kernels through the host plugin, and reports their
+//! faults. It knows nothing about mappings, and does not decide what is a mistake.
 //!
 //! Its arguments are the host plugin, and the libraries that images expect to find loaded.
 

@@ -1,4 +1,4 @@
-//! Counts work that is wasted, and says so at the end if there is enough of it.
+//! Counts wasted work, and reports it at exit if there is enough of it.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -10,13 +10,13 @@ use super::Checker;
 use crate::model::{Fingerprint, LastTransfer, Mapping};
 use crate::report::{Finding, Key, Kind};
 
-/// Copies and allocations of less than this are as cheap as the directive itself.
+/// Smaller copies and allocations cost no more than the directive itself.
 const MIN_COPIED: usize = 64;
 const MIN_ALLOCATED: usize = 256;
-/// Needless copies are worth a word from this many on, with this many bytes in all.
+/// Needless copies are reported if there are at least this many, with at least this many bytes in total.
 const MIN_COPIES: u64 = 3;
 const MIN_WASTED: u64 = 2048;
-/// So are any that have sent this many bytes again.
+/// They are also reported if they uploaded at least this many bytes again.
 const MIN_RESENT: u64 = 64 << 10;
 const MIN_ALLOCATIONS: u64 = 8;
 const MAX_PREVIOUS: usize = 1 << 16;
@@ -26,7 +26,7 @@ pub struct Waste {
     count: u64,
     bytes: u64,
     resent: u64,
-    /// The directive whose copy has made the latest of these needless.
+    /// The directive whose earlier copy made the latest one needless.
     after: Origin,
 }
 
@@ -36,7 +36,7 @@ struct Copies {
     downloads: u64,
 }
 
-/// The last device copy that some host bytes have had.
+/// The last device copy of a host range, remembered after it was unmapped.
 #[derive(Default)]
 struct PreviousCopy {
     bytes: Fingerprint,
@@ -51,11 +51,13 @@ pub struct Advisor {
     copies: BTreeMap<(Origin, Origin), Copies>,
     /// By device and host bytes.
     previous: BTreeMap<(u32, Span), PreviousCopy>,
-    /// For each call of `omp_target_alloc`, the size of a block that has been freed since it last ran.
+    /// For each call site of `omp_target_alloc`, the size of a block from it that was freed since the last
+    /// call.
     freed: BTreeMap<Origin, usize>,
 }
 
-/// A small part of a mapping may be a Fortran descriptor, which the compiler sends unasked.
+/// A small partial copy is not counted: it may be a Fortran descriptor, which the compiler uploads
+/// implicitly.
 fn is_counted(mapping: &Mapping, copied: &[u8]) -> bool {
     copied.len() >= if copied.len() == mapping.host.size() { MIN_COPIED } else { 2 * MIN_ALLOCATED }
 }
@@ -68,7 +70,7 @@ impl Advisor {
         waste
     }
 
-    /// `host` is about to replace `device`, which are the same part of a mapping.
+    /// Called before `host` is copied over `device`. Both are the same part of the mapping.
     pub fn upload(&mut self, site: Origin, mapping: &mut Mapping, host: &[u8], device: &[u8]) {
         let mut last_transfer = mem::replace(&mut mapping.last_transfer, LastTransfer::Uploaded);
         let mut after = mem::replace(&mut mapping.copied_at, site);
@@ -95,7 +97,7 @@ impl Advisor {
         }
     }
 
-    /// `device` is about to replace `host`.
+    /// Called before `device` is copied over `host`.
     pub fn download(&mut self, site: Origin, mapping: &mut Mapping, host: &[u8], device: &[u8]) {
         let (is_counted, after) = (is_counted(mapping, host), mem::replace(&mut mapping.copied_at, site));
         self.copies.entry((site, mapping.origin)).or_default().downloads += u64::from(is_counted);
@@ -129,7 +131,7 @@ impl Advisor {
         }
     }
 
-    /// The program allocates a block, at `call`.
+    /// The program allocates a block at call site `call`.
     pub fn allocated(&mut self, call: Origin, size: usize) {
         if self.freed.remove(&call) == Some(size) && size >= MIN_ALLOCATED {
             self.count((Kind::RepeatedAllocation, call, call), size);
@@ -143,7 +145,7 @@ impl Advisor {
     fn is_worth_reporting(&self, (kind, site, origin): Key, waste: &Waste) -> bool {
         match kind {
             Kind::DuplicateTransfer | Kind::RoundTrip => {
-                // Where most copies bring news, the others only happen not to.
+                // If most copies carry new data, the others are unchanged only by chance.
                 let copies =
                     self.copies.get(&(site, origin)).map_or(0, |copies| copies.uploads.max(copies.downloads));
                 (waste.count >= MIN_COPIES && waste.bytes >= MIN_WASTED || waste.resent >= MIN_RESENT)

@@ -1,4 +1,4 @@
-//! A kernel's faults on blocks that are closed to it.
+//! Handles a kernel's faults on protected blocks.
 
 use omptarget_plugin::Fault;
 use omptarget_trap::memory::Protection;
@@ -10,14 +10,15 @@ use super::{Checker, Run};
 use crate::model::{Checks, Content, Purpose, poison};
 use crate::report::{Finding, Kind, SourceLine};
 
-/// The first accesses to a block go one at a time: this many, and more until the first thread has had its share.
+/// The first accesses to a block are single-stepped: at least `FIRST_STEPS`, and then up to `MAX_FIRST_STEPS`
+/// until the first thread has made `OF_FIRST_THREAD` of them.
 const FIRST_STEPS: u32 = 32;
 const OF_FIRST_THREAD: u32 = 8;
 const MAX_FIRST_STEPS: u32 = 512;
-/// After this many openings, twice as many pages are opened at once.
+/// The number of pages that one fault unprotects doubles after this many such faults.
 const DOUBLING: u32 = 4;
 
-/// So many unwritten bytes in a row are no gap in a structure.
+/// This many unwritten bytes in a row cannot be padding in a structure.
 const NO_PADDING: usize = 256;
 
 impl Checker {
@@ -61,7 +62,7 @@ impl Checker {
         let (Some(block), Some(bytes)) = (self.arena.block(key), pending.access.bytes) else { return };
         let usage = pending.access.read().map(|(_, usage)| usage);
         if !block.bytes.covers(bytes) {
-            // String functions and vector loads look beyond their object, as long as they stay in its page.
+            // String functions and vector loads may legally read past their object, within the same page.
             let is_certain = pending.access.writes()
                 || usage == Some(Usage::Computed)
                 || usage == Some(Usage::Copied) && !block.bytes.meets(bytes) && !pending.access.is_in_libc;
@@ -77,7 +78,8 @@ impl Checker {
             return;
         }
         let Some(usage) = usage else { return };
-        // Copying a structure copies its padding, so a copy proves something only where much more is unwritten.
+        // Copying a structure also reads its padding. So a copy is a mistake only if a much larger range is
+        // unwritten.
         let is_unwritten = match (block.content, usage) {
             (Content::Unwritten, Usage::Computed | Usage::Copied) => true,
             (Content::Partial, Usage::Computed) => poison::covers(block.window, block.bytes, bytes),
@@ -154,7 +156,7 @@ impl Checker {
         }
     }
 
-    /// What there still is to look for on these pages of a block.
+    /// The checks that still apply to these pages of a block.
     fn checks_in(&mut self, key: usize, pages: Span) -> Checks {
         let Some(block) = self.arena.block(key) else { return Checks::empty() };
         let (all, mut found) = (block.launch_state.checks, Checks::empty());
@@ -170,7 +172,8 @@ impl Checker {
         found & all
     }
 
-    /// Opens the page for one instruction or for good. Gives what closes it after that instruction.
+    /// Unprotects the page, for one instruction or for the rest of the kernel. In the first case, returns the
+    /// change that protects it again.
     fn allow_access(&mut self, run: &Run, key: usize, fault: &AccessFault) -> Option<Change> {
         let (access, page) = (fault.access, Span::around(fault.access.address, PAGE));
         let checks = self.checks_in(key, page);
@@ -191,7 +194,8 @@ impl Checker {
             launch_state.steps_of_first_thread += u32::from(fault.is_first_thread);
             if access.writes() {
                 block.expect_partial_write();
-                // Other threads' writes go unseen meanwhile, so all that the variable has on the page may be new.
+                // Other threads can write unseen during the step, so any of the variable's bytes on this page
+                // may be new.
                 let written = access.bytes.unwrap_or(page);
                 self.for_pairs_in(written, |pair, _| pair.watch.mark_synced(pair.to_host(page)));
             }

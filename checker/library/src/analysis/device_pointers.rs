@@ -1,4 +1,5 @@
-//! The host's use of a device address. It is given the block, so that it can go on as with a host device.
+//! Handles host code that uses a device address. The block is then mapped into the program, which continues
+//! as it would with a host device.
 
 use omptarget_notice::Origin;
 use omptarget_trap::callers;
@@ -7,7 +8,7 @@ use super::Checker;
 use crate::report::{Finding, Kind, SourceLine};
 
 impl Checker {
-    /// False if that has changed nothing. `instruction` is the one that has faulted, if one has.
+    /// Returns false if no block was newly exposed. `instruction` is the faulting instruction, if any.
     pub(super) fn expose_to_host(&mut self, address: usize, instruction: Option<usize>) -> bool {
         if !self.arena.expose(address) {
             return false;

@@ -1,4 +1,4 @@
-//! The host's accesses to its own copies: by faults, and by system calls.
+//! Checks the host's accesses to its own copies, which show up as faults or as system calls.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use super::{Checker, Thread, this_thread};
 use crate::model::{PageState, Pair, Watch};
 use crate::report::{Finding, Kind, SourceLine};
 
-/// After this many faults, twice as many pages are opened at once.
+/// The number of pages that one fault unprotects doubles after this many faults.
 const DOUBLING: u32 = 4;
 
 /// What the signal handler is to do.
@@ -22,7 +22,7 @@ pub enum Handling {
     Forward,
 }
 
-/// What a system call does with a buffer. Only one that it reads whole is judged.
+/// What a system call does with a buffer. A buffer is checked only if the call reads all of it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Direction {
     Reads,
@@ -31,11 +31,11 @@ pub enum Direction {
 
 #[derive(Default)]
 pub struct Threads {
-    /// The pages that are open for one instruction.
+    /// The pages that are unprotected for one instruction.
     stepping: BTreeMap<Thread, Vec<Span>>,
-    /// The latest fault that no watch explained, and `Watch::unprotect_count` then.
+    /// The address of the latest fault that no watch explained, and `Watch::unprotect_count` at that time.
     unexplained: BTreeMap<Thread, (usize, usize)>,
-    /// The buffers of the system calls under way.
+    /// The buffers of the system calls in progress.
     busy: Vec<Span>,
 }
 
@@ -45,7 +45,7 @@ impl Threads {
     }
 }
 
-/// What is wrong with a read within one readable page.
+/// The mistake, if any, in reading `bytes`. `page` must be readable.
 fn classify_read(pair: &Pair, bytes: Span, page: Span, usage: Usage) -> Option<Kind> {
     if usage.uses_any(bytes, |part| pair.is_newer_on_device(part.clip(page), PageState::ReadOnly)) {
         return Some(Kind::StaleHostRead);
@@ -77,7 +77,7 @@ impl Checker {
             return Handling::Retry;
         }
 
-        // A string may be on its way to a system call, which needs the page to stay open.
+        // libc may be scanning a string before a system call, for which the page must stay accessible.
         let is_scan = access.is_in_libc;
         let has_bad_bytes = !access.writes() && pair.has_bad_bytes(page);
         if has_bad_bytes
@@ -96,7 +96,8 @@ impl Checker {
         }
         for closed in pair.watch.runs(run, &[PageState::NoAccess]) {
             pair.watch.transition(closed, &[PageState::NoAccess], PageState::ReadOnly);
-            // Coming from pages with nothing to find, the host stops at the first that has something.
+            // If the faulting page is clean, protect again from the next bad page on, so that the host faults
+            // there.
             let ahead = closed.clip(Span { start: page.end, end: usize::MAX });
             if let Some(first) = ahead.pieces(PAGE).find(|&page| !has_bad_bytes && pair.has_bad_bytes(page)) {
                 pair.watch.transition(
@@ -117,7 +118,8 @@ impl Checker {
         }
     }
 
-    /// Another thread may have opened the page just now, so a fault is the program's only if it comes again.
+    /// Another thread may just have unprotected the page. So the fault is the program's own only if it
+    /// repeats.
     fn unexplained(&mut self, access: Access) -> Handling {
         let fault = (access.address, Watch::unprotect_count());
         if self.host.unexplained.insert(this_thread(), fault) != Some(fault) {
@@ -131,7 +133,7 @@ impl Checker {
         Handling::Forward
     }
 
-    /// Reports it, and lets the host go on with the whole variable.
+    /// Reports the read, and unprotects the whole variable so that the host can continue.
     fn report_host_read(&mut self, kind: Kind, bytes: Span, instruction: Option<usize>) {
         let Some(pair) = self.pairs.overlapping(bytes).next() else { return };
         let (all, origin, users, unmapped_at) =
@@ -179,7 +181,7 @@ impl Checker {
         self.report.add(key, Finding { access, unmapped, ..self.finding(key, message, fix) });
     }
 
-    /// Opens a buffer for a system call, which would fail where a program would fault.
+    /// Checks and unprotects a buffer for a system call, which would fail on a protected page.
     pub fn begin_call(&mut self, buffer: Span, direction: Direction) {
         self.expose_to_host(buffer.start, None);
         let mut stale = Vec::new();

@@ -1,4 +1,4 @@
-//! Before and after a kernel: which blocks are closed to it, and what it has left behind.
+//! Protects blocks before a kernel, and checks what the kernel wrote after it.
 
 use std::collections::BTreeSet;
 
@@ -20,7 +20,7 @@ impl Checker {
         run
     }
 
-    /// Shows a block to the kernel: closed if there is anything to look for, and else open.
+    /// Maps a block in the worker: inaccessible if there is anything to check, and otherwise read-write.
     pub(super) fn arm(&mut self, run: &mut Run, key: usize) {
         let Some(block) = self.arena.block(key) else { return };
         block.ensure_poisoned();
@@ -30,7 +30,7 @@ impl Checker {
             block.content = Content::Defined;
         }
         checks.set(Checks::REDZONE, is_sampled && block.redzones().iter().any(|redzone| !redzone.is_empty()));
-        // A pristine block stays closed, so that it is known to be so until it is touched.
+        // An unwritten block always stays protected. Without a fault, it is then known to be still unwritten.
         checks.set(
             Checks::POISON,
             block.content == Content::Unwritten || block.content == Content::Partial && is_sampled,

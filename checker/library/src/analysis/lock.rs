@@ -1,4 +1,4 @@
-//! The one lock around all that the checker knows. Signal handlers and `free` take it too.
+//! The one lock for all of the checker's state. Signal handlers and `free` take it too.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -10,7 +10,8 @@ use super::{Checker, this_thread};
 static CHECKER: OnceLock<Mutex<Checker>> = OnceLock::new();
 static OWNER: AtomicU64 = AtomicU64::new(0);
 
-/// While it lasts, no handler of the program's interrupts the thread. It leaves `errno` as it was.
+/// While it is held, the program's signal handlers cannot interrupt this thread. Dropping it restores
+/// `errno`.
 pub struct CheckerGuard {
     guard: Option<MutexGuard<'static, Checker>>,
     mask: libc::sigset_t,
@@ -21,19 +22,20 @@ pub fn start() -> io::Result<()> {
     Checker::new().map(|checker| _ = CHECKER.set(Mutex::new(checker)))
 }
 
-/// Whether this thread is within the checker.
+/// Whether this thread holds the lock.
 pub fn is_held() -> bool {
     OWNER.load(Ordering::Relaxed) == this_thread()
 }
 
-/// `None` before the start, and for the checker's own calls of the functions that it replaces.
+/// `None` before `start`, or if this thread holds the lock already: the checker also calls functions that it
+/// replaces.
 pub fn lock() -> Option<CheckerGuard> {
     let checker = CHECKER.get().filter(|_| !is_held())?;
     // SAFETY: the sets are plain data.
     let (mask, errno) = unsafe {
         let (mut all, mut mask, errno) = (mem::zeroed(), mem::zeroed(), *libc::__errno_location());
         libc::sigfillset(&mut all);
-        // This is the checker's own version, which never blocks the signals of a fault.
+        // This calls the checker's replacement, which never blocks SIGSEGV or SIGTRAP.
         libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut mask);
         (mask, errno)
     };
@@ -42,7 +44,7 @@ pub fn lock() -> Option<CheckerGuard> {
     Some(CheckerGuard { guard, mask, errno })
 }
 
-/// For the runtime's calls, which come after the start.
+/// For calls from the runtime, which always come after `start`.
 pub fn with<R>(act: impl FnOnce(&mut Checker) -> R) -> R {
     act(&mut lock().expect("the runtime is called from within the checker"))
 }

@@ -1,4 +1,4 @@
-//! Device memory and mappings, as they come and go.
+//! Tracks the allocation and release of device memory and of mappings.
 
 use omptarget_notice::{Cause, Origin, Role};
 use omptarget_plugin::abi::{MemoryKind, Request};
@@ -10,19 +10,20 @@ use super::Checker;
 use crate::model::{Block, Content, LastTransfer, Mapping, PageState, Pair, Purpose, Watch, Window, host};
 use crate::report::Kind;
 
-/// What `malloc` gives, and what a compiler may assume of a structure that is mapped in part.
+/// The alignment of `malloc`, which a compiler may also assume for a partly mapped structure.
 const NATURAL_ALIGNMENT: usize = 16;
-/// A device copy's address equals the host's modulo this, as far as its block is aligned.
+/// Host and device addresses are equal modulo this, as far as the block's alignment allows.
 const CACHE_LINE: usize = 64;
-/// A larger explicit block is likely a pool, most of which poison would bring into memory for nothing.
+/// A larger explicit block is probably a memory pool. Poisoning it would commit many pages that are never
+/// used.
 const MAX_POISONED: usize = 1 << 30;
-/// How many device copies are kept after their mappings, and how many bytes.
+/// Limits on the device copies that are kept after unmapping: their number, and their total size.
 const MAX_ENDED: usize = 1024;
 const MAX_ENDED_BYTES: usize = 1 << 30;
-/// From this size on, a mapping is not always watched after this many harmless runs.
+/// A mapping of at least this size is watched only sometimes, after this many harmless runs.
 const SKIP_MIN_SIZE: usize = 1 << 20;
 const SKIP_AFTER: u64 = 8;
-/// Where the loader puts things. No ordinary number looks like this.
+/// The addresses that the loader uses. A value in this range is very unlikely to be an ordinary number.
 const ADDRESSES: Span = Span { start: 1 << 44, end: 1 << 47 };
 
 impl Checker {
@@ -52,15 +53,15 @@ impl Checker {
             return self.arena.expose(address).then_some(address);
         }
         if self.has_external_access && purpose != Purpose::Private && !self.arena.has_too_many_blocks() {
-            // Another rank reads a long message through the kernel, where no fault would tell of it.
+            // Another MPI rank reads a long message through the OS, which raises no fault here.
             self.arena.expose(address);
         }
         Some(address)
     }
 
-    /// The host's bytes have got a device copy at `address`.
+    /// Records that `host` now has a device copy at `address`.
     pub fn copied(&mut self, cause: Cause, origin: Origin, host: Span, address: usize) {
-        // A list item's origin is the more complete. What a mapper has added has none.
+        // Prefer the list item's origin, which has more detail. Data that a mapper added has no list item.
         let item =
             self.items().find(|item| item.role != Role::Value && Span::sized(item.begin, item.size) == host);
         let (origin, copy) = (item.map_or(origin, |item| item.origin), Span::sized(address, host.size()));
@@ -89,7 +90,7 @@ impl Checker {
             return;
         }
         self.remove_overlapping_pairs(host, origin);
-        // The host may rightly be out of step with each of several devices.
+        // With copies on several devices, the host may legally differ from each of them.
         if self.mappings.is_on_other_device(&mapping) || self.skips_watch(host, origin) {
             return;
         }
@@ -105,7 +106,7 @@ impl Checker {
         self.pairs.insert(pair);
     }
 
-    /// Ends the pairs that have these host bytes.
+    /// Removes the pairs that overlap `host`, before it is mapped again.
     fn remove_overlapping_pairs(&mut self, host: Span, origin: Origin) {
         let earlier: Vec<_> = self
             .pairs
@@ -113,7 +114,7 @@ impl Checker {
             .map(|pair| (pair.origin, pair.unmapped_at, pair.poison_copied_at))
             .collect();
         for (earlier, unmapped_at, poison_copied_at) in earlier {
-            // An earlier directive's results are lost, and this one starts without them.
+            // An earlier directive's results were dropped, and this one uploads the old host data.
             if let Some(site) =
                 unmapped_at.filter(|_| earlier != origin && poison_copied_at.is_none() && self.is_input(host))
             {
@@ -123,7 +124,8 @@ impl Checker {
         self.forget(host);
     }
 
-    /// Protecting many pages is dear, so a region that has kept proving harmless is watched ever more seldom.
+    /// Protecting many pages is slow, so a region that was harmless many times is watched less and less
+    /// often.
     fn skips_watch(&mut self, host: Span, origin: Origin) -> bool {
         let Some(times) = self.harmless.get_mut(&origin) else { return false };
         let skips_watch = host.size() >= SKIP_MIN_SIZE && *times > SKIP_AFTER && !times.is_power_of_two();
@@ -135,7 +137,7 @@ impl Checker {
         self.items().any(|item| item.role == Role::Input && Span::sized(item.begin, item.size).meets(host))
     }
 
-    /// Stops comparing these host bytes, which are being freed, say.
+    /// Stops watching these host bytes, for example because they are being freed.
     pub fn forget(&mut self, host: Span) {
         for start in self.pairs.overlapping(host).map(|pair| pair.watch.bytes.start).collect::<Vec<_>>() {
             if let Some(pair) = self.take_pair(start).filter(|pair| pair.unmapped_at.is_some()) {
@@ -152,7 +154,7 @@ impl Checker {
         self.pairs.remove(start)
     }
 
-    /// Visits the pairs that have some of this device memory, each with its host bytes for that part.
+    /// Calls `visit` for each pair that overlaps `device`, with the host range of the overlap.
     pub(super) fn for_pairs_in(&mut self, device: Span, mut visit: impl FnMut(&mut Pair, Span)) {
         for mapping in self.mappings.overlapping(device) {
             if let Some(pair) = self.pairs.between(mapping.host.start, mapping.address) {
@@ -167,7 +169,7 @@ impl Checker {
         }
     }
 
-    /// Ends the block that has this address, and its mappings. Gives its storage, unless that is still needed.
+    /// Frees the block at this address, and its mappings. Returns its storage, unless a pair still needs it.
     pub fn retire(&mut self, address: usize) -> Option<Window> {
         let Block { reservation, window, bytes, purpose, origin, .. } = *self.arena.block(address)?;
         let (key, site) = (reservation.start, self.site_or_call());
@@ -190,7 +192,8 @@ impl Checker {
         self.arena.free(key, site).filter(|_| !is_kept)
     }
 
-    /// Goes on watching the host's copy, if it lacks what the device has written.
+    /// Keeps watching the host's copy after unmapping, if it lacks what the device wrote. Returns whether it
+    /// does.
     fn keep_if_host_is_stale(&mut self, mut pair: Pair, site: Origin) -> bool {
         let bytes = pair.watch.bytes;
         if !pair.users.is_empty()

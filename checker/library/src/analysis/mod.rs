@@ -1,4 +1,4 @@
-//! Hears of directives, copies and faults, and decides which are mistakes.
+//! Is told of directives, copies and faults, and decides which of them are mistakes.
 
 mod advice;
 mod device_access;
@@ -37,14 +37,14 @@ pub fn this_thread() -> Thread {
     unsafe { libc::pthread_self() }
 }
 
-/// The directive that a thread is in. A routine is in none.
+/// The directive that a thread is executing. A call of an OpenMP routine has none.
 #[derive(Clone, Default)]
 pub struct Directive {
     pub site: Origin,
-    /// Other host code may run between the place of the directive and its execution.
+    /// It may run later, as with `nowait`, so other host code may run first.
     pub is_deferred: bool,
     pub items: Vec<Item>,
-    /// A region's maps are made, so what is allocated now is for its private copies.
+    /// The region's maps are done, so further allocations are for its private copies.
     pub is_launching: bool,
 }
 
@@ -54,22 +54,24 @@ pub struct Checker {
     pub sources: Sources,
     /// The widest alignment that the code of any image relies on.
     pub alignment: usize,
-    /// Host memory that kernels may use as it is.
+    /// Host memory that kernels may access directly.
     pub pinned: Vec<Span>,
     /// Kernels may use all of the host's memory.
     pub is_unified: bool,
-    /// The program has MPI or the like, which may rightly be given device pointers.
+    /// The program uses MPI or a similar library, to which it may legally pass device pointers.
     pub has_external_access: bool,
-    /// Whether the report would be empty only because nothing has been looked at.
+    /// No directive has run yet, so an empty report proves nothing.
     is_idle: bool,
     directives: BTreeMap<Thread, Directive>,
     mappings: Mappings,
     pairs: Pairs,
-    /// The host bytes of the pairs that have outlived their mappings. Oldest first.
+    /// The host ranges of the pairs that are kept after their mappings ended. Oldest first.
     ended: VecDeque<Span>,
-    /// Stale reads by deferred regions, by host address. An upload shows that the host was only ahead.
+    /// Stale reads by deferred regions, by host address. A later upload cancels the finding, because the host
+    /// was only running ahead of the region.
     deferred_findings: BTreeMap<usize, (Key, Finding)>,
-    /// For what a region maps only for itself, how often in a row the host has lacked nothing afterwards.
+    /// For each variable that a region maps just for itself: how many runs in a row left no stale data on the
+    /// host.
     harmless: BTreeMap<Origin, u64>,
     step_budget: StepBudget,
     advisor: Advisor,
@@ -128,12 +130,12 @@ impl Checker {
         self.directive().map(|directive| directive.site).unwrap_or_default()
     }
 
-    /// As `site`, but a routine's call has one too. That takes a look at the stack.
+    /// Like `site`, but outside a directive it identifies the routine's call. That needs a stack walk.
     fn site_or_call(&mut self) -> Origin {
         self.directive().map(|directive| directive.site).unwrap_or_else(|| self.sources.of_call())
     }
 
-    /// A finding about the variable that `origin` has mapped, at a directive.
+    /// A finding at directive `site` about the variable that `origin` mapped.
     fn finding(&self, (kind, site, origin): Key, message: String, fix: String) -> Finding {
         let (variable, directive) = (self.sources.variable(origin), self.sources.line(site));
         let mapped = self.sources.line(origin).filter(|_| kind != Kind::UnmappedAccess);
@@ -151,7 +153,8 @@ impl Checker {
         }
     }
 
-    /// Gives the advice, and the number of errors. A program that fails is not expected to tidy up.
+    /// Reports the advice, and returns the number of errors. A failed program is not expected to unmap its
+    /// data.
     pub fn finish(&mut self, has_failed: bool) -> usize {
         if has_failed {
             self.mappings = Mappings::default();
@@ -165,7 +168,7 @@ impl Checker {
         self.report.errors()
     }
 
-    /// A forked child has no part in its parent's findings, and none of its pages stay protected.
+    /// In a forked child: drops the parent's findings, and unprotects all pages.
     pub fn reset_after_fork(&mut self) {
         self.ended.clear();
         self.is_idle = false;

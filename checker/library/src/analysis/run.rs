@@ -1,4 +1,4 @@
-//! What is known while a kernel runs, and how its findings are told.
+//! The state of a running kernel, and the reporting of its findings.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,15 +9,15 @@ use super::{Checker, Directive};
 use crate::model::Block;
 use crate::report::{Finding, Key, SourceLine};
 
-/// One call of the worker. Only in a kernel are its faults judged.
+/// The state of one request to the worker. Faults are checked only if the request runs a kernel.
 #[derive(Default)]
 pub struct Run {
     pub(super) directive: Option<Directive>,
     pub(super) arguments: Vec<usize>,
-    /// The keys of the blocks that it could have touched.
+    /// The keys of the blocks that the kernel could have accessed.
     pub(super) blocks: BTreeSet<usize>,
     pub(super) temporaries: BTreeMap<usize, TemporaryPages>,
-    /// Each is counted once in a run.
+    /// A finding is counted only once in a run.
     pub(super) findings: BTreeSet<Key>,
 }
 
@@ -34,7 +34,7 @@ impl Run {
         self.arguments.iter().any(|&argument| reservation.contains(argument))
     }
 
-    /// A block that no clause has made goes by the pointer that the region was given.
+    /// A block that no `map` clause created is named after the pointer that was passed to the region.
     pub(super) fn name_of(&self, block: &Block) -> Origin {
         let pointer = self
             .items()
@@ -44,7 +44,7 @@ impl Run {
         pointer.map_or(block.origin, |item| item.origin)
     }
 
-    /// The pages that have to be read back before `Checker::release_temporary_pages`.
+    /// The pages to read from the worker before `Checker::release_temporary_pages`.
     pub fn pages_to_write_back(&self) -> impl Iterator<Item = Span> {
         self.temporaries
             .values()
@@ -60,26 +60,27 @@ impl Run {
     }
 }
 
-/// Pages that the worker has until the kernel ends.
+/// Pages that are mapped in the worker until the kernel ends, so that it can continue after a bad access.
 pub struct TemporaryPages {
     pub pages: Span,
-    /// What was in them, if they are the host's own and so get the kernel's writes.
+    /// Their initial contents, if they copy host memory at the same address. The kernel's writes then go back
+    /// to the host.
     pub original: Option<Vec<u8>>,
 }
 
-/// A fault that waits for its answer.
+/// A fault whose thread waits for the reply.
 pub struct PendingFault<'w> {
     pub access: Access,
     pub trace: &'w mut dyn FnMut() -> Vec<Frame>,
 }
 
 impl PendingFault<'_> {
-    /// Asks the worker for the thread's frames.
+    /// The source line of the fault. This asks the worker for the thread's stack trace.
     pub fn line(&mut self) -> Option<SourceLine> {
         SourceLine::of_fault(&(self.trace)())
     }
 
-    /// If not, no change to a page would let the thread go on.
+    /// Whether mapping or unprotecting a page would let the thread continue.
     pub fn can_resume(&self) -> bool {
         self.access.is_page_fault && self.access.action != Action::Execute
     }
@@ -95,7 +96,7 @@ impl PendingFault<'_> {
 }
 
 impl Checker {
-    /// `describe` is called only the first time.
+    /// `describe` is called only if the finding is new.
     pub(super) fn report_in_run(
         &mut self,
         run: &mut Run,

@@ -1,10 +1,11 @@
-//! Bounds the time that goes into correct code. It counts and does not measure, so that runs are alike.
+//! Limits the time spent single-stepping correct code. It counts steps and not seconds, so that runs are
+//! reproducible.
 
 use std::collections::BTreeMap;
 
 use omptarget_notice::Origin;
 
-/// A region looks closely at a variable in its first launches, and then in ever fewer.
+/// A variable is checked in detail in this many first launches of a region, and then less and less often.
 const EARLY_LAUNCHES: u64 = 4;
 const LIMIT_PER_KEY: Limit = Limit { at_first: 2048, per_launch: 2 };
 const TOTAL_LIMIT: Limit = Limit { at_first: 32768, per_launch: 8 };
@@ -38,14 +39,14 @@ impl StepBudget {
         self.all.launches += 1;
     }
 
-    /// Counts a launch at this place, and says whether it gets a close look.
+    /// Counts a launch for this directive and variable, and returns whether to check it in detail.
     pub fn is_sampled(&mut self, key: (Origin, Origin)) -> bool {
         let launches = &mut self.by_key.entry(key).or_default().launches;
         *launches += 1;
         *launches <= EARLY_LAUNCHES || launches.is_power_of_two()
     }
 
-    /// Whether one more single step can be afforded.
+    /// Takes one single step from the budget. Returns false if none is left.
     pub fn take_step(&mut self, key: (Origin, Origin)) -> bool {
         let counts = self.by_key.entry(key).or_default();
         let is_granted = counts.is_within(LIMIT_PER_KEY) && self.all.is_within(TOTAL_LIMIT);

@@ -1,4 +1,4 @@
-//! Copies, which the program makes itself through its view of device memory.
+//! Checks and performs copies. They run in the program, through its own view of device memory.
 
 use std::slice;
 
@@ -15,14 +15,14 @@ use crate::report::{Finding, Kind, SourceLine};
 #[derive(PartialEq, Eq)]
 pub enum CopyStatus {
     Done,
-    /// Only the worker has that memory: device code has allocated it, say.
+    /// Only the worker has that memory, for example because device code allocated it.
     NeedsWorker,
 }
 
 /// Copies within the program's own memory.
 pub type CopyFn = unsafe fn(&StridedCopy);
 
-/// From the first byte to the last: at the destination, and at the source.
+/// The ranges from the first byte to the last: of the destination, and of the source.
 fn bounds(copy: &StridedCopy) -> [Span; 2] {
     let extent = copy.dimensions().iter().fold([copy.run; 2], |[to, from], dimension| {
         let steps = dimension.count - 1;
@@ -31,13 +31,13 @@ fn bounds(copy: &StridedCopy) -> [Span; 2] {
     [Span::sized(copy.destination, extent[0]), Span::sized(copy.source, extent[1])]
 }
 
-/// The pages of which a copy replaces all that is the variable's.
+/// The pages on which this copy overwrites all of the variable's bytes.
 fn covered(pair: &Pair, copy: &StridedCopy, host: Span) -> Span {
     if copy.rank == 0 { pair.watch.covered_by(host) } else { Span::default() }
 }
 
 impl Checker {
-    /// The block that has all of `device`. `None` if it is none of the checker's.
+    /// The block that contains all of `device`. `None` if the checker did not allocate that memory.
     fn block_with(&mut self, device: Span) -> Result<Option<&mut Block>, Box<Fault>> {
         let (kind, origin, unmapped_at, what) = match self.arena.look_up(device.start) {
             BlockLookup::Live(block) if block.bytes.covers(device) => {
@@ -70,7 +70,7 @@ impl Checker {
         }
     }
 
-    /// Checks both ends of a copy, and gives the block of the device's.
+    /// Checks both sides of a copy, and returns the block on the device side.
     fn check_both_sides(&mut self, host: Span, device: Span) -> Result<Option<&mut Block>, Box<Fault>> {
         if ARENA.contains(host.start)
             && self.arena.block(host.start).is_none_or(|block| block.purpose != Purpose::Shared)
@@ -94,7 +94,7 @@ impl Checker {
         self.block_with(device)
     }
 
-    /// After something other than the host's own copy has been written to device memory.
+    /// Called after device memory was written from anything but its own host copy.
     fn overwritten(&mut self, device: Span) {
         self.for_pairs_in(device, |pair, host| {
             pair.watch.mark_synced(host);
@@ -103,7 +103,7 @@ impl Checker {
     }
 
     /// # Safety
-    /// The source can be read, but for the checker's own protection.
+    /// The source is readable, apart from the checker's own protection.
     pub unsafe fn upload(&mut self, copy: &StridedCopy, copy_fn: CopyFn) -> Result<CopyStatus, Box<Fault>> {
         let [device, host] = bounds(copy);
         let Some(block) = self.check_both_sides(host, device)? else { return Ok(CopyStatus::NeedsWorker) };
@@ -133,11 +133,11 @@ impl Checker {
             self.overwritten(device);
         }
         if let Some(mapping) = self.mappings.between(host, device).filter(|_| copy.rank == 0) {
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller guarantees the host range, and the checker has just made it readable.
             let new = unsafe { slice::from_raw_parts(host.start as *const u8, host.size()) };
             self.advisor.upload(site, mapping, new, window.get(device));
         }
-        // SAFETY: the caller's promise, and the window has the device's side.
+        // SAFETY: the caller guarantees the host range, and the window contains the device range.
         unsafe { copy_fn(&StridedCopy { destination: window.address_of(device), ..copy.clone() }) };
 
         for part in closed.into_iter().flat_map(|run| run.without(synced)) {
@@ -149,14 +149,14 @@ impl Checker {
     }
 
     /// # Safety
-    /// The destination can be written, but for the checker's own protection.
+    /// The destination is writable, apart from the checker's own protection.
     pub unsafe fn download(&mut self, copy: &StridedCopy, copy_fn: CopyFn) -> Result<CopyStatus, Box<Fault>> {
         let [host, device] = bounds(copy);
         let Some(block) = self.check_both_sides(host, device)? else { return Ok(CopyStatus::NeedsWorker) };
         block.ensure_poisoned();
         let (window, has_poison, site) = (block.window, block.has_poison_in(device), self.site());
 
-        // Pages that are replaced only in part get a copy, which shows whether another thread writes meanwhile.
+        // Partly overwritten pages get a snapshot, which shows whether another thread writes during the copy.
         let mut parts = Vec::new();
         if let Some(pair) = self.pairs.between(host.start, device.start) {
             pair.watch.transition(covered(pair, copy, host), PageState::PROTECTED, PageState::Filling);
@@ -166,11 +166,11 @@ impl Checker {
             .overlapping(host.outer_pages())
             .for_each(|pair| pair.watch.transition(host, PageState::PROTECTED, PageState::Written));
         if let Some(mapping) = self.mappings.between(host, device).filter(|_| copy.rank == 0) {
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller guarantees the host range, and the checker has just made it readable.
             let old = unsafe { slice::from_raw_parts(host.start as *const u8, host.size()) };
             self.advisor.download(site, mapping, old, window.get(device));
         }
-        // SAFETY: the caller's promise, and the window has the device's side.
+        // SAFETY: the caller guarantees the host range, and the window contains the device range.
         unsafe { copy_fn(&StridedCopy { source: window.address_of(device), ..copy.clone() }) };
 
         if let Some(pair) = self.pairs.between(host.start, device.start) {

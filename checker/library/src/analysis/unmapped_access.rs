@@ -1,4 +1,5 @@
-//! A kernel's faults outside every block. It is lent the host's bytes for the place, so that it can go on.
+//! Handles a kernel's faults outside every block. The worker gets temporary pages with the host's data for
+//! that address, so that the kernel can continue.
 
 use omptarget_notice::{Origin, Role};
 use omptarget_plugin::Fault;
@@ -10,16 +11,16 @@ use super::{Checker, Run};
 use crate::model::{Block, BlockLookup, Mapping, PageState, Purpose, host};
 use crate::report::{Finding, Kind};
 
-/// The most that is lent at once.
+/// The largest range of temporary pages that one fault maps.
 const CHUNK: usize = 1 << 20;
-/// After this many loans in one run, memory whose extent is unknown is lent in chunks too.
+/// After this many temporary ranges in one run, memory of unknown size is mapped in whole chunks too.
 const MANY_TEMPORARIES: usize = 16;
 /// How much of each mapping is searched for the pointer that a kernel has followed.
 const SEARCHED: usize = 256 << 10;
-/// How far after a pointer, and how far before it, an access through it is looked for.
+/// An access is blamed on a pointer only if it is at most this far after it, or before it.
 const REACH_AFTER: usize = 1 << 30;
 const REACH_BEFORE: usize = PAGE;
-/// Smaller values are numbers.
+/// Smaller values are taken to be numbers and not pointers.
 const LOWEST: usize = 1 << 22;
 const POINTER: usize = size_of::<usize>();
 
@@ -28,7 +29,7 @@ const POINTER: usize = size_of::<usize>();
 struct SuspectPointer {
     value: usize,
     origin: Origin,
-    /// Where it is in a mapped variable, if it is not the variable itself.
+    /// The pointer's offset in a mapped variable. `None` if the variable is the pointer itself.
     offset: Option<usize>,
 }
 
@@ -71,7 +72,7 @@ impl Checker {
         Ok(())
     }
 
-    /// Without a witness, it has been found after the kernel, by what it wrote.
+    /// `pending` is `None` if the overrun was found after the kernel, from a changed redzone.
     pub(super) fn report_overrun(
         &mut self,
         run: &mut Run,
@@ -157,7 +158,7 @@ impl Checker {
         });
         let is_allowed = self.is_unified || self.pinned.iter().any(|pinned| pinned.contains(address));
         if !is_allowed || found.is_none() {
-            // A pointer that an earlier mistake has brought in would only mislead.
+            // After an earlier mistake the pointer may be garbage, and a report would mislead.
             let suspect = self.find_suspect(run, address, heap);
             if run.findings.is_empty() || found.is_some() && suspect.is_some() {
                 self.report_unmapped(run, pending, suspect, heap);
@@ -222,7 +223,7 @@ impl Checker {
         });
     }
 
-    /// What the kernel has used, and the fix.
+    /// Describes what the kernel accessed, and the fix.
     fn describe_unmapped(
         &self,
         access: Access,
@@ -270,7 +271,8 @@ impl Checker {
         }
     }
 
-    /// Takes the loans back. `returned` has what the kernel left in those of `Run::pages_to_write_back`.
+    /// Removes the temporary pages, and copies the kernel's writes to the host. `returned` has the final
+    /// contents of `Run::pages_to_write_back`.
     pub fn release_temporary_pages(&mut self, run: Run, returned: Vec<Vec<u8>>) {
         self.arena.changes.extend(run.temporaries.values().map(|temporary| Change::Remove(temporary.pages)));
         let originals = run
@@ -282,7 +284,7 @@ impl Checker {
             self.pairs
                 .overlapping(pages)
                 .for_each(|pair| pair.watch.transition(pages, PageState::PROTECTED, PageState::Written));
-            // Only the changed bytes, since the host may have gone on with their neighbours.
+            // Write only the changed bytes, because the host may have changed their neighbours meanwhile.
             let is_changed: Vec<_> =
                 original.iter().zip(&now).map(|(original, now)| original != now).collect();
             let mut offset = 0;

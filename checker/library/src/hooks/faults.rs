@@ -11,7 +11,7 @@ use crate::analysis::{self, CheckerGuard, Handling};
 
 const SEGV_ACCERR: c_int = 2;
 
-/// The program's alternate stack may have room for little more than the signal's frame.
+/// A stack for the handlers. The program's alternate stack may hold little more than the signal frame.
 #[repr(align(16))]
 struct Stack([u8; 1 << 20]);
 
@@ -29,7 +29,7 @@ unsafe extern "C" fn call_on(
     top: usize,
 ) {
     naked_asm!(
-        // The frame is described so that the faulting code can be found by unwinding.
+        // The CFI directives let the unwinder find the faulting code.
         ".cfi_startproc",
         "push rbp",
         ".cfi_def_cfa_offset 16",
@@ -50,7 +50,8 @@ fn on_spare_stack(mut guard: CheckerGuard, mut act: impl FnMut(&mut CheckerGuard
         act();
     }
     let mut act: &mut dyn FnMut() = &mut || act(&mut guard);
-    // SAFETY: the lock is held, and with it every signal is blocked that could reuse the alternate stack.
+    // SAFETY: this thread holds the lock, which also blocks every signal that could reuse the alternate
+    // stack.
     unsafe { call_on(&mut act, enter, (&raw mut SPARE.0) as usize + size_of::<Stack>()) }
 }
 

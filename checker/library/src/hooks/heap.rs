@@ -1,5 +1,5 @@
-//! Gives each heap block of a page or more pages of its own, so that all of it can be watched, and ends
-//! the watch when it is freed.
+//! Puts each heap block of a page or more on its own pages, so that all of it can be watched. Freeing the
+//! block ends the watch.
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::ffi::{c_int, c_void};
@@ -13,10 +13,10 @@ use crate::model::host;
 
 type Block = *mut c_void;
 
-/// From this size on, dropping a block's pages is a cheaper way to zeros than writing them.
+/// From this size on, `MADV_DONTNEED` zeroes a block faster than writing to it.
 const LAZILY_ZEROED: usize = 128 << 10;
 
-/// The checker's own memory, which must not come through the functions below.
+/// The checker's own allocations must bypass the replacements below.
 struct GlibcAllocator;
 
 #[global_allocator]
@@ -47,7 +47,7 @@ unsafe impl GlobalAlloc for GlibcAllocator {
     }
 }
 
-/// `None` if the block is small, or there is no room for it in this form.
+/// `None` if the block is smaller than a page, or the page-aligned allocation fails.
 fn on_own_pages(alignment: usize, size: usize) -> Option<Block> {
     let padded =
         size.checked_next_multiple_of(PAGE).filter(|_| size >= PAGE && alignment.is_power_of_two())?;
@@ -68,7 +68,7 @@ unsafe fn next_posix_memalign(block: *mut Block, alignment: usize, size: usize) 
 /// # Safety
 /// `block` is null or allocated.
 unsafe fn release(block: Block) {
-    // SAFETY: the caller's promise.
+    // SAFETY: `malloc_usable_size` accepts null and allocated blocks.
     let bytes = Span::sized(block as usize, unsafe { libc::malloc_usable_size(block) });
     if bytes.size() >= PAGE {
         host::memory().remove(bytes.start);
@@ -84,13 +84,13 @@ extern "C" fn malloc(size: usize) -> Block {
 
 #[unsafe(no_mangle)]
 extern "C" fn calloc(count: usize, size: usize) -> Block {
-    /// Before glibc 2.34 `dlsym` calls this function, and makes do without the memory.
+    /// Before glibc 2.34, `dlsym` itself calls `calloc`. It still works if that call returns null.
     static IS_LOOKING_UP: AtomicBool = AtomicBool::new(false);
     static IS_KNOWN: AtomicBool = AtomicBool::new(false);
     if !IS_KNOWN.load(Ordering::Relaxed) && IS_LOOKING_UP.swap(true, Ordering::Relaxed) {
         return ptr::null_mut();
     }
-    // SAFETY: the original's contract. A new block is this function's to clear.
+    // SAFETY: the original's contract. Nothing else uses the new block while it is cleared.
     unsafe {
         let original = next!(calloc: extern "C" fn(usize, usize) -> Block);
         IS_KNOWN.store(true, Ordering::Relaxed);
@@ -126,7 +126,7 @@ macro_rules! aligned {
 }
 aligned!(aligned_alloc memalign);
 
-/// A block that grows is left where the allocator likes it, since moving it each time could take for ever.
+/// A growing block does not get its own pages, because moving it on every call could be very slow.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn realloc(block: Block, size: usize) -> Block {
     // SAFETY: the original's contract.

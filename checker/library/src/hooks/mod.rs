@@ -1,6 +1,6 @@
-//! The functions of libc that the checker replaces, so that protected pages change nothing for the program.
+//! Replaces functions of libc, so that the program behaves the same although its pages are protected.
 //!
-//! All have the contract of their originals, which they end in.
+//! Each replacement has the contract of the original function, and calls it in the end.
 
 mod faults;
 mod heap;
@@ -18,7 +18,7 @@ pub use self::process::activate;
 use crate::analysis;
 use crate::model::host;
 
-/// A quick test, with no lock, of whether the checker may have closed these bytes to the program.
+/// Whether the checker may have protected these bytes. It is fast and takes no lock.
 fn may_be_protected(bytes: Span) -> bool {
     ARENA.meets(bytes) || host::may_be_mapped(bytes)
 }
@@ -32,7 +32,7 @@ fn forget(bytes: Span) {
     }
 }
 
-/// Looks a function up, unless that has been done. 0 if there is none.
+/// Looks a function up once, and caches its address in `found`. Returns 0 if there is no such function.
 fn look_up(name: &str, found: &AtomicUsize) -> usize {
     if found.load(Ordering::Relaxed) == 0 {
         // SAFETY: the name ends in a zero.
@@ -42,9 +42,9 @@ fn look_up(name: &str, found: &AtomicUsize) -> usize {
     found.load(Ordering::Relaxed)
 }
 
-/// The function of this name that the checker hides, as that type.
+/// The original function that the checker replaces, cast to the given type.
 ///
-/// It is looked up when the library is loaded at the latest, since a signal handler cannot do that.
+/// A signal handler cannot call `dlsym`, so the lookup happens no later than when this library is loaded.
 macro_rules! next {
     ($name:ident: $signature:ty) => {{
         static FOUND: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
@@ -60,11 +60,11 @@ macro_rules! next {
 }
 use next;
 
-/// Every parameter and result of a wrapped function travels as one integer register, so one type serves for all.
+/// Every parameter and result of a wrapped function is passed in one integer register, so one type fits all.
 type Word = usize;
 type Original = unsafe extern "C" fn(Word, Word, Word, Word, Word, Word) -> Word;
 
-/// Replaces each named function by `wrapper(what, original)`, where `what` is made of its parameters.
+/// Replaces each named function by `wrapper(what, original)`. `what` is computed from the parameters.
 macro_rules! wrap {
     ($wrapper:ident($a:ident $b:ident $c:ident $d:ident $e:ident $f:ident):
      $($what:expr => $($name:ident)*;)*) => {$($(

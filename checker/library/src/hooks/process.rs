@@ -1,4 +1,4 @@
-//! The start of the process, a `fork`, and the end, at which errors change the exit status.
+//! Process start, `fork` and exit. At exit, errors change the exit status.
 
 use std::cell::Cell;
 use std::ffi::c_int;
@@ -12,10 +12,11 @@ use crate::analysis;
 use crate::model::host;
 use crate::worker::{self, Fork};
 
-/// For a program with errors that would itself have given 0. The sanitizers use it too.
+/// Replaces exit status 0 if errors were found. The sanitizers use this number too.
 const ERRORS_FOUND: c_int = 66;
 
-/// The process that has yet to finish its report. A child of `vfork` shares this memory.
+/// The id of the process that must still finish the report. A flag would not do, because a child of `vfork`
+/// shares this memory.
 static REPORTER: AtomicU32 = AtomicU32::new(0);
 
 type Locks = (Option<Fork>, MutexGuard<'static, host::Memory>);
@@ -29,7 +30,8 @@ unsafe extern "C" {
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn() = loaded;
 
-/// Handlers that are set this early run after the program's own and after every library's destructors.
+/// Exit handlers that are registered this early run last: after the program's, and after every library's
+/// destructors.
 extern "C" fn loaded() {
     worker::remember_start();
     // SAFETY: the library is never unloaded.
@@ -39,7 +41,7 @@ extern "C" fn loaded() {
     }
 }
 
-/// Called once the program turns out to offload.
+/// Called when the program is known to use offloading.
 pub fn activate() {
     REPORTER.store(process::id(), Ordering::Release);
     faults::install_handlers();
@@ -57,7 +59,7 @@ extern "C" fn after_fork_in_child() {
     if let Some((Some(fork), memory)) = ACROSS_FORK.take().map(ManuallyDrop::into_inner) {
         drop(memory);
         REPORTER.store(process::id(), Ordering::Release);
-        // Its device memory would otherwise be the parent's.
+        // The child must not go on, because it would share device memory with its parent.
         if let Err(error) = fork.inherit() {
             eprintln!("omptarget: error: the checker cannot give a forked child devices of its own: {error}");
             _exit(1);
@@ -65,7 +67,7 @@ extern "C" fn after_fork_in_child() {
     }
 }
 
-/// The status that the process is to end with.
+/// Finishes the report, and returns the exit status to use.
 fn finish(status: c_int) -> c_int {
     let is_due = REPORTER.compare_exchange(process::id(), 0, Ordering::AcqRel, Ordering::Acquire).is_ok();
     let errors = is_due.then(analysis::lock).flatten().map_or(0, |mut checker| checker.finish(status != 0));
@@ -75,11 +77,11 @@ fn finish(status: c_int) -> c_int {
 extern "C" fn exiting(status: c_int, _: usize) {
     if REPORTER.load(Ordering::Acquire) == process::id() {
         worker::shut_down();
-        // SAFETY: the stream is valid. The program's output then comes before the advice.
+        // SAFETY: the stream is valid. Flushing puts the program's output before the advice.
         unsafe { libc::fflush(worker::stdout) };
         let own = finish(status);
         if own != status {
-            // SAFETY: glibc lets a handler call it again, and goes on with the handlers that are left.
+            // SAFETY: glibc allows `exit` in an exit handler, and then runs the remaining handlers.
             unsafe { libc::exit(own) };
         }
     }
@@ -94,5 +96,5 @@ macro_rules! exit_at_once {
         }
     )*};
 }
-// `quick_exit` ends in a call within libc, which does not come here.
+// `quick_exit` needs its own hook, because it calls `_exit` inside libc, where ours is not used.
 exit_at_once!(_exit _Exit quick_exit);

@@ -1,4 +1,5 @@
-//! Keeps SIGSEGV and SIGTRAP for the checker, while the program seems to have them.
+//! Reserves SIGSEGV and SIGTRAP for the checker. The program can still set handlers for them, and gets the
+//! signals that are its own.
 
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,7 +15,7 @@ pub type Handler = extern "C" fn(c_int, &mut siginfo_t, &mut ucontext_t);
 const RESERVED: [c_int; 2] = [libc::SIGSEGV, libc::SIGTRAP];
 
 static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
-/// What the program has asked for.
+/// The actions that the program has set for the reserved signals.
 // SAFETY: all zeros is the default action.
 static ACTIONS: Mutex<[libc::sigaction; 2]> = Mutex::new(unsafe { mem::zeroed() });
 
@@ -27,7 +28,7 @@ unsafe fn next_sigaction(signal: c_int, new: *const libc::sigaction, old: *mut l
     }
 }
 
-/// The handlers are for the signals of `RESERVED`.
+/// `handlers` is in the order of `RESERVED`.
 pub fn install(handlers: [Handler; 2]) {
     let mut actions = ACTIONS.lock().unwrap_or_else(PoisonError::into_inner);
     for ((signal, handler), old) in RESERVED.into_iter().zip(handlers).zip(&mut *actions) {
@@ -45,7 +46,7 @@ pub fn install(handlers: [Handler; 2]) {
     IS_INSTALLED.store(true, Ordering::Release);
 }
 
-/// Gives the program's action for a kept signal, and sets it to `new`.
+/// Returns the program's action for a reserved signal, and replaces it with the result of `new`, if any.
 fn exchange(
     signal: c_int,
     new: impl FnOnce(&libc::sigaction) -> Option<libc::sigaction>,
@@ -58,7 +59,7 @@ fn exchange(
     Some(mem::replace(action, new(action).unwrap_or(*action)))
 }
 
-/// Does with a signal what the program has asked for.
+/// Handles a signal with the action that the program has set.
 pub fn forward(signal: c_int, info: &mut siginfo_t, context: &mut ucontext_t) {
     // SAFETY: all zeros is the default action, and a handler has the type that its flags say.
     unsafe {
@@ -69,7 +70,7 @@ pub fn forward(signal: c_int, info: &mut siginfo_t, context: &mut ucontext_t) {
             libc::SIG_IGN if info.si_code <= libc::SI_USER => {}
             libc::SIG_DFL | libc::SIG_IGN => {
                 next_sigaction(signal, &mem::zeroed(), ptr::null_mut());
-                // A fault comes again by itself, and so leaves the right core dump.
+                // A real fault repeats when this handler returns, which gives the right core dump.
                 if signal != libc::SIGSEGV || info.si_code <= libc::SI_USER {
                     libc::raise(signal);
                 }

@@ -1,4 +1,5 @@
-//! Opens the buffers of system calls. On a protected page the kernel would fail with EFAULT, and not fault.
+//! Unprotects the buffers of system calls. On a protected page, a system call fails with EFAULT and raises no
+//! signal that the checker could handle.
 
 use std::ffi::{CStr, c_int, c_uint};
 use std::{ptr, slice};
@@ -12,13 +13,13 @@ use super::{Original, Word, may_be_protected, next, wrap};
 use crate::analysis::{self, Direction};
 
 const MAX_VECTORS: usize = libc::UIO_MAXIOV as usize;
-/// The structures of the older `ioctl` requests, whose numbers tell no size, are within this.
+/// Older `ioctl` request numbers encode no size. Their arguments fit in this many bytes.
 const OLD_IOCTL_SIZE: usize = 64;
 
 type Buffer = (Span, Direction);
 
 fn with_unprotected(buffers: impl IntoIterator<Item = Buffer>, call: impl FnOnce() -> Word) -> Word {
-    // A signal handler may have interrupted `malloc`.
+    // Avoid allocating: this may run in a signal handler that interrupted `malloc`.
     let mut unprotected = SmallVec::<[Span; 8]>::new();
     for (bytes, direction) in buffers {
         if bytes.start != 0
@@ -46,7 +47,7 @@ fn output(start: Word, size: Word) -> Buffer {
     (Span::sized(start, size), Direction::Writes)
 }
 
-/// Structures that the call fills in, or of which it reads only some members.
+/// Structures that the call fills in, or reads only in part.
 fn array<T>(start: Word, count: Word) -> Buffer {
     output(start, size_of::<T>() * count as c_uint as usize)
 }
@@ -56,10 +57,10 @@ fn one<T>(start: Word) -> Buffer {
 }
 
 /// # Safety
-/// Where the checker may have closed it, it is a C string.
+/// If `start` is in memory that the checker may have protected, it points to a C string.
 unsafe fn path(start: Word) -> Buffer {
     let is_of_interest = start != 0 && may_be_protected(Span::sized(start, 1));
-    // SAFETY: the caller's promise.
+    // SAFETY: memory that may be protected holds a C string at `start`.
     input(start, if is_of_interest { unsafe { CStr::from_ptr(start as _) }.count_bytes() + 1 } else { 0 })
 }
 
@@ -68,25 +69,25 @@ fn ioctl_argument(request: Word, start: Word) -> Buffer {
     output(start, size.max(OLD_IOCTL_SIZE))
 }
 
-/// The list, and the buffers that it names.
+/// An `iovec` array, and the buffers that it points to.
 ///
 /// # Safety
-/// There are that many `iovec`s, unless the kernel is going to refuse the count.
+/// `list` has `count` entries, unless the OS will reject that count.
 unsafe fn vectors(list: Word, count: Word, buffer: fn(Word, Word) -> Buffer) -> impl Iterator<Item = Buffer> {
     let count = Some(count as c_int as usize).filter(|&count| count <= MAX_VECTORS && list != 0);
-    // SAFETY: the caller's promise.
+    // SAFETY: `list` has `count` entries, since null and invalid counts are filtered out.
     let vectors =
         count.map_or(&[][..], |count| unsafe { slice::from_raw_parts(list as *const iovec, count) });
     let buffers = vectors.iter().map(move |vector| buffer(vector.iov_base as Word, vector.iov_len));
     [input(list, size_of_val(vectors))].into_iter().chain(buffers)
 }
 
-/// The header, and all that it names.
+/// A `msghdr`, and all the buffers that it points to.
 ///
 /// # Safety
-/// `start` is null, or has a valid header.
+/// `start` is null or points to a valid `msghdr`.
 unsafe fn message(start: Word, buffer: fn(Word, Word) -> Buffer) -> impl Iterator<Item = Buffer> {
-    // SAFETY: the caller's promise.
+    // SAFETY: `start` is null or points to a valid `msghdr`.
     let header = unsafe { (start as *const msghdr).as_ref() };
     header.into_iter().flat_map(move |header| {
         let name = output(header.msg_name as Word, header.msg_namelen as Word);
@@ -128,7 +129,8 @@ wrap! { with_unprotected(a b c d e f):
     [ioctl_argument(b, c)] => ioctl;
 }
 
-/// As `wrap!`, for the waits that take a signal mask, under which the program's handlers then run.
+/// Like `wrap!`, for the wait functions that take a signal mask. The program's handlers run under that mask,
+/// so it must not block the checker's signals.
 macro_rules! wrap_masked {
     (($a:ident $b:ident $c:ident $d:ident $e:ident $f:ident): $($mask:ident, $buffers:expr => $name:ident;)*) => {$(
         #[unsafe(no_mangle)]
@@ -150,7 +152,7 @@ wrap_masked! { (a b c d e f):
     f, [] => pselect;
 }
 
-/// It has one parameter more than the others.
+/// `wrap!` does not fit here, because `syscall` has seven parameters.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn syscall(number: Word, a: Word, b: Word, c: Word, d: Word, e: Word, f: Word) -> Word {
     // SAFETY: the original's contract.

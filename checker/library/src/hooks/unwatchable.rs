@@ -1,4 +1,4 @@
-//! Leaves alone the memory that the program protects itself, or that libc uses after a call has returned.
+//! Stops watching memory that the program protects itself, or that libc still uses after a call returns.
 
 use omptarget_trap::{Paged, Span};
 
@@ -6,9 +6,9 @@ use super::{Word, forget, next, wrap};
 use crate::analysis;
 use crate::model::host;
 
-/// Never protects these bytes again, until they are freed.
+/// The checker will not protect these bytes again until they are freed.
 fn stop_watching(bytes: Span, call: impl FnOnce() -> Word) -> Word {
-    // The checker's own calls come with the lock held.
+    // If this thread holds the lock, the call is the checker's own.
     if !analysis::is_held() {
         host::memory().mark_unwatchable(bytes);
         forget(bytes.outer_pages());
@@ -19,7 +19,7 @@ fn stop_watching(bytes: Span, call: impl FnOnce() -> Word) -> Word {
 /// # Safety
 /// `request` is null or valid.
 unsafe fn aio_buffer(request: Word) -> Span {
-    // SAFETY: the caller's promise.
+    // SAFETY: `request` is null or points to an `aiocb`.
     let request = unsafe { (request as *const libc::aiocb).as_ref() };
     request.map(|request| Span::sized(request.aio_buf as usize, request.aio_nbytes)).unwrap_or_default()
 }

@@ -1,4 +1,4 @@
-//! Device addresses: the blocks that have them, those that had them, and which the worker can see.
+//! The device address space: live blocks, freed blocks, and which of them the worker has mapped.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
@@ -13,11 +13,11 @@ use omptarget_wire::{ARENA, Change};
 use super::storage::Storage;
 use super::{Block, Content, LaunchState, Purpose, Window};
 
-/// The empty addresses on each side of a block: wide, until there are many blocks.
+/// The size of the unmapped gap on each side of a block. It is wide until there are many blocks.
 const WIDE_GAP: usize = 64 << 20;
 const NARROW_GAP: usize = 64 << 10;
 const MANY_BLOCKS: usize = 4096;
-/// The kernel allows a process some 65,000 mappings.
+/// Linux allows a process about 65,000 memory mappings.
 const MAX_IN_WORKER: usize = 8192;
 /// How many freed blocks are remembered.
 const MAX_QUARANTINED: usize = 1 << 15;
@@ -28,23 +28,24 @@ pub struct FreedBlock {
     pub site: Origin,
 }
 
-/// Whose territory an address is in.
+/// The block whose reservation contains an address.
 pub enum BlockLookup<'a> {
     Live(&'a mut Block),
     Freed(&'a FreedBlock),
     Elsewhere,
 }
 
-/// A block's key is the start of its territory.
+/// A block's key is the start of its reservation.
 pub struct Arena {
     storage: Storage,
     next: usize,
     blocks: BTreeMap<usize, Block>,
     freed: BTreeMap<usize, FreedBlock>,
     quarantine: VecDeque<usize>,
-    /// The blocks that the worker has mapped, and their protection. Single pages of a closed one may be open.
+    /// The blocks that the worker has mapped, and their protection. Single pages of an inaccessible block may
+    /// be unprotected.
     in_worker: BTreeMap<usize, Protection>,
-    /// What the worker has yet to hear.
+    /// Changes that have not been sent to the worker yet.
     pub changes: Vec<Change>,
 }
 
@@ -72,7 +73,7 @@ impl Arena {
         self.blocks.values().try_for_each(|block| self.storage.copy(block.window, file))
     }
 
-    /// In a forked child, which has got that copy, as has its worker.
+    /// In a forked child: switches to `file`, the result of `copy_to`. The child's worker has that file too.
     pub fn move_to(&mut self, file: File) -> io::Result<()> {
         self.storage.move_to(file)?;
         for (key, protection) in &mut self.in_worker {
@@ -85,7 +86,7 @@ impl Arena {
         exposed.try_for_each(|block| unsafe { self.storage.mmap_in_program(block.window) })
     }
 
-    /// Addresses come round again only after all the others have been used.
+    /// An address is reused only after all the others have been used.
     fn find_room(&mut self, size: usize) -> Option<Span> {
         let mut laps = 0;
         while laps < 2 {
@@ -119,7 +120,8 @@ impl Arena {
         Some(self.add(device, reservation, window, bytes, purpose))
     }
 
-    /// Gives the program the block that has this address. False if there is none, it has it already, or it cannot.
+    /// Maps the block at this address into the program too. Returns false if there is no such block, it is
+    /// mapped already, or mapping fails.
     pub fn expose(&mut self, address: usize) -> bool {
         let Some((_, block)) = self.blocks.range_mut(..=address).next_back() else { return false };
         let is_hidden = ARENA.contains(address) && block.window.pages.contains(address) && !block.is_exposed;
@@ -132,12 +134,12 @@ impl Arena {
         true
     }
 
-    /// Whether a process could not map all the blocks apart.
+    /// Whether there are too many blocks to give each its own memory mapping.
     pub fn has_too_many_blocks(&self) -> bool {
         self.blocks.len() > MAX_IN_WORKER
     }
 
-    /// Makes a block of pages that the worker has already, and is about to move into the storage.
+    /// Creates a block for pages that the worker already has, and will next move into the storage file.
     pub fn adopt(&mut self, device: u32, pages: Span) -> Option<&mut Block> {
         let window = self.storage.take(pages)?;
         self.storage.clear(window);
@@ -172,7 +174,7 @@ impl Arena {
         self.blocks.entry(reservation.start).or_insert(block)
     }
 
-    /// The caller gives the window back, once it has no more use for the bytes.
+    /// The caller must `release` the window when it no longer needs the bytes.
     pub fn free(&mut self, key: usize, site: Origin) -> Option<Window> {
         let block = self.blocks.remove(&key)?;
         let (window, was_in_worker) = (block.window, self.in_worker.remove(&key).is_some());
@@ -206,7 +208,7 @@ impl Arena {
         }
     }
 
-    /// The live block in whose territory the address is.
+    /// The live block whose reservation contains the address.
     pub fn block(&mut self, address: usize) -> Option<&mut Block> {
         if let BlockLookup::Live(block) = self.look_up(address) { Some(block) } else { None }
     }
@@ -219,7 +221,7 @@ impl Arena {
         self.in_worker.keys().copied().collect()
     }
 
-    /// Has the worker map the block, with all its pages open or all closed.
+    /// Queues a change that maps the block in the worker, with the same protection on all pages.
     pub fn mmap_in_worker(&mut self, key: usize, protection: Protection) {
         if self.in_worker.len() >= MAX_IN_WORKER && !self.is_in_worker(key) {
             let hidden = self.in_worker.keys().copied().filter(|&key| ARENA.contains(key));

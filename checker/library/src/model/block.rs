@@ -1,4 +1,5 @@
-//! One allocation of device memory. It ends at the end of its pages, as nearly as its alignment allows.
+//! One allocation of device memory. It ends as close to a page boundary as its alignment allows, so that
+//! overruns fault.
 
 use omptarget_notice::Origin;
 use omptarget_trap::Span;
@@ -20,7 +21,7 @@ pub enum Purpose {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Content {
-    /// It still holds what an earlier block left. A copy may make the poison needless.
+    /// It still holds an earlier block's data. Poisoning is delayed, because a copy may overwrite all of it.
     Recycled,
     /// It is all poison, and certainly has never been written.
     Unwritten,
@@ -30,10 +31,10 @@ pub enum Content {
 }
 
 bitflags::bitflags! {
-    /// Why a block is closed to a kernel.
+    /// The reasons why a block is protected during a kernel.
     #[derive(Clone, Copy, Default)]
     pub struct Checks: u8 {
-        /// Its first or last page has bytes that are not its own.
+        /// Its first or last page has bytes outside the block.
         const REDZONE = 1;
         const POISON = 1 << 1;
         /// The host has newer bytes.
@@ -41,11 +42,11 @@ bitflags::bitflags! {
     }
 }
 
-/// How far the running kernel has got with a closed block.
+/// The state of a protected block during the current kernel.
 #[derive(Clone, Copy, Default)]
 pub struct LaunchState {
     pub checks: Checks,
-    /// Whether this launch is one of those that get a close look.
+    /// Whether this launch is checked in detail.
     pub is_sampled: bool,
     pub steps: u32,
     pub steps_of_first_thread: u32,
@@ -55,22 +56,22 @@ pub struct LaunchState {
 #[derive(Clone, Copy)]
 pub struct Block {
     pub device: u32,
-    /// Its pages, and the empty addresses on both sides that are taken to be its overruns.
+    /// Its pages, and the unmapped gaps on both sides. An access in a gap counts as an overrun of this block.
     pub reservation: Span,
     pub window: Window,
     pub bytes: Span,
     pub purpose: Purpose,
     pub content: Content,
     pub origin: Origin,
-    /// Added to a device address, it gives the host's.
+    /// Add this to a device address to get the host address.
     pub to_host: Option<usize>,
     pub launch_state: LaunchState,
-    /// The program has it at its device address too, and may write there unseen at any time.
+    /// It is also mapped in the program, which may write to it unseen at any time.
     pub is_exposed: bool,
 }
 
 impl Block {
-    /// The bytes of its pages before and after it.
+    /// The unused bytes of its pages: before the block, and after it.
     pub fn redzones(&self) -> [Span; 2] {
         let pages = self.window.pages;
         let has_any = matches!(self.purpose, Purpose::Map | Purpose::Explicit);
@@ -82,7 +83,7 @@ impl Block {
         self.redzones().into_iter().for_each(|redzone| poison::fill(self.window, redzone));
     }
 
-    /// Readies it for being read.
+    /// Call this before the block is read.
     pub fn ensure_poisoned(&mut self) {
         if self.content == Content::Recycled {
             poison::fill(self.window, self.bytes);
@@ -90,7 +91,7 @@ impl Block {
         }
     }
 
-    /// Readies it for a write to every byte of `span`.
+    /// Call this before every byte of `span` is written.
     pub fn expect_write(&mut self, span: Span) {
         if span == self.bytes {
             self.content = Content::Defined;

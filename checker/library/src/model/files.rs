@@ -1,4 +1,4 @@
-//! The checker's own descriptors, which the program must not run into.
+//! The checker's own file descriptors, which must not collide with the program's.
 
 use std::ffi::{CStr, c_int};
 use std::fs::File;
@@ -10,10 +10,10 @@ use rustix::io::fcntl_dupfd_cloexec;
 
 /// Well below the usual limit of 1024 descriptors.
 const HIGH: c_int = 700;
-/// For a process with a lower limit: past those that a shell redirects.
+/// The fallback if the limit is lower. It is above the numbers that a shell redirects.
 const LOW: c_int = 10;
 
-/// Moves a descriptor away from the low numbers, which programs expect to get, and `dup2` over.
+/// Programs expect to get the low descriptor numbers, and overwrite them with `dup2`.
 pub fn move_to_high_fd(descriptor: OwnedFd) -> io::Result<OwnedFd> {
     Ok(fcntl_dupfd_cloexec(&descriptor, HIGH).or_else(|_| fcntl_dupfd_cloexec(&descriptor, LOW))?)
 }

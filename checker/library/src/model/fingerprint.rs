@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 const LARGE: usize = 4 << 20;
 /// The sample is one page in this many.
 const STRIDE: usize = 64;
-/// It is trusted alone once it has been right this often, and never wrong.
+/// The sample alone is trusted after it was right this many times, and never wrong.
 const TRIALS: u32 = 4;
 
 #[derive(Default)]

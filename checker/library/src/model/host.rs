@@ -1,7 +1,7 @@
-//! Which of the host's pages can be protected without harm to anything but the variable on them.
+//! Finds the host pages that can be protected without affecting anything but one variable.
 //!
-//! Those are pages of large heap blocks and of the executable's variables. Stacks, and what the program
-//! has mapped by itself, are left alone.
+//! These are pages of large heap blocks and of the executable's static variables. Stacks and the program's
+//! own `mmap` regions are never protected.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,27 +9,27 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use omptarget_trap::{PAGE, Paged, Span};
 
-/// A program that never offloads would otherwise collect them without end.
+/// Without a limit, the list of unwatchable ranges would grow for ever in a program that never offloads.
 const MAX_EARLY_UNWATCHABLE: usize = 4096;
 
 /// A heap block of a page or more.
 #[derive(Clone, Copy)]
 struct HeapBlock {
     bytes: Span,
-    /// The rest of its last page is its own too.
+    /// It also owns the rest of its last page.
     is_padded: bool,
 }
 
 pub struct Memory {
     heap: BTreeMap<usize, HeapBlock>,
-    /// Where the program sets protections itself, or the kernel works behind its back.
+    /// Ranges that the program protects itself, or that the OS accesses asynchronously.
     unwatchable: Vec<Span>,
 }
 
 static MEMORY: Mutex<Memory> = Mutex::new(Memory { heap: BTreeMap::new(), unwatchable: Vec::new() });
-/// The executable's variables. Until it is set, nothing is protected.
+/// The range of the executable's static variables. Nothing is protected until this is set.
 static VARIABLES: OnceLock<Span> = OnceLock::new();
-/// For each page number, modulo their count, whether such a page has ever had a device copy.
+/// Whether a page has ever had a device copy. The index is the page number modulo the array's length.
 static HAS_BEEN_MAPPED: [AtomicBool; 1 << 20] = [const { AtomicBool::new(false) }; 1 << 20];
 
 pub fn memory() -> MutexGuard<'static, Memory> {
@@ -49,7 +49,7 @@ pub fn note_mapped(span: Span) {
     marks(span).for_each(|mark| mark.store(true, Ordering::Release));
 }
 
-/// A quick test that takes no lock, and errs only towards true.
+/// Fast and lock-free. It may give a false positive, but never a false negative.
 pub fn may_be_mapped(span: Span) -> bool {
     marks(span).any(|mark| mark.load(Ordering::Acquire))
 }
@@ -68,7 +68,7 @@ impl Memory {
         for start in blocks.map(|(&start, _)| start).collect::<Vec<_>>() {
             self.remove(start);
         }
-        // Before the variables are known, any place may be among them.
+        // Until `VARIABLES` is set, any range may be a static variable.
         let is_variable = VARIABLES
             .get()
             .map_or(self.unwatchable.len() < MAX_EARLY_UNWATCHABLE, |variables| variables.meets(span));

@@ -1,19 +1,19 @@
-//! The device copies that the runtime has told of.
+//! The device copies that the runtime has reported.
 
 use std::collections::BTreeMap;
 
 use omptarget_notice::{Cause, Origin};
 use omptarget_trap::Span;
 
-/// The latest copy of a mapping.
+/// The latest transfer of a mapping.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum LastTransfer {
     #[default]
     None,
     Uploaded,
-    /// The host has got results.
+    /// The host received new data.
     Downloaded,
-    /// The host has got what it had already.
+    /// The host received the data that it already had.
     DownloadedUnchanged,
 }
 
@@ -39,7 +39,7 @@ impl Mapping {
 #[derive(Default)]
 pub struct Mappings {
     by_address: BTreeMap<usize, Mapping>,
-    /// For each device, the host bytes of which it has a copy that is not private, by their start.
+    /// For each device, the host ranges that it has copies of, by start address. Private copies are left out.
     by_host: BTreeMap<u32, BTreeMap<usize, Span>>,
 }
 
@@ -64,7 +64,7 @@ impl Mappings {
         others.filter_map(|(_, spans)| spans.range(..host.end).next_back()).any(|(_, span)| span.meets(host))
     }
 
-    /// Those that have some of this device memory, the last one first.
+    /// The mappings that overlap `device`, highest address first.
     pub fn overlapping(&self, device: Span) -> impl Iterator<Item = &Mapping> {
         let earlier = self.by_address.range(..device.end).rev().map(|(_, mapping)| mapping);
         earlier.take_while(move |mapping| mapping.on_device().meets(device))
@@ -74,7 +74,7 @@ impl Mappings {
         self.by_address.values()
     }
 
-    /// The one by which `device` is the copy of `host`.
+    /// The mapping in which `device` is the copy of `host`.
     pub fn between(&mut self, host: Span, device: Span) -> Option<&mut Mapping> {
         let (address, mapping) = self.by_address.range_mut(..=device.start).next_back()?;
         let is_copy = mapping.host.covers(host) && host.start - mapping.host.start == device.start - address;

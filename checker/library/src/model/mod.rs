@@ -1,4 +1,4 @@
-//! What is known about device memory, host memory, and the pairs of copies between them.
+//! The checker's model of device memory, host memory, and the pairs of host and device copies.
 
 mod arena;
 mod block;

@@ -1,6 +1,7 @@
 //! A host variable and its device copy, and which of the two has newer bytes.
 //!
-//! A device's writes are not tracked. Where the host has not written, any difference is one of them.
+//! Device writes are not tracked. If the copies differ where the host has not written, the device wrote
+//! there.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,30 +14,32 @@ use super::{PageState, Watch, Window, poison};
 const POINTER: usize = size_of::<usize>();
 /// How many regions a finding names as the possible writers.
 const MAX_USERS: usize = 4;
-/// Comparing more pages than this is dear. Where it stays so, one kernel in `INTERVAL` gets it.
+/// Comparing more pages than this is slow. If that persists, they are compared before only one kernel in
+/// `INTERVAL`.
 const COSTLY_PAGES: usize = 256;
 const INTERVAL: u32 = 16;
 
-/// All spans are of host addresses.
+/// All spans are host addresses.
 pub struct Pair {
     pub watch: Watch,
     pub window: Window,
-    /// Added to a host address, it gives the device's.
+    /// Add this to a host address to get the device address.
     pub to_device: usize,
     pub origin: Origin,
-    /// Pointers, which rightly differ between the two.
+    /// The addresses of pointers, whose values legally differ between the two copies.
     pub pointers: BTreeSet<usize>,
-    /// The regions that were given it since it was last copied whole, latest last.
+    /// The regions that received the variable since its last full copy, latest last.
     pub users: Vec<Origin>,
-    /// The directive that has copied poison to the host, if one has.
+    /// The directive that copied poison to the host, if any.
     pub poison_copied_at: Option<Origin>,
-    /// The directive that has ended the mapping. The device copy is kept, since the host may yet miss it.
+    /// The directive that ended the mapping. The device copy is kept, to detect a later stale read on the
+    /// host.
     pub unmapped_at: Option<Origin>,
     /// The host's faults since the last kernel.
     pub faults: u32,
-    /// Kernels in a row, with no upload between them, before which there was much to compare.
+    /// How many kernels in a row needed a costly comparison. An upload resets it.
     pub costly_launches: u32,
-    /// As its block is.
+    /// The same as its block's `is_exposed`.
     pub is_exposed: bool,
     /// Whether any kernel has had it as an argument.
     is_an_argument: bool,
@@ -72,7 +75,8 @@ impl Pair {
         self.window.get(span.moved(self.to_device))
     }
 
-    /// What is never a kernel's argument is reached in other ways, and so by any of them.
+    /// Records a region that may have written the variable. If the variable has never been a kernel argument,
+    /// kernels reach it indirectly, so every region counts.
     pub fn note_user(&mut self, site: Origin, is_an_argument: bool) {
         if is_an_argument && !std::mem::replace(&mut self.is_an_argument, true) {
             self.users.clear();
@@ -85,15 +89,16 @@ impl Pair {
         self.users.push(site);
     }
 
-    /// Programs also put device addresses in a device copy by hand.
+    /// Attached pointers are not the only ones: programs also store device addresses in a device copy by
+    /// hand.
     fn is_pointer(&self, address: usize) -> bool {
         let word = self.on_device(Span::around(address, POINTER).clip(self.watch.bytes));
         self.pointers.range(address.saturating_sub(POINTER - 1)..=address).next().is_some()
             || word.try_into().is_ok_and(|word| ARENA.contains(usize::from_ne_bytes(word)))
     }
 
-    /// Whether the copies differ at some byte of `piece`, outside pointers, for which `counts` holds.
-    /// That gets the byte's index and what the host and the device have there.
+    /// Whether the copies differ at a byte of `piece` that is not in a pointer and for which `counts` is
+    /// true. `counts` gets the byte's index, its host value and its device value.
     fn differ(&self, piece: Span, host: &[u8], counts: impl Fn(usize, u8, u8) -> bool) -> bool {
         let device = self.on_device(piece);
         let mut bytes = host.iter().zip(device).enumerate();
@@ -109,7 +114,8 @@ impl Pair {
             let now = self.watch.now(piece).filter(|now| **now != *before);
             let address = piece.start.wrapping_add(self.to_device);
             let counts = |index: usize, host, device| {
-                // What has got into an exposed copy may have come after the host's change.
+                // The program can write to an exposed copy directly, and may have done so after it changed
+                // the host copy.
                 let may_be_later =
                     self.is_exposed && device != before[index] && device != poison::at(address + index);
                 host != before[index] && !may_be_later
@@ -171,8 +177,8 @@ impl Pair {
         }
     }
 
-    /// Whether to look for the host's changes before this kernel. Where that keeps being dear, only
-    /// some kernels get it, and each starts from the state before the previous one.
+    /// Whether to look for host changes before this kernel. If that stays costly, only some kernels are
+    /// checked, and only for changes since just before the previous kernel.
     pub fn is_due_for_comparing(&mut self) -> bool {
         self.costly_launches =
             if self.watch.snapshot_count() > COSTLY_PAGES { self.costly_launches + 1 } else { 0 };
@@ -185,7 +191,7 @@ impl Pair {
         false
     }
 
-    /// After something may have written to the device copy.
+    /// Call this after the device copy may have been written, so that the host's next access faults.
     pub fn revoke_host_access(&mut self) {
         self.faults = 0;
         self.watch.transition(self.watch.bytes, &[PageState::ReadOnly], PageState::NoAccess);
@@ -210,7 +216,7 @@ impl Pairs {
         earlier.take_while(move |pair| pair.watch.bytes.meets(span))
     }
 
-    /// The pair whose mapping still has its copy of this host address at that device address.
+    /// The pair that is still mapped, and maps address `host` to address `device`.
     pub fn between(&mut self, host: usize, device: usize) -> Option<&mut Pair> {
         let pair = self.overlapping(Span::sized(host, 1)).next();
         pair.filter(|pair| pair.unmapped_at.is_none() && host.wrapping_add(pair.to_device) == device)

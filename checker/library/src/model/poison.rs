@@ -1,12 +1,13 @@
-//! The pattern in device memory that nothing has written.
+//! The pattern that fills device memory until it is written.
 
 use omptarget_trap::Span;
 
 use super::Window;
 
-/// No byte is common in data. As a number of any type it is ordinary, and as a pointer impossible.
+/// None of these bytes is common in real data. The pattern is an ordinary value of any number type, and an
+/// invalid pointer.
 const PATTERN: [u8; 8] = [0xa7, 0x5d, 0xc9, 0xb3, 0x9b, 0x6d, 0xd5, 0xbe];
-/// In more bytes than this, random data would hold half of the pattern too often.
+/// In a larger object, random data would match half of the pattern too often.
 const SMALL: usize = 64 << 10;
 
 pub fn at(address: usize) -> u8 {
@@ -28,7 +29,7 @@ pub fn first_change(window: Window, span: Span) -> Option<usize> {
     bytes.filter(|&(&byte, address)| byte != at(address)).map(|(_, address)| address).next()
 }
 
-/// How many bytes of the pattern prove that a part of an object of this size was never written.
+/// The size of a lane: how many bytes must match the pattern to prove that they were never written.
 fn lane(object: Span) -> usize {
     if object.size() <= SMALL { PATTERN.len() / 2 } else { PATTERN.len() }
 }

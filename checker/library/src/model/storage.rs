@@ -1,6 +1,6 @@
 //! The bytes of device memory: a file that the program and the worker both map.
 //!
-//! Its pages are used again at once, at a new device address, while the old address stays empty.
+//! Freed pages are reused at once, but at a new device address. The old address stays unmapped.
 
 use std::collections::BTreeMap;
 
@@ -27,9 +27,9 @@ pub struct Window {
     view: usize,
 }
 
-/// Their callers hold the checker's lock, and keep no slice across a write to its bytes.
+/// Callers hold the checker's lock, and do not keep a slice while its bytes are written.
 impl Window {
-    /// Where the program has these bytes.
+    /// The address of these bytes in the program.
     pub fn address_of(self, span: Span) -> usize {
         if span.is_empty() {
             return self.view;
@@ -53,7 +53,7 @@ pub struct Storage {
     file: File,
     view: usize,
     used: usize,
-    /// By capacity, each free offset and how many bytes there still have memory.
+    /// The free slots by capacity. Each has its offset, and how many of its bytes are still backed by memory.
     free: BTreeMap<usize, Vec<(usize, usize)>>,
     cached: usize,
 }
@@ -62,7 +62,8 @@ pub struct Storage {
 /// Nothing that is replaced is still in use.
 unsafe fn map(file: &File, pages: Span, offset: usize, placement: Placement) -> io::Result<usize> {
     let source = Source::Shared { file: file.as_raw_fd(), offset, protection: Protection::ReadWrite };
-    // SAFETY: the caller's promise. A core dump would read every hole.
+    // SAFETY: the caller no longer uses what is replaced. Without `MADV_DONTDUMP`, a core dump would read
+    // every hole of the file.
     unsafe {
         memory::map(pages, source, placement)
             .inspect(|&start| _ = libc::madvise(start as _, pages.size(), libc::MADV_DONTDUMP))
@@ -71,7 +72,7 @@ unsafe fn map(file: &File, pages: Span, offset: usize, placement: Placement) -> 
 
 impl Storage {
     pub fn empty_file() -> io::Result<File> {
-        // Going past the limit would bring a signal, and not an error.
+        // Exceeding the limit would raise a signal instead of returning an error.
         if rustix::process::getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < SIZE as u64) {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
@@ -90,19 +91,20 @@ impl Storage {
         self.file.as_fd()
     }
 
-    /// Gives the program the window's pages at their device address too.
+    /// Also maps the window's pages into the program at their device address.
     ///
     /// # Safety
-    /// Nothing else is there.
+    /// Nothing else is mapped at that address.
     pub unsafe fn mmap_in_program(&self, window: Window) -> io::Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that nothing else is at these addresses.
         unsafe { map(&self.file, window.pages, window.offset, Placement::Replacing) }.map(drop)
     }
 
     /// Copies a window's bytes to the same place in another file. Holes stay holes.
     pub fn copy(&self, window: Window, other: &File) -> io::Result<()> {
         let mut rest = Span::sized(window.offset, window.pages.size());
-        // SAFETY: the descriptor is open. Without any more data the result is -1, and so beyond the window.
+        // SAFETY: the descriptor is open. If no data follows, the result is -1, which as a `usize` is past
+        // the window.
         let seek =
             |from: usize, what| unsafe { libc::lseek(self.file.as_raw_fd(), from as _, what) } as usize;
         while let Some(start) = Some(seek(rest.start, libc::SEEK_DATA)).filter(|&start| rest.contains(start))
@@ -117,7 +119,7 @@ impl Storage {
         Ok(())
     }
 
-    /// Goes on with a copy of the file.
+    /// Switches to a copy of the file.
     pub fn move_to(&mut self, file: File) -> io::Result<()> {
         // SAFETY: the view stays where it is, with the same bytes.
         unsafe { map(&file, Span::sized(self.view, SIZE), 0, Placement::Replacing) }.map(|_| self.file = file)

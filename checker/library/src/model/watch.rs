@@ -1,5 +1,5 @@
-//! The pages of one host variable. Each is either protected, so that a write is seen when it happens, or
-//! has a copy of its earlier bytes, so that a change is seen by comparing.
+//! Detects the host's writes to one variable. Each page is either protected, so that a write faults, or has a
+//! snapshot, so that a comparison finds the change.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -9,9 +9,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use omptarget_trap::memory::{self, Protection};
 use omptarget_trap::{PAGE, Paged, Span};
 
-/// Each watch splits a mapping of the kernel's, which allows a process some 65,000.
+/// Each watch splits a memory mapping, and Linux allows a process about 65,000 of them.
 const MAX_PROTECTING: usize = 4096;
-/// Copies of more than this would take too much memory.
+/// Larger snapshots would take too much memory.
 const MAX_UNWATCHED: usize = 1 << 30;
 
 static PROTECTING: AtomicUsize = AtomicUsize::new(0);
@@ -21,9 +21,9 @@ static UNPROTECT_COUNT: AtomicUsize = AtomicUsize::new(0);
 pub enum PageState {
     /// It can never be protected.
     Unwatched,
-    /// Open, since the host has written to it or may have.
+    /// Unprotected, because the host has written to it or may have.
     Written,
-    /// Open for a download that covers it.
+    /// Unprotected for a download that overwrites all of it.
     Filling,
     ReadOnly,
     /// The device may have newer bytes.
@@ -38,21 +38,21 @@ pub struct Watch {
     pub bytes: Span,
     watchable: Span,
     pages: Vec<PageState>,
-    /// For each page that is unwatched or written, its part of `bytes` when the device last had them.
+    /// The snapshots. For each unwatched or written page, the variable's bytes when the device last had them.
     before: BTreeMap<usize, Vec<u8>>,
-    /// Whether a page that is opened for writing is copied first.
+    /// Whether a page gets a snapshot before it is made writable.
     pub takes_snapshots: bool,
-    /// System calls are under way on these, so their pages stay open.
+    /// The buffers of system calls in progress. Their pages stay unprotected.
     pub busy: Vec<Span>,
 }
 
 impl Watch {
-    /// Grows whenever any page becomes more accessible.
+    /// A counter that grows whenever any page becomes more accessible.
     pub fn unprotect_count() -> usize {
         UNPROTECT_COUNT.load(Ordering::Acquire)
     }
 
-    /// `None` if the memory is not there.
+    /// `None` if the memory cannot be read, or its snapshots would be too large.
     pub fn new(bytes: Span, watchable: Span) -> Option<Self> {
         let has_too_many_watches = PROTECTING.load(Ordering::Relaxed) >= MAX_PROTECTING;
         let watchable = if has_too_many_watches { Span::default() } else { watchable };
@@ -95,20 +95,20 @@ impl Watch {
         runs
     }
 
-    /// The pages on which `span` has all that is the variable's.
+    /// The pages on which `span` covers all of the variable's bytes.
     pub fn covered_by(&self, span: Span) -> Span {
         let all = self.bytes.outer_pages();
         let start = if span.start <= self.bytes.start { all.start } else { span.start };
         Span::between(start, if span.end >= self.bytes.end { all.end } else { span.end }).inner_pages()
     }
 
-    /// Changes the state of those pages that `span` touches and that are in one of the states `from`.
+    /// Changes the pages that `span` touches to state `to`, if they are in one of the states `from`.
     pub fn transition(&mut self, span: Span, from: &[PageState], to: PageState) {
         for run in self.runs(span, from) {
             let is_busy =
                 to != PageState::Written && self.busy.iter().any(|busy| busy.outer_pages().meets(run));
             if (!is_busy || self.page(run.start) != PageState::Written) && !self.set(run, to) {
-                // The process has too many mappings. Opening all of the pages makes fewer.
+                // The process has too many memory mappings. Unprotecting the whole variable merges some.
                 self.set(self.watchable, PageState::Written);
                 return;
             }
@@ -143,7 +143,7 @@ impl Watch {
         true
     }
 
-    /// The bytes of a part of one page. `None` if it is closed, or no longer there.
+    /// The current bytes of a part of one page. `None` if the page is inaccessible or unmapped.
     pub fn now(&self, piece: Span) -> Option<Cow<'_, [u8]>> {
         match self.page(piece.start) {
             PageState::NoAccess => None,
@@ -153,7 +153,7 @@ impl Watch {
         }
     }
 
-    /// The parts of `span` whose earlier bytes are kept, with those bytes.
+    /// The parts of `span` that have a snapshot, each with the snapshot's bytes.
     pub fn snapshots(&self, span: Span) -> impl Iterator<Item = (Span, &[u8])> {
         self.before.range(span.start / PAGE * PAGE..span.end).filter_map(move |(&start, bytes)| {
             let piece = Span::sized(start, bytes.len()).clip(span);
@@ -165,7 +165,7 @@ impl Watch {
         self.before.len()
     }
 
-    /// Takes what the host has in `span` as known to the device.
+    /// Updates the snapshots in `span`, so that the host's changes there no longer count as newer.
     pub fn mark_synced(&mut self, span: Span) {
         for piece in self.snapshots(span).map(|(piece, _)| piece).collect::<Vec<_>>() {
             if let Some(now) = self.now(piece).map(Cow::into_owned) {
@@ -174,7 +174,7 @@ impl Watch {
         }
     }
 
-    /// Sets the earlier bytes of a part of one page that has them.
+    /// Overwrites a part of one page's snapshot, if the page has one.
     pub fn set_snapshot(&mut self, piece: Span, bytes: &[u8]) {
         if let Some((start, before)) =
             self.before.range_mut(piece.start / PAGE * PAGE..=piece.start).next_back()
@@ -197,6 +197,6 @@ impl Drop for Watch {
 /// # Safety
 /// The bytes can be read.
 unsafe fn at<'a>(span: Span) -> &'a [u8] {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees that the bytes are readable.
     unsafe { slice::from_raw_parts(span.start as _, span.size()) }
 }

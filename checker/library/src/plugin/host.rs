@@ -1,4 +1,4 @@
-//! The program's own copy of the host plugin, which says what devices there are, and makes the copies.
+//! The host plugin as loaded in the program. It lists the devices and performs the copies.
 
 use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
@@ -32,7 +32,7 @@ pub fn start() -> Result<&'static Host, Box<Fault>> {
     Ok(HOST.get_or_init(|| Host { memory: host.describe(0).memory, ..host }))
 }
 
-/// It has started.
+/// Call this only after `start`.
 pub fn get() -> &'static Host {
     HOST.wait()
 }
@@ -47,7 +47,7 @@ impl Host {
 
     pub fn check_image(&self, device: u32, image: &[u8]) -> Result<(), Box<Fault>> {
         let check = self.table.check_image.expect("no plugin lacks it");
-        // SAFETY: there are that many bytes.
+        // SAFETY: the pointer and the length come from one slice.
         unsafe { Fault::catch(|fault| check(device, image.as_ptr(), image.len(), fault)) }
     }
 }
@@ -62,6 +62,6 @@ pub unsafe fn copy(copy: &StridedCopy) {
         }
         _ => Op::Strided { route, copy },
     };
-    // SAFETY: the caller's promise. That plugin's copies need no open device.
+    // SAFETY: the caller guarantees both sides. The host plugin can copy without an open device.
     unsafe { Fault::catch(|fault| submit(0, &op, 1, fault)) }.expect("a copy in memory cannot fail");
 }

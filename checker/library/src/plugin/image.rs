@@ -36,13 +36,13 @@ impl WorkerImage {
         Self { device, bytes: bytes.into(), loaded: Mutex::new(None) }
     }
 
-    /// Loads it, unless that has been done.
+    /// Loads the image on first use.
     pub fn handle(&self) -> Result<usize, Box<Fault>> {
         let known = self.loaded().map(|loaded| loaded.handle);
         known.map_or_else(|| self.load(worker::without_unused_libraries(&self.bytes)), Ok)
     }
 
-    /// Racing threads can wait here, since the loading is done in another process.
+    /// Holding the mutex while loading is safe, because the loading happens in another process.
     fn load(&self, image: Vec<u8>) -> Result<usize, Box<Fault>> {
         let slot = &mut *self.loaded();
         let load = || address(Request::Load { device: self.device, image });
@@ -80,7 +80,7 @@ impl Drop for WorkerImage {
     }
 }
 
-/// Makes the pages of an image's variables a block like any other.
+/// Turns the pages of an image's variables into an ordinary block.
 fn share_variables(device: u32, address: usize) -> Result<Span, Box<Fault>> {
     let pages = match worker::call(Request::Locate(address))? {
         Outcome::Pages(pages) if pages.is_empty() => return Ok(pages),

@@ -1,4 +1,4 @@
-//! The checker as a device plugin: the host plugin's devices, in another address space.
+//! The checker as a device plugin. It offers the host plugin's devices, but runs them in another process.
 
 mod host;
 mod image;
@@ -34,7 +34,8 @@ impl Plugin for Checked {
         DeviceInfo { capabilities: 0, ..host::get().describe(device) }
     }
 
-    /// This comes before the image's library maps anything, which is when its needs have to be known.
+    /// The image's alignment must be known before its library maps any data, and this call comes early
+    /// enough.
     fn check_image(device: u32, image: &[u8]) -> Result<(), Box<Fault>> {
         host::get().check_image(device, image)?;
         if device == 0 {

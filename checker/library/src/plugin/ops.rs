@@ -1,4 +1,4 @@
-//! Carries out the operations of a batch: copies here where it can, and all else in the worker.
+//! Executes the operations of a batch. Copies run in the program where possible, and the rest in the worker.
 
 use std::slice;
 
@@ -12,14 +12,14 @@ use crate::analysis::{self, CopyStatus};
 use crate::worker::{self, unexpected};
 
 /// # Safety
-/// What `op` points to on the host is valid.
+/// The host memory that `op` points to is valid.
 pub unsafe fn perform(device: u32, op: &Op) -> Result<(), Box<Fault>> {
     match *op {
         Op::Copy { route, destination, source, size } => {
-            // SAFETY: the caller's promise.
+            // SAFETY: the host side of the copy is valid.
             unsafe { copy(route, &StridedCopy::contiguous(destination, source, size)) }
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: `section` and the host memory that it describes are valid.
         Op::Strided { route, copy: section } => unsafe { copy(route, &*section) },
         Op::Store { address, value } => match analysis::with(|checker| checker.store(address, value))? {
             CopyStatus::Done => Ok(()),
@@ -32,7 +32,7 @@ pub unsafe fn perform(device: u32, op: &Op) -> Result<(), Box<Fault>> {
             }
         }
         Op::Run(launch) => {
-            // SAFETY: the caller's promise.
+            // SAFETY: `launch` points to a valid `Launch`.
             let Launch { kernel: handle, arguments, argument_count, convention, geometry } =
                 unsafe { *launch };
             // SAFETY: a launch has that many arguments.
@@ -52,7 +52,7 @@ fn write_in_worker(address: usize, bytes: Vec<u8>) -> Result<(), Box<Fault>> {
 /// The host's side of the section is valid.
 unsafe fn copy(route: Route, section: &StridedCopy) -> Result<(), Box<Fault>> {
     let size = section.run;
-    // SAFETY: the caller's promise.
+    // SAFETY: the host side of the section is valid, and so is the staging buffer.
     unsafe {
         let status = match route {
             _ if size == 0 => CopyStatus::Done,

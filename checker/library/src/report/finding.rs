@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::SourceLine;
 
-/// The errors, and from `DroppedWrites` on the advice, in the order in which that is given.
+/// The kinds before `DroppedWrites` are errors. The others are advice, which is printed in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     UnmappedAccess,
@@ -55,7 +55,7 @@ pub struct Finding {
     pub mapped: Option<SourceLine>,
     pub unmapped: Option<SourceLine>,
     pub count: u64,
-    /// What advice would save.
+    /// The bytes that following the advice would save.
     pub bytes: Option<u64>,
 }
 

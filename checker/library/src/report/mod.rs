@@ -1,4 +1,4 @@
-//! The findings, on standard error and as JSON. Each place gets one, however often it happens.
+//! Writes the findings to standard error and as JSON. A repeated finding is counted, and not written again.
 
 mod finding;
 mod source_line;
@@ -25,14 +25,15 @@ pub struct Report {
     numbers: BTreeMap<Key, usize>,
     notes: Vec<String>,
     json: Option<File>,
-    /// The JSON goes to something that cannot be rewritten, and so only at the end.
+    /// The JSON file cannot be rewritten, as with a pipe, so it is written only at the end.
     is_streamed: bool,
 }
 
-/// Writes in one piece, and takes no lock.
+/// Uses a single `write`, and takes no lock.
 fn print(text: impl Display) {
     let text = format!("omptarget: {text}\n");
-    // SAFETY: there are that many bytes. With standard error gone there is nobody to tell.
+    // SAFETY: the pointer and the length come from one string. A failure is ignored, because there is nowhere
+    // to report it.
     unsafe { libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len()) };
 }
 
@@ -44,7 +45,7 @@ impl Report {
         self.save();
     }
 
-    /// Counts one more of a finding, if there is one already.
+    /// If this finding exists already, counts it again and returns true.
     pub fn repeat(&mut self, key: Key) -> bool {
         let Some(&number) = self.numbers.get(&key) else { return false };
         self.findings[number].count += 1;
@@ -56,12 +57,12 @@ impl Report {
             print(&finding);
             self.numbers.insert(key, self.findings.len());
             self.findings.push(finding);
-            // The program may not live to its end.
+            // Save now, because the program may crash later.
             self.save();
         }
     }
 
-    /// Says once what is not checked.
+    /// Tells the user, once, about something that is not checked.
     pub fn note(&mut self, text: &str) {
         if !self.notes.iter().any(|note| note == text) {
             print(format_args!("note: {text}"));
@@ -93,7 +94,7 @@ impl Report {
             "findings": findings.collect::<Vec<_>>(),
             "notes": self.notes,
         });
-        // A stream gets here once, and needs neither.
+        // This fails on a stream, which is written only once and so does not need it.
         let _ = file.set_len(0).and_then(|()| file.rewind());
         if let Err(error) = file.write_all(format!("{all:#}\n").as_bytes()) {
             print(format_args!("warning: cannot write the findings: {error}"));

@@ -1,4 +1,4 @@
-//! Places in the source, and the one that a fault is at.
+//! Source locations, and how to find the one for a fault.
 
 use std::ffi::CString;
 use std::path::Path;
@@ -9,7 +9,7 @@ use addr2line::gimli::{Dwarf, EndianSlice, LittleEndian, SectionId};
 use omptarget_plugin::elf::Elf;
 use omptarget_trap::Frame;
 
-/// The most of a source line that is quoted.
+/// How many characters of a source line are quoted.
 const WIDTH: usize = 100;
 
 #[derive(Clone)]
@@ -19,7 +19,7 @@ pub struct SourceLine {
 }
 
 impl SourceLine {
-    /// The innermost place that is in the program's own source, and not in a system header.
+    /// The innermost location in the program's own source, skipping system headers.
     pub fn of_fault(frames: &[Frame]) -> Option<Self> {
         let is_own = |line: &Self| {
             !["/include/c++/", "/usr/include/", "/lib/clang/"]
@@ -31,12 +31,12 @@ impl SourceLine {
         frames.iter().filter(|frame| !is_runtime(frame)).filter_map(inlined_at).flatten().find(is_own)
     }
 
-    /// As ` at FILE:LINE`, or nothing.
+    /// Returns ` at FILE:LINE`, or an empty string.
     pub fn at(line: Option<&Self>) -> String {
         line.map_or_else(String::new, |line| format!(" at {line}"))
     }
 
-    /// The code there, without a comment at its end.
+    /// The code on this line, without a trailing comment.
     pub(super) fn text(&self) -> Option<String> {
         let file = self.file.as_ref().filter(|file| Path::new(file).is_file())?;
         let source = fs::read_to_string(file).ok()?;
@@ -54,7 +54,7 @@ impl fmt::Display for SourceLine {
     }
 }
 
-/// The frame's line, and those at which its code was inlined.
+/// The frame's line, and the lines of the calls through which it was inlined.
 fn inlined_at(frame: &Frame) -> Option<Vec<SourceLine>> {
     let file = fs::read(&frame.file).ok()?;
     let elf = Elf::parse(&file).ok()?;

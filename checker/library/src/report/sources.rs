@@ -1,4 +1,4 @@
-//! What the compiler has told about directives and their list items.
+//! The names and source locations that the compiler recorded for directives and list items.
 
 use std::collections::BTreeMap;
 
@@ -10,18 +10,19 @@ use super::SourceLine;
 struct Source {
     line: Option<SourceLine>,
     variable: Option<String>,
-    /// Those of the directive's call, where only the debug information can tell its place.
+    /// The stack trace of the call, if only debug information can give its location.
     callers: Option<Vec<Frame>>,
 }
 
 #[derive(Default)]
 pub struct Sources {
     known: BTreeMap<Origin, Source>,
-    /// The calls of routines, which the compiler tells nothing of. Their numbers count down from the top.
+    /// Calls of OpenMP routines, for which the compiler records nothing. They are numbered down from
+    /// `u32::MAX`.
     calls: BTreeMap<Vec<Frame>, Origin>,
 }
 
-/// A `declare target` variable comes under its symbol's name.
+/// A `declare target` variable is reported under its mangled symbol name.
 fn demangled(name: &str) -> Option<String> {
     if name.starts_with("_Q") {
         return name.rsplit_once('E').map(|(_, variable)| variable.into());
@@ -43,7 +44,8 @@ impl Sources {
         self.known.insert(origin, Source { line, variable, callers: None });
     }
 
-    /// The calling thread is in the directive of these.
+    /// Saves this thread's stack trace for the origins that lack a file name. The thread must be in their
+    /// directive.
     pub fn record_callers(&mut self, origins: impl Iterator<Item = Origin>) {
         let mut frames = None;
         for origin in origins {
@@ -55,7 +57,7 @@ impl Sources {
         }
     }
 
-    /// The call of a routine that this thread is in.
+    /// The origin for the routine call that this thread is in.
     pub fn of_call(&mut self) -> Origin {
         let next = Origin(u32::MAX - self.calls.len() as u32);
         *self.calls.entry(callers(None)).or_insert_with_key(|callers| {
@@ -80,23 +82,23 @@ impl Sources {
         self.known.get(&origin)?.variable.clone()
     }
 
-    /// As ` at FILE:LINE`, or nothing.
+    /// Returns ` at FILE:LINE`, or an empty string.
     pub fn at(&self, origin: Origin) -> String {
         SourceLine::at(self.line(origin).as_ref())
     }
 
-    /// For a sentence.
+    /// Worded for use in a message.
     pub fn name(&self, origin: Origin) -> String {
         self.variable(origin).map_or_else(|| "an unnamed variable".into(), |name| format!("'{name}'"))
     }
 
-    /// For a sentence.
+    /// Worded for use in a message.
     pub fn device_copy_of(&self, origin: Origin) -> String {
         self.variable(origin)
             .map_or_else(|| "a block of device memory".into(), |name| format!("the device copy of '{name}'"))
     }
 
-    /// For a clause.
+    /// The variable as it is written in a suggested clause.
     pub fn item(&self, origin: Origin) -> String {
         self.variable(origin).unwrap_or_else(|| "...".into())
     }

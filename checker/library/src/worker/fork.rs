@@ -11,11 +11,11 @@ use super::{State, Worker, WorkerGuard};
 use crate::analysis::{self, CheckerGuard, Run};
 use crate::model::Storage;
 
-/// Keeps every other thread from the worker and the checker, across a `fork`.
+/// Locks the worker and the checker across a `fork`.
 pub struct Fork {
     checker: CheckerGuard,
     guard: WorkerGuard,
-    /// What the child is to have.
+    /// The child's worker and device memory.
     for_child: io::Result<(State, File)>,
 }
 
@@ -43,7 +43,7 @@ impl Fork {
         Some(Self { checker, guard, for_child })
     }
 
-    /// In the child. It reports only its own mistakes.
+    /// Call this in the child, which then reports only its own mistakes.
     pub fn inherit(mut self) -> io::Result<()> {
         self.checker.reset_after_fork();
         *self.guard = State::Ended;

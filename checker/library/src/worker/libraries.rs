@@ -1,4 +1,5 @@
-//! Which of the program's libraries the worker loads. Others might act when loaded, and so would act twice.
+//! Chooses which of the program's libraries the worker loads. Loading the others would run their constructors
+//! a second time.
 
 use std::ffi::CStr;
 use std::os::unix::ffi::OsStrExt;
@@ -7,7 +8,7 @@ use std::path::Path;
 use omptarget_plugin::elf::Elf;
 use omptarget_trap::modules;
 
-/// Images use these without always naming them.
+/// Images may use these libraries without listing them as dependencies.
 const RUNTIMES: [&str; 11] = [
     "ld-linux",
     "libc.",
@@ -32,7 +33,8 @@ pub fn is_runtime(file: &Path) -> bool {
     RUNTIMES.iter().any(|start| name.starts_with(start.as_bytes()))
 }
 
-/// An image is linked with all that its program is, such as MPI. This copy needs only what it imports from.
+/// An image is linked with all of its program's libraries, such as MPI. The returned copy depends only on
+/// those that it imports symbols from.
 pub fn without_unused_libraries(image: &[u8]) -> Vec<u8> {
     let mut copy = image.to_vec();
     let Ok(elf) = Elf::parse(image) else { return copy };

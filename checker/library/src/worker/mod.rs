@@ -1,4 +1,5 @@
-//! Calls on the worker, one at a time. Its faults go to the judge, and its output to the program's streams.
+//! Sends requests to the worker, one at a time. Its faults go to `analysis`, and its output to the program's
+//! streams.
 
 mod fork;
 mod libraries;
@@ -28,11 +29,11 @@ enum State {
     Unstarted,
     Running(Worker),
     Ended,
-    /// This thread has ended it, and is about to end the program.
+    /// This thread has shut the worker down, and is about to exit the program.
     ShutDown(libc::pthread_t),
 }
 
-/// The right to talk to the worker.
+/// Exclusive access to the worker.
 struct WorkerGuard(MutexGuard<'static, State>);
 
 impl WorkerGuard {
@@ -74,7 +75,7 @@ struct Worker {
     outputs: [File; 2],
 }
 
-/// Why the worker is of no more use.
+/// Why the worker can no longer be used.
 enum Termination {
     Failed(Box<Fault>),
     Exited(i32),
@@ -126,7 +127,7 @@ pub fn call(request: Request) -> Result<Outcome, Box<Fault>> {
     }
     drop(guard);
     print(outputs);
-    // SAFETY: the program ends as it would have with the kernel in it.
+    // SAFETY: the program ends in the same way as if the kernel had run in it.
     unsafe {
         match outcome {
             Ok(Outcome::Failed(kind, why)) => Err(Fault::new(FaultKind(kind), why)),
@@ -141,7 +142,7 @@ pub fn call(request: Request) -> Result<Outcome, Box<Fault>> {
     }
 }
 
-/// Lets an idle worker end in good order, and waits for that. A busy one ends when the program has.
+/// Asks an idle worker to exit, and waits for it. A busy worker exits after the program does.
 pub fn shut_down() {
     let Ok(mut guard) = WORKER.try_lock().map(WorkerGuard::of) else { return };
     if let State::Running(mut worker) = mem::replace(&mut *guard, State::ShutDown(this_thread())) {
@@ -151,9 +152,9 @@ pub fn shut_down() {
     }
 }
 
-/// Into the program's own streams, so that it is in order with what they have buffered.
+/// Writes through the program's stdio streams, to keep the order with what they have buffered.
 fn print(outputs: [Vec<u8>; 2]) {
-    // SAFETY: there are that many bytes.
+    // SAFETY: each pointer and length come from one vector.
     unsafe {
         for (text, stream) in outputs.iter().zip([stdout, stderr]).filter(|(text, _)| !text.is_empty()) {
             libc::fwrite(text.as_ptr().cast(), 1, text.len(), stream);

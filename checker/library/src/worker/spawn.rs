@@ -1,4 +1,4 @@
-//! Starts the worker so that the program cannot tell: it is no child, and sends no SIGCHLD.
+//! Starts the worker invisibly to the program: it is not a child process, and sends no SIGCHLD.
 
 use std::ffi::{CString, OsStr, OsString, c_char};
 use std::fs::File;
@@ -17,13 +17,13 @@ use rustix::fs::{OFlags, fcntl_setfl};
 use super::libraries::is_runtime;
 use crate::model::{memory_file, move_to_high_fd};
 
-/// With these the worker would check itself, or say again what the program has said.
+/// With these variables, the worker would check itself or repeat the program's output.
 const DROPPED: [&str; 6] =
     ["LD_PRELOAD=", "LD_LIBRARY_PATH=", "LIBOMPTARGET_", "OMP_DISPLAY_ENV=", "KMP_SETTINGS=", "OMP_TOOL="];
 
 struct Start {
     library: PathBuf,
-    /// Before libomp binds this thread to one of them.
+    /// The CPU affinity at startup, before libomp binds this thread to one CPU.
     processors: libc::cpu_set_t,
 }
 
@@ -39,7 +39,7 @@ pub fn remember_start() {
             libc::sched_getaffinity(0, size_of::<libc::cpu_set_t>(), &mut processors);
             processors
         };
-        // Not `canonicalize`, which would give the `free` here a block from a `malloc` that comes before it.
+        // Not `canonicalize`: it could pass a block from another library's `malloc` to this library's `free`.
         Start {
             library: own.and_then(|own| std::path::absolute(own.file).ok()).unwrap_or_default(),
             processors,
@@ -62,7 +62,7 @@ fn c_strings(texts: impl Iterator<Item = OsString>) -> (Vec<CString>, Vec<*const
     (texts, pointers)
 }
 
-/// The worker finds each library where the program has.
+/// Sets the search path so that the worker loads the same library files as the program.
 fn environment(libraries: &[PathBuf]) -> impl Iterator<Item = OsString> {
     let mut path = OsString::from("LD_LIBRARY_PATH=");
     let own = env::var_os("LD_LIBRARY_PATH").filter(|own| !own.is_empty());
@@ -88,7 +88,7 @@ impl Endpoints {
         let (ours, theirs) = UnixStream::pair()?;
         let outputs = [memory_file(c"omptarget-stdout")?, memory_file(c"omptarget-stderr")?];
         for file in &outputs {
-            // The worker's writes then start again at the top, once the file is drained.
+            // In append mode, the worker writes from offset 0 again after `drain` has emptied the file.
             fcntl_setfl(file, OFlags::APPEND)?;
         }
         Ok(Self {
@@ -121,8 +121,8 @@ pub fn spawn(storage: OwnedFd) -> io::Result<Endpoints> {
     let (endpoints, storage) = (Endpoints::new()?, move_to_high_fd(storage)?);
     let own = endpoints.for_worker(storage.as_fd()).map(|descriptor| descriptor.as_raw_fd());
     let processors = &start().processors;
-    // SAFETY: the new processes make only system calls, with what is prepared above. A clone with no
-    // flags runs no fork handler, and signals nobody when it ends.
+    // SAFETY: the new processes make only system calls, with data prepared above. A `clone` without flags
+    // runs no fork handlers, and sends no signal on exit.
     unsafe {
         let (mut all, mut mask) = (mem::zeroed(), mem::zeroed());
         libc::sigfillset(&mut all);
@@ -133,7 +133,7 @@ pub fn spawn(storage: OwnedFd) -> io::Result<Endpoints> {
             if clone() == 0 {
                 own.into_iter().zip(descriptors::ALL).for_each(|(from, to)| _ = libc::dup2(from, to));
                 libc::sched_setaffinity(0, size_of_val(processors), processors);
-                // With random addresses, none of the host's is valid there.
+                // Turn address randomisation on, so that host addresses are invalid in the worker.
                 libc::personality(0);
                 libc::execve(arguments[0], arguments.as_ptr(), environment.as_ptr());
             }

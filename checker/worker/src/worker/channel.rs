@@ -1,4 +1,4 @@
-//! The stream to the program, which one thread has at a time.
+//! The channel to the program. One thread uses it at a time.
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
@@ -23,7 +23,7 @@ pub fn lock() -> ChannelGuard {
     KEPT.take().map_or_else(wait, ManuallyDrop::into_inner)
 }
 
-/// Leaves it with this thread, for whichever of its signal handlers takes it next.
+/// Keeps the channel locked by this thread, until one of its signal handlers calls `lock`.
 pub fn keep(channel: ChannelGuard) {
     KEPT.set(Some(ManuallyDrop::new(channel)));
 }

@@ -15,17 +15,18 @@ use omptarget_wire::KernelLaunch;
 
 pub struct Cpu(&'static PluginTable);
 
-/// Calls a function of the table whose last parameter is the fault.
+/// Calls a function of the plugin table whose last parameter returns the error.
 macro_rules! call {
     ($cpu:expr, $name:ident($($argument:expr),*)) => {
-        // SAFETY: each method passes live buffers, and a handle that it has got or its caller vouches for.
+        // SAFETY: each method passes live buffers, and a handle that it created or that its caller
+        // guarantees.
         unsafe { Fault::catch(|fault| $cpu.0.$name.expect("no plugin lacks it")($($argument,)* fault)) }
     };
 }
 
 static HOST_NUMBER: AtomicI32 = AtomicI32::new(0);
 
-/// No runtime is at work in this process, so these give the program's answer.
+/// This process has no offload runtime, so these return the values that the program sees.
 macro_rules! export_host_number {
     ($($name:ident)*) => {$(
         #[unsafe(no_mangle)]
@@ -36,18 +37,18 @@ macro_rules! export_host_number {
 }
 export_host_number!(__tgt_get_num_devices omp_get_num_devices omp_get_initial_device);
 
-/// The program's own copy of the plugin has given any warning already.
+/// The plugin in the program has already printed any warning.
 extern "C" fn ignore(_: LogLevel, _: *const u8, _: usize) {}
 
-/// The program reports that its worker has died.
+/// Prints nothing, because the program reports that its worker has died.
 extern "C" fn fatal(_: *const u8, _: usize) -> ! {
     std::process::abort()
 }
 
-/// The reports are the program's, and a worker has none.
+/// Only the program writes reports.
 extern "C" fn write_reports() {}
 
-/// The unsafe methods take the handle of an image that is loaded.
+/// The unsafe methods need the handle of a loaded image.
 impl Cpu {
     pub fn open(plugin: &OsStr, libraries: impl Iterator<Item = OsString>) -> Result<Self, Box<dyn Error>> {
         static SERVICES: Services = Services {
@@ -101,7 +102,7 @@ impl Cpu {
     }
 
     pub unsafe fn unload(&self, image: usize) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `image` is the handle of a loaded image.
         self.0.unload_image.inspect(|unload| unsafe { unload(image as _) });
     }
 

@@ -1,4 +1,4 @@
-//! Tells the program of each fault, and does as it answers.
+//! Reports each fault to the program, and applies its reply.
 
 use std::cell::Cell;
 use std::ffi::c_int;
@@ -12,7 +12,7 @@ use omptarget_wire::{AccessFault, Change, FaultReply, WorkerMessage};
 use super::{channel, lifecycle, pages};
 
 thread_local! {
-    /// While one instruction goes through open pages, what is to follow it.
+    /// During a single step, the changes to apply after it.
     static STEP: Cell<Option<ManuallyDrop<Vec<Change>>>> = const { Cell::new(None) };
 }
 

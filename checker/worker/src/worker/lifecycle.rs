@@ -1,4 +1,5 @@
-//! The worker ends with its program, and device code that ends the worker ends the program.
+//! Start, fork and exit. The worker exits when its program does. If device code ends the worker, the program
+//! ends too.
 
 use std::ffi::c_int;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -10,7 +11,7 @@ use omptarget_wire::descriptors::{self, STORAGE, STREAM};
 
 use super::channel;
 
-/// The signals that device code brings on itself. Those from a terminal or a scheduler are the program's.
+/// The signals that device code causes itself. Signals from a terminal or a scheduler are for the program.
 const FATAL: [c_int; 4] = [libc::SIGABRT, libc::SIGBUS, libc::SIGFPE, libc::SIGILL];
 
 unsafe extern "C" {
@@ -19,7 +20,7 @@ unsafe extern "C" {
 
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 
-/// Ends the process with the stream, even while a kernel runs.
+/// Exits when the stream closes, even while a kernel runs.
 fn watch_stream() {
     thread::spawn(|| {
         let mut stream = libc::pollfd { fd: STREAM, events: libc::POLLRDHUP, revents: 0 };
@@ -29,7 +30,7 @@ fn watch_stream() {
     });
 }
 
-/// The process has started with every signal blocked.
+/// The process starts with every signal blocked.
 pub fn begin() {
     watch_stream();
     // SAFETY: nothing here uses the program's other descriptors, and the handlers have the right types.
@@ -45,7 +46,7 @@ pub fn begin() {
     }
 }
 
-/// From now on, only device code calls `exit`.
+/// Reports calls of `exit` to the program. From here on, they come from device code.
 pub fn forward_exit() {
     extern "C" fn exited(status: c_int, _: usize) {
         // SAFETY: null means every stream.
@@ -63,9 +64,10 @@ pub fn exit_normally() -> ! {
     process::exit(0)
 }
 
-/// Returns in both processes. If there is no new one, its stream ends, which tells its program.
+/// Returns in both processes. If `fork` fails, the new stream closes, which tells the forked program.
 pub fn fork(own: [OwnedFd; descriptors::ALL.len()]) {
-    // SAFETY: the other threads are libomp's, which it looks after, and the one that is started again.
+    // SAFETY: libomp handles its own threads across a fork. The only other thread watches the stream, and is
+    // restarted here.
     unsafe {
         if libc::fork() == 0 {
             own.iter().zip(descriptors::ALL).for_each(|(new, place)| _ = libc::dup2(new.as_raw_fd(), place));

@@ -1,4 +1,4 @@
-//! The loop that carries out orders.
+//! The loop that executes the program's commands.
 
 mod channel;
 mod cpu;
@@ -30,7 +30,7 @@ fn run_commands() -> Result<Infallible, Box<dyn Error>> {
     let cpu = Cpu::open(&plugin, files)?;
     faults::install_handlers();
     lifecycle::forward_exit();
-    // The line is free only while an order is carried out, which is when the program listens.
+    // Unlock the channel only while a command runs, because only then does the program read from it.
     let mut channel = channel::lock();
     loop {
         let Command { changes, request } = channel.receive();
@@ -52,11 +52,11 @@ fn run_commands() -> Result<Infallible, Box<dyn Error>> {
 
 fn execute(cpu: &Cpu, request: Request) -> Result<Outcome, Box<Fault>> {
     let no_memory = |address: usize| Fault::other(format_args!("{address:#x} is not device memory"));
-    // SAFETY: the program sends only handles that it has got from here, and has the worker to itself.
+    // SAFETY: the program sends only handles that it got from this worker, and is its only client.
     unsafe {
         match request {
             Request::Open { device, number, host } => cpu.open_device(device, number, host)?,
-            // A library that comes with the image may set handlers of its own.
+            // A library that the image loads may install its own signal handlers, so install ours again.
             Request::Load { device, image } => {
                 return cpu
                     .load(device, &image)

@@ -1,4 +1,4 @@
-//! The worker's address space, which the program arranges.
+//! The worker's address space, which the program controls.
 
 use std::fs::File;
 use std::mem::ManuallyDrop;
@@ -13,7 +13,8 @@ use omptarget_wire::{ARENA, Change};
 
 use super::channel;
 
-/// One call is cheaper than a fault for each page, but a huge block may be meant to stay sparse.
+/// Blocks up to this size are populated in one call, which is faster than a fault for each page. A larger
+/// block may be meant to stay sparse.
 const MAPPED_AHEAD: usize = 256 << 20;
 
 pub fn reserve() -> io::Result<()> {
@@ -21,9 +22,9 @@ pub fn reserve() -> io::Result<()> {
     unsafe { memory::map(ARENA, Source::Reserved, Placement::IfFree) }.map(drop)
 }
 
-/// A kernel would fault for ever on a change that was not made, so a failure ends the process.
+/// A failure ends the process, because without the change a kernel would fault for ever.
 pub fn change(changes: Vec<Change>) {
-    // SAFETY: the program names only device memory, and pages that it has lent.
+    // SAFETY: the program changes only device memory and temporary pages.
     if let Err(error) = changes.into_iter().try_for_each(|change| unsafe { apply_change(change) }) {
         eprintln!("omptarget-worker: cannot arrange device memory: {error}");
         channel::exit_now();
@@ -31,9 +32,9 @@ pub fn change(changes: Vec<Change>) {
 }
 
 /// # Safety
-/// The pages hold nothing of the worker's own.
+/// The pages hold none of the worker's own data.
 unsafe fn apply_change(change: Change) -> io::Result<()> {
-    // SAFETY: the caller's promise.
+    // SAFETY: only the pages in `change` are affected, and the worker itself does not use them.
     unsafe {
         match change {
             Change::Mmap { pages, offset, protection } => {
@@ -64,7 +65,8 @@ unsafe fn apply_change(change: Change) -> io::Result<()> {
 /// # Safety
 /// Within the arena, no block has these pages.
 unsafe fn map_temporary(pages: Span, bytes: &[u8]) -> io::Result<()> {
-    // SAFETY: the caller's promise. Outside the arena, the place is first proved to be free.
+    // SAFETY: inside the arena, no block has these pages. Outside it, `IfFree` first proves that they are
+    // free.
     unsafe {
         if !ARENA.covers(pages) {
             memory::map(pages, Source::Reserved, Placement::IfFree)?;
@@ -82,7 +84,7 @@ unsafe fn map_temporary(pages: Span, bytes: &[u8]) -> io::Result<()> {
 /// # Safety
 /// The pages can be read, and no thread is writing to them.
 pub unsafe fn share(pages: Span, offset: usize) -> io::Result<()> {
-    // SAFETY: the caller's promise. The descriptor is only borrowed.
+    // SAFETY: the pages are readable and do not change. The descriptor is only borrowed.
     unsafe {
         let storage = ManuallyDrop::new(File::from_raw_fd(STORAGE));
         let contents = slice::from_raw_parts(pages.start as *const u8, pages.size()).chunks(PAGE);
