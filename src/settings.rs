@@ -7,10 +7,11 @@ use std::path::{self, PathBuf};
 
 use omptarget_plugin::variables::{Choice, Format, Level, Size, Switch, read};
 use once_cell::race::OnceBox;
+use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 
 use crate::observe::info::Topics;
-use crate::observe::{Reports, debug, report};
+use crate::observe::{Reports, report};
 
 const DEFAULT_CACHE_LIMIT: usize = 256 << 20;
 
@@ -88,11 +89,44 @@ impl Settings {
 
 /// Read apart from the others, because registration already logs.
 pub fn debug_topics() -> Option<Targets> {
-    variable("LIBOMPTARGET_DEBUG", debug::Topics)
+    variable("LIBOMPTARGET_DEBUG", DebugTopics)
 }
 
 /// Read apart from the others, because registration acts on it. A default device that the user names wins.
 pub fn wants_device_per_rank() -> bool {
     variable("LIBOMPTARGET_DEVICE_PER_RANK", Switch).unwrap_or(false)
         && env::var_os("OMP_DEFAULT_DEVICE").is_none_or(|number| number.is_empty())
+}
+
+/// Each is a module of the runtime, and so the start of its events' targets.
+const TOPICS: [&str; 5] = ["construct", "device", "mapping", "plugin", "registry"];
+
+/// A level for all topics, or a list such as `mapping=2,plugin`. A topic without a level shows everything.
+struct DebugTopics;
+
+impl Format for DebugTopics {
+    type Value = Targets;
+
+    fn parse(&self, text: &str) -> Option<Targets> {
+        let filter = |level: &str| {
+            Level.parse(level).map(|level| {
+                [LevelFilter::OFF, LevelFilter::DEBUG, LevelFilter::TRACE][level.min(2) as usize]
+            })
+        };
+        text.split(',').map(str::trim).filter(|part| !part.is_empty()).try_fold(
+            Targets::new(),
+            |targets, part| {
+                let (topic, level) =
+                    part.split_once('=').map_or((part, "2"), |(topic, level)| (topic.trim(), level.trim()));
+                if !TOPICS.contains(&topic) {
+                    return Some(targets.with_default(filter(part)?));
+                }
+                Some(targets.with_target(format!("omptarget::{topic}"), filter(level)?))
+            },
+        )
+    }
+
+    fn expectation(&self) -> String {
+        format!("a number, on, off, or a list such as mapping=2,plugin of the topics {}", TOPICS.join(", "))
+    }
 }

@@ -10,6 +10,7 @@ use crate::abi::libomp::Task;
 use crate::abi::{Ending, MapArrays, Phase, SourceString};
 use crate::device::{Capabilities, OpenDevice};
 use crate::mapping::{Copies, MapError};
+use crate::observe::event::Kind;
 use crate::observe::{self, MaybeTrace, Origin};
 
 #[inline(always)]
@@ -38,14 +39,10 @@ pub fn data(
         |workspace| {
             workspace.read_maps(device, directive, arrays, phase)?;
             if observe::is_on() {
-                let what = (phase, ending, Origin::UNKNOWN);
-                return workspace.traced_directive(
-                    device,
-                    directive,
-                    arrays,
-                    what,
-                    move |submitter, buffers| run(submitter, buffers, arrays, phase, ending),
-                );
+                let what = (Kind::Directive(phase), ending, Origin::UNKNOWN);
+                return workspace.traced(device, what, directive, Some(arrays), move |submitter, buffers| {
+                    run(submitter, buffers, arrays, phase, ending)
+                });
             }
             let (mut submitter, buffers) = workspace.untraced(device, directive);
             run(&mut submitter, buffers, arrays, phase, ending)

@@ -41,7 +41,8 @@ pub(super) fn defer(
     queued: Arc<InFlight>,
     finish: impl FnOnce(&mut Traced, &mut Buffers, &InFlight) -> Result<(), Error> + 'static,
 ) {
-    let (device, directive, trace) = (submitter.device, submitter.directive, submitter.trace.take());
+    let (device, directive) = (submitter.device, submitter.directive);
+    let trace = submitter.trace.slot().and_then(Option::take);
     let (since, buffers, finish) = (Instant::now(), mem::take(buffers), Box::new(finish));
     task.keep_open(Box::new(Pending { device, directive, queued, since, buffers, trace, finish }));
 }

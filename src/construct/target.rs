@@ -5,11 +5,11 @@ use omptarget_plugin::batch::Op;
 use super::launch::{self, Privates};
 use super::schedule::Schedule;
 use super::submit::{InFlight, Submitter};
-use super::workspace::{Buffers, Workspace};
+use super::workspace::{Buffers, Traced, Workspace};
 use super::{Error, diagnose, pending, report, select};
 use crate::abi::{KernelCall, Phase, SourceString};
 use crate::mapping::Copies;
-use crate::observe::event::Event;
+use crate::observe::event::{Event, Kind};
 use crate::observe::{self, MaybeTrace};
 use crate::plugin::Queueing;
 use crate::registry::Kernel;
@@ -38,14 +38,11 @@ pub fn target(directive: SourceString, device: i64, call: &mut KernelCall) -> Re
             let kernel = workspace.kernel(device, call.key)?;
             workspace.read_maps(device, directive, &call.arrays, Phase::Region)?;
             if observe::is_on() {
-                let (arrays, what) = (call.arrays, (Phase::Region, call.ending, kernel.name));
-                return workspace.traced_directive(
-                    device,
-                    directive,
-                    &arrays,
-                    what,
-                    move |submitter, buffers| run(submitter, buffers, kernel, call),
-                );
+                let (what, arrays) =
+                    ((Kind::Directive(Phase::Region), call.ending, kernel.name), call.arrays);
+                let run =
+                    move |submitter: &mut Traced, buffers: &mut _| run(submitter, buffers, kernel, call);
+                return workspace.traced(device, what, directive, Some(&arrays), run);
             }
             if device.device.queueing != Queueing::Nothing {
                 let (mut submitter, buffers) = workspace.untraced(device, directive);

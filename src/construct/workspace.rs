@@ -116,57 +116,40 @@ impl Workspace {
         (Submitter { device, directive, origins, spare, trace: NoTrace }, buffers)
     }
 
-    /// Runs a directive whose maps have been read, with a trace. `kernel` is a region's name.
+    /// Runs a construct, with a trace if anybody listens. A directive's `arrays` have been read.
     #[inline(never)]
-    pub fn traced_directive(
+    pub fn traced<R>(
         &mut self,
         device: &'static OpenDevice,
+        (kind, ending, kernel): (Kind, Ending, Origin),
         directive: SourceString,
-        arrays: &MapArrays,
-        (phase, ending, kernel): (Phase, Ending, Origin),
-        run: impl FnOnce(&mut Traced, &mut Buffers) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let site = self.origins.get(directive, SourceString::NONE);
-        let construct = Construct { site, kernel, ..describe(device, Kind::Directive(phase), ending) };
-        self.lend_trace(ending, |workspace, trace| {
-            let items = (arrays, &workspace.buffers.decoder.maps, directive, &mut workspace.origins);
-            trace.get_or_insert_default().begin(construct, Some(items));
-            workspace.with_trace(device, directive, trace, run)
-        })
+        arrays: Option<&MapArrays>,
+        run: impl FnOnce(&mut Traced, &mut Buffers) -> R,
+    ) -> R {
+        if !observe::is_on() {
+            return self.with_trace(device, directive, &mut None, run);
+        }
+        // A `nowait` construct may overlap the thread's next ones, so it gets a trace of its own.
+        let mut trace = self.trace.take_if(|_| ending == Ending::Awaited);
+        let (site, host) = (self.origins.get(directive, SourceString::NONE), list::count() as i32);
+        let construct = Construct { kind, ending, device: device.device.number, host, site, kernel };
+        let items = arrays.map(|arrays| (arrays, &self.buffers.decoder.maps, directive, &mut self.origins));
+        trace.get_or_insert_default().begin(construct, items);
+        let result = self.with_trace(device, directive, &mut trace, run);
+        if ending == Ending::Awaited {
+            self.trace = trace;
+        }
+        result
     }
 
-    /// Runs a routine, with a trace if anybody listens.
-    #[inline(never)]
     pub fn routine<R>(
         device: &'static OpenDevice,
         routine: Routine,
         ending: Ending,
         run: impl FnOnce(&mut Traced, &mut Buffers) -> R,
     ) -> R {
-        Self::with(|workspace| {
-            if !observe::is_on() {
-                return workspace.with_trace(device, SourceString::NONE, &mut None, run);
-            }
-            workspace.lend_trace(ending, |workspace, trace| {
-                trace.get_or_insert_default().begin(describe(device, Kind::Routine(routine), ending), None);
-                workspace.with_trace(device, SourceString::NONE, trace, run)
-            })
-        })
-    }
-
-    /// A `nowait` construct may overlap the thread's next ones, so it gets a trace of its own.
-    fn lend_trace<R>(
-        &mut self,
-        ending: Ending,
-        work: impl FnOnce(&mut Self, &mut Option<Box<Trace>>) -> R,
-    ) -> R {
-        if ending == Ending::MayComeLater {
-            return work(self, &mut None);
-        }
-        let mut trace = self.trace.take();
-        let result = work(self, &mut trace);
-        self.trace = trace;
-        result
+        let what = (Kind::Routine(routine), ending, Origin::UNKNOWN);
+        Self::with(|workspace| workspace.traced(device, what, SourceString::NONE, None, run))
     }
 
     /// Runs the rest of a construct, and ends its trace unless `run` has deferred it.
@@ -186,15 +169,5 @@ impl Workspace {
             }
         }
         result
-    }
-}
-
-fn describe(device: &OpenDevice, kind: Kind, ending: Ending) -> Construct {
-    Construct {
-        kind,
-        ending,
-        device: device.device.number,
-        host: list::count() as i32,
-        ..Construct::default()
     }
 }

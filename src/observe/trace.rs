@@ -12,39 +12,30 @@ use crate::abi::{Ending, MapArrays, Maps, SourceString};
 
 /// A construct is compiled twice: with a trace, and with [`NoTrace`], which leaves no code behind.
 pub trait MaybeTrace {
-    fn get(&self) -> Option<&Trace>;
-    fn get_mut(&mut self) -> Option<&mut Trace>;
-    /// For a construct that ends later.
-    fn take(&mut self) -> Option<Box<Trace>>;
-}
-
-pub struct NoTrace;
-
-impl MaybeTrace for NoTrace {
     fn get(&self) -> Option<&Trace> {
         None
     }
 
-    fn get_mut(&mut self) -> Option<&mut Trace> {
+    fn slot(&mut self) -> Option<&mut Option<Box<Trace>>> {
         None
     }
 
-    fn take(&mut self) -> Option<Box<Trace>> {
-        None
+    fn get_mut(&mut self) -> Option<&mut Trace> {
+        self.slot()?.as_deref_mut()
     }
 }
+
+pub struct NoTrace;
+
+impl MaybeTrace for NoTrace {}
 
 impl MaybeTrace for &mut Option<Box<Trace>> {
     fn get(&self) -> Option<&Trace> {
         self.as_deref()
     }
 
-    fn get_mut(&mut self) -> Option<&mut Trace> {
-        self.as_deref_mut()
-    }
-
-    fn take(&mut self) -> Option<Box<Trace>> {
-        Option::take(self)
+    fn slot(&mut self) -> Option<&mut Option<Box<Trace>>> {
+        Some(self)
     }
 }
 

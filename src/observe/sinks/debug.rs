@@ -5,9 +5,7 @@
 
 use std::fmt::{self, Write};
 
-use omptarget_plugin::variables::{Format, Level};
 use tracing::field::{Field, Visit};
-use tracing::level_filters::LevelFilter;
 use tracing::{Event, Metadata, Subscriber, span};
 use tracing_subscriber::filter::Targets;
 
@@ -15,40 +13,8 @@ use crate::observe::event::{self, Action, Construct, Work};
 use crate::observe::listeners::Listeners;
 use crate::observe::report;
 
-/// Each is a module of the runtime, and so the start of its events' targets.
-const TOPICS: [&str; 5] = ["construct", "device", "mapping", "plugin", "registry"];
 const CONSTRUCT: &str = "omptarget::construct";
 const MAPPING: &str = "omptarget::mapping";
-
-/// A level for all topics, or a list such as `mapping=2,plugin`. A topic without a level shows everything.
-pub struct Topics;
-
-impl Format for Topics {
-    type Value = Targets;
-
-    fn parse(&self, text: &str) -> Option<Targets> {
-        let filter = |level: &str| {
-            Level.parse(level).map(|level| {
-                [LevelFilter::OFF, LevelFilter::DEBUG, LevelFilter::TRACE][level.min(2) as usize]
-            })
-        };
-        text.split(',').map(str::trim).filter(|part| !part.is_empty()).try_fold(
-            Targets::new(),
-            |targets, part| {
-                let (topic, level) =
-                    part.split_once('=').map_or((part, "2"), |(topic, level)| (topic.trim(), level.trim()));
-                if !TOPICS.contains(&topic) {
-                    return Some(targets.with_default(filter(part)?));
-                }
-                Some(targets.with_target(format!("omptarget::{topic}"), filter(level)?))
-            },
-        )
-    }
-
-    fn expectation(&self) -> String {
-        format!("a number, on, off, or a list such as mapping=2,plugin of the topics {}", TOPICS.join(", "))
-    }
-}
 
 pub fn start(targets: Targets) {
     let reads_traces = targets.would_enable(CONSTRUCT, &tracing::Level::DEBUG)
