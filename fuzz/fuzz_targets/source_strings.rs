@@ -2,11 +2,11 @@
 
 #![no_main]
 
-use omptarget_fuzz::abi::{Place, Variable};
+use omptarget_fuzz::abi::{SourceLocation, Variable};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = String::from_utf8_lossy(bytes);
-    assert!(Place::parse(&text).is_none_or(|place| text.contains(&place.file)));
+    assert!(SourceLocation::parse(&text).is_none_or(|place| text.contains(&place.file)));
     if let Some(variable) = Variable::parse(&text) {
         assert!(text.contains(&variable.0) && variable.steps().len() <= text.matches('[').count());
     }

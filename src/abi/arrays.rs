@@ -28,7 +28,7 @@ pub struct MapArrays<'c> {
 
 /// One row of the arrays, or one component of a mapper.
 #[derive(Clone, Copy)]
-pub(super) struct Row {
+pub(super) struct RawMapItem {
     pub base: usize,
     pub begin: usize,
     pub size: i64,
@@ -37,7 +37,7 @@ pub(super) struct Row {
     pub name: SourceString,
 }
 
-impl Row {
+impl RawMapItem {
     #[inline]
     pub fn span(&self, start: usize) -> Result<Span, Box<DecodeError>> {
         Span::new(start, self.size as usize).ok_or_else(|| self.impossible())
@@ -74,11 +74,11 @@ impl<'c> MapArrays<'c> {
     /// # Safety
     /// The arrays are valid, and have this index.
     #[inline(always)]
-    pub(super) unsafe fn row(&self, index: usize) -> Row {
+    pub(super) unsafe fn row(&self, index: usize) -> RawMapItem {
         // SAFETY: the caller's promise.
         unsafe {
             let map_type = self.map_type(index);
-            Row {
+            RawMapItem {
                 base: *self.columns.bases.add(index) as usize,
                 begin: *self.columns.begins.add(index) as usize,
                 size: *self.columns.sizes.add(index),

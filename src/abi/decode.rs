@@ -3,10 +3,10 @@
 use std::ffi::{c_char, c_void};
 use std::mem;
 
-use super::arrays::{MapArrays, Row};
+use super::arrays::{MapArrays, RawMapItem};
 use super::decode_error::{DecodeError, MAX_COMPONENTS, MAX_ITEMS};
 use super::map_type::{Encoding, MapType, Modifiers};
-use super::maps::{Argument, Attach, Attaching, Capture, Claim, Maps, Pointee, Private, Returned, Section};
+use super::maps::{Argument, Attach, Attaching, Capture, MapItem, Maps, Pointee, Private, Returned, Section};
 use super::source::SourceString;
 use super::strided::{self, Record, SectionError, Shape};
 use crate::support::{Span, StackGauge, prefetch};
@@ -89,10 +89,10 @@ impl Decoder {
             unsafe {
                 let encoding = arrays.map_type(index).encoding();
                 if Encoding::KERNEL_ARGUMENT.contains(encoding) && arrays.mapper(index).is_null() {
-                    let row = Row { encoding: Encoding::empty(), ..arrays.row(index) };
+                    let row = RawMapItem { encoding: Encoding::empty(), ..arrays.row(index) };
                     let argument =
                         (IS_REGION && !encoding.is_empty()).then(|| self.maps.arguments.push(row.base));
-                    self.add_claim(&row, argument)?;
+                    self.add_item(&row, argument)?;
                     if !IS_REGION && row.modifiers.intersects(Modifiers::TO | Modifiers::FROM) {
                         // A data directive is likely to copy it, and the table is searched meanwhile.
                         prefetch(row.begin);
@@ -102,7 +102,7 @@ impl Decoder {
                 } else if IS_REGION && encoding == Encoding::LITERAL | Encoding::KERNEL_ARGUMENT {
                     self.add_literal(&arrays.row(index));
                 } else if IS_REGION && encoding == Encoding::PRIVATE | Encoding::KERNEL_ARGUMENT {
-                    let row = Row { encoding: Encoding::PRIVATE, ..arrays.row(index) };
+                    let row = RawMapItem { encoding: Encoding::PRIVATE, ..arrays.row(index) };
                     let argument = self.maps.arguments.push(row.base);
                     self.add_private(&row, Some(argument))?;
                 } else {
@@ -142,16 +142,16 @@ impl Decoder {
             } else if has(Encoding::STRIDED) {
                 self.add_section(&row, arrays, index, offsets_in_bytes)?;
             } else {
-                let claim = match mem::transmute::<*const c_void, Option<Mapper>>(arrays.mapper(index)) {
-                    None => self.add_claim(&row, None)?,
+                let item = match mem::transmute::<*const c_void, Option<Mapper>>(arrays.mapper(index)) {
+                    None => self.add_item(&row, None)?,
                     Some(mapper) => self.run_mapper(mapper, &row, arrays.map_type(index))?,
                 };
-                let base = self.maps.claims[claim].base;
+                let base = self.maps.items[item].base;
                 if has(Encoding::RETURNED) {
                     let if_absent = if has(Encoding::NULL_IF_ABSENT) { 0 } else { base };
-                    self.maps.returned.push(Returned { slot: index, claim, if_absent });
+                    self.maps.returned.push(Returned { slot: index, item, if_absent });
                 }
-                self.maps.claims[claim].argument = is_argument.then(|| self.maps.arguments.push(base));
+                self.maps.items[item].argument = is_argument.then(|| self.maps.arguments.push(base));
             }
         }
         Ok(())
@@ -159,7 +159,7 @@ impl Decoder {
 
     /// One of no size is a pointer.
     #[inline(always)]
-    fn add_literal(&mut self, row: &Row) {
+    fn add_literal(&mut self, row: &RawMapItem) {
         let argument = self.maps.arguments.push(row.base);
         if row.size == 0 {
             self.maps.arguments.pointers.push(argument);
@@ -169,7 +169,7 @@ impl Decoder {
     /// # Safety
     /// On entering, the row's base pointer can be read.
     #[inline(always)]
-    unsafe fn add_attach_row(&mut self, row: &Row) -> Result<(), Box<DecodeError>> {
+    unsafe fn add_attach_row(&mut self, row: &RawMapItem) -> Result<(), Box<DecodeError>> {
         let when =
             if row.modifiers.contains(Modifiers::ALWAYS) { Attaching::Always } else { Attaching::IfNew };
         // SAFETY: the caller's promise.
@@ -184,7 +184,7 @@ impl Decoder {
     /// # Safety
     /// On entering, the row's base pointer can be read.
     #[inline]
-    unsafe fn base_of(&self, row: &Row) -> usize {
+    unsafe fn base_of(&self, row: &RawMapItem) -> usize {
         if row.encoding.contains(Encoding::POINTER_AND_OBJECT) && self.is_entering() {
             // SAFETY: the caller's promise.
             unsafe { read_pointer(row.base) }
@@ -196,12 +196,16 @@ impl Decoder {
     /// # Safety
     /// As for `base_of`.
     #[inline(always)]
-    unsafe fn add_claim(&mut self, row: &Row, argument: Option<Argument>) -> Result<usize, Box<DecodeError>> {
+    unsafe fn add_item(
+        &mut self,
+        row: &RawMapItem,
+        argument: Option<Argument>,
+    ) -> Result<usize, Box<DecodeError>> {
         // SAFETY: the caller's promise.
         let (span, base) = (row.span(row.begin)?, unsafe { self.base_of(row) });
         let is_mapped = !(span.is_empty() && row.encoding.contains(Encoding::RETURNED));
-        let claim = self.maps.claims.len();
-        self.maps.claims.push(Claim {
+        let item = self.maps.items.len();
+        self.maps.items.push(MapItem {
             span,
             base,
             name: row.name,
@@ -211,16 +215,16 @@ impl Decoder {
         });
         if row.encoding.contains(Encoding::POINTER_AND_OBJECT) && is_mapped && self.phase != Phase::Update {
             let pointer = Span::new(row.base, POINTER).ok_or_else(|| row.impossible())?;
-            let (pointee, when) = (Pointee::Claim(claim), Attaching::WithStorage);
+            let (pointee, when) = (Pointee::Item(item), Attaching::WithStorage);
             self.maps.attach(Attach { pointer, value: base, pointee, when });
         }
-        Ok(claim)
+        Ok(item)
     }
 
     fn add_lookup(&mut self, span: Span, base: usize) -> usize {
         let (name, modifiers) = (SourceString::NONE, Modifiers::empty());
-        self.maps.claims.push(Claim { span, base, name, modifiers, is_mapped: false, argument: None });
-        self.maps.claims.len() - 1
+        self.maps.items.push(MapItem { span, base, name, modifiers, is_mapped: false, argument: None });
+        self.maps.items.len() - 1
     }
 
     /// # Safety
@@ -243,7 +247,11 @@ impl Decoder {
     /// # Safety
     /// The row's storage can be read.
     #[inline(always)]
-    unsafe fn add_private(&mut self, row: &Row, argument: Option<Argument>) -> Result<(), Box<DecodeError>> {
+    unsafe fn add_private(
+        &mut self,
+        row: &RawMapItem,
+        argument: Option<Argument>,
+    ) -> Result<(), Box<DecodeError>> {
         let private = self.maps.privates.len();
         if row.encoding.contains(Encoding::ATTACH) && row.size >= POINTER as i64 {
             // A private pointer or descriptor, which starts out pointing to the device's data.
@@ -254,8 +262,8 @@ impl Decoder {
                 argument,
             });
             // SAFETY: the caller's promise.
-            let claim = self.add_lookup(Span::at(row.begin), unsafe { read_pointer(row.base) });
-            self.maps.captures.push(Capture { private, pointer: row.base, claim });
+            let item = self.add_lookup(Span::at(row.begin), unsafe { read_pointer(row.base) });
+            self.maps.captures.push(Capture { private, pointer: row.base, item });
         } else {
             let is_initialized = row.modifiers.contains(Modifiers::TO);
             self.maps.privates.push(Private {
@@ -274,7 +282,7 @@ impl Decoder {
     /// The rows are those of the directive that is being decoded.
     unsafe fn add_capture(
         &mut self,
-        row: &Row,
+        row: &RawMapItem,
         arrays: &MapArrays,
         index: usize,
     ) -> Result<(), Box<DecodeError>> {
@@ -288,8 +296,8 @@ impl Decoder {
             return unsafe { self.add_attach(pointer, row.begin, Attaching::Always) };
         }
         if let Some(private) = self.maps.privates.iter().rposition(|private| private.span.covers(pointer)) {
-            let claim = self.add_lookup(Span::at(row.begin), row.begin);
-            self.maps.captures.push(Capture { private, pointer: pointer.start, claim });
+            let item = self.add_lookup(Span::at(row.begin), row.begin);
+            self.maps.captures.push(Capture { private, pointer: pointer.start, item });
         }
         Ok(())
     }
@@ -299,7 +307,7 @@ impl Decoder {
     #[cold]
     unsafe fn add_section(
         &mut self,
-        row: &Row,
+        row: &RawMapItem,
         arrays: &MapArrays,
         index: usize,
         offsets_in_bytes: fn(usize) -> bool,
@@ -335,7 +343,7 @@ impl Decoder {
             .and_then(|first| Span::new(first, extent.size()))
             .ok_or_else(|| refuse(SectionError::Overflow))?;
         (copy.destination, copy.source) = (span.start, span.start);
-        let claim = Claim {
+        let item = MapItem {
             span,
             base: span.start,
             name: row.name,
@@ -343,18 +351,18 @@ impl Decoder {
             is_mapped: true,
             argument: None,
         };
-        self.maps.sections.push(Section { claim, shape: copy });
+        self.maps.sections.push(Section { item, shape: copy });
         Ok(())
     }
 
-    /// Adds the mapper's components, and returns a claim that finds the item among them.
+    /// Adds the mapper's components, and returns an item that finds the item among them.
     ///
     /// # Safety
     /// `mapper` is the row's.
     unsafe fn run_mapper(
         &mut self,
         mapper: Mapper,
-        row: &Row,
+        row: &RawMapItem,
         map_type: MapType,
     ) -> Result<usize, Box<DecodeError>> {
         // Mappers pass on only the map type. OpenMP 6.0 applies the modifiers to their maps too.
@@ -365,13 +373,13 @@ impl Decoder {
             mapper(self, row.base, row.begin, row.size, map_type.0, row.name.address() as _);
             self.base_of(row)
         };
-        let claim = self.add_lookup(row.span(row.begin)?, base);
+        let item = self.add_lookup(row.span(row.begin)?, base);
         // For an empty section the mapper gives nothing, yet the pointer still has to be attached.
         if row.size == 0 {
             // SAFETY: the caller's promise.
-            return unsafe { self.add_claim(row, None) };
+            return unsafe { self.add_item(row, None) };
         }
-        Ok(claim)
+        Ok(item)
     }
 
     /// A running mapper's way to add one of its maps. Nothing but ending the program can stop it.
@@ -397,7 +405,7 @@ impl Decoder {
         let encoding = map_type.encoding() - Encoding::RETURNED;
         // SAFETY: the caller's promise.
         unsafe {
-            let row = Row { base, begin, size, encoding, modifiers, name: SourceString::new(name) };
+            let row = RawMapItem { base, begin, size, encoding, modifiers, name: SourceString::new(name) };
             if self.component_count() >= MAX_COMPONENTS {
                 Err(Box::new(DecodeError::Components))
             } else if self.stack.is_nearly_full() {
@@ -405,24 +413,24 @@ impl Decoder {
             } else if encoding.contains(Encoding::ATTACH) {
                 row.span(base).and_then(|pointer| self.add_attach(pointer, begin, Attaching::IfNew))
             } else {
-                self.add_claim(&row, None).map(drop)
+                self.add_item(&row, None).map(drop)
             }
         }
     }
 
     #[inline]
     pub fn component_count(&self) -> usize {
-        self.maps.claims.len()
+        self.maps.items.len()
     }
 
     /// Hands the results of `use_device_ptr` and `use_device_addr` back through the base array.
     #[inline]
     pub fn return_addresses(&self, arrays: &MapArrays, device_base: impl Fn(usize) -> Option<usize>) {
-        for &Returned { slot, claim, if_absent } in &self.maps.returned {
+        for &Returned { slot, item, if_absent } in &self.maps.returned {
             assert!(slot < arrays.count as usize, "these arrays were decoded last");
             // SAFETY: the base array has this slot, and is there to be written.
             unsafe {
-                *arrays.columns.bases.add(slot) = device_base(claim).unwrap_or(if_absent) as *mut c_void
+                *arrays.columns.bases.add(slot) = device_base(item).unwrap_or(if_absent) as *mut c_void
             };
         }
     }

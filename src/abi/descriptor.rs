@@ -50,7 +50,7 @@ pub enum DescriptorError {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ItemKind {
+pub enum OffloadKind {
     /// `host` is the key that launches name it by.
     Kernel,
     Constructor,
@@ -66,8 +66,8 @@ pub enum ItemKind {
 
 /// One thing that the module has on both the host and the device.
 #[derive(Clone, Debug)]
-pub struct Item {
-    pub kind: ItemKind,
+pub struct OffloadEntry {
+    pub kind: OffloadKind,
     pub name: CString,
     /// How many earlier entries have this name.
     pub occurrence: u32,
@@ -79,7 +79,7 @@ pub struct Item {
 pub struct Module<'a> {
     pub images: Vec<Result<Image<'a>, ImageError>>,
     /// In the order of the table, without repeats.
-    pub items: Vec<Item>,
+    pub items: Vec<OffloadEntry>,
     pub requirements: Requirements,
 }
 
@@ -148,7 +148,12 @@ impl Module<'_> {
             if !earlier.contains(&entry.address) {
                 // SAFETY: the caller's promise.
                 let kind = unsafe { kind_of(entry, name) };
-                self.items.push(Item { kind, name: name.into(), occurrence: earlier.len() as u32, host });
+                self.items.push(OffloadEntry {
+                    kind,
+                    name: name.into(),
+                    occurrence: earlier.len() as u32,
+                    host,
+                });
             }
             earlier.push(entry.address);
         }
@@ -157,16 +162,16 @@ impl Module<'_> {
 
 /// # Safety
 /// The entry's address is valid for its size.
-unsafe fn kind_of(entry: &entries::Entry, name: &CStr) -> ItemKind {
+unsafe fn kind_of(entry: &entries::Entry, name: &CStr) -> OffloadKind {
     match entry.size {
-        _ if entry.flags & (flag::INDIRECT | flag::VTABLE) != 0 => ItemKind::Indirect,
-        0 if entry.flags & flag::CONSTRUCTOR != 0 => ItemKind::Constructor,
-        0 if entry.flags & flag::DESTRUCTOR != 0 => ItemKind::Destructor,
-        0 => ItemKind::Kernel,
+        _ if entry.flags & (flag::INDIRECT | flag::VTABLE) != 0 => OffloadKind::Indirect,
+        0 if entry.flags & flag::CONSTRUCTOR != 0 => OffloadKind::Constructor,
+        0 if entry.flags & flag::DESTRUCTOR != 0 => OffloadKind::Destructor,
+        0 => OffloadKind::Kernel,
         8 if name.to_bytes().ends_with(b"_decl_tgt_ref_ptr") => {
             // SAFETY: the caller's promise.
-            ItemKind::Reference(unsafe { (entry.address as *const usize).read_unaligned() })
+            OffloadKind::Reference(unsafe { (entry.address as *const usize).read_unaligned() })
         }
-        _ => ItemKind::Variable,
+        _ => OffloadKind::Variable,
     }
 }

@@ -27,8 +27,8 @@ struct FullKernelArgs {
 
 impl FullKernelArgs {
     #[inline]
-    fn ending(&self) -> Ending {
-        if self.flags & 1 == 0 { Ending::Awaited } else { Ending::MayComeLater }
+    fn wait(&self) -> Wait {
+        if self.flags & 1 == 0 { Wait::Blocking } else { Wait::Nowait }
     }
 
     #[inline]
@@ -41,11 +41,11 @@ impl FullKernelArgs {
 
 /// Whether a region must have ended when its call returns.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Ending {
+pub enum Wait {
     #[default]
-    Awaited,
+    Blocking,
     /// `nowait`: the call is made in a task of its own, which libomp can keep open.
-    MayComeLater,
+    Nowait,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -63,7 +63,7 @@ pub struct KernelCall<'c> {
     pub arrays: MapArrays<'c>,
     /// So far only its geometry is filled in.
     pub launch: Launch,
-    pub ending: Ending,
+    pub wait: Wait,
 }
 
 #[inline(always)]
@@ -98,7 +98,7 @@ impl<'c> KernelCall<'c> {
             convention: Some(Convention::Plain),
             arrays,
             launch: launch_of(geometry),
-            ending: Ending::Awaited,
+            wait: Wait::Blocking,
         }
     }
 
@@ -132,6 +132,6 @@ impl<'c> KernelCall<'c> {
             group_fallback: full.group_fallback(),
             trip_count,
         };
-        Ok(Self { key, convention, arrays, launch: launch_of(geometry), ending: full.ending() })
+        Ok(Self { key, convention, arrays, launch: launch_of(geometry), wait: full.wait() })
     }
 }

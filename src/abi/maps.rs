@@ -11,7 +11,7 @@ use crate::support::Span;
 
 /// Storage that a construct maps, or only looks up.
 #[derive(Clone, Copy, Debug)]
-pub struct Claim {
+pub struct MapItem {
     /// Empty for a pointer whose pointee is to be found.
     pub span: Span,
     /// The start of the variable, or the value of the pointer, that `span` is a part of.
@@ -24,7 +24,7 @@ pub struct Claim {
     pub argument: Option<Argument>,
 }
 
-impl Claim {
+impl MapItem {
     #[inline(always)]
     pub fn needs_storage(&self) -> bool {
         self.is_mapped && !self.span.is_empty()
@@ -49,8 +49,8 @@ pub enum Attaching {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Pointee {
-    /// An index into `Maps::claims`.
-    Claim(usize),
+    /// An index into `Maps::items`.
+    Item(usize),
     At(usize),
 }
 
@@ -81,7 +81,7 @@ pub struct Capture {
     pub private: usize,
     /// The pointer's address on the host.
     pub pointer: usize,
-    pub claim: usize,
+    pub item: usize,
 }
 
 /// One of the `Arguments`.
@@ -126,7 +126,7 @@ impl Arguments {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Returned {
     pub slot: usize,
-    pub claim: usize,
+    pub item: usize,
     pub if_absent: usize,
 }
 
@@ -134,14 +134,14 @@ pub(super) struct Returned {
 #[derive(Clone, Debug)]
 pub struct Section {
     /// Spans from the first byte to the last.
-    pub claim: Claim,
+    pub item: MapItem,
     /// From host addresses to the same ones.
     pub shape: StridedCopy,
 }
 
 #[derive(Debug, Default)]
 pub struct Maps {
-    pub claims: Vec<Claim>,
+    pub items: Vec<MapItem>,
     pub attaches: Vec<Attach>,
     /// Whether any of `attaches` is due even if the construct maps nothing new.
     pub attaches_regardless: bool,
@@ -154,19 +154,19 @@ pub struct Maps {
 
 impl Maps {
     /// With those of strided sections.
-    pub fn all_claims(&self) -> impl Iterator<Item = &Claim> {
-        self.claims.iter().chain(self.sections.iter().map(|section| &section.claim))
+    pub fn all_items(&self) -> impl Iterator<Item = &MapItem> {
+        self.items.iter().chain(self.sections.iter().map(|section| &section.item))
     }
 
     /// Whether the construct names or points to a byte of `span`.
     pub fn meets(&self, span: Span) -> bool {
-        self.all_claims().any(|claim| span.contains(claim.span.start) || claim.span.contains(span.start))
+        self.all_items().any(|item| span.contains(item.span.start) || item.span.contains(span.start))
     }
 
     /// Whether the construct has anything to do with the mapping table.
     #[inline]
     pub fn needs_table(&self) -> bool {
-        !(self.claims.is_empty() && self.attaches.is_empty())
+        !(self.items.is_empty() && self.attaches.is_empty())
     }
 
     #[inline(always)]
@@ -177,7 +177,7 @@ impl Maps {
 
     #[inline]
     pub(super) fn clear(&mut self) {
-        self.claims.clear();
+        self.items.clear();
         self.attaches.clear();
         self.attaches_regardless = false;
         self.sections.clear();

@@ -44,8 +44,8 @@ impl SourceString {
     }
 
     /// Reads a directive's string. `None` if it was compiled without `-g`.
-    pub fn place(self) -> Option<Place> {
-        Place::parse(&self.read()?)
+    pub fn place(self) -> Option<SourceLocation> {
+        SourceLocation::parse(&self.read()?)
     }
 
     /// Reads a map's string. `None` if it was compiled without `-g`.
@@ -54,11 +54,11 @@ impl SourceString {
     }
 
     /// Where a map's variable is declared.
-    pub fn declaration(self) -> Option<Place> {
+    pub fn declaration(self) -> Option<SourceLocation> {
         let text = self.read()?;
         let ((both, line, column), Variable(name)) = (fields(&text)?, Variable::parse(&text)?);
         let (first, second) = both.split_once(';')?;
-        Some(Place { file: if first == name { second } else { first }.into(), line, column })
+        Some(SourceLocation { file: if first == name { second } else { first }.into(), line, column })
     }
 }
 
@@ -71,13 +71,13 @@ fn fields(text: &str) -> Option<(&str, u32, u32)> {
 
 /// Where a directive is.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
+pub struct SourceLocation {
     pub file: String,
     pub line: u32,
     pub column: u32,
 }
 
-impl Place {
+impl SourceLocation {
     pub fn parse(text: &str) -> Option<Self> {
         let (both, line, column) = fields(text)?;
         let (file, _function) = both.rsplit_once(';')?;
@@ -85,7 +85,7 @@ impl Place {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for SourceLocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file, self.line)
     }
@@ -146,9 +146,9 @@ mod tests {
 
     #[test]
     fn places_are_read_and_unknown_ones_are_not() {
-        assert_eq!(Place::parse(";a;b.c;main;12;1;;").unwrap().to_string(), "a;b.c:12");
+        assert_eq!(SourceLocation::parse(";a;b.c;main;12;1;;").unwrap().to_string(), "a;b.c:12");
         for text in [";unknown;unknown;0;0;;", "", ";;;", ";a.c;main;x;1;;"] {
-            assert_eq!(Place::parse(text), None, "{text}");
+            assert_eq!(SourceLocation::parse(text), None, "{text}");
         }
     }
 

@@ -5,9 +5,9 @@ use omptarget_plugin::Fault;
 use super::schedule::Schedule;
 use super::submit::Submitter;
 use super::workspace::{Buffers, Workspace};
-use super::{Error, diagnose, pending, report, select};
+use super::{Error, diagnose, pending, select, tables};
 use crate::abi::libomp::Task;
-use crate::abi::{Ending, MapArrays, Phase, SourceString};
+use crate::abi::{MapArrays, Phase, SourceString, Wait};
 use crate::device::{Capabilities, OpenDevice};
 use crate::mapping::{Copies, MapError};
 use crate::observe::event::Kind;
@@ -19,7 +19,7 @@ pub fn data(
     device: i64,
     arrays: &MapArrays,
     phase: Phase,
-    ending: Ending,
+    wait: Wait,
 ) -> Result<(), Error> {
     let at_directive = move |error| diagnose::at_directive(directive, error);
     let device = match select::if_open(device) {
@@ -39,13 +39,13 @@ pub fn data(
         |workspace| {
             workspace.read_maps(device, directive, arrays, phase)?;
             if observe::is_on() {
-                let what = (Kind::Directive(phase), ending, Origin::UNKNOWN);
+                let what = (Kind::Directive(phase), wait, Origin::UNKNOWN);
                 return workspace.traced(device, what, directive, Some(arrays), move |submitter, buffers| {
-                    run(submitter, buffers, arrays, phase, ending)
+                    run(submitter, buffers, arrays, phase, wait)
                 });
             }
             let (mut submitter, buffers) = workspace.untraced(device, directive);
-            run(&mut submitter, buffers, arrays, phase, ending)
+            run(&mut submitter, buffers, arrays, phase, wait)
         },
     );
     done.map_err(at_directive)
@@ -73,14 +73,14 @@ fn run(
     buffers: &mut Buffers,
     arrays: &MapArrays,
     phase: Phase,
-    ending: Ending,
+    wait: Wait,
 ) -> Result<(), Error> {
     let (Buffers { decoder, plan, .. }, device) = (&mut *buffers, submitter.device);
     let maps = &decoder.maps;
     if phase == Phase::Exit {
-        report::trace_items(submitter, maps, |_, claim| device.table.device_address(claim.span.start));
+        tables::trace_items(submitter, maps, |_, item| device.table.device_address(item.span.start));
     }
-    let task = Schedule::task_for_copies(device.device.queueing, ending, submitter.splits_batches());
+    let task = Schedule::task_for_copies(device.device.queueing, wait, submitter.splits_batches());
     let copies = submitter.apply(
         #[inline(always)]
         |table, backend| match task {
@@ -89,8 +89,8 @@ fn run(
         },
     )?;
     if phase == Phase::Enter {
-        report::trace_items(submitter, maps, |index, claim| plan.translate(index, claim.span.start));
-        decoder.return_addresses(arrays, |claim| plan.translate(claim, maps.claims[claim].base));
+        tables::trace_items(submitter, maps, |index, item| plan.translate(index, item.span.start));
+        decoder.return_addresses(arrays, |item| plan.translate(item, maps.items[item].base));
     }
     if let Some(overrun) = plan.overrun() {
         diagnose::warn_of_overrun(device, submitter.directive, overrun);

@@ -6,14 +6,14 @@ use omptarget_plugin::abi::DeviceInfo;
 use omptarget_plugin::elf::Machine;
 use serde_json::{Value, json};
 
-use crate::abi::{Image, ItemKind, Module, Requirements};
+use crate::abi::{Image, Module, OffloadKind, Requirements};
 use crate::device::Capabilities;
 use crate::plugin::{Plugin, discover};
-use crate::registry::gate::Pass;
+use crate::registry::fork_guard::ForkGuard;
 use crate::settings::{Offload, settings};
 
 pub fn devices() -> Value {
-    let _pass = Pass::new();
+    let _no_fork = ForkGuard::new();
     let found = discover();
     let opened = found.plugins.iter().map(|plugin| {
         plugin.start();
@@ -81,19 +81,19 @@ pub fn module(module: Result<Module, impl Display>) -> Value {
         Ok(module) => module,
         Err(why) => return json!({ "error": why.to_string() }),
     };
-    let _pass = Pass::new();
+    let _no_fork = ForkGuard::new();
     let image = |image: &Result<Image, _>| match image {
         Ok(image) => json!({ "target": target(image.machine), "error": why_not_run(image) }),
         Err(why) => json!({ "target": null, "error": format!("{why}") }),
     };
     let entries = module.items.iter().map(|item| {
         let kind = match item.kind {
-            ItemKind::Kernel => "kernel",
-            ItemKind::Constructor => "constructor",
-            ItemKind::Destructor => "destructor",
-            ItemKind::Variable => "variable",
-            ItemKind::Reference(_) => "reference",
-            ItemKind::Indirect => "indirect",
+            OffloadKind::Kernel => "kernel",
+            OffloadKind::Constructor => "constructor",
+            OffloadKind::Destructor => "destructor",
+            OffloadKind::Variable => "variable",
+            OffloadKind::Reference(_) => "reference",
+            OffloadKind::Indirect => "indirect",
         };
         json!({ "name": item.name.to_string_lossy(), "kind": kind, "size_bytes": item.host.size() })
     });

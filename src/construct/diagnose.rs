@@ -5,9 +5,9 @@ use std::fmt;
 use omptarget_plugin::{Fault, FaultKind};
 
 use super::Error;
-use crate::abi::{Claim, SourceString, Variable};
+use crate::abi::{MapItem, SourceString, Variable};
 use crate::device::OpenDevice;
-use crate::mapping::{Fixed, MapError, Overrun, Summary};
+use crate::mapping::{EntrySummary, Fixed, MapError, Overrun};
 use crate::observe::report;
 use crate::support::RoundSize;
 
@@ -26,7 +26,7 @@ fn name(variable: Option<Variable>) -> String {
 }
 
 /// Both ranges, and where the mapping came from.
-fn ranges(claim: &Claim, mapped: &Summary) -> String {
+fn ranges(item: &MapItem, mapped: &EntrySummary) -> String {
     let source = mapped.origin.source();
     let what = source.variable.map(|variable| format!(" as {variable}")).unwrap_or_default();
     let how = match (mapped.fixed, source.place) {
@@ -35,7 +35,7 @@ fn ranges(claim: &Claim, mapped: &Summary) -> String {
         (None, Some(place)) => format!(" at {place}"),
         (None, None) => " by an earlier directive".into(),
     };
-    format!("\n  asked for: {}\n  mapped:    {}{what}{how}", claim.span, mapped.host)
+    format!("\n  asked for: {}\n  mapped:    {}{what}{how}", item.span, mapped.host)
 }
 
 /// The caller holds no lock.
@@ -55,17 +55,17 @@ pub(super) fn allocation(device: &OpenDevice, size: usize, purpose: &str, fault:
 pub(super) fn map_error(device: &OpenDevice, error: &MapError) -> Error {
     let number = device.device.number;
     match error {
-        MapError::Conflict { claim, earlier } => Error::new(format_args!(
+        MapError::Conflict { item, earlier } => Error::new(format_args!(
             "cannot map {} on device {number}: it reaches beyond an earlier mapping, which cannot grow{}\n  \
              map all of it the first time, or unmap the earlier part before this",
-            name(claim.name.variable()),
-            ranges(claim, earlier),
+            name(item.name.variable()),
+            ranges(item, earlier),
         )),
-        MapError::NotPresent { claim, part } => Error::new(format_args!(
+        MapError::NotPresent { item, part } => Error::new(format_args!(
             "{} has the 'present' modifier, but {} mapped on device {number}{}",
-            name(claim.name.variable()),
+            name(item.name.variable()),
             if part.is_some() { "only a part of it is" } else { "it is not" },
-            part.map_or_else(|| format!("\n  asked for: {}", claim.span), |part| ranges(claim, &part)),
+            part.map_or_else(|| format!("\n  asked for: {}", item.span), |part| ranges(item, &part)),
         )),
         MapError::Allocation { host, origin, fault } => {
             allocation(device, host.size(), &format!(" for {}", name(origin.source().variable)), fault)
@@ -98,13 +98,13 @@ pub fn at_directive(directive: SourceString, text: impl fmt::Display) -> Error {
 pub(super) fn warn_of_overrun(
     device: &OpenDevice,
     directive: SourceString,
-    Overrun { claim, mapped }: &Overrun,
+    Overrun { item, mapped }: &Overrun,
 ) {
     let text = format!(
         "{} reaches beyond its mapping on device {}, so only the mapped part is copied{}",
-        name(claim.name.variable()),
+        name(item.name.variable()),
         device.device.number,
-        ranges(claim, mapped),
+        ranges(item, mapped),
     );
-    report::warning(&format!("overrun {directive:?} {:?}", claim.name), at_directive(directive, text));
+    report::warning(&format!("overrun {directive:?} {:?}", item.name), at_directive(directive, text));
 }

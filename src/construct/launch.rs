@@ -7,17 +7,17 @@ use omptarget_plugin::batch::{Op, Route};
 use super::submit::Submitter;
 use super::workspace::Buffers;
 use super::{Error, diagnose};
-use crate::abi::{Arguments, Claim, KernelCall, Maps};
+use crate::abi::{Arguments, KernelCall, MapItem, Maps};
 use crate::device::{Capabilities, Layout};
-use crate::mapping::{Backend, Memory, Plan, Receipt, Table};
+use crate::mapping::{Backend, BlockId, Memory, Plan, Table};
 use crate::observe::MaybeTrace;
-use crate::observe::event::{Backing, Change, Fate, Mapping};
+use crate::observe::event::{Backing, Change, Mapping, RefcountChange};
 use crate::registry::Kernel;
 use crate::support::sync::assert_no_lock_held;
 
 /// The block that holds a region's private copies, if it has any.
 #[must_use]
-pub(super) struct Privates(Option<(usize, Receipt)>);
+pub(super) struct Privates(Option<(usize, BlockId)>);
 
 impl Privates {
     #[inline(always)]
@@ -27,8 +27,8 @@ impl Privates {
 
     #[inline(always)]
     pub fn free(self, submitter: &Submitter<impl MaybeTrace>) {
-        if let Self(Some((block, receipt))) = self {
-            submitter.memory().free(block, receipt);
+        if let Self(Some((block, block_id))) = self {
+            submitter.memory().free(block, block_id);
             submitter.spare.release(&submitter.device.pool);
         }
     }
@@ -44,9 +44,9 @@ pub(super) fn prepare(
 ) -> Result<Privates, Error> {
     let has_privates = !buffers.decoder.maps.privates.is_empty();
     let privates = Privates(if has_privates { Some(copy_privates(submitter, buffers)?) } else { None });
-    let Maps { claims, arguments, .. } = &mut buffers.decoder.maps;
-    if !claims.is_empty() {
-        translate_claims(arguments, claims, &buffers.plan);
+    let Maps { items, arguments, .. } = &mut buffers.decoder.maps;
+    if !items.is_empty() {
+        translate_items(arguments, items, &buffers.plan);
     }
     if !arguments.pointers.is_empty() && submitter.device.has_functions.load(Ordering::Relaxed) {
         translate_functions(arguments, &submitter.device.table);
@@ -68,7 +68,7 @@ pub(super) fn prepare(
 fn copy_privates(
     submitter: &mut Submitter<impl MaybeTrace>,
     buffers: &mut Buffers,
-) -> Result<(usize, Receipt), Error> {
+) -> Result<(usize, BlockId), Error> {
     let (Buffers { decoder, plan, private_shifts: shifts, ops }, device) = (buffers, submitter.device);
     let (maps, mut layout) = (&mut decoder.maps, Layout::default());
     shifts.clear();
@@ -77,7 +77,7 @@ fn copy_privates(
     }
     let size = layout.size;
     let allocated = device.pool.allocate_private(size.max(1));
-    let (block, receipt) =
+    let (block, block_id) =
         allocated.map_err(|fault| diagnose::allocation(device, size, " for private variables", &fault))?;
 
     if device.device.has(Capabilities::COSTLY_CALLS) {
@@ -101,23 +101,23 @@ fn copy_privates(
         if submitter.trace.get().is_some() {
             let (origin, backing) = (submitter.origin(private.name), Backing::Private);
             let mapping = Mapping { host, base: host.start, address, dynamic: 0, hold: 0, backing, origin };
-            submitter.note(Change { mapping, fate: Fate::Created, is_hold: false });
+            submitter.note(Change { mapping, refcount: RefcountChange::Created, is_hold: false });
         }
     }
     for capture in &maps.captures {
-        if let Some(value) = plan.translate(capture.claim, maps.claims[capture.claim].base) {
+        if let Some(value) = plan.translate(capture.item, maps.items[capture.item].base) {
             ops.push(Op::Store { address: capture.pointer.wrapping_add(shifts[capture.private]), value });
         }
     }
-    Ok((block, receipt))
+    Ok((block, block_id))
 }
 
 /// A pointer to nothing that is mapped keeps its value (OpenMP 5.2, 5.8.6).
 #[inline(never)]
-fn translate_claims(arguments: &mut Arguments, claims: &[Claim], plan: &Plan) {
-    for (claim, shift) in claims.iter().zip(plan.shifts()) {
-        if let Some((argument, shift)) = claim.argument.zip(shift) {
-            *arguments.word(argument) = claim.base.wrapping_add(shift);
+fn translate_items(arguments: &mut Arguments, items: &[MapItem], plan: &Plan) {
+    for (item, shift) in items.iter().zip(plan.shifts()) {
+        if let Some((argument, shift)) = item.argument.zip(shift) {
+            *arguments.word(argument) = item.base.wrapping_add(shift);
         }
     }
 }

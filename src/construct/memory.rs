@@ -5,7 +5,7 @@ use omptarget_plugin::abi::MemoryKind;
 use super::diagnose::{self, Bytes};
 use super::workspace::Workspace;
 use super::{Error, select};
-use crate::abi::Ending;
+use crate::abi::Wait;
 use crate::device::{Capabilities, OpenDevice, Pool, list};
 use crate::mapping::Fixed;
 use crate::observe::event::{Action, Routine, Work};
@@ -24,7 +24,7 @@ pub fn reuse(size: usize, device: i32) -> Option<usize> {
     if size == 0 { None } else { untraced_pool(device)?.allocate_at_once(size) }
 }
 
-/// Does what `free` would, if this thread has lately allocated the block on this device.
+/// Does what `free` would, if this thread has recent_blocks allocated the block on this device.
 #[inline(always)]
 pub fn free_own(address: usize, device: i32) -> bool {
     untraced_pool(device).is_some_and(|pool| pool.free_at_once(address))
@@ -62,7 +62,7 @@ fn perform<E>(
     if !observe::is_on() {
         return act();
     }
-    Workspace::routine(device, routine, Ending::Awaited, |submitter, _| match submitter.trace.get_mut() {
+    Workspace::routine(device, routine, Wait::Blocking, |submitter, _| match submitter.trace.get_mut() {
         Some(trace) => trace.perform(work, act),
         None => act(),
     })

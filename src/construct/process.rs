@@ -3,13 +3,13 @@
 use std::any::Any;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::report::tables_after;
+use super::tables::tables_after;
 use super::{Error, listening, select};
 use crate::abi::libomp;
 use crate::device::{Allocator, OpenDevice, SpareChunks, list};
 use crate::observe::{self, debug, occupancy, report};
-use crate::registry::{self, gate};
-use crate::support::{PerThread, brief, loader, stack};
+use crate::registry::{self, fork_guard};
+use crate::support::{PerThread, fast_mutex, loader, stack};
 use crate::{plugin, settings};
 
 static STARTED: AtomicBool = AtomicBool::new(false);
@@ -33,7 +33,7 @@ pub fn start() {
     if IS_LOADED_LATE.load(Ordering::Relaxed) {
         libomp::note_late_arrival();
     }
-    brief::learn_of_threads();
+    fast_mutex::learn_of_threads();
     // SAFETY: the handlers are functions of a library that is never unloaded.
     unsafe {
         libc::pthread_atfork(Some(before_fork), Some(after_fork_in_parent), Some(after_fork_in_child));
@@ -56,7 +56,7 @@ pub extern "C" fn finish() {
 
 /// Every lock, taken in the order of rank. Both processes unlock their own copies.
 struct Frozen {
-    gate: gate::Closed,
+    fork_guard: fork_guard::Closed,
     _locks: Vec<Box<dyn Any>>,
     listeners: observe::Frozen,
 }
@@ -68,13 +68,13 @@ extern "C" fn before_fork() {
     if stack::is_handling_signal_in_runtime() {
         return;
     }
-    let gate = gate::close();
+    let fork_guard = fork_guard::close();
     let mut locks: Vec<Box<dyn Any>> = vec![Box::new(registry::freeze())];
     let devices: Vec<_> = list::open().collect();
     locks.extend(devices.iter().map(|device| Box::new(device.table.freeze()) as _));
     locks.extend(devices.iter().map(|device| Box::new(device.pool.freeze()) as _));
     let listeners = observe::freeze();
-    FROZEN.with(|frozen| *frozen = Some(Frozen { gate, _locks: locks, listeners }));
+    FROZEN.with(|frozen| *frozen = Some(Frozen { fork_guard, _locks: locks, listeners }));
 }
 
 extern "C" fn after_fork_in_parent() {
@@ -83,7 +83,7 @@ extern "C" fn after_fork_in_parent() {
 
 extern "C" fn after_fork_in_child() {
     let Some(mut frozen) = FROZEN.with(Option::take) else { return observe::abandon() };
-    frozen.gate.forget_passes();
+    frozen.fork_guard.forget_guards();
     frozen.listeners.start_afresh();
 }
 

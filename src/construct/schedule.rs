@@ -1,6 +1,6 @@
 //! Decides how a construct's work is divided into batches, and who waits for them.
 
-use crate::abi::Ending;
+use crate::abi::Wait;
 use crate::abi::libomp::{self, Task};
 use crate::plugin::Queueing;
 
@@ -15,18 +15,18 @@ pub(super) struct Schedule {
 impl Schedule {
     /// `is_split` says that a listener has to run between one operation and the next.
     #[inline(always)]
-    pub fn choose(queueing: Queueing, ending: Ending, is_split: bool) -> Self {
+    pub fn choose(queueing: Queueing, wait: Wait, is_split: bool) -> Self {
         if queueing == Queueing::Nothing || is_split {
             return Self::default();
         }
-        let task = (ending == Ending::MayComeLater).then(libomp::running_task).flatten();
+        let task = (wait == Wait::Nowait).then(libomp::running_task).flatten();
         Self { queues_copies: queueing == Queueing::Everything, task }
     }
 
     /// For work that is only copies. Queueing gains nothing unless the calling thread can go on.
     #[inline(always)]
-    pub fn task_for_copies(queueing: Queueing, ending: Ending, is_split: bool) -> Option<Task> {
-        let may_defer = ending == Ending::MayComeLater && queueing == Queueing::Everything;
-        may_defer.then(|| Self::choose(queueing, ending, is_split).task).flatten()
+    pub fn task_for_copies(queueing: Queueing, wait: Wait, is_split: bool) -> Option<Task> {
+        let may_defer = wait == Wait::Nowait && queueing == Queueing::Everything;
+        may_defer.then(|| Self::choose(queueing, wait, is_split).task).flatten()
     }
 }

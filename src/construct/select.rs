@@ -101,7 +101,7 @@ fn no_such_device(number: i64) -> Error {
 
 #[cold]
 pub(super) fn open(device: &'static Device) -> Result<&'static OpenDevice, Error> {
-    let _pass = registry::gate::Pass::new();
+    let _no_fork = registry::fork_guard::ForkGuard::new();
     let _flags = FloatFlags::save();
     let number = device.number;
     if registry::shares_memory() && !device.has(Capabilities::HOST_MEMORY_REACHABLE) {

@@ -13,7 +13,7 @@ use omptarget_plugin::batch::{Granted, Op, Route, Stage};
 use super::{Error, diagnose};
 use crate::abi::SourceString;
 use crate::device::{Allocator, Capabilities, Device, OpenDevice, SpareChunks, list};
-use crate::mapping::{Backend, Hearing, MapError, QueuedCopies, Reservations, Table};
+use crate::mapping::{Backend, EventLevel, MapError, QueuedCopies, Reservations, Table};
 use crate::observe::event::{Action, Change, Work};
 use crate::observe::{MaybeTrace, Origin, OriginCache};
 use crate::plugin::QueuedBatch;
@@ -231,11 +231,11 @@ impl<'w, T: MaybeTrace> Backend for Submitter<'w, T> {
     }
 
     #[inline(always)]
-    fn hearing(&self) -> Hearing {
+    fn event_level(&self) -> EventLevel {
         match self.trace.get() {
-            None => Hearing::Nothing,
-            Some(trace) if trace.has_callbacks() => Hearing::Everything,
-            Some(_) => Hearing::Work,
+            None => EventLevel::Nothing,
+            Some(trace) if trace.has_callbacks() => EventLevel::Everything,
+            Some(_) => EventLevel::Work,
         }
     }
 

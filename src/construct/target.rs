@@ -6,7 +6,7 @@ use super::launch::{self, Privates};
 use super::schedule::Schedule;
 use super::submit::{InFlight, Submitter};
 use super::workspace::{Buffers, Traced, Workspace};
-use super::{Error, diagnose, pending, report, select};
+use super::{Error, diagnose, pending, select, tables};
 use crate::abi::{KernelCall, Phase, SourceString};
 use crate::mapping::Copies;
 use crate::observe::event::{Event, Kind};
@@ -38,8 +38,7 @@ pub fn target(directive: SourceString, device: i64, call: &mut KernelCall) -> Re
             let kernel = workspace.kernel(device, call.key)?;
             workspace.read_maps(device, directive, &call.arrays, Phase::Region)?;
             if observe::is_on() {
-                let (what, arrays) =
-                    ((Kind::Directive(Phase::Region), call.ending, kernel.name), call.arrays);
+                let (what, arrays) = ((Kind::Directive(Phase::Region), call.wait, kernel.name), call.arrays);
                 let run =
                     move |submitter: &mut Traced, buffers: &mut _| run(submitter, buffers, kernel, call);
                 return workspace.traced(device, what, directive, Some(&arrays), run);
@@ -63,8 +62,7 @@ fn run(
     kernel: Kernel,
     call: &mut KernelCall,
 ) -> Result<(), Error> {
-    let schedule =
-        Schedule::choose(submitter.device.device.queueing, call.ending, submitter.splits_batches());
+    let schedule = Schedule::choose(submitter.device.device.queueing, call.wait, submitter.splits_batches());
     run_as(schedule, submitter, buffers, kernel, call)
 }
 
@@ -111,7 +109,7 @@ fn enter(
         } else {
             submitter.apply(|table, backend| table.enter_region(maps, plan, backend))?;
         }
-        report::trace_items(submitter, maps, |index, claim| plan.translate(index, claim.span.start));
+        tables::trace_items(submitter, maps, |index, item| plan.translate(index, item.span.start));
     }
     if copies == Copies::Planned {
         ops.extend(plan.around_kernel().0);

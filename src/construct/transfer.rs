@@ -8,7 +8,7 @@ use omptarget_plugin::{Fault, StridedCopy};
 use super::schedule::Schedule;
 use super::workspace::Workspace;
 use super::{Error, pending, select};
-use crate::abi::Ending;
+use crate::abi::Wait;
 use crate::device::OpenDevice;
 use crate::observe::event::Routine;
 use crate::support::Span;
@@ -42,17 +42,16 @@ pub fn checked_address(pointer: usize, offset: usize, size: usize) -> Result<usi
     }
 }
 
-/// With `Ending::MayComeLater` the caller is a task of its own, which has nothing left to do.
+/// With `Wait::Nowait` the caller is a task of its own, which has nothing left to do.
 ///
 /// # Safety
 /// The addresses in `op` are valid until that task has ended.
-unsafe fn submit(device: &'static OpenDevice, op: Op, ending: Ending) -> Result<(), Error> {
+unsafe fn submit(device: &'static OpenDevice, op: Op, wait: Wait) -> Result<(), Error> {
     let failed =
         |fault: Box<Fault>| Error::new(format_args!("device {} failed: {fault}", device.device.number));
     let routine = if matches!(op, Op::Fill { .. }) { Routine::Fill } else { Routine::Copy };
-    Workspace::routine(device, routine, ending, |submitter, buffers| {
-        let Some(task) =
-            Schedule::task_for_copies(device.device.queueing, ending, submitter.splits_batches())
+    Workspace::routine(device, routine, wait, |submitter, buffers| {
+        let Some(task) = Schedule::task_for_copies(device.device.queueing, wait, submitter.splits_batches())
         else {
             return submitter.submit(&[op]).map_err(failed);
         };
@@ -91,7 +90,7 @@ impl Endpoints {
         destination: usize,
         source: usize,
         size: usize,
-        ending: Ending,
+        wait: Wait,
     ) -> Result<(), Error> {
         // SAFETY: the caller's promise. The staging buffer holds the longest piece.
         unsafe {
@@ -99,7 +98,7 @@ impl Endpoints {
                 _ if size == 0 => {}
                 Way::OnHost => ptr::copy(source as *const u8, destination as *mut u8, size),
                 Way::Direct(device, route) => {
-                    submit(device, Op::Copy { route, destination, source, size }, ending)?
+                    submit(device, Op::Copy { route, destination, source, size }, wait)?
                 }
                 Way::Staged { destination: to, source: from } => {
                     let mut buffer = Vec::<u8>::with_capacity(size.min(STAGING));
@@ -110,8 +109,8 @@ impl Endpoints {
                         let download =
                             Op::Copy { route: Route::Download, destination: staging, source, size };
                         let upload = Op::Copy { route: Route::Upload, destination, source: staging, size };
-                        submit(from, download, Ending::Awaited)?;
-                        submit(to, upload, Ending::Awaited)?;
+                        submit(from, download, Wait::Blocking)?;
+                        submit(to, upload, Wait::Blocking)?;
                     }
                 }
             }
@@ -121,18 +120,18 @@ impl Endpoints {
 
     /// # Safety
     /// Both sections are valid at their ends.
-    pub unsafe fn copy_strided(self, copy: &StridedCopy, ending: Ending) -> Result<(), Error> {
+    pub unsafe fn copy_strided(self, copy: &StridedCopy, wait: Wait) -> Result<(), Error> {
         if let Way::Direct(device, route) = self.way()
             && copy.rank > 0
         {
             // SAFETY: the caller's promise.
-            return unsafe { submit(device, Op::Strided { route, copy }, ending) };
+            return unsafe { submit(device, Op::Strided { route, copy }, wait) };
         }
         let mut outcome = Ok(());
         copy.for_each_block(0, |destination, source| {
             if outcome.is_ok() {
                 // SAFETY: the caller's promise.
-                outcome = unsafe { self.copy(destination, source, copy.run, Ending::Awaited) };
+                outcome = unsafe { self.copy(destination, source, copy.run, Wait::Blocking) };
             }
         });
         outcome
@@ -160,14 +159,14 @@ impl Fill {
 
     /// # Safety
     /// The range is valid on its device.
-    pub unsafe fn run(self, ending: Ending) -> Result<(), Error> {
+    pub unsafe fn run(self, wait: Wait) -> Result<(), Error> {
         let Self { device, address, size, byte } = self;
         // SAFETY: the caller's promise.
         unsafe {
             match device {
                 _ if size == 0 => {}
                 None => ptr::write_bytes(address as *mut u8, byte, size),
-                Some(device) => submit(device, Op::Fill { address, size, byte }, ending)?,
+                Some(device) => submit(device, Op::Fill { address, size, byte }, wait)?,
             }
         }
         Ok(())

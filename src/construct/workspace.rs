@@ -5,17 +5,17 @@ use std::ptr;
 use omptarget_plugin::batch::Op;
 
 use super::submit::Submitter;
-use super::{Error, report, select};
-use crate::abi::{Decoder, Ending, MapArrays, Phase, SourceString};
+use super::{Error, select, tables};
+use crate::abi::{Decoder, MapArrays, Phase, SourceString, Wait};
 use crate::device::{OpenDevice, SpareChunks, list};
 use crate::mapping::Plan;
 use crate::observe::event::{Construct, Kind, Routine};
 use crate::observe::{self, NoTrace, Origin, OriginCache, Trace};
 use crate::registry::{self, Kernel};
-use crate::support::{Memo, PerThread};
+use crate::support::{PerThread, PointerCache};
 
 /// A construct with more list items than this leaves no buffers behind.
-const KEPT_CLAIMS: usize = 1 << 18;
+const KEPT_ITEMS: usize = 1 << 18;
 
 #[derive(Default)]
 pub(super) struct Workspace {
@@ -26,7 +26,7 @@ pub(super) struct Workspace {
     /// The registry's generation that the two caches belong to.
     generation: u64,
     origins: OriginCache,
-    kernels: Memo<Kernel>,
+    kernels: PointerCache<Kernel>,
 }
 
 /// The state of the running construct. One that ends later takes this with it.
@@ -54,7 +54,7 @@ impl Workspace {
                     workspace.forget_libraries();
                 }
                 let result = work(workspace);
-                if workspace.buffers.decoder.maps.claims.capacity() > KEPT_CLAIMS {
+                if workspace.buffers.decoder.maps.items.capacity() > KEPT_ITEMS {
                     workspace.release_buffers();
                 }
                 result
@@ -65,7 +65,7 @@ impl Workspace {
     #[cold]
     fn forget_libraries(&mut self) {
         (self.generation, self.origins, self.kernels) =
-            (registry::generation(), OriginCache::default(), Memo::default());
+            (registry::generation(), OriginCache::default(), PointerCache::default());
     }
 
     #[cold]
@@ -121,7 +121,7 @@ impl Workspace {
     pub fn traced<R>(
         &mut self,
         device: &'static OpenDevice,
-        (kind, ending, kernel): (Kind, Ending, Origin),
+        (kind, wait, kernel): (Kind, Wait, Origin),
         directive: SourceString,
         arrays: Option<&MapArrays>,
         run: impl FnOnce(&mut Traced, &mut Buffers) -> R,
@@ -130,13 +130,13 @@ impl Workspace {
             return self.with_trace(device, directive, &mut None, run);
         }
         // A `nowait` construct may overlap the thread's next ones, so it gets a trace of its own.
-        let mut trace = self.trace.take_if(|_| ending == Ending::Awaited);
+        let mut trace = self.trace.take_if(|_| wait == Wait::Blocking);
         let (site, host) = (self.origins.get(directive, SourceString::NONE), list::count() as i32);
-        let construct = Construct { kind, ending, device: device.device.number, host, site, kernel };
+        let construct = Construct { kind, wait, device: device.device.number, host, site, kernel };
         let items = arrays.map(|arrays| (arrays, &self.buffers.decoder.maps, directive, &mut self.origins));
         trace.get_or_insert_default().begin(construct, items);
         let result = self.with_trace(device, directive, &mut trace, run);
-        if ending == Ending::Awaited {
+        if wait == Wait::Blocking {
             self.trace = trace;
         }
         result
@@ -145,10 +145,10 @@ impl Workspace {
     pub fn routine<R>(
         device: &'static OpenDevice,
         routine: Routine,
-        ending: Ending,
+        wait: Wait,
         run: impl FnOnce(&mut Traced, &mut Buffers) -> R,
     ) -> R {
-        let what = (Kind::Routine(routine), ending, Origin::UNKNOWN);
+        let what = (Kind::Routine(routine), wait, Origin::UNKNOWN);
         Self::with(|workspace| workspace.traced(device, what, SourceString::NONE, None, run))
     }
 
@@ -165,7 +165,7 @@ impl Workspace {
         if let Some(trace) = trace {
             trace.end();
             if matches!(trace.kind(), Kind::Directive(_)) {
-                report::tables_after(Some(directive));
+                tables::tables_after(Some(directive));
             }
         }
         result

@@ -33,12 +33,12 @@ pub fn open() -> impl Iterator<Item = &'static OpenDevice> {
     all().filter_map(Device::if_open)
 }
 
-/// Gives back all cached memory, since devices can share theirs. The caller holds no lane.
+/// Frees the cached memory of all devices, since several may share one memory. The caller has no cache locked.
 pub fn trim() {
     open().for_each(|device| device.pool.trim());
 }
 
-/// Makes a call, and again without the cache if it lacks memory. The caller holds no lane.
+/// Makes a call. If that lacks memory, frees the cached memory and calls again. The caller has no cache locked.
 #[inline(always)]
 pub fn with_retry<T>(mut call: impl FnMut() -> Result<T, Box<Fault>>) -> Result<T, Box<Fault>> {
     match call() {
@@ -47,7 +47,7 @@ pub fn with_retry<T>(mut call: impl FnMut() -> Result<T, Box<Fault>>) -> Result<
     }
 }
 
-/// After a failed call: if it lacked memory, gives back the cache and makes `retry`. The caller holds no lane.
+/// The second half of `with_retry`.
 #[cold]
 pub(super) fn retry_after_trim<T>(
     fault: Box<Fault>,
@@ -60,7 +60,7 @@ pub(super) fn retry_after_trim<T>(
     retry()
 }
 
-/// Gives numbers to the devices that have none, all in one step. Callers take turns.
+/// Gives numbers to the devices that have none, all in one step. Only one thread calls it at a time.
 pub fn append(devices: &[(&'static Plugin, u32)]) {
     let mut count = count();
     for &(plugin, index) in devices {

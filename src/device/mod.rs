@@ -1,10 +1,10 @@
 //! The devices, each with its table and its memory.
 
 mod allocator;
-mod lane;
 pub mod list;
 mod pool;
 mod size_class;
+mod thread_cache;
 
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -71,7 +71,7 @@ impl Device {
     pub fn open(&'static self) -> Result<&'static OpenDevice, Box<Fault>> {
         self.open.get_or_try_init(|| {
             self.plugin.open_device(self.index, self.number.into())?;
-            // Racers wait here, so that a tool hears of the device before any work on it.
+            // Other threads wait here, so that a tool learns of the device before any work on it.
             self.announcement.call_once(|| {
                 tracing::debug!("device {}: opened", self.number);
                 observe::tell_of_device(

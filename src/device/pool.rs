@@ -1,7 +1,7 @@
 //! Device memory, taken from the plugin in chunks and kept for reuse up to a limit.
 //!
-//! Each thread allocates in a lane of its own, and a lane keeps the share of the limit that it has once
-//! needed. So in the steady state threads write nothing that they share.
+//! Each thread allocates from a cache of its own. A cache gets a quota of the limit when it first needs one, and
+//! keeps it until the pool is full. So in the steady state, threads write to no shared memory.
 //!
 //! The plugin's `allocate` and `free` may be slow, so they are called with no lock held. Chunks on their way
 //! into the pool or out of it wait in the thread's [`SpareChunks`].
@@ -16,15 +16,15 @@ use omptarget_plugin::{Fault, FaultKind};
 
 use once_cell::race::OnceBox;
 
-use super::lane::{Block, Chunk, Freed, Holder, Lane};
 use super::list;
 use super::size_class::{CLASSES, PAGE, SizeClass};
+use super::thread_cache::{Block, Chunk, Freed, Holder, ThreadCache};
 use crate::plugin::Plugin;
 use crate::settings::settings;
-use crate::support::sync::{BriefGuard, BriefMutex, Padded, Rank};
+use crate::support::sync::{FastGuard, FastMutex, Padded, Rank};
 
-pub(super) const LANES: usize = 64;
-/// A full cache is brought this far under its limit, so that small chunks do not each cost a search.
+pub(super) const CACHES: usize = 64;
+/// A full pool evicts this much more than it must, so that it does not search again for each small chunk.
 const HEADROOM: usize = 1 << 20;
 
 pub struct Pool {
@@ -33,15 +33,15 @@ pub struct Pool {
     /// The runtime's number for the device, which ranks its locks.
     number: u8,
     /// Each is made when it is first used.
-    lanes: [OnceBox<Padded<BriefMutex<Lane>>>; LANES],
+    caches: [OnceBox<Padded<FastMutex<ThreadCache>>>; CACHES],
     /// The largest block that is kept.
     threshold: usize,
     limit: usize,
-    /// How much of the limit the lanes have. Their idle chunks are no more than this.
+    /// The sum of all quotas. The idle chunks of all caches together are no larger.
     granted: Padded<AtomicUsize>,
 }
 
-/// Allocations of one pool's plugin that no lane has. Whoever lends this to the pool calls `release` afterwards.
+/// Allocations of one pool's plugin that no cache has. Whoever lends this to the pool calls `release` afterwards.
 #[derive(Default)]
 pub struct SpareChunks(RefCell<BTreeSet<(Request, usize)>>);
 
@@ -79,7 +79,7 @@ impl Pool {
             plugin,
             device,
             number,
-            lanes: [const { OnceBox::new() }; LANES],
+            caches: [const { OnceBox::new() }; CACHES],
             threshold: settings().cache_threshold.min(isize::MAX as usize / 2),
             limit: settings().cache_limit,
             granted: Padded(AtomicUsize::new(0)),
@@ -87,36 +87,37 @@ impl Pool {
     }
 
     #[inline(always)]
-    pub(super) fn lane(&self, lane: u8) -> BriefGuard<'_, Lane> {
-        self.lanes[usize::from(lane) % LANES].get().unwrap_or_else(|| self.make_lane(lane)).0.lock()
+    pub(super) fn cache(&self, cache: u8) -> FastGuard<'_, ThreadCache> {
+        self.caches[usize::from(cache) % CACHES].get().unwrap_or_else(|| self.make_cache(cache)).0.lock()
     }
 
     /// `None` if it is not made yet, or another thread has it.
     #[inline(always)]
-    pub(super) fn try_lane(&self, lane: u8) -> Option<BriefGuard<'_, Lane>> {
-        self.lanes[usize::from(lane) % LANES].get()?.0.try_lock()
+    pub(super) fn try_cache(&self, cache: u8) -> Option<FastGuard<'_, ThreadCache>> {
+        self.caches[usize::from(cache) % CACHES].get()?.0.try_lock()
     }
 
     #[cold]
-    fn make_lane(&self, lane: u8) -> &Padded<BriefMutex<Lane>> {
-        let rank = Rank::PoolLane(self.number, lane);
-        self.lanes[usize::from(lane)].get_or_init(|| Box::new(Padded(BriefMutex::new(rank, Lane::new()))))
+    fn make_cache(&self, cache: u8) -> &Padded<FastMutex<ThreadCache>> {
+        let rank = Rank::ThreadCache(self.number, cache);
+        self.caches[usize::from(cache)]
+            .get_or_init(|| Box::new(Padded(FastMutex::new(rank, ThreadCache::new()))))
     }
 
     /// The numbers of those that have been made.
-    pub(super) fn lanes(&self) -> impl Iterator<Item = u8> {
-        (0..LANES as u8).filter(|&lane| self.lanes[usize::from(lane)].get().is_some())
+    pub(super) fn caches(&self) -> impl Iterator<Item = u8> {
+        (0..CACHES as u8).filter(|&cache| self.caches[usize::from(cache)].get().is_some())
     }
 
-    /// Every lane, held across a `fork`.
+    /// Every cache, held across a `fork`.
     pub fn freeze(&self) -> impl Sized {
-        (0..LANES as u8).map(|lane| self.lane(lane)).collect::<Vec<_>>()
+        (0..CACHES as u8).map(|cache| self.cache(cache)).collect::<Vec<_>>()
     }
 
-    /// A block of device memory that the lane has at hand, aligned as its size class is.
+    /// A free block of the cache, aligned as its size class is.
     #[inline(always)]
-    pub(super) fn reuse(&self, lane: &mut Lane, size: usize, holder: Holder) -> Option<Block> {
-        if size > self.threshold { None } else { lane.take(SizeClass::of(size), holder) }
+    pub(super) fn reuse(&self, cache: &mut ThreadCache, size: usize, holder: Holder) -> Option<Block> {
+        if size > self.threshold { None } else { cache.take(SizeClass::of(size), holder) }
     }
 
     fn usual_shape(&self, kind: MemoryKind, size: usize) -> ChunkShape {
@@ -158,11 +159,11 @@ impl Pool {
         Ok(())
     }
 
-    /// Moves a spare chunk that suits the block into the lane, and takes the block from it.
+    /// Moves a spare chunk that suits the block into the cache, and takes the block from it.
     #[cold]
     pub(super) fn adopt(
         &self,
-        lane: &mut Lane,
+        cache: &mut ThreadCache,
         spare: &SpareChunks,
         kind: MemoryKind,
         size: usize,
@@ -170,31 +171,31 @@ impl Pool {
     ) -> Option<Block> {
         [self.usual_shape(kind, size), exact_shape(kind, size)]
             .into_iter()
-            .find_map(|(request, class)| Some(lane.add_chunk(spare.take(request)?, request, class, holder)))
+            .find_map(|(request, class)| Some(cache.add_chunk(spare.take(request)?, request, class, holder)))
     }
 
-    /// Does what freeing a block of `chunk` has left to do.
+    /// Finishes freeing a block of `chunk`: removes a chunk that is not cached, or raises the cache's quota.
     #[cold]
-    pub(super) fn settle(
+    pub(super) fn finish_free(
         &self,
-        mut lane: BriefGuard<Lane>,
+        mut cache: FastGuard<ThreadCache>,
         number: u8,
         chunk: u32,
         freed: Freed,
         spare: &SpareChunks,
     ) {
         if freed == Freed::Unwanted {
-            let &Chunk { request, address, .. } = lane.remove_chunk(chunk);
+            let &Chunk { request, address, .. } = cache.remove_chunk(chunk);
             return spare.add(request, address);
         }
-        let excess = mem::take(&mut lane.allowance).unsigned_abs();
+        let excess = mem::take(&mut cache.quota).unsigned_abs();
         let granted = self.granted.0.fetch_add(excess, Ordering::Relaxed) + excess;
-        drop(lane);
+        drop(cache);
         if granted > self.limit {
-            // What is granted and not used goes first, then sizes no longer in use, and the latest chunk last.
-            self.shed(usize::MAX, None, spare);
-            self.shed(self.limit - HEADROOM.min(self.limit / 16), Some((number, chunk)), spare);
-            self.shed(self.limit, None, spare);
+            // First take back unused quotas, then evict older chunks, and last the one that was just freed.
+            self.evict(usize::MAX, None, spare);
+            self.evict(self.limit - HEADROOM.min(self.limit / 16), Some((number, chunk)), spare);
+            self.evict(self.limit, None, spare);
         }
     }
 
@@ -206,22 +207,22 @@ impl Pool {
         }
     }
 
-    /// Gives back everything that is cached. The caller holds no lane.
+    /// Frees everything that is cached. The caller has no cache locked.
     #[cold]
     pub fn trim(&self) {
         let spare = SpareChunks::default();
-        self.shed(0, None, &spare);
+        self.evict(0, None, &spare);
         self.release(&spare);
     }
 
-    /// Takes back the lanes' allowances, and removes idle chunks other than `kept` until `goal` bytes are left.
-    fn shed(&self, goal: usize, kept: Option<(u8, u32)>, spare: &SpareChunks) {
+    /// Takes back unused quotas, and removes idle chunks other than `kept` until `goal` bytes are left.
+    fn evict(&self, goal: usize, kept: Option<(u8, u32)>, spare: &SpareChunks) {
         let is_over = || self.granted.0.load(Ordering::Relaxed) > goal;
-        for number in self.lanes() {
-            let lane = &mut *self.lane(number);
-            self.granted.0.fetch_sub(mem::take(&mut lane.allowance) as usize, Ordering::Relaxed);
+        for number in self.caches() {
+            let cache = &mut *self.cache(number);
+            self.granted.0.fetch_sub(mem::take(&mut cache.quota) as usize, Ordering::Relaxed);
             if is_over() {
-                lane.offer_idle(|index, chunk| {
+                cache.remove_idle_if(|index, chunk| {
                     let is_taken = is_over() && kept != Some((number, index));
                     if is_taken {
                         spare.add(chunk.request, chunk.address);
@@ -233,8 +234,8 @@ impl Pool {
         }
     }
 
-    /// Bytes of device memory in blocks that are not free. The caller holds no lane.
+    /// Bytes of device memory in blocks that are not free. The caller has no cache locked.
     pub fn in_use(&self) -> usize {
-        self.lanes().map(|lane| self.lane(lane).in_use()).sum()
+        self.caches().map(|cache| self.cache(cache).in_use()).sum()
     }
 }

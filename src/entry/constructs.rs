@@ -7,7 +7,7 @@
 use std::ffi::{c_char, c_int, c_void};
 
 use super::{FAILURE, SUCCESS, or_exit};
-use crate::abi::{Columns, Decoder, Ending, Ident, KernelArgs, KernelCall, MapArrays, Phase, SourceString};
+use crate::abi::{Columns, Decoder, Ident, KernelArgs, KernelCall, MapArrays, Phase, SourceString, Wait};
 use crate::construct::{self, Error, Pending, Ran};
 
 /// # Safety
@@ -24,21 +24,15 @@ pub(super) unsafe fn launch(location: *const Ident, device: i64, call: &mut Kern
 /// # Safety
 /// The contract of an entry point.
 #[inline(always)]
-pub(super) unsafe fn data(
-    location: *const Ident,
-    device: i64,
-    arrays: MapArrays,
-    phase: Phase,
-    ending: Ending,
-) {
+pub(super) unsafe fn data(location: *const Ident, device: i64, arrays: MapArrays, phase: Phase, wait: Wait) {
     /// A function for each phase, which has none of the others' code.
     macro_rules! in_phase {
         ($phase:ident) => {{
             #[inline(never)]
-            unsafe fn run(location: *const Ident, device: i64, arrays: MapArrays, ending: Ending) {
+            unsafe fn run(location: *const Ident, device: i64, arrays: MapArrays, wait: Wait) {
                 // SAFETY: the caller's promise.
                 let directive = unsafe { SourceString::of(location) };
-                or_exit(construct::data(directive, device, &arrays, Phase::$phase, ending));
+                or_exit(construct::data(directive, device, &arrays, Phase::$phase, wait));
             }
             run
         }};
@@ -49,7 +43,7 @@ pub(super) unsafe fn data(
         Phase::Update => in_phase!(Update),
     };
     // SAFETY: the caller's promise.
-    unsafe { run(location, device, arrays, ending) }
+    unsafe { run(location, device, arrays, wait) }
 }
 
 /// # Safety
@@ -102,7 +96,7 @@ unsafe extern "C" fn __tgt_target_kernel_nowait(
 }
 
 macro_rules! data_directives {
-    ($($phase:ident: $($name:ident $ending:ident),*;)*) => {$($(
+    ($($phase:ident: $($name:ident $wait:ident),*;)*) => {$($(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name(
             location: *const Ident,
@@ -117,15 +111,15 @@ macro_rules! data_directives {
         ) {
             let columns = &Columns { bases, begins, sizes, types, names, mappers };
             // SAFETY: the contract of an entry point.
-            unsafe { data(location, device, MapArrays::new(count, columns), Phase::$phase, Ending::$ending) }
+            unsafe { data(location, device, MapArrays::new(count, columns), Phase::$phase, Wait::$wait) }
         }
     )*)*};
 }
 
 data_directives! {
-    Enter: __tgt_target_data_begin_mapper Awaited, __tgt_target_data_begin_nowait_mapper MayComeLater;
-    Exit: __tgt_target_data_end_mapper Awaited, __tgt_target_data_end_nowait_mapper MayComeLater;
-    Update: __tgt_target_data_update_mapper Awaited, __tgt_target_data_update_nowait_mapper MayComeLater;
+    Enter: __tgt_target_data_begin_mapper Blocking, __tgt_target_data_begin_nowait_mapper Nowait;
+    Exit: __tgt_target_data_end_mapper Blocking, __tgt_target_data_end_nowait_mapper Nowait;
+    Update: __tgt_target_data_update_mapper Blocking, __tgt_target_data_update_nowait_mapper Nowait;
 }
 
 /// libomp asks whether a `nowait` construct has finished, and a null handle says yes.

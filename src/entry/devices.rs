@@ -5,7 +5,7 @@ use std::ptr;
 
 use super::{or_warn, status};
 use crate::construct::process::{self, Pause};
-use crate::construct::{Error, listening, report, select};
+use crate::construct::{Error, listening, select, tables};
 use crate::device::list;
 use crate::observe::info::Topics;
 use crate::registry::device_count;
@@ -66,7 +66,7 @@ extern "C" fn omp_get_gprivate_limit(device: c_int, _access_group: c_int) -> usi
 /// Prints a device's properties on standard output. Returns 1 if there is such a device, else 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn __tgt_print_device_info(device: i64) -> c_int {
-    let description = or_warn("__tgt_print_device_info", report::device_description(device)).flatten();
+    let description = or_warn("__tgt_print_device_info", tables::device_description(device)).flatten();
     description.map(print).is_some().into()
 }
 
@@ -80,7 +80,7 @@ fn print(text: String) {
 #[unsafe(no_mangle)]
 extern "C" fn ompx_dump_mapping_tables() {
     device_count();
-    report::mapping_tables(report::NO_DIRECTIVE).for_each(|table| print(table + "\n"));
+    tables::mapping_tables(tables::NO_DIRECTIVE).for_each(|table| print(table + "\n"));
 }
 
 /// Replaces the value of `LIBOMPTARGET_INFO`.

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int, c_void};
 use std::{mem, ptr};
 
 use super::constructs::{data, launch};
-use crate::abi::{Columns, Ending, Ident, KernelCall, MapArrays, Phase};
+use crate::abi::{Columns, Ident, KernelCall, MapArrays, Phase, Wait};
 use crate::support::PerThread;
 
 /// What the thread has announced for its next launch.
@@ -106,7 +106,7 @@ macro_rules! data_directives {
         ) {
             let columns = &unnamed(bases, begins, sizes, types);
             // SAFETY: the contract of an entry point.
-            unsafe { data(ptr::null(), device, MapArrays::new(count, columns), Phase::$phase, Ending::Awaited) }
+            unsafe { data(ptr::null(), device, MapArrays::new(count, columns), Phase::$phase, Wait::Blocking) }
         }
     )*)*};
 }

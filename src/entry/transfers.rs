@@ -6,7 +6,7 @@ use std::{ptr, slice};
 use omptarget_plugin::{MAX_DIMENSIONS, StridedCopy};
 
 use super::{or_exit, or_warn, status};
-use crate::abi::{Ending, libomp};
+use crate::abi::{Wait, libomp};
 use crate::construct::transfer::{Endpoints, Fill, checked_address};
 use crate::construct::{Error, Rectangle};
 
@@ -22,10 +22,10 @@ struct After(c_int, *const *const c_void);
 unsafe fn run(
     routine: &'static str,
     after: Option<After>,
-    work: impl FnOnce(Ending) -> Result<(), Error> + Send + 'static,
+    work: impl FnOnce(Wait) -> Result<(), Error> + Send + 'static,
 ) -> Result<(), Error> {
     let objects = match after {
-        None => return work(Ending::Awaited),
+        None => return work(Wait::Blocking),
         Some(After(0, _)) => &[],
         // SAFETY: the caller's promise.
         Some(After(count @ 1.., list)) if !list.is_null() => unsafe {
@@ -35,9 +35,8 @@ unsafe fn run(
             return Err(Error::new(format_args!("there is no list of {count} depend objects")));
         }
     };
-    let task = move || {
-        or_exit(work(Ending::MayComeLater).map_err(|error| Error::new(format_args!("{routine}: {error}"))))
-    };
+    let task =
+        move || or_exit(work(Wait::Nowait).map_err(|error| Error::new(format_args!("{routine}: {error}"))));
     // SAFETY: the caller's promise.
     unsafe { libomp::defer(objects, Box::new(task)) };
     Ok(())
@@ -92,7 +91,7 @@ macro_rules! routines {
                 let destination = checked_address(destination as usize, destination_offset, size)?;
                 let source = checked_address(source as usize, source_offset, size)?;
                 // SAFETY: the contract of an entry point, which lasts until the task has run.
-                unsafe { run(stringify!($name), $after, move |ending| ends.copy(destination, source, size, ending)) }
+                unsafe { run(stringify!($name), $after, move |wait| ends.copy(destination, source, size, wait)) }
             });
             status(stringify!($name), copied)
         }
@@ -122,7 +121,7 @@ macro_rules! routines {
             // SAFETY: the contract of an entry point, which for the data lasts until the task has run.
             let copied = Endpoints::new(destination_device, source_device).and_then(|ends| unsafe {
                 let copy = rectangles(addresses, element, rank, volume, offsets, dimensions)?;
-                run(stringify!($rectangle), $after, move |ending| ends.copy_strided(&copy, ending))
+                run(stringify!($rectangle), $after, move |wait| ends.copy_strided(&copy, wait))
             });
             status(stringify!($rectangle), copied)
         }
@@ -137,7 +136,7 @@ macro_rules! routines {
         ) -> *mut c_void {
             let fill = Fill::new(address as usize, value as u8, size, device);
             // SAFETY: the contract of an entry point, which lasts until the task has run.
-            let filled = fill.and_then(|fill| unsafe { run(stringify!($fill), $after, move |ending| fill.run(ending)) });
+            let filled = fill.and_then(|fill| unsafe { run(stringify!($fill), $after, move |wait| fill.run(wait)) });
             or_warn(stringify!($fill), filled).map_or(ptr::null_mut(), |()| address)
         }
     )*};

@@ -11,10 +11,10 @@ use crate::support::Span;
 /// The most bytes that are copied under a lock: some tens of microseconds.
 pub(super) const SHORT_COPY: usize = 1 << 20;
 
-/// What an allocator wants to see again when its block is freed.
+/// Tells the allocator where a block came from, when it is freed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Receipt {
-    pub lane: u8,
+pub struct BlockId {
+    pub cache: u8,
     pub chunk: u32,
 }
 
@@ -23,33 +23,33 @@ pub struct NotCached {
     pub size: usize,
 }
 
-/// A device's cache of memory, for a run of calls. It may hold a lock until it is dropped.
+/// A device's cached memory. It may keep a lock from its first call until it is dropped.
 pub trait Memory {
     /// The address for a device copy of `host`.
-    fn allocate(&mut self, host: Span) -> Result<(usize, Receipt), NotCached>;
+    fn allocate(&mut self, host: Span) -> Result<(usize, BlockId), NotCached>;
     /// The size of the block that `allocate` takes for `host`.
     fn block_size(&self, host: Span) -> usize;
     /// The block that holds an address from `allocate`.
-    fn block_at(&mut self, address: usize, receipt: Receipt) -> Span;
-    /// One block for copies of all these. Gives the block, and appends each copy's address to `addresses`,
-    /// also when it fails.
+    fn block_at(&mut self, address: usize, block_id: BlockId) -> Span;
+    /// One block for the device copies of all `hosts`. It appends each copy's address to `addresses`. If it fails,
+    /// it appends meaningless ones.
     fn allocate_pack(
         &mut self,
         hosts: &[Span],
         addresses: &mut Vec<usize>,
-    ) -> Result<(Span, Receipt), NotCached>;
-    fn free(&mut self, address: usize, receipt: Receipt);
+    ) -> Result<(Span, BlockId), NotCached>;
+    fn free(&mut self, address: usize, block_id: BlockId);
     /// A pack is free once all its members are.
-    fn free_member(&mut self, address: usize, receipt: Receipt);
+    fn free_member(&mut self, address: usize, block_id: BlockId);
 }
 
-/// Which entries a backend hears of.
+/// Which changes to the table a backend wants to be told about.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Hearing {
+pub enum EventLevel {
     Nothing,
-    /// Those that are made, removed or copied.
+    /// Entries that are created, removed or copied.
     Work,
-    /// Also those of which only a count changes.
+    /// Also entries in which only a reference count changes.
     Everything,
 }
 
@@ -58,7 +58,7 @@ pub trait Backend {
 
     /// Whether mapped data stays where it is on the host, as under `unified_shared_memory`.
     fn shares_host_memory(&self) -> bool;
-    /// Whether copies are plain memory operations, short ones of which can run under a lock.
+    /// Whether copies are plain memory operations, so that short ones can run under a lock.
     fn copies_at_once(&self) -> bool;
     /// Whether a construct's small maps should lie side by side, to be copied together.
     fn packs(&self) -> bool;
@@ -67,10 +67,10 @@ pub trait Backend {
     fn grow(&mut self, sizes: impl Iterator<Item = usize>) -> Result<(), (usize, Box<Fault>)>;
     /// The origin of an item of the current construct.
     fn origin(&mut self, item: SourceString) -> Origin;
-    fn hearing(&self) -> Hearing {
-        Hearing::Nothing
+    fn event_level(&self) -> EventLevel {
+        EventLevel::Nothing
     }
-    /// Hears, under the table's lock and before the copies, what becomes of an entry.
+    /// Reports a change to an entry. It is called under the table's lock, before the copies.
     fn note(&mut self, _: Change) {}
     /// Makes these copies, and returns when they are done.
     fn transfer(&mut self, ops: &[Op]) -> Result<(), Box<Fault>>;

@@ -1,10 +1,10 @@
-//! Tells a watching backend what a rule has done to the entries.
+//! Tells a traced construct what a rule has done to the entries.
 
-use super::backend::{Backend, Hearing};
-use super::entry::{Entry, Marks, Storage};
+use super::backend::{Backend, EventLevel};
 use super::plan::Steps;
-use super::shard::Shard;
-use crate::observe::event::{Backing, Change, Fate, Mapping};
+use super::storage::entry::{Entry, Marks, Storage};
+use super::storage::shard::Shard;
+use crate::observe::event::{Backing, Change, Mapping, RefcountChange};
 
 impl Entry {
     #[inline(always)]
@@ -20,25 +20,30 @@ impl Entry {
     }
 }
 
-/// `counted` is the fate of an entry that stays, and whose count the rule has changed.
+/// `counted` is what to report for an entry that stays, if the rule has changed its count.
 #[inline(always)]
-fn note(entry: &Entry, marks: Marks, counted: Fate, backend: &mut impl Backend) {
-    let fate = match marks {
-        _ if entry.is_new() => Fate::Created,
-        _ if entry.is_dead() => Fate::Removed,
+fn note(entry: &Entry, marks: Marks, counted: RefcountChange, backend: &mut impl Backend) {
+    let refcount = match marks {
+        _ if entry.is_new() => RefcountChange::Created,
+        _ if entry.is_dead() => RefcountChange::Removed,
         _ if marks.intersects(Marks::DYNAMIC | Marks::HOLD) => counted,
-        _ => Fate::Unchanged,
+        _ => RefcountChange::Unchanged,
     };
-    let is_work =
-        matches!(fate, Fate::Created | Fate::Removed) || marks.intersects(Marks::COPIED | Marks::ATTACHED);
-    if is_work || backend.hearing() == Hearing::Everything {
-        backend.note(Change { mapping: entry.mapping(), fate, is_hold: marks.contains(Marks::HOLD) });
+    let is_work = matches!(refcount, RefcountChange::Created | RefcountChange::Removed)
+        || marks.intersects(Marks::COPIED | Marks::ATTACHED);
+    if is_work || backend.event_level() == EventLevel::Everything {
+        backend.note(Change { mapping: entry.mapping(), refcount, is_hold: marks.contains(Marks::HOLD) });
     }
 }
 
 #[inline(always)]
-pub(super) fn note_touched(shard: &Shard, steps: &Steps, counted: Fate, backend: &mut impl Backend) {
-    if backend.hearing() != Hearing::Nothing {
+pub(super) fn note_touched(
+    shard: &Shard,
+    steps: &Steps,
+    counted: RefcountChange,
+    backend: &mut impl Backend,
+) {
+    if backend.event_level() != EventLevel::Nothing {
         for &id in &steps.touched {
             note(&shard[id], shard[id].marks, counted, backend);
         }

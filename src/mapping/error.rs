@@ -2,38 +2,38 @@
 
 use omptarget_plugin::Fault;
 
-use super::entry::{Entry, Fixed, Storage};
-use super::stop::Stop;
-use crate::abi::Claim;
+use super::storage::entry::{Entry, Fixed, Storage};
+use super::storage::stop::Stop;
+use crate::abi::MapItem;
 use crate::observe::Origin;
 use crate::support::Span;
 
 /// An entry, for messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Summary {
+pub struct EntrySummary {
     pub host: Span,
     pub fixed: Option<Fixed>,
     pub origin: Origin,
 }
 
 impl Entry {
-    pub fn summary(&self) -> Summary {
+    pub fn summary(&self) -> EntrySummary {
         let fixed = if let Storage::Fixed(fixed) = self.storage { Some(fixed) } else { None };
-        Summary { host: self.host, fixed, origin: self.origin }
+        EntrySummary { host: self.host, fixed, origin: self.origin }
     }
 }
 
 #[derive(Debug)]
 pub enum MapError {
-    /// The claim is partly inside an earlier mapping.
+    /// The item is partly inside an earlier mapping.
     Conflict {
-        claim: Claim,
-        earlier: Summary,
+        item: MapItem,
+        earlier: EntrySummary,
     },
-    /// The claim has the `present` modifier, and none or only this part of it is mapped.
+    /// The item has the `present` modifier, and none or only this part of it is mapped.
     NotPresent {
-        claim: Claim,
-        part: Option<Summary>,
+        item: MapItem,
+        part: Option<EntrySummary>,
     },
     Allocation {
         host: Span,
@@ -46,14 +46,14 @@ pub enum MapError {
 /// A copy that reached beyond its mapping. What was mapped has been copied.
 #[derive(Clone, Copy, Debug)]
 pub struct Overrun {
-    pub claim: Claim,
-    pub mapped: Summary,
+    pub item: MapItem,
+    pub mapped: EntrySummary,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum AssociationError {
     #[error("the host memory is already mapped, at {}", .0.host)]
-    Taken(Summary),
+    Taken(EntrySummary),
     #[error("the pointer was not associated by omp_target_associate_ptr")]
     NotAssociated,
     #[error("a region holds the mapping with ompx_hold")]
@@ -61,7 +61,7 @@ pub enum AssociationError {
 }
 
 /// Why a construct's rule stopped.
-pub(super) type MapStop = Stop<Box<MapError>>;
+pub type MapStop = Stop<Box<MapError>>;
 
 impl From<MapError> for MapStop {
     #[cold]

@@ -4,7 +4,7 @@ use super::plan::{Entered, Reservation};
 use crate::abi::{Maps, Pointee};
 use crate::support::Span;
 
-pub(super) trait Footprint {
+pub trait Footprint {
     fn spans(&self) -> impl Iterator<Item = Span>;
 
     /// An address by which to guess its shard.
@@ -26,10 +26,10 @@ impl Footprint for &Maps {
     fn spans(&self) -> impl Iterator<Item = Span> {
         let pointees = self.attaches.iter().filter_map(|attach| match attach.pointee {
             Pointee::At(address) => Some(Span::at(address)),
-            Pointee::Claim(_) => None,
+            Pointee::Item(_) => None,
         });
         let pointers = self.attaches.iter().map(|attach| attach.pointer);
-        self.all_claims().map(|claim| claim.span).chain(pointers).chain(pointees)
+        self.all_items().map(|item| item.span).chain(pointers).chain(pointees)
     }
 }
 

@@ -1,41 +1,27 @@
 //! A device's table of mappings, and OpenMP's rules for changing it.
 //!
-//! The rules apply to a whole construct at once. They first look at the table, where they may
-//! still refuse or wait; then they change counts and list the copies that follow; then the
-//! [`Backend`] makes those copies. `protocol.rs` makes all of that one step to other threads.
+//! A rule applies to a whole construct at once. It may refuse, or have to wait. Otherwise it changes reference
+//! counts and lists the copies that follow, and the [`Backend`] makes them.
+//!
+//! `table.rs` is the way in. It runs the `rules` on the `storage`, and `locking.rs` makes each one atomic.
 
 #![forbid(unsafe_code)]
 
-mod attach;
 mod backend;
 mod changes;
-mod enter;
-mod entry;
 mod error;
-mod exit;
-mod fixed;
 mod footprint;
-mod fused;
-mod gaps;
-mod lease;
-mod leasing;
-mod pack;
-mod partition;
-mod pieces;
+mod locking;
 mod plan;
-mod protocol;
-mod reach;
-mod shard;
-mod stop;
+mod rules;
+mod storage;
 mod table;
-mod territory;
 #[cfg(test)]
 mod tests;
-mod update;
 
-pub use backend::{Backend, Hearing, Memory, NotCached, Receipt};
-pub use entry::Fixed;
-pub use error::{MapError, Overrun, Summary};
+pub use backend::{Backend, BlockId, EventLevel, Memory, NotCached};
+pub use error::{EntrySummary, MapError, Overrun};
+pub use locking::{QueuedCopies, Reservations};
 pub use plan::{Copies, Plan};
-pub use protocol::{QueuedCopies, Reservations};
+pub use storage::entry::Fixed;
 pub use table::Table;

@@ -3,10 +3,10 @@
 use omptarget_plugin::StridedCopy;
 use omptarget_plugin::batch::{Op, Route};
 
-use super::entry::{Attachments, Count, Entry, EntryId, Marks, copy_of};
 use super::error::Overrun;
-use super::pack::Pack;
-use super::shard::Epoch;
+use super::rules::pack::Pack;
+use super::storage::entry::{Attachments, Count, Entry, EntryId, Marks, copy_of};
+use super::storage::shard::Epoch;
 use crate::observe::Origin;
 use crate::support::Span;
 
@@ -27,7 +27,7 @@ pub enum Copies {
 
 /// A block that `enter` needs and the cache does not have.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct MissingBlock {
+pub struct MissingBlock {
     pub size: usize,
     /// The item that it is for. `None` for a pack.
     pub item: Option<(Span, Origin)>,
@@ -35,33 +35,33 @@ pub(super) struct MissingBlock {
 
 /// What the last `enter` found and counted. It lasts through a `target` region.
 #[derive(Debug, Default)]
-pub(super) struct Entered {
-    /// For each claim, and then for each pointer that was counted only for being attached.
+pub struct Entered {
+    /// For each item, and then for each pointer that was counted only for being attached.
     pub resolved: Vec<Option<Resolved>>,
-    /// Whether the region was given a lease, which lasts as long as `epoch`.
-    pub is_leased: bool,
-    /// That of the shard in which the entries were found.
+    /// Whether the region started lazily. It is still lazy as long as its shard's epoch equals `epoch`.
+    pub is_lazy: bool,
+    /// The epoch of the shard when the entries were found.
     pub epoch: Epoch,
     /// For each pointer to attach: its index, its entry and its pointee's.
-    pub links: Vec<(usize, EntryId, Option<EntryId>)>,
+    pub attachments: Vec<(usize, EntryId, Option<EntryId>)>,
     pub pack: Pack,
     pub missing: Vec<MissingBlock>,
     /// The device has had no room for one of this construct's packs.
     pub avoids_packs: bool,
-    /// The indices in `resolved` of the entries whose whole life was planned ahead.
-    pub foreseen: Vec<usize>,
-    /// How many of the operations planned ahead come before the kernel.
+    /// For a fused region: the indices in `resolved` of the entries that it created.
+    pub created: Vec<usize>,
+    /// For a fused region: how many of its copies come before the kernel.
     pub before_kernel: usize,
 }
 
-/// Where a claim turned out to be.
+/// Where an item turned out to be.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Resolved {
+pub struct Resolved {
     pub id: EntryId,
-    /// The entry's host address, which finds it again in a later epoch.
+    /// The entry's host address. It finds the entry again once `id` is stale.
     pub start: usize,
     pub shift: usize,
-    /// The count that the claim holds. An entry's is raised once, however many claims say so.
+    /// The count that this item raised. If several items lie in one entry, only the first raises it.
     pub counted: Option<Count>,
 }
 
@@ -84,40 +84,40 @@ impl Entered {
 
 /// An entry that is kept for a copy made without the lock.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Reservation {
+pub struct Reservation {
     /// The entry's host address.
     pub start: usize,
-    /// Hidden from other threads, and not only kept from removal.
+    /// Other threads may not see the entry. Otherwise they only may not remove it.
     pub is_exclusive: bool,
 }
 
 /// What one rule leaves to be done.
 #[derive(Debug, Default)]
-pub(super) struct Steps {
+pub struct Steps {
     /// The shard of the latest rule.
     pub shard: u8,
     /// Every entry that has marks.
     pub touched: Vec<EntryId>,
-    /// The parts of claims that may have to be copied.
+    /// The parts of items that may have to be copied.
     pub pieces: Vec<(usize, EntryId)>,
     pub ops: Vec<Op>,
-    /// The copies for the end of a region under a lease.
+    /// The copies for the end of a lazy region.
     pub downloads: Vec<Op>,
     pub strided: Vec<(Route, StridedCopy)>,
-    /// How much `ops` copy.
+    /// How many bytes `ops` copy.
     pub bytes: usize,
     pub reservations: Vec<Reservation>,
     pub overrun: Option<Overrun>,
 }
 
 impl Plan {
-    /// The device's version of an address in or near a claim of the last `enter`. `None` if that is not mapped.
+    /// The device's version of an address in or near an item of the last `enter`. `None` if that is not mapped.
     #[inline]
-    pub fn translate(&self, claim: usize, host: usize) -> Option<usize> {
-        self.entered.resolved[claim].map(|resolved| host.wrapping_add(resolved.shift))
+    pub fn translate(&self, item: usize, host: usize) -> Option<usize> {
+        self.entered.resolved[item].map(|resolved| host.wrapping_add(resolved.shift))
     }
 
-    /// For each claim of the last `enter`, its device address minus its host address.
+    /// For each item of the last `enter`, its device address minus its host address.
     #[inline(always)]
     pub fn shifts(&self) -> impl Iterator<Item = Option<usize>> {
         self.entered.resolved.iter().map(|resolved| resolved.map(|resolved| resolved.shift))

@@ -1,4 +1,4 @@
-//! What can be asked of a device's table: each rule, run under the protocol.
+//! A device's table, with one method for each rule and each question.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -8,21 +8,21 @@ use omptarget_plugin::batch::Op;
 
 use super::backend::{Backend, Memory, SHORT_COPY};
 use super::changes::note_touched;
-use super::entry::{Counts, EntryId, Fixed, Storage};
 use super::error::{AssociationError, MapError, MapStop};
-use super::partition::Partition;
-use super::pieces::Absence;
+use super::locking::{Frozen, Locking, QueuedCopies, Reservations, finish, remove_dead, reserve};
 use super::plan::{Copies, Entered, Plan, Steps};
-use super::protocol::{Frozen, Protocol, QueuedCopies, Reservations, finish, remove_dead, reserve};
-use super::shard::Shard;
-use super::stop::Stop;
-use super::{enter, exit, fixed, fused, update};
+use super::rules::pieces::Absence;
+use super::rules::{enter, exit, fixed, fused, update};
+use super::storage::entry::{Counts, EntryId, Fixed, Storage};
+use super::storage::partition::Partition;
+use super::storage::shard::Shard;
+use super::storage::stop::Stop;
 use crate::abi::{Maps, Modifiers, Phase};
 use crate::observe::Origin;
-use crate::observe::event::{Backing, Fate, Mapping};
+use crate::observe::event::{Backing, Mapping, RefcountChange};
 use crate::support::Span;
 
-pub struct Table(Protocol);
+pub struct Table(Locking);
 
 #[inline]
 fn absence(backend: &impl Backend) -> Absence {
@@ -41,23 +41,25 @@ fn decide(
 ) -> Result<(), MapStop> {
     let change = match phase {
         Phase::Region | Phase::Enter => {
-            enter::enter(shard, maps, phase, entered, steps, backend).map(|()| Fate::Raised)
+            enter::enter(shard, maps, phase, entered, steps, backend).map(|()| RefcountChange::Raised)
         }
-        Phase::Exit => exit::exit(shard, maps, steps, absence(backend)).map(|()| Fate::Lowered),
-        Phase::Update => update::update(shard, maps, steps, absence(backend)).map(|()| Fate::Unchanged),
+        Phase::Exit => exit::exit(shard, maps, steps, absence(backend)).map(|()| RefcountChange::Lowered),
+        Phase::Update => {
+            update::update(shard, maps, steps, absence(backend)).map(|()| RefcountChange::Unchanged)
+        }
     }?;
     note_touched(shard, steps, change, backend);
     Ok(())
 }
 
-/// Gets the blocks for whose lack `enter` has changed nothing.
+/// Allocates the blocks that `enter` has found missing, so that it can run again.
 #[cold]
 fn allocate_missing(entered: &mut Entered, backend: &mut impl Backend) -> Result<(), Box<MapError>> {
     let missing = std::mem::take(&mut entered.missing);
     let Err((index, fault)) = backend.grow(missing.iter().map(|block| block.size)) else { return Ok(()) };
     match missing[index].item {
         Some((host, origin)) => Err(Box::new(MapError::Allocation { host, origin, fault })),
-        // Its members may still fit one by one, and if not, the error can name a variable.
+        // The items of a pack may still fit one by one. If not, the error can then name a variable.
         None => {
             entered.avoids_packs = true;
             Ok(())
@@ -67,7 +69,7 @@ fn allocate_missing(entered: &mut Entered, backend: &mut impl Backend) -> Result
 
 impl Table {
     pub fn new(device: u8) -> Self {
-        Self(Protocol::new(device))
+        Self(Locking::new(device))
     }
 
     /// The rule of a data directive, or for the start of a region.
@@ -105,7 +107,7 @@ impl Table {
         )
     }
 
-    /// Maps, copies in and attaches. `plan` can then translate each claim.
+    /// Maps, copies in and attaches. `plan` can then translate each item.
     #[inline(always)]
     pub fn enter(
         &self,
@@ -136,7 +138,7 @@ impl Table {
         }
     }
 
-    /// As `enter`, for a `target` region.
+    /// As `enter`, for a `target` region. It starts the region lazily if it can.
     #[inline(never)]
     pub fn enter_region(
         &self,
@@ -144,13 +146,13 @@ impl Table {
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
-        match self.0.begin_lease(maps, plan, backend) {
+        match self.0.begin_lazily(maps, plan, backend) {
             Some(outcome) => outcome,
             None => self.map(Phase::Region, maps, plan, backend),
         }
     }
 
-    /// Undoes a `target` region's start, whose `maps` and `plan` these still are.
+    /// Ends a `target` region. `maps` and `plan` are those that it started with.
     #[inline(never)]
     pub fn end_region(
         &self,
@@ -158,7 +160,7 @@ impl Table {
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
-        match self.0.end_lease(plan, backend) {
+        match self.0.end_lazily(plan, backend) {
             Some(outcome) => outcome,
             None => self.release_region(maps, plan, backend),
         }
@@ -179,7 +181,7 @@ impl Table {
             #[inline(always)]
             |shard, entered, steps, backend| {
                 exit::end_region(shard, maps, entered, steps)
-                    .map(|()| note_touched(shard, steps, Fate::Lowered, backend))
+                    .map(|()| note_touched(shard, steps, RefcountChange::Lowered, backend))
             },
         )
     }
@@ -261,7 +263,7 @@ impl Table {
                     finish(shard, entries, || backend.memory());
                 },
             );
-            entered.foreseen.iter().for_each(|&claim| entered.resolved[claim] = None);
+            entered.created.iter().for_each(|&item| entered.resolved[item] = None);
         }
         if plan.entered.held().next().is_none() { Ok(()) } else { self.end_region(maps, plan, backend) }
     }
@@ -287,8 +289,8 @@ impl Table {
         self.change(Phase::Update, maps, plan, backend)
     }
 
-    /// Makes the usual update, of one short range, with no plan. `copy` runs under the lock, so it has to
-    /// be a plain memory operation. `None`, with nothing done, if the update needs the whole rule.
+    /// Updates one short range without a plan. `copy` runs under the lock, so it has to be a plain memory
+    /// operation. `None`, with nothing done, if the update needs the full rule.
     #[inline(always)]
     pub fn update_at_once<R>(
         &self,
@@ -361,7 +363,7 @@ impl Table {
     /// Every mapping, in address order.
     pub fn mappings(&self) -> Vec<Mapping> {
         let mut mappings = Vec::new();
-        for shard in &self.0.partition.lock_whole().shards {
+        for shard in &self.0.partition.lock_all().shards {
             mappings.extend(shard.own_within(Span::EVERYTHING).map(|id| shard[id].mapping()));
         }
         mappings.sort_by_key(|mapping| mapping.host.start);
@@ -371,7 +373,7 @@ impl Table {
     /// Drops every mapping that a construct has made, without copying. Gives the bytes of their device copies.
     pub fn clear<M: Memory>(&self, memory: impl Fn() -> M) -> usize {
         let mut freed = 0;
-        for shard in &mut self.0.drained(Partition::lock_whole).shards {
+        for shard in &mut self.0.drained(Partition::lock_all).shards {
             let mapped: Vec<_> =
                 shard.own_within(Span::EVERYTHING).filter(|&id| !shard[id].is_fixed()).collect();
             mapped.iter().for_each(|&id| shard[id].counts = Counts::default());
@@ -392,8 +394,8 @@ impl Table {
 
 #[cfg(test)]
 impl Table {
-    /// Does what a crowd of threads would bring about.
-    pub(super) fn force_division(&self, span: Span) {
-        self.0.partition.lock_whole().give(vec![span], crate::support::sync::Thread(span.start % 5));
+    /// Moves `span` to a shard of its own, as contention between threads would.
+    pub(super) fn force_split(&self, span: Span) {
+        self.0.partition.lock_all().assign(vec![span], crate::support::sync::Thread(span.start % 5));
     }
 }

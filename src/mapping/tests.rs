@@ -4,7 +4,7 @@ mod device;
 #[cfg(feature = "model-check")]
 mod interleavings;
 #[cfg(not(feature = "model-check"))]
-mod leases;
+mod lazy_regions;
 #[cfg(not(feature = "model-check"))]
 mod model;
 #[cfg(not(feature = "model-check"))]
@@ -12,11 +12,11 @@ mod properties;
 #[cfg(not(feature = "model-check"))]
 mod random;
 
-use crate::abi::{Claim, Maps, Modifiers, SourceString};
+use crate::abi::{MapItem, Maps, Modifiers, SourceString};
 use crate::support::Span;
 
-fn claim(start: usize, size: usize, modifiers: Modifiers) -> Claim {
-    Claim {
+fn item(start: usize, size: usize, modifiers: Modifiers) -> MapItem {
+    MapItem {
         span: Span { start, end: start + size },
         base: start,
         name: SourceString::NONE,
@@ -26,8 +26,8 @@ fn claim(start: usize, size: usize, modifiers: Modifiers) -> Claim {
     }
 }
 
-fn maps_of(claims: &[Claim]) -> Maps {
+fn maps_of(items: &[MapItem]) -> Maps {
     let mut maps = Maps::default();
-    maps.claims.extend(claims);
+    maps.items.extend(items);
     maps
 }

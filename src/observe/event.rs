@@ -4,7 +4,7 @@ use omptarget_plugin::batch::Granted;
 use omptarget_plugin::timing::Interval;
 
 use super::Origin;
-use crate::abi::{Claim, Ending, Listed, Phase};
+use crate::abi::{ListItem, MapItem, Phase, Wait};
 use crate::support::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +51,7 @@ impl Kind {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Construct {
     pub kind: Kind,
-    pub ending: Ending,
+    pub wait: Wait,
     pub device: u8,
     /// The host's device number at the time.
     pub host: i32,
@@ -113,7 +113,7 @@ impl Work {
 
 /// What a construct does to a mapping.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum RefcountChange {
     Created,
     Raised,
     /// It is only copied to or from.
@@ -151,7 +151,7 @@ pub struct Mapping {
 pub struct Change {
     /// As the construct leaves it.
     pub mapping: Mapping,
-    pub fate: Fate,
+    pub refcount: RefcountChange,
     /// Which count changes, where one does.
     pub is_hold: bool,
 }
@@ -160,9 +160,9 @@ pub struct Change {
 #[derive(Clone, Copy)]
 pub enum Event<'e> {
     /// With the directive's list items, as the compiler wrote them.
-    Begin(&'e [(Listed, Origin)]),
+    Begin(&'e [(ListItem, Origin)]),
     /// The items that it maps, with mappers expanded, and each one's device address if it has one.
-    Mapped(&'e [(Claim, Option<usize>)]),
+    Mapped(&'e [(MapItem, Option<usize>)]),
     Changed(&'e Change),
     /// A region's maps are made, and its private copies come next.
     Launch,

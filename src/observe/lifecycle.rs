@@ -9,7 +9,7 @@ use once_cell::race::OnceBox;
 
 use super::event::DeviceEvent;
 use super::listeners::Listeners;
-use super::sinks::summary_report::Digest;
+use super::sinks::summary_report::SummaryReport;
 use super::sinks::{ompt, profile};
 use super::{occupancy, origin, output, report, thread_stats};
 use crate::support::sync::Guard;
@@ -41,29 +41,29 @@ pub fn tell_of_device(device: u8, event: DeviceEvent) {
     if let DeviceEvent::Opened { name } = event {
         profile::name_device(device, name);
     }
-    ompt::hear_of_device(device, event);
+    ompt::on_device_event(device, event);
 }
 
 /// Writes the reports, once. Other threads may still be offloading.
 pub fn finish() {
     let Some(reports) = REPORTS.get().filter(|_| !IS_FINISHED.swap(true, Ordering::AcqRel)) else { return };
     let mut rows = Vec::new();
-    thread_stats::for_each_page(|page| {
-        page.track.flush();
-        rows.extend(&page.tally.rows);
+    thread_stats::for_each_thread(|stats| {
+        stats.track.flush();
+        rows.extend(&stats.costs.rows);
     });
     profile::finish();
     let is_forked = IS_FORKED.load(Ordering::Relaxed);
     if is_forked && rows.is_empty() {
         return;
     }
-    let digest = Digest::new(&rows);
+    let summary = SummaryReport::new(&rows);
     if reports.summary {
-        report::line(digest.text());
+        report::line(summary.text());
     }
     if let Some(mut file) =
         reports.summary_json.as_ref().and_then(|path| output::create("summary", path, is_forked))
-        && let Err(error) = file.write_all(format!("{:#}\n", digest.json()).as_bytes())
+        && let Err(error) = file.write_all(format!("{:#}\n", summary.json()).as_bytes())
     {
         report::warn(&format!("cannot write the summary: {error}"));
     }
@@ -77,14 +77,14 @@ pub fn abandon() {
 
 /// This module's locks, held across a `fork`.
 pub struct Frozen {
-    pages: Guard<'static, thread_stats::Pages>,
+    all_stats: Guard<'static, thread_stats::AllStats>,
     profile: Guard<'static, profile::Sink>,
     _others: [Box<dyn Any>; 4],
 }
 
 pub fn freeze() -> Frozen {
     Frozen {
-        pages: thread_stats::PAGES.lock(),
+        all_stats: thread_stats::ALL_STATS.lock(),
         profile: profile::SINK.lock(),
         _others: [
             Box::new(occupancy::BLOCKS.lock()),
@@ -98,7 +98,7 @@ pub fn freeze() -> Frozen {
 impl Frozen {
     /// A child process reports only its own work, to files of its own.
     pub fn start_afresh(&mut self) {
-        self.pages.forget();
+        self.all_stats.forget();
         self.profile.forget_file();
         IS_FORKED.store(true, Ordering::Relaxed);
     }

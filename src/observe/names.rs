@@ -43,12 +43,10 @@ impl Names {
     }
 
     pub fn add_items(&mut self, maps: &Maps, directive: SourceString, origins: &mut OriginCache) {
-        for claim in
-            maps.all_claims().filter(|claim| claim.name != SourceString::NONE && !claim.span.is_empty())
-        {
+        for item in maps.all_items().filter(|item| item.name != SourceString::NONE && !item.span.is_empty()) {
             for (way, items) in [(Modifiers::TO, &mut self.uploads), (Modifiers::FROM, &mut self.downloads)] {
-                if claim.modifiers.contains(way) {
-                    items.ranges.push((claim.span, origins.get(directive, claim.name)));
+                if item.modifiers.contains(way) {
+                    items.ranges.push((item.span, origins.get(directive, item.name)));
                 }
             }
         }

@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::sync::OnceLock;
 
-use crate::abi::{Place, SourceString, Variable};
-use crate::support::Memo;
+use crate::abi::{SourceLocation, SourceString, Variable};
+use crate::support::PointerCache;
 use crate::support::sync::{Mutex, Rank};
 
 /// A list item of a directive, as far as the compiler has told.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Source {
-    pub place: Option<Place>,
+    pub place: Option<SourceLocation>,
     pub variable: Option<Variable>,
-    pub declaration: Option<Place>,
+    pub declaration: Option<SourceLocation>,
 }
 
 /// The number of a [`Source`]. Equal ones share it, so reloading a library adds none.
@@ -28,7 +28,7 @@ pub(super) struct Origins {
 pub(super) static ORIGINS: Mutex<Origins> =
     Mutex::new(Rank::Origins, Origins { numbers: BTreeMap::new(), sources: Vec::new() });
 
-/// Hears of each new origin, under the lock.
+/// Called for each new origin, under the lock.
 pub(super) static ON_NEW: OnceLock<fn(Origin, &Source)> = OnceLock::new();
 
 impl Origin {
@@ -65,7 +65,7 @@ impl Origin {
 
 /// One thread's origins by the addresses of their strings. Stale once any library is unloaded.
 #[derive(Default)]
-pub struct OriginCache(Memo<Origin>);
+pub struct OriginCache(PointerCache<Origin>);
 
 impl OriginCache {
     #[inline(always)]

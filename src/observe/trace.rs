@@ -2,13 +2,13 @@
 
 use omptarget_plugin::timing::{self, Interval};
 
-use super::event::{Action, Backing, Change, Construct, Event, Fate, Kind, Work};
+use super::event::{Action, Backing, Change, Construct, Event, Kind, RefcountChange, Work};
 use super::listeners::Listeners;
 use super::names::Names;
 use super::sinks::{check, debug, info, ompt};
-use super::thread_stats::Ledger;
+use super::thread_stats::StatsHandle;
 use super::{OriginCache, occupancy};
-use crate::abi::{Ending, MapArrays, Maps, SourceString};
+use crate::abi::{MapArrays, Maps, SourceString, Wait};
 
 /// A construct is compiled twice: with a trace, and with [`NoTrace`], which leaves no code behind.
 pub trait MaybeTrace {
@@ -57,7 +57,7 @@ pub struct Trace {
     times: Vec<Interval>,
     names: Names,
     tool: ompt::Scope,
-    stats: Ledger,
+    stats: StatsHandle,
 }
 
 impl Trace {
@@ -72,21 +72,21 @@ impl Trace {
         self.works.clear();
         self.running.clear();
         self.names.clear();
-        if construct.ending == Ending::MayComeLater {
+        if construct.wait == Wait::Nowait {
             // This chooses its track in the profile, on which no earlier event may end after this one starts.
-            drop(self.stats.page());
+            drop(self.stats.lock());
         }
         self.start = timing::now();
-        let mut listed = Vec::new();
+        let mut list_items = Vec::new();
         if let Some((arrays, maps, directive, origins)) = items {
             if self.listeners.intersects(Listeners::WITH_NAMES) {
                 self.names.add_items(maps, directive, origins);
             }
             if self.has_callbacks() {
-                listed.extend(arrays.listed().map(|item| (item, origins.get(directive, item.name))));
+                list_items.extend(arrays.list_items().map(|item| (item, origins.get(directive, item.name))));
             }
         }
-        self.tell(Event::Begin(&listed));
+        self.tell(Event::Begin(&list_items));
     }
 
     pub fn kind(&self) -> Kind {
@@ -114,16 +114,16 @@ impl Trace {
     #[inline(never)]
     fn call_back(&mut self, event: Event) {
         if self.listeners.contains(Listeners::DEBUG) {
-            debug::hear(&self.construct, event);
+            debug::on_event(&self.construct, event);
         }
         if self.listeners.contains(Listeners::INFO) {
-            info::hear(&self.construct, event);
+            info::on_event(&self.construct, event);
         }
         if self.listeners.contains(Listeners::OMPT) {
-            self.tool.hear(&self.construct, event);
+            self.tool.on_event(&self.construct, event);
         }
         if self.listeners.contains(Listeners::CHECK) {
-            check::hear(&self.construct, event);
+            check::on_event(&self.construct, event);
         }
     }
 
@@ -140,10 +140,10 @@ impl Trace {
             if self.listeners.intersects(Listeners::WITH_NAMES) {
                 self.names.add_mapping(&change.mapping);
             }
-            if change.fate != Fate::Removed {
+            if change.refcount != RefcountChange::Removed {
                 self.tell(Event::Changed(&change));
             }
-            if change.fate == Fate::Created {
+            if change.refcount == RefcountChange::Created {
                 allocated += self.add_memory_work(Action::Allocate, &change, now);
             }
         }
@@ -234,19 +234,19 @@ impl Trace {
         let (mut freed, now) = (0, self.now_if(!self.changes.is_empty()));
         for index in 0..self.changes.len() {
             let change = self.changes[index];
-            if change.fate == Fate::Removed {
+            if change.refcount == RefcountChange::Removed {
                 self.tell(Event::Changed(&change));
             }
-            if change.fate == Fate::Removed || change.mapping.backing == Backing::Private {
+            if change.refcount == RefcountChange::Removed || change.mapping.backing == Backing::Private {
                 freed += self.add_memory_work(Action::Free, &change, now);
             }
         }
         occupancy::remove(self.construct.device, freed);
         self.tell(Event::End);
         if self.listeners.intersects(Listeners::SUMMARY | Listeners::PROFILE) {
-            let (time, mut stats) = (Interval { start: self.start, end: timing::now() }, self.stats.page());
+            let (time, mut stats) = (Interval { start: self.start, end: timing::now() }, self.stats.lock());
             if self.listeners.contains(Listeners::SUMMARY) {
-                stats.tally.add(&self.construct, time, &self.works);
+                stats.costs.add(&self.construct, time, &self.works);
             }
             if self.listeners.contains(Listeners::PROFILE) {
                 stats.track.add(&self.construct, time, &self.works);

@@ -15,7 +15,7 @@ use once_cell::race::OnceBox;
 use super::OpenError;
 use super::classic::{self, Classic};
 use super::native::{self, Native};
-use crate::abi::{Item, Requirements};
+use crate::abi::{OffloadEntry, Requirements};
 use crate::support::sync::assert_no_lock_held;
 
 pub struct Plugin {
@@ -136,12 +136,12 @@ impl Plugin {
         &'static self,
         device: u32,
         image: &[u8],
-        items: &Arc<[Item]>,
+        items: &Arc<[OffloadEntry]>,
     ) -> Result<StagedImage, Box<Fault>> {
         Ok(StagedImage(match &self.interface {
             Interface::Native(plugin) => Staged::Native(plugin.stage_image(device, image)?),
             Interface::Classic(plugin) => {
-                Staged::Classic(classic::Image::stage(plugin, device, image, items))
+                Staged::Classic(classic::ClassicImage::stage(plugin, device, image, items))
             }
         }))
     }
@@ -178,8 +178,8 @@ impl Plugin {
 pub struct StagedImage(Staged);
 
 enum Staged {
-    Native(native::Image),
-    Classic(classic::Image),
+    Native(native::NativeImage),
+    Classic(classic::ClassicImage),
 }
 
 impl StagedImage {

@@ -98,7 +98,7 @@ impl Native {
         unsafe { Fault::catch(|fault| function!(self, open_device)(device, number, fault)) }
     }
 
-    pub fn stage_image(&'static self, device: u32, image: &[u8]) -> Result<Image, Box<Fault>> {
+    pub fn stage_image(&'static self, device: u32, image: &[u8]) -> Result<NativeImage, Box<Fault>> {
         let mut handle = ptr::null_mut();
         // SAFETY: the image lives through the call, and both results can be written.
         unsafe {
@@ -106,7 +106,7 @@ impl Native {
                 function!(self, stage_image)(device, image.as_ptr(), image.len(), &mut handle, fault)
             })
         }?;
-        Ok(Image { plugin: self, handle })
+        Ok(NativeImage { plugin: self, handle })
     }
 
     pub fn allocate(&self, device: u32, request: Request) -> Result<usize, Box<Fault>> {
@@ -145,17 +145,17 @@ impl Native {
 }
 
 /// Dropping it unloads it.
-pub struct Image {
+pub struct NativeImage {
     plugin: &'static Native,
     handle: *mut c_void,
 }
 
 // SAFETY: the plugin interface lets any thread use an image, several at once.
-unsafe impl Send for Image {}
+unsafe impl Send for NativeImage {}
 // SAFETY: as above.
-unsafe impl Sync for Image {}
+unsafe impl Sync for NativeImage {}
 
-impl Image {
+impl NativeImage {
     pub fn load(&self) -> Result<(), Box<Fault>> {
         // SAFETY: the handle is live until `self` is dropped.
         unsafe { Fault::catch(|fault| function!(self.plugin, load_image)(self.handle, fault)) }
@@ -185,7 +185,7 @@ impl Image {
     }
 }
 
-impl Drop for Image {
+impl Drop for NativeImage {
     fn drop(&mut self) {
         // SAFETY: this is the handle's last use.
         unsafe { function!(self.plugin, unload_image)(self.handle) }

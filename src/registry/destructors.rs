@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::REGISTRY;
-use super::gate::Pass;
+use super::fork_guard::ForkGuard;
 use super::library::{Library, Load};
 use crate::device::{Device, list};
 use crate::observe::report;
 
 /// Runs every library's destructors on the chosen devices, ahead of its unregistration.
 pub(super) fn destruct_on(is_chosen: impl Fn(&Device) -> bool) {
-    let _pass = Pass::new();
+    let _no_fork = ForkGuard::new();
     let loads_of = |library: &Library| (library.name.clone(), library.loads.clone());
     let libraries: Vec<_> = REGISTRY.lock().libraries.iter().map(loads_of).collect();
     for (name, mut loads) in libraries.into_iter().rev() {

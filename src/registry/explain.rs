@@ -1,14 +1,14 @@
 //! Says what became of each image and each plugin, for the errors that need it.
 
 use super::REGISTRY;
-use super::gate::Pass;
+use super::fork_guard::ForkGuard;
 use crate::abi::Image;
 use crate::plugin::{Discovery, Plugin, discover};
 
 /// One line for each, indented, each after a line break.
 pub fn explain_images() -> String {
     let found = {
-        let _pass = Pass::new();
+        let _no_fork = ForkGuard::new();
         discover()
     };
     let mut lines = Vec::new();
@@ -25,7 +25,7 @@ pub fn explain_images() -> String {
                     "image {index} of {}, for {}: {}",
                     library.name,
                     image.machine,
-                    fate(image, found)
+                    refcount(image, found)
                 ),
                 Err(why) => format!("image {index} of {} is set aside: {why}", library.name),
             });
@@ -54,7 +54,7 @@ fn state(plugin: &Plugin) -> String {
     }
 }
 
-fn fate(image: &Image, found: &Discovery) -> String {
+fn refcount(image: &Image, found: &Discovery) -> String {
     let verdict = |plugin: &Plugin| {
         let checks = plugin.devices().map(|device| plugin.check_image(device, image.bytes));
         match checks.reduce(|first, next| first.or(next)) {

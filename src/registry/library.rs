@@ -8,7 +8,7 @@ use omptarget_plugin::abi::IndirectCall;
 use omptarget_plugin::batch::{Convention, Geometry, Launch, Op};
 use omptarget_plugin::{Fault, FaultKind};
 
-use crate::abi::{Compiler, Image, Item, ItemKind, Requirements};
+use crate::abi::{Compiler, Image, OffloadEntry, OffloadKind, Requirements};
 use crate::device::{Device, OpenDevice, list};
 use crate::mapping::Fixed;
 use crate::plugin::StagedImage;
@@ -16,7 +16,7 @@ use crate::support::sync::assert_no_lock_held;
 
 /// How long a library can be expected to stay in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Tenure {
+pub(super) enum Lifetime {
     /// Until it unregisters, unless that is for `exit`.
     Closable,
     /// The program was linked with it.
@@ -35,11 +35,11 @@ pub(super) struct Library {
     pub module: Option<usize>,
     /// They point into the program, so they are read only under the registry's lock, while it is registered.
     pub images: Vec<Result<Image<'static>, String>>,
-    pub items: Arc<[Item]>,
+    pub items: Arc<[OffloadEntry]>,
     /// Indices into `items`, by the kernel's key.
     pub kernels: BTreeMap<usize, usize>,
     pub requirements: Requirements,
-    pub tenure: Tenure,
+    pub lifetime: Lifetime,
     /// Whether the devices that can run it have their numbers.
     pub is_listed: bool,
     /// By device number.
@@ -86,25 +86,25 @@ pub(super) struct Loaded {
     pub device: &'static OpenDevice,
     pub image: Arc<StagedImage>,
     pub compiler: Compiler,
-    pub items: Arc<[Item]>,
+    pub items: Arc<[OffloadEntry]>,
     /// For each item, its kernel handle or device address. `None` if the image lacks it.
     pub addresses: Vec<Option<usize>>,
     pub is_destructed: AtomicBool,
 }
 
 /// How an item appears in the mapping table, if it does.
-pub(super) fn table_kind(item: &Item) -> Option<Fixed> {
+pub(super) fn table_kind(item: &OffloadEntry) -> Option<Fixed> {
     match item.kind {
-        ItemKind::Variable | ItemKind::Reference(_) => Some(Fixed::Variable),
-        ItemKind::Indirect => Some(Fixed::Function),
-        ItemKind::Kernel | ItemKind::Constructor | ItemKind::Destructor => None,
+        OffloadKind::Variable | OffloadKind::Reference(_) => Some(Fixed::Variable),
+        OffloadKind::Indirect => Some(Fixed::Function),
+        OffloadKind::Kernel | OffloadKind::Constructor | OffloadKind::Destructor => None,
     }
     .filter(|_| !item.host.is_empty())
 }
 
 impl Loaded {
     /// The items that the image has.
-    pub fn found(&self) -> impl DoubleEndedIterator<Item = (&Item, usize)> {
+    pub fn found(&self) -> impl DoubleEndedIterator<Item = (&OffloadEntry, usize)> {
         self.items.iter().zip(&self.addresses).filter_map(|(item, address)| Some((item, (*address)?)))
     }
 
@@ -113,7 +113,7 @@ impl Loaded {
         let calls = self.indirect_calls();
         list::with_retry(|| self.image.construct(&calls))?;
         self.found()
-            .filter(|(item, _)| item.kind == ItemKind::Constructor)
+            .filter(|(item, _)| item.kind == OffloadKind::Constructor)
             .try_for_each(|(_, kernel)| self.run(kernel))
     }
 
@@ -122,7 +122,7 @@ impl Loaded {
         if self.is_destructed.swap(true, Ordering::AcqRel) {
             return Ok(());
         }
-        let mut destructors = self.found().rev().filter(|(item, _)| item.kind == ItemKind::Destructor);
+        let mut destructors = self.found().rev().filter(|(item, _)| item.kind == OffloadKind::Destructor);
         match destructors.try_for_each(|(_, kernel)| self.run(kernel)).and_then(|()| self.image.finalize()) {
             Err(fault) if fault.kind == FaultKind::UNAVAILABLE => Ok(()),
             outcome => outcome,
@@ -130,12 +130,12 @@ impl Loaded {
     }
 
     fn indirect_calls(&self) -> Vec<IndirectCall> {
-        let slots = |(item, device): (&Item, usize)| {
+        let slots = |(item, device): (&OffloadEntry, usize)| {
             let host = item.host.start;
             let offsets = (0..item.host.size()).step_by(size_of::<usize>());
             offsets.map(move |offset| IndirectCall { host: host + offset, device: device + offset })
         };
-        let indirect = self.found().filter(|(item, _)| item.kind == ItemKind::Indirect);
+        let indirect = self.found().filter(|(item, _)| item.kind == OffloadKind::Indirect);
         let mut calls: Vec<_> = indirect.flat_map(slots).collect();
         calls.sort_unstable();
         calls

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::REGISTRY;
-use super::gate::Pass;
+use super::fork_guard::ForkGuard;
 use super::library::Library;
 use crate::device::list;
 use crate::plugin::{Plugin, discover};
@@ -28,7 +28,7 @@ pub fn device_count() -> usize {
 
 #[cold]
 fn list_devices() {
-    let _pass = Pass::new();
+    let _no_fork = ForkGuard::new();
     let _flags = FloatFlags::save();
     let plugins = discover().in_use(super::shares_memory());
     // Plugins start without the lock, and meanwhile another library may register.

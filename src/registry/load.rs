@@ -9,10 +9,10 @@ use omptarget_plugin::batch::{Op, Route};
 use omptarget_plugin::{Fault, FaultKind};
 use tracing::debug;
 
-use super::gate::Pass;
+use super::fork_guard::ForkGuard;
 use super::library::{Load, Loaded, Thread, table_kind};
 use super::{CONSTRUCTED, REGISTRY, explain_images, generation, shares_memory, stopping};
-use crate::abi::{Compiler, Item, ItemKind};
+use crate::abi::{Compiler, OffloadEntry, OffloadKind};
 use crate::device::{OpenDevice, list};
 use crate::mapping::Fixed;
 use crate::observe::event::DeviceEvent;
@@ -65,7 +65,7 @@ pub fn find_kernel(device: &'static OpenDevice, key: usize) -> Result<Kernel, Lo
 #[cold]
 pub fn load_variables(device: &'static OpenDevice, uses: &dyn Fn(Span) -> bool) -> Result<(), LoadError> {
     let generation = generation();
-    let has_variables = |items: &[Item]| items.iter().any(|item| table_kind(item).is_some());
+    let has_variables = |items: &[OffloadEntry]| items.iter().any(|item| table_kind(item).is_some());
     let libraries: Vec<_> = (REGISTRY.lock().libraries.iter())
         .filter(|library| has_variables(&library.items))
         .map(|library| (library.id, library.items.clone()))
@@ -88,7 +88,7 @@ pub fn load_variables(device: &'static OpenDevice, uses: &dyn Fn(Span) -> bool) 
 /// Takes the library through its [`Load`] states. Every racing thread does the loading, so none
 /// waits for another that needs the dynamic loader's lock; only constructors are waited for.
 fn load(open: &'static OpenDevice, id: u64) -> Result<Arc<Loaded>, LoadError> {
-    let _pass = Pass::new();
+    let _no_fork = ForkGuard::new();
     let _flags = FloatFlags::save();
     let (device, me) = (open.device, Thread::current());
     // Declared before any guard, because dropping it may unload the image.
@@ -169,14 +169,14 @@ fn resolve(
     device: &'static OpenDevice,
     image: &Arc<StagedImage>,
     compiler: Compiler,
-    items: Arc<[Item]>,
+    items: Arc<[OffloadEntry]>,
 ) -> Result<Loaded, Box<Fault>> {
     list::with_retry(|| image.load())?;
     stopping::note_load(device.device);
-    let address_of = |item: &Item| {
+    let address_of = |item: &OffloadEntry| {
         let kind = if table_kind(item).is_some() { SymbolKind::Variable } else { SymbolKind::Kernel };
         match list::with_retry(|| image.find(kind, &item.name, item.occurrence)) {
-            Ok(holder) if item.kind == ItemKind::Indirect => read_pointer(device, holder).map(Some),
+            Ok(holder) if item.kind == OffloadKind::Indirect => read_pointer(device, holder).map(Some),
             Ok(address) => Ok(Some(address)),
             // The linker drops what no kernel uses. A missing kernel is reported if it is launched.
             Err(fault) if fault.kind == FaultKind::NOT_FOUND => {
@@ -210,7 +210,7 @@ fn provide(loaded: &Loaded) {
         if let Err(why) = loaded.device.table.add_fixed(item.host, address, kind, origin) {
             // The dynamic loader has given two libraries one host variable. The first keeps it.
             debug!("device {}: {:?} is left out of the table: {why}", loaded.device.device.number, item.name);
-        } else if item.kind == ItemKind::Variable {
+        } else if item.kind == OffloadKind::Variable {
             observe::check::declared(origin, item.host, address);
         }
         loaded.device.has_functions.fetch_or(kind == Fixed::Function, Ordering::Relaxed);
@@ -219,8 +219,8 @@ fn provide(loaded: &Loaded) {
 
 /// Under unified shared memory, device code reaches `declare target` variables where they are on the host.
 fn point_references_to_host(loaded: &Loaded) -> Result<(), Box<Fault>> {
-    let store = |(item, address): (&Item, usize)| match item.kind {
-        ItemKind::Reference(value) if shares_memory() => Some(Op::Store { address, value }),
+    let store = |(item, address): (&OffloadEntry, usize)| match item.kind {
+        OffloadKind::Reference(value) if shares_memory() => Some(Op::Store { address, value }),
         _ => None,
     };
     let stores: Vec<_> = loaded.found().filter_map(store).collect();

@@ -5,7 +5,7 @@
 
 mod destructors;
 mod explain;
-pub mod gate;
+pub mod fork_guard;
 mod library;
 mod listing;
 mod load;

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use tracing::debug;
 
 use super::destructors::destruct;
-use super::gate::Pass;
-use super::library::{Library, Load, Tenure};
+use super::fork_guard::ForkGuard;
+use super::library::{Library, Lifetime, Load};
 use super::{CONSTRUCTED, REGISTRY, listing, stopping};
-use crate::abi::{BinaryDescriptor, ItemKind, Requirements};
+use crate::abi::{BinaryDescriptor, OffloadKind, Requirements};
 use crate::observe::event::DeviceEvent;
 use crate::observe::{self, report};
 use crate::support::loader;
@@ -32,7 +32,7 @@ pub unsafe fn register(descriptor: &BinaryDescriptor) {
         }
         Err(why) => (vec![Err(why.to_string())], Vec::new(), Requirements::empty()),
     };
-    let kernels = items.iter().enumerate().filter(|(_, item)| item.kind == ItemKind::Kernel);
+    let kernels = items.iter().enumerate().filter(|(_, item)| item.kind == OffloadKind::Kernel);
     let mut library = Library {
         id: 0,
         descriptor: address,
@@ -42,7 +42,7 @@ pub unsafe fn register(descriptor: &BinaryDescriptor) {
         kernels: kernels.map(|(index, item)| (item.host.start, index)).collect(),
         items: items.into(),
         requirements,
-        tenure: if loader::is_starting() { Tenure::Permanent } else { Tenure::Closable },
+        lifetime: if loader::is_starting() { Lifetime::Permanent } else { Lifetime::Closable },
         is_listed: false,
         loads: BTreeMap::new(),
     };
@@ -54,9 +54,9 @@ pub unsafe fn register(descriptor: &BinaryDescriptor) {
         .libraries
         .iter()
         .find(|earlier| earlier.descriptor == address)
-        .map(|earlier| earlier.tenure);
+        .map(|earlier| earlier.lifetime);
     match earlier {
-        Some(Tenure::Retired) => remove(address),
+        Some(Lifetime::Retired) => remove(address),
         Some(_) => return report::warn(&format!("{} is registered twice", library.name)),
         None => {}
     }
@@ -99,29 +99,30 @@ pub fn unregister(descriptor: usize) {
         REGISTRY.lock().libraries.iter().find(|library| library.descriptor == descriptor).map(|library| {
             (
                 library.id,
-                library.tenure,
+                library.lifetime,
                 library.sound_images().map(|image| image.bytes.as_ptr() as usize).collect::<Vec<_>>(),
             )
         });
-    let Some((id, tenure, images)) = found else { return debug!("{descriptor:#x} is not registered") };
-    let is_for_exit = tenure != Tenure::Closable || loader::is_exiting();
+    let Some((id, lifetime, images)) = found else { return debug!("{descriptor:#x} is not registered") };
+    let is_for_exit = lifetime != Lifetime::Closable || loader::is_exiting();
     // An image on the heap may be freed next, at `exit` as at any time.
-    let lasts = |image| match tenure {
-        Tenure::Closable if !loader::is_finalizing() => loader::keep_loaded(image),
+    let lasts = |image| match lifetime {
+        Lifetime::Closable if !loader::is_finalizing() => loader::keep_loaded(image),
         _ => loader::module_of(image).is_some(),
     };
     if is_for_exit && images.into_iter().all(lasts) { retire(id) } else { remove(descriptor) }
 }
 
 fn retire(id: u64) {
-    let _pass = Pass::new();
+    let _no_fork = ForkGuard::new();
     let mut registry = REGISTRY.lock();
-    let Some(library) = registry.library_mut(id).filter(|library| library.tenure != Tenure::Retired) else {
+    let Some(library) = registry.library_mut(id).filter(|library| library.lifetime != Lifetime::Retired)
+    else {
         return;
     };
-    library.tenure = Tenure::Retired;
+    library.lifetime = Lifetime::Retired;
     let (name, loads) = (library.name.clone(), library.loads.clone());
-    let is_last = registry.libraries.iter().all(|library| library.tenure == Tenure::Retired);
+    let is_last = registry.libraries.iter().all(|library| library.lifetime == Lifetime::Retired);
     drop(registry);
     debug!("unregistering {name} for exit");
     destruct(&name, &loads);
@@ -131,7 +132,7 @@ fn retire(id: u64) {
 }
 
 fn remove(descriptor: usize) {
-    let _pass = Pass::new();
+    let _no_fork = ForkGuard::new();
     let mut registry = REGISTRY.lock();
     let Some(index) = registry.libraries.iter().position(|library| library.descriptor == descriptor) else {
         return;
@@ -146,7 +147,7 @@ fn remove(descriptor: usize) {
     drop(registry);
     CONSTRUCTED.notify_all();
     debug!("unregistering {}", library.name);
-    if library.tenure != Tenure::Retired {
+    if library.lifetime != Lifetime::Retired {
         destruct(&library.name, &library.loads);
     }
     for &device in library.loads.keys() {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use omptarget_plugin::elf::Machine;
 
 use super::destructors::destruct_on;
-use super::gate::Pass;
+use super::fork_guard::ForkGuard;
 use crate::device::{Capabilities, Device};
 use crate::observe::report;
 use crate::plugin;
@@ -29,7 +29,7 @@ fn load_once<const MACHINE: u16>(is_loaded: &AtomicBool) {
         destruct_on(|device| device.plugin.machine() == Some(Machine(MACHINE)));
     }
     if !is_loaded.swap(true, Ordering::Relaxed) {
-        let _pass = Pass::new();
+        let _no_fork = ForkGuard::new();
         plugin::load_driver_for(Machine(MACHINE), before_driver_stops::<MACHINE>);
         // SAFETY: the handler is a function of a library that is never unloaded.
         unsafe { libc::atexit(before_driver_stops::<MACHINE>) };

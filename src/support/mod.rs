@@ -1,14 +1,14 @@
 //! Containers and locks that know nothing of OpenMP.
 
 #[cfg_attr(all(test, feature = "model-check"), expect(dead_code, reason = "shuttle has the locks"))]
-pub mod brief;
+pub mod fast_mutex;
 mod float_flags;
 mod hash;
 pub mod job;
 pub mod loader;
-mod memo;
 mod ordered;
 mod per_thread;
+mod pointer_cache;
 mod prefetch;
 mod size;
 mod slots;
@@ -17,10 +17,10 @@ pub mod sync;
 
 pub use float_flags::FloatFlags;
 pub use hash::hash_of;
-pub use memo::Memo;
 pub use omptarget_plugin::Span;
 pub use ordered::{Cursor, OrderedMap};
 pub use per_thread::PerThread;
+pub use pointer_cache::PointerCache;
 pub use prefetch::prefetch;
 pub use size::RoundSize;
 pub use slots::Slots;

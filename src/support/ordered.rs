@@ -43,7 +43,7 @@ struct Leaf<V, const WIDTH: usize> {
 }
 
 /// A place between two keys.
-pub struct Place<'m, V, const WIDTH: usize> {
+pub struct Position<'m, V, const WIDTH: usize> {
     leaves: &'m Slots<Leaf<V, WIDTH>>,
     leaf: &'m Leaf<V, WIDTH>,
     pub cursor: Cursor,
@@ -116,7 +116,7 @@ impl<V: Copy + Default, const WIDTH: usize> Leaf<V, WIDTH> {
     }
 }
 
-impl<'m, V: Copy + Default, const WIDTH: usize> Place<'m, V, WIDTH> {
+impl<'m, V: Copy + Default, const WIDTH: usize> Position<'m, V, WIDTH> {
     #[inline(always)]
     pub fn before(&self) -> Option<(usize, V)> {
         match self.cursor.index.checked_sub(1) {
@@ -161,7 +161,7 @@ impl<V: Copy + Default, const WIDTH: usize> Default for OrderedMap<V, WIDTH> {
 impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
     /// The place after every key that is at most `key`.
     #[inline(always)]
-    pub fn seek(&self, mut key: usize) -> Place<'_, V, WIDTH> {
+    pub fn seek(&self, mut key: usize) -> Position<'_, V, WIDTH> {
         let mut number = self.latest.get();
         let mut leaf = &self.leaves[number];
         if !leaf.is_for(key) {
@@ -169,12 +169,12 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
             number = self.find_leaf(key);
             leaf = &self.leaves[number];
         }
-        Place { leaves: &self.leaves, leaf, cursor: Cursor { leaf: number, index: leaf.rank(key) } }
+        Position { leaves: &self.leaves, leaf, cursor: Cursor { leaf: number, index: leaf.rank(key) } }
     }
 
     #[inline(always)]
-    pub fn at(&self, cursor: Cursor) -> Place<'_, V, WIDTH> {
-        Place { leaves: &self.leaves, leaf: &self.leaves[cursor.leaf], cursor }
+    pub fn at(&self, cursor: Cursor) -> Position<'_, V, WIDTH> {
+        Position { leaves: &self.leaves, leaf: &self.leaves[cursor.leaf], cursor }
     }
 
     #[cold]
@@ -238,7 +238,7 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
     /// The place for `key`, and the value if it is there.
     #[inline(always)]
     fn find(&self, key: usize) -> (Cursor, Option<V>) {
-        let Place { leaf, cursor, .. } = self.seek(key);
+        let Position { leaf, cursor, .. } = self.seek(key);
         let item = cursor.index.checked_sub(1).map(|index| leaf.items[index]);
         (cursor, item.filter(|item| item.0 == key).map(|item| item.1))
     }

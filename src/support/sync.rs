@@ -1,4 +1,4 @@
-//! Mutexes with a rank, which debug builds hold every thread to.
+//! Mutexes with a rank. Debug builds check that every thread takes them in order.
 //!
 //! Each is one word with no queue of owners, so the thread that forked can simply unlock it in the child.
 
@@ -13,18 +13,18 @@ use std as threads;
 pub use threads::sync::atomic;
 
 #[cfg(not(all(test, feature = "model-check")))]
-use super::brief;
+use super::fast_mutex;
 
 /// A thread takes locks in this order. Within one rank, it takes them in rising order of number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
     ForkGate,
     Registry,
-    /// A device, then its division, its shards and its progress.
+    /// A device, then its split state, its shards and its progress.
     Table(u8, u8),
-    PoolLane(u8, u8),
-    Pages,
-    Page,
+    ThreadCache(u8, u8),
+    AllStats,
+    ThreadStats,
     Profile,
     Blocks,
     ToolDevices,
@@ -74,34 +74,34 @@ impl<G: DerefMut> DerefMut for Ranked<G> {
     }
 }
 
-/// For a lock that every construct takes, and that threads seldom share. `brief.rs` says why it is cheaper.
-pub struct BriefMutex<T> {
-    inner: brief::Lock<T>,
+/// For a lock that every construct takes, and that threads seldom share. `fast_mutex.rs` says why it is cheaper.
+pub struct FastMutex<T> {
+    inner: fast_mutex::Lock<T>,
     rank: Rank,
 }
 
-pub type BriefGuard<'a, T> = Ranked<brief::Guard<'a, T>>;
+pub type FastGuard<'a, T> = Ranked<fast_mutex::Guard<'a, T>>;
 
-impl<T> BriefMutex<T> {
+impl<T> FastMutex<T> {
     pub fn new(rank: Rank, value: T) -> Self {
-        Self { inner: brief::Lock::new(value), rank }
+        Self { inner: fast_mutex::Lock::new(value), rank }
     }
 
     #[inline(always)]
-    pub fn lock(&self) -> BriefGuard<'_, T> {
+    pub fn lock(&self) -> FastGuard<'_, T> {
         let held = Held::new(self.rank);
-        Ranked { inner: brief::lock(&self.inner), _held: held }
+        Ranked { inner: fast_mutex::lock(&self.inner), _held: held }
     }
 
     /// `None` if another thread has it.
     #[inline(always)]
-    pub fn try_lock(&self) -> Option<BriefGuard<'_, T>> {
-        brief::try_lock(&self.inner).map(|inner| Ranked { inner, _held: Held::new(self.rank) })
+    pub fn try_lock(&self) -> Option<FastGuard<'_, T>> {
+        fast_mutex::try_lock(&self.inner).map(|inner| Ranked { inner, _held: Held::new(self.rank) })
     }
 }
 
 #[cfg(all(test, feature = "model-check"))]
-mod brief {
+mod fast_mutex {
     pub use shuttle::sync::{Mutex as Lock, MutexGuard as Guard};
 
     pub fn try_lock<T>(lock: &Lock<T>) -> Option<Guard<'_, T>> {
@@ -124,7 +124,7 @@ pub struct Thread(pub usize);
 impl Thread {
     #[inline(always)]
     pub fn current() -> Self {
-        Self(brief::thread())
+        Self(fast_mutex::thread())
     }
 }
 

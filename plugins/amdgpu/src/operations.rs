@@ -13,13 +13,13 @@ use crate::executable::{Executable, Function};
 use crate::ring::{Order, Ring};
 use crate::runtime::{call, get};
 use crate::signals::{self, Chain};
-use crate::stream::Stream;
+use crate::stream::HsaStream;
 use crate::{pools, references};
 
 impl Context for HsaContext {
     type Module = Executable;
     type Function = Function;
-    type Queue = Stream;
+    type Queue = HsaStream;
 
     const INIT: &'static CStr = c"amdgcn.device.init";
     const FINI: &'static CStr = c"amdgcn.device.fini";
@@ -82,8 +82,8 @@ impl Context for HsaContext {
         Ok((function, needs))
     }
 
-    fn queue(&'static self) -> Result<Stream> {
-        Stream::new(self)
+    fn queue(&'static self) -> Result<HsaStream> {
+        HsaStream::new(self)
     }
 
     fn wait_for_marker(&self, marker: Marker) -> Result<()> {

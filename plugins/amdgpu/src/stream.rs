@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::slice;
 
 use hsa_sys::*;
-use omptarget_gpu::vendor::{Context, Direction, Expected, Marker, Place, Queue, Shape};
+use omptarget_gpu::vendor::{Context, Direction, Expected, Marker, PeerAddress, Queue, Shape};
 use omptarget_gpu::{Block, Result};
 use omptarget_plugin::timing::{self, Interval};
 use omptarget_plugin::{Fault, log};
@@ -19,7 +19,7 @@ use crate::signals::Chain;
 const PAGE: usize = 4096;
 const WORD: usize = size_of::<u32>();
 
-pub struct Stream {
+pub struct HsaStream {
     context: &'static HsaContext,
     chain: Chain,
     /// Chosen at the first launch.
@@ -34,7 +34,7 @@ pub struct Stream {
     locked: Vec<(Range<usize>, usize)>,
 }
 
-impl Stream {
+impl HsaStream {
     pub fn new(context: &'static HsaContext) -> Result<Self> {
         let chain = Chain::new(context.hsa, context.health, context.hsa.settings.initial_signals)?;
         Ok(Self {
@@ -118,7 +118,7 @@ fn list(signals: &[hsa_signal_t]) -> *const hsa_signal_t {
     if signals.is_empty() { std::ptr::null() } else { signals.as_ptr() }
 }
 
-impl Queue<HsaContext> for Stream {
+impl Queue<HsaContext> for HsaStream {
     unsafe fn copy(&mut self, _: Direction, destination: usize, source: usize, size: usize) -> Result<()> {
         // SAFETY: the caller's promise. This GPU has access to its pinned memory.
         unsafe { self.copy_from(destination, self.context.agent, source, size) }
@@ -140,9 +140,9 @@ impl Queue<HsaContext> for Stream {
 
     unsafe fn copy_from_peer(
         &mut self,
-        destination: Place,
+        destination: PeerAddress,
         peer: &HsaContext,
-        source: Place,
+        source: PeerAddress,
         size: usize,
     ) -> Result<bool> {
         let admits = |host: &HsaContext, guest: &HsaContext| {

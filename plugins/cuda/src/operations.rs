@@ -13,12 +13,12 @@ use omptarget_plugin::elf::Elf;
 
 use crate::context::CudaContext;
 use crate::driver::{Handle, call, get};
-use crate::stream::{Function, Stream};
+use crate::stream::{CudaStream, Function};
 
 impl Context for CudaContext {
     type Module = Handle;
     type Function = Function;
-    type Queue = Stream;
+    type Queue = CudaStream;
 
     const INIT: &'static CStr = c"nvptx$device$init";
     const FINI: &'static CStr = c"nvptx$device$fini";
@@ -104,8 +104,8 @@ impl Context for CudaContext {
         Ok((Function::new(handle, needs.static_group_memory), needs))
     }
 
-    fn queue(&'static self) -> Result<Stream> {
-        Stream::new(self)
+    fn queue(&'static self) -> Result<CudaStream> {
+        CudaStream::new(self)
     }
 
     fn wait_for_marker(&self, Marker(event): Marker) -> Result<()> {
@@ -114,7 +114,7 @@ impl Context for CudaContext {
     }
 
     fn lend(&'static self, with_queue: bool) -> Result<Handles> {
-        let queue = if with_queue { Stream::new(self)?.handle.0 } else { 0 };
+        let queue = if with_queue { CudaStream::new(self)?.handle.0 } else { 0 };
         Ok(Handles { device: self.device as usize, context: self.handle.0, queue })
     }
 

@@ -7,7 +7,7 @@ use std::{mem, ptr};
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use cudarc::driver::sys::CUmemorytype::{CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_HOST};
 use cudarc::driver::sys::{CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUevent_flags, CUresult, CUstream_flags};
-use omptarget_gpu::vendor::{Context, Direction, Expected, Marker, Place, Queue, Shape};
+use omptarget_gpu::vendor::{Context, Direction, Expected, Marker, PeerAddress, Queue, Shape};
 use omptarget_gpu::{Block, Result};
 use omptarget_plugin::log;
 use omptarget_plugin::timing::{self, Interval};
@@ -36,7 +36,7 @@ impl Function {
     }
 }
 
-pub struct Stream {
+pub struct CudaStream {
     context: &'static CudaContext,
     pub handle: Handle,
     /// What a long wait sleeps on.
@@ -57,7 +57,7 @@ struct Timers {
     now: Handle,
 }
 
-impl Stream {
+impl CudaStream {
     pub fn new(context: &'static CudaContext) -> Result<Self> {
         // SAFETY: the context is current.
         let handle =
@@ -152,7 +152,7 @@ macro_rules! describe_copy {
     };
 }
 
-impl Queue<CudaContext> for Stream {
+impl Queue<CudaContext> for CudaStream {
     unsafe fn copy(&mut self, way: Direction, destination: usize, source: usize, size: usize) -> Result<()> {
         let driver = self.context.driver;
         // SAFETY: the caller's promise.
@@ -184,9 +184,9 @@ impl Queue<CudaContext> for Stream {
 
     unsafe fn copy_from_peer(
         &mut self,
-        destination: Place,
+        destination: PeerAddress,
         peer: &CudaContext,
-        source: Place,
+        source: PeerAddress,
         size: usize,
     ) -> Result<bool> {
         if !self.peers.contains(&peer.handle) {

@@ -15,9 +15,9 @@ use once_cell::race::OnceBox;
 use crate::device::Buffer;
 use crate::environment::{DEVICE_ENVIRONMENT, DeviceEnvironment, KernelEnvironment};
 use crate::kernel::{Kernel, Module};
-use crate::lane::{Lanes, Peers};
 use crate::rpc::{Connection, Layout};
 use crate::settings::settings;
+use crate::stream::{Peers, Streams};
 use crate::vendor::Context;
 use crate::{Result, lock};
 
@@ -36,7 +36,7 @@ struct Definition {
 }
 
 pub struct Image<C: Context> {
-    lanes: &'static Lanes<C>,
+    streams: &'static Streams<C>,
     peers: Peers<C>,
     bytes: Arc<[u8]>,
     /// Where the program has the image.
@@ -58,7 +58,7 @@ fn c_name(parts: &[&[u8]]) -> CString {
 }
 
 impl<C: Context> Image<C> {
-    pub fn stage(lanes: &'static Lanes<C>, peers: Peers<C>, bytes: &[u8]) -> Result<Self> {
+    pub fn stage(streams: &'static Streams<C>, peers: Peers<C>, bytes: &[u8]) -> Result<Self> {
         let elf = Elf::parse(bytes).map_err(Fault::other)?;
         let defined = elf.symbols().filter(|found| found.symbol.st_shndx != 0).map(|found| {
             let value = elf.initial_value(&found.symbol).filter(|_| found.symbol.st_size <= LONGEST_VALUE);
@@ -72,7 +72,7 @@ impl<C: Context> Image<C> {
         let (kernels, buffers) = Default::default();
         let origin = bytes.as_ptr() as usize;
         Ok(Self {
-            lanes,
+            streams,
             peers,
             bytes: bytes.into(),
             origin,
@@ -86,7 +86,7 @@ impl<C: Context> Image<C> {
     /// Racing threads each load it, and the losers unload theirs.
     pub fn load(&self) -> Result<()> {
         let load = || {
-            let (device, elf) = (&self.lanes.device, Elf::parse(&self.bytes).map_err(Fault::other)?);
+            let (device, elf) = (&self.streams.device, Elf::parse(&self.bytes).map_err(Fault::other)?);
             let handle = device.enter()?.load(&self.bytes, &elf)?;
             Ok(Box::new(Arc::new(Module { device, handle, _image: self.bytes.clone(), rpc: OnceBox::new() })))
         };
@@ -99,7 +99,7 @@ impl<C: Context> Image<C> {
 
     pub fn variable(&self, name: &CStr) -> Result<usize> {
         self.symbols.get(name).ok_or_else(not_found)?;
-        self.lanes.device.enter()?.variable(&self.module()?.handle, name)
+        self.streams.device.enter()?.variable(&self.module()?.handle, name)
     }
 
     /// The address of a `Kernel`.
@@ -111,7 +111,7 @@ impl<C: Context> Image<C> {
         let kernel = Box::new(Kernel::new(self.module()?.clone(), name, environment));
         if C::KERNEL_LOOKUP_MAY_BLOCK {
             // At the first launch, the lookup could wait for a kernel that is itself waiting for this one.
-            self.lanes.device.enter()?;
+            self.streams.device.enter()?;
             kernel.function()?;
         }
         Ok(ptr::from_ref::<Kernel<C>>(lock(&self.kernels).entry(name.into()).or_insert(kernel)) as usize)
@@ -125,11 +125,11 @@ impl<C: Context> Image<C> {
     }
 
     pub fn construct(&self, calls: &[IndirectCall], device_count: usize) -> Result<()> {
-        let limits = self.lanes.device.context.limits();
+        let limits = self.streams.device.context.limits();
         let environment = DeviceEnvironment {
             debug_bits: settings().debug_bits,
             device_count: device_count as u32,
-            device_number: self.lanes.device.number,
+            device_number: self.streams.device.number,
             group_memory: settings().group_memory,
             clock: limits.clock,
             indirect_calls: self.keep_copy(calls)?,
@@ -165,7 +165,7 @@ impl<C: Context> Image<C> {
             _ if layout == Layout::Llvm19 => self.pointer_in(name)?,
             address => address?,
         };
-        let connect = || Connection::new(&self.lanes.device, layout, self.origin).map(Box::new);
+        let connect = || Connection::new(&self.streams.device, layout, self.origin).map(Box::new);
         let client = &self.module()?.rpc.get_or_try_init(connect)?.client;
         // SAFETY: the client's record is longer than this.
         unsafe { self.upload(address, client.as_ptr().cast(), size_of_val(&client[..])) }
@@ -196,7 +196,7 @@ impl<C: Context> Image<C> {
         let (kernel, convention) = (self.kernel(kernel)?, Convention::Plain);
         let launch = Launch { kernel, arguments: [].as_ptr(), argument_count: 0, convention, geometry };
         // SAFETY: these kernels take no arguments.
-        unsafe { self.lanes.submit(&[Op::Run(&launch)], self.peers, None) }
+        unsafe { self.streams.submit(&[Op::Run(&launch)], self.peers, None) }
     }
 
     fn pointer_in(&self, name: &CStr) -> Result<usize> {
@@ -204,7 +204,7 @@ impl<C: Context> Image<C> {
         let (destination, source) = (&raw mut value as usize, self.variable(name)?);
         let copy = Op::Copy { route: Route::Download, destination, source, size: size_of::<usize>() };
         // SAFETY: the variable is a pointer.
-        unsafe { self.lanes.submit(&[copy], self.peers, None) }.map(|()| value)
+        unsafe { self.streams.submit(&[copy], self.peers, None) }.map(|()| value)
     }
 
     /// Writes as much of `value` as the variable has room for, if the image has it.
@@ -225,13 +225,13 @@ impl<C: Context> Image<C> {
     unsafe fn upload(&self, destination: usize, source: *const u8, size: usize) -> Result<()> {
         let copy = Op::Copy { route: Route::Upload, destination, source: source as usize, size };
         // SAFETY: the caller's promise.
-        unsafe { self.lanes.submit(&[copy], self.peers, None) }
+        unsafe { self.streams.submit(&[copy], self.peers, None) }
     }
 
     /// Device memory that lasts as long as the image.
     fn keep(&self, size: usize) -> Result<usize> {
-        self.lanes.device.enter()?;
-        let buffer = Buffer::new(&self.lanes.device, MemoryKind::Device, size)?;
+        self.streams.device.enter()?;
+        let buffer = Buffer::new(&self.streams.device, MemoryKind::Device, size)?;
         let address = buffer.address;
         lock(&self.buffers).push(buffer);
         Ok(address)

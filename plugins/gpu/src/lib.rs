@@ -11,7 +11,6 @@ mod geometry;
 mod image;
 mod imports;
 mod kernel;
-mod lane;
 mod launch;
 mod modules;
 mod plugin;
@@ -19,6 +18,7 @@ mod queued;
 mod rpc;
 pub mod settings;
 mod staging;
+mod stream;
 mod transfers;
 pub mod vendor;
 

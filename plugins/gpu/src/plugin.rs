@@ -16,8 +16,8 @@ use crate::allocations::warn_if_failed;
 use crate::device::Device;
 use crate::image::Image;
 use crate::kernel::Kernel;
-use crate::lane::Lanes;
 use crate::queued::QueuedBatch;
+use crate::stream::Streams;
 use crate::vendor::{Context, Gpu};
 use crate::{Result, driver, exit_handlers, rpc};
 
@@ -26,7 +26,7 @@ pub struct Gpus<G: Gpu>(OnceBox<Vec<Slot<G>>>);
 
 struct Slot<G: Gpu> {
     gpu: G,
-    open: OnceBox<Lanes<G::Context>>,
+    open: OnceBox<Streams<G::Context>>,
 }
 
 impl<G: Gpu> Gpus<G> {
@@ -78,12 +78,12 @@ impl<G: Home> GpuPlugin<G> {
         G::gpus().0.get().expect("the runtime has started the plugin")
     }
 
-    fn lanes(device: u32) -> Result<&'static Lanes<G::Context>> {
+    fn streams(device: u32) -> Result<&'static Streams<G::Context>> {
         Self::slots()[device as usize].open.get().ok_or_else(|| Fault::other("the GPU is not open"))
     }
 
     fn device(device: u32) -> Result<&'static Device<G::Context>> {
-        Self::lanes(device).map(|lanes| &lanes.device)
+        Self::streams(device).map(|streams| &streams.device)
     }
 }
 
@@ -122,11 +122,11 @@ impl<G: Home> Plugin for GpuPlugin<G> {
     fn open_device(device: u32, number: i32) -> Result<()> {
         driver::check_not_forked()?;
         let Slot { gpu, open } = &Self::slots()[device as usize];
-        open.get_or_try_init(|| Ok(Box::new(Lanes::new(Device::new(gpu.open()?, number as u32))))).map(drop)
+        open.get_or_try_init(|| Ok(Box::new(Streams::new(Device::new(gpu.open()?, number as u32))))).map(drop)
     }
 
     fn stage_image(device: u32, image: &[u8]) -> Result<Self::Image> {
-        Image::stage(Self::lanes(device)?, Self::lanes, image)
+        Image::stage(Self::streams(device)?, Self::streams, image)
     }
 
     fn load_image(image: &Self::Image) -> Result<()> {
@@ -169,12 +169,12 @@ impl<G: Home> Plugin for GpuPlugin<G> {
 
     unsafe fn submit(device: u32, ops: &[Op]) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { Self::lanes(device)?.submit(ops, Self::lanes, None) }
+        unsafe { Self::streams(device)?.submit(ops, Self::streams, None) }
     }
 
     unsafe fn submit_timed(device: u32, ops: &[Op], times: TimeRequest) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { Self::lanes(device)?.submit(ops, Self::lanes, Some(times)) }
+        unsafe { Self::streams(device)?.submit(ops, Self::streams, Some(times)) }
     }
 }
 
@@ -194,7 +194,7 @@ impl<G: Home> QueuedPlugin for GpuPlugin<G> {
 
     unsafe fn queue(device: u32, ops: &[Op], times: Option<TimeRequest>) -> Result<Self::Batch> {
         // SAFETY: the caller's promise.
-        unsafe { QueuedBatch::new(Self::lanes(device)?, ops, Self::lanes, times) }
+        unsafe { QueuedBatch::new(Self::streams(device)?, ops, Self::streams, times) }
     }
 
     fn query(batch: &Self::Batch) -> Result<bool> {

@@ -12,7 +12,7 @@ use omptarget_plugin::timing::TimeRequest;
 
 use crate::device::Device;
 use crate::kernel::Kernel;
-use crate::lane::{Batch, Lanes, Peers};
+use crate::stream::{BusyStream, Peers, Streams};
 use crate::vendor::{Context, Marker};
 use crate::{Block, Result, lock};
 
@@ -22,45 +22,45 @@ pub struct QueuedBatch<C: Context> {
     started: Instant,
     /// Follows the uploads before the kernel, unless they are known to be done.
     uploads: Option<Marker>,
-    batch: Mutex<Batch<C>>,
+    batch: Mutex<BusyStream<C>>,
 }
 
 impl<C: Context> QueuedBatch<C> {
     /// # Safety
     /// Every address in `ops` is valid, and the kernel's image stays loaded, until the last stage.
     pub unsafe fn new(
-        lanes: &'static Lanes<C>,
+        streams: &'static Streams<C>,
         ops: &[Op],
         peers: Peers<C>,
         times: Option<TimeRequest>,
     ) -> Result<Self> {
         let kernel_at = ops.iter().position(|op| matches!(op, Op::Run(_))).unwrap_or(ops.len());
         let (copies, rest) = ops.split_at(kernel_at);
-        let (started, mut batch, mut uploads) = (Instant::now(), lanes.batch(times)?, None);
+        let (started, mut batch, mut uploads) = (Instant::now(), streams.take(times)?, None);
         // SAFETY: the caller's promise.
-        let kernel = batch.with(|lane| unsafe {
-            lane.queue_all(copies, peers)?;
+        let kernel = batch.with(|stream| unsafe {
+            stream.queue_all(copies, peers)?;
             let &[Op::Run(launch), ref downloads @ ..] = rest else {
-                return lane.transfers.flush_all().map(|()| None);
+                return stream.transfers.flush_all().map(|()| None);
             };
-            let kernel =
-                lane.launch(kernel_at, &*launch, |transfers| transfers.marker().map(|made| uploads = made))?;
+            let kernel = stream
+                .launch(kernel_at, &*launch, |transfers| transfers.marker().map(|made| uploads = made))?;
             for op in downloads {
                 let Op::Copy { route: Route::Download, destination, source, size } = *op else {
                     return Err(Fault::other("only contiguous downloads may follow a queued kernel"));
                 };
-                lane.transfers.hold_download(Block::contiguous(destination, source, size));
+                stream.transfers.hold_download(Block::contiguous(destination, source, size));
             }
-            lane.transfers.prefetch_downloads().map(|()| Some(kernel))
+            stream.transfers.prefetch_downloads().map(|()| Some(kernel))
         })?;
-        Ok(Self { device: &lanes.device, kernel, started, uploads, batch: Mutex::new(batch) })
+        Ok(Self { device: &streams.device, kernel, started, uploads, batch: Mutex::new(batch) })
     }
 
     pub fn query(&self) -> Result<bool> {
         // The thread that has the lock is waiting for the batch.
         let Ok(mut batch) = self.batch.try_lock() else { return Ok(false) };
         self.device.enter()?;
-        batch.with(|lane| lane.transfers.poll())
+        batch.with(|stream| stream.transfers.poll())
     }
 
     pub fn wait(&self, stage: Stage) -> Result<()> {
@@ -70,7 +70,7 @@ impl<C: Context> QueuedBatch<C> {
                 self.uploads.map_or(Ok(()), |marker| self.device.enter()?.wait_for_marker(marker))
             }
             Stage::Kernel => {
-                lock(&self.batch).with(|lane| lane.wait_for_kernels())?;
+                lock(&self.batch).with(|stream| stream.wait_for_kernels())?;
                 self.kernel.inspect(|kernel| kernel.note_run(self.started.elapsed()));
                 Ok(())
             }
@@ -79,13 +79,13 @@ impl<C: Context> QueuedBatch<C> {
                     self.device.enter()?;
                 }
                 // SAFETY: the promise made to `new`.
-                lock(&self.batch).with(|lane| unsafe { lane.transfers.finish_held_downloads() })
+                lock(&self.batch).with(|stream| unsafe { stream.transfers.finish_held_downloads() })
             }
         }
     }
 
     /// It also unlocks the memory of the uploads, which the region is about to copy to or free.
     pub fn drop_downloads(&self) -> Result<()> {
-        lock(&self.batch).with(|lane| lane.transfers.abandon())
+        lock(&self.batch).with(|stream| stream.transfers.abandon())
     }
 }

@@ -8,9 +8,9 @@ use crate::Result;
 use crate::device::{Buffer, Device};
 use crate::vendor::Context;
 
-/// The most that one copy takes. A lane starts with room for two.
+/// The most that one copy takes. A stream starts with room for two.
 pub const PIECE: usize = 1 << 20;
-/// A lane grows up to this for a batch with many packs.
+/// A stream grows up to this for a batch with many packs.
 const LARGEST: usize = 32 << 20;
 const ALIGNMENT: usize = 64;
 

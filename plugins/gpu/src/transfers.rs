@@ -10,7 +10,7 @@ use omptarget_plugin::abi::MemoryKind;
 
 use crate::device::Device;
 use crate::staging::{PIECE, Staging, Window};
-use crate::vendor::{Context, Direction, Expected, Marker, OPERATIONS_AFTER_MARKER, Place, Queue};
+use crate::vendor::{Context, Direction, Expected, Marker, OPERATIONS_AFTER_MARKER, PeerAddress, Queue};
 use crate::{Block, Result};
 
 /// Downloading this much in vain is cheaper than another call.
@@ -399,7 +399,7 @@ impl<C: Context> Transfers<C> {
     ) -> Result<bool> {
         let place = |device: &Device<C>, address: usize| {
             let holder = device.allocations.holding(address, address + size);
-            Place { address, allocation: holder.map(|allocation| allocation.base) }
+            PeerAddress { address, allocation: holder.map(|allocation| allocation.base) }
         };
         let (destination, source) = (place(self.device, destination), place(peer, source));
         // SAFETY: the caller's promise.

@@ -124,7 +124,7 @@ pub enum Direction {
 
 /// An address on some GPU.
 #[derive(Clone, Copy, Debug)]
-pub struct Place {
+pub struct PeerAddress {
     pub address: usize,
     /// What `allocate` gave for the block that holds it, if it is in one.
     pub allocation: Option<usize>,
@@ -162,9 +162,9 @@ pub trait Queue<C: Context>: Send {
     ) -> Result<bool>;
     unsafe fn copy_from_peer(
         &mut self,
-        destination: Place,
+        destination: PeerAddress,
         peer: &C,
-        source: Place,
+        source: PeerAddress,
         size: usize,
     ) -> Result<bool>;
     /// Whether `copy_block` takes such strides and addresses.

@@ -7,7 +7,7 @@ use omptarget_plugin::batch::{Op, Route};
 use omptarget_plugin::{Fault, FaultKind};
 
 use crate::abi::SourceString;
-use crate::mapping::{Backend, Memory, NotCached, QueuedCopies, Receipt, Reservations, Table};
+use crate::mapping::{Backend, BlockId, Memory, NotCached, QueuedCopies, Reservations, Table};
 use crate::observe::Origin;
 use crate::support::Span;
 
@@ -76,20 +76,20 @@ impl FakeDevice {
 }
 
 impl Memory for FakeDevice {
-    fn allocate(&mut self, host: Span) -> Result<(usize, Receipt), NotCached> {
+    fn allocate(&mut self, host: Span) -> Result<(usize, BlockId), NotCached> {
         let mut state = self.state();
         state.cached = state.cached.checked_sub(1).ok_or(NotCached { size: host.size() })?;
         state.next_address += 1 << 16;
         let address = if self.has_fixed_addresses { (host.start + 1) << 16 } else { state.next_address };
         assert!(state.blocks.insert(address, vec![POISON; host.size()]).is_none());
-        Ok((address, Receipt { lane: 0, chunk: 0 }))
+        Ok((address, BlockId { cache: 0, chunk: 0 }))
     }
 
     fn block_size(&self, host: Span) -> usize {
         host.size()
     }
 
-    fn block_at(&mut self, start: usize, _: Receipt) -> Span {
+    fn block_at(&mut self, start: usize, _: BlockId) -> Span {
         Span { start, end: start + self.state().blocks[&start].len() }
     }
 
@@ -98,23 +98,23 @@ impl Memory for FakeDevice {
         &mut self,
         hosts: &[Span],
         addresses: &mut Vec<usize>,
-    ) -> Result<(Span, Receipt), NotCached> {
+    ) -> Result<(Span, BlockId), NotCached> {
         if self.state().cached < hosts.len() {
             addresses.extend(hosts.iter().map(|_| 0));
             return Err(NotCached { size: hosts.len() });
         }
         addresses.extend(hosts.iter().map(|&host| self.allocate(host).ok().unwrap().0));
-        Ok((Span::at(addresses[0]), Receipt { lane: 0, chunk: 0 }))
+        Ok((Span::at(addresses[0]), BlockId { cache: 0, chunk: 0 }))
     }
 
-    fn free(&mut self, address: usize, _: Receipt) {
+    fn free(&mut self, address: usize, _: BlockId) {
         let mut state = self.state();
         state.blocks.remove(&address).expect("a live block");
         state.cached += 1;
     }
 
-    fn free_member(&mut self, address: usize, receipt: Receipt) {
-        self.free(address, receipt);
+    fn free_member(&mut self, address: usize, block_id: BlockId) {
+        self.free(address, block_id);
     }
 }
 

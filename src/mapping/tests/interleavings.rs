@@ -1,4 +1,4 @@
-//! The table's protocol under shuttle, which chooses the order in which threads take their steps.
+//! The table's locking under shuttle, which chooses the order in which threads take their steps.
 
 use std::sync::Arc;
 
@@ -6,9 +6,9 @@ use shuttle::scheduler::{PctScheduler, RandomScheduler};
 use shuttle::{Config, Runner, thread};
 
 use super::device::{FakeDevice, LateCopies, download};
-use super::{claim, maps_of};
-use crate::abi::{Claim, Modifiers, Phase};
-use crate::mapping::{Backend, Copies, Plan, Table};
+use super::{item, maps_of};
+use crate::abi::{MapItem, Modifiers, Phase};
+use crate::mapping::{Copies, Plan, Table};
 
 const SCHEDULES: usize = 500;
 const TO_FROM: Modifiers = Modifiers::TO.union(Modifiers::FROM);
@@ -20,21 +20,21 @@ struct World {
 }
 
 impl World {
-    /// Runs `kernel` on the device's copy of each claim.
-    fn region(&mut self, claims: &[Claim], kernel: impl Fn(&Claim, &mut [u8])) {
-        let (maps, mut plan) = (maps_of(claims), Plan::default());
+    /// Runs `kernel` on the device's copy of each item.
+    fn region(&mut self, items: &[MapItem], kernel: impl Fn(&MapItem, &mut [u8])) {
+        let (maps, mut plan) = (maps_of(items), Plan::default());
         self.table.enter_region(&maps, &mut plan, &mut self.device).unwrap();
-        for (index, claim) in claims.iter().enumerate() {
+        for (index, item) in items.iter().enumerate() {
             thread::yield_now();
-            let address = plan.translate(index, claim.span.start).unwrap();
-            kernel(claim, self.device.state().device(address, claim.span.size()));
+            let address = plan.translate(index, item.span.start).unwrap();
+            kernel(item, self.device.state().device(address, item.span.size()));
         }
         self.table.end_region(&maps, &mut plan, &mut self.device).unwrap();
     }
 
-    /// As `increment` of one claim, in a fused region if the table allows it. `meanwhile` is part of the kernel.
-    fn increment_fused(&mut self, claim: Claim, meanwhile: impl FnOnce(&Self)) {
-        let (maps, mut plan) = (maps_of(&[claim]), Plan::default());
+    /// As `increment` of one item, in a fused region if the table allows it. `meanwhile` is part of the kernel.
+    fn increment_fused(&mut self, item: MapItem, meanwhile: impl FnOnce(&Self)) {
+        let (maps, mut plan) = (maps_of(&[item]), Plan::default());
         let copies = self.table.plan_copies(Phase::Region, &maps, &mut plan, &mut self.device).unwrap();
         let uploads = (copies == Copies::Planned)
             .then(|| LateCopies::new(&self.table, &self.device, plan.around_kernel().0));
@@ -45,15 +45,15 @@ impl World {
         }
         meanwhile(self);
         thread::yield_now();
-        self.device.state().device(plan.translate(0, claim.span.start).unwrap(), 1)[0] += 1;
+        self.device.state().device(plan.translate(0, item.span.start).unwrap(), 1)[0] += 1;
         let Some(uploads) = uploads else {
             return self.table.end_region(&maps, &mut plan, &mut self.device).unwrap();
         };
         self.table.end_fused(&maps, &mut plan, &mut self.device, &*uploads, download).unwrap();
     }
 
-    fn increment(&mut self, claims: &[Claim]) {
-        self.region(claims, |_, bytes| bytes[0] += 1);
+    fn increment(&mut self, items: &[MapItem]) {
+        self.region(items, |_, bytes| bytes[0] += 1);
     }
 }
 
@@ -88,8 +88,8 @@ fn explore(threads: &'static [fn(&mut World)], outcome: fn(&[u8])) {
 fn no_increment_of_shared_data_is_lost() {
     // One that came between a count and its copy would be.
     fn increment(world: &mut World) {
-        world.increment(&[claim(16, 8, TO_FROM)]);
-        world.increment(&[claim(16, 8, TO_FROM)]);
+        world.increment(&[item(16, 8, TO_FROM)]);
+        world.increment(&[item(16, 8, TO_FROM)]);
     }
     explore(&[increment, increment, increment], |host| assert_eq!(host[16..18], [16 + 6, 17]));
 }
@@ -97,9 +97,9 @@ fn no_increment_of_shared_data_is_lost() {
 #[test]
 fn no_increment_is_lost_in_fused_regions() {
     fn fused(world: &mut World) {
-        (0..2).for_each(|_| world.increment_fused(claim(16, 8, TO_FROM), |_| ()));
+        (0..2).for_each(|_| world.increment_fused(item(16, 8, TO_FROM), |_| ()));
     }
-    explore(&[fused, fused, |world| world.increment(&[claim(16, 8, TO_FROM)])], |host| {
+    explore(&[fused, fused, |world| world.increment(&[item(16, 8, TO_FROM)])], |host| {
         assert_eq!(host[16], 21)
     });
 }
@@ -107,21 +107,21 @@ fn no_increment_is_lost_in_fused_regions() {
 #[test]
 fn a_fused_kernel_can_wait_for_a_thread_that_uses_its_data() {
     fn region(world: &mut World) {
-        world.increment_fused(claim(16, 8, TO_FROM), |world| {
+        world.increment_fused(item(16, 8, TO_FROM), |world| {
             let mut other = world.clone();
-            thread::spawn(move || other.increment(&[claim(16, 8, TO_FROM)])).join().unwrap();
+            thread::spawn(move || other.increment(&[item(16, 8, TO_FROM)])).join().unwrap();
         });
     }
-    explore(&[region, |world| world.increment(&[claim(16, 8, TO_FROM)])], |host| assert_eq!(host[16], 19));
+    explore(&[region, |world| world.increment(&[item(16, 8, TO_FROM)])], |host| assert_eq!(host[16], 19));
 }
 
 #[test]
 fn opposite_orders_of_clauses_do_not_deadlock() {
     explore(
         &[
-            |world| world.increment(&[claim(16, 8, TO_FROM), claim(128, 8, TO_FROM)]),
-            |world| world.increment(&[claim(128, 8, TO_FROM), claim(16, 8, TO_FROM)]),
-            |world| world.table.force_division(claim(64, 8, TO_FROM).span),
+            |world| world.increment(&[item(16, 8, TO_FROM), item(128, 8, TO_FROM)]),
+            |world| world.increment(&[item(128, 8, TO_FROM), item(16, 8, TO_FROM)]),
+            |world| world.table.force_split(item(64, 8, TO_FROM).span),
         ],
         |host| assert_eq!((host[16], host[128]), (18, 130)),
     );
@@ -131,9 +131,9 @@ fn opposite_orders_of_clauses_do_not_deadlock() {
 fn an_update_never_meets_freed_memory() {
     explore(
         &[
-            |world| world.region(&[claim(16, 8, Modifiers::TO)], |_, bytes| assert_eq!(bytes[7], 23)),
+            |world| world.region(&[item(16, 8, Modifiers::TO)], |_, bytes| assert_eq!(bytes[7], 23)),
             |world| {
-                let maps = maps_of(&[claim(16, 4, Modifiers::FROM), claim(20, 4, Modifiers::TO)]);
+                let maps = maps_of(&[item(16, 4, Modifiers::FROM), item(20, 4, Modifiers::TO)]);
                 world.table.update(&maps, &mut Plan::default(), &mut world.device).unwrap();
             },
         ],
@@ -145,12 +145,12 @@ fn an_update_never_meets_freed_memory() {
 fn cuts_come_and_go_under_running_copies() {
     explore(
         &[
-            |world| (0..2).for_each(|_| world.increment(&[claim(16, 64, TO_FROM)])),
-            |world| (0..2).for_each(|_| world.increment(&[claim(128, 8, TO_FROM), claim(200, 8, TO_FROM)])),
+            |world| (0..2).for_each(|_| world.increment(&[item(16, 64, TO_FROM)])),
+            |world| (0..2).for_each(|_| world.increment(&[item(128, 8, TO_FROM), item(200, 8, TO_FROM)])),
             |world| {
                 [40, 132, 100, 20]
                     .into_iter()
-                    .for_each(|at| world.table.force_division(claim(at, 2, TO_FROM).span))
+                    .for_each(|at| world.table.force_split(item(at, 2, TO_FROM).span))
             },
         ],
         |host| assert_eq!((host[16], host[128], host[200]), (18, 130, 202)),
@@ -161,7 +161,7 @@ fn cuts_come_and_go_under_running_copies() {
 fn a_frozen_table_has_no_copy_under_way() {
     explore(
         &[
-            |world| world.region(&[claim(16, 8, Modifiers::TO), claim(32, 8, Modifiers::TO)], |_, _| ()),
+            |world| world.region(&[item(16, 8, Modifiers::TO), item(32, 8, Modifiers::TO)], |_, _| ()),
             |world| {
                 let _frozen = world.table.freeze();
                 assert!(world.device.state().blocks.values().all(|block| block[0] == 16 || block[0] == 32));

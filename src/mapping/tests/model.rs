@@ -1,7 +1,7 @@
 //! OpenMP's map rules written as plainly as can be: byte by byte, over an unsorted list.
 
 use super::device::{HOST_SIZE, POISON};
-use crate::abi::{Claim, Modifiers};
+use crate::abi::{MapItem, Modifiers};
 use crate::support::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,8 +34,8 @@ fn meet(one: Span, other: Span) -> bool {
     (one.start..one.end).any(|byte| other.contains(byte))
 }
 
-fn has(claim: &Claim, modifier: Modifiers) -> bool {
-    claim.modifiers.contains(modifier)
+fn has(item: &MapItem, modifier: Modifiers) -> bool {
+    item.modifiers.contains(modifier)
 }
 
 impl Model {
@@ -43,7 +43,7 @@ impl Model {
         Self { host, device: vec![Byte::Data(POISON); HOST_SIZE], mappings: Vec::new() }
     }
 
-    pub fn holder(&self, byte: usize) -> Option<usize> {
+    pub fn container(&self, byte: usize) -> Option<usize> {
         self.mappings.iter().position(|mapping| mapping.span.contains(byte))
     }
 
@@ -51,30 +51,30 @@ impl Model {
     pub fn pointee(&self, address: usize) -> Option<usize> {
         let below = (0..address)
             .rev()
-            .find_map(|byte| self.holder(byte))
+            .find_map(|byte| self.container(byte))
             .filter(|&at| address <= self.mappings[at].base);
         let above = (address..HOST_SIZE)
-            .find_map(|byte| self.holder(byte))
+            .find_map(|byte| self.container(byte))
             .filter(|&at| self.mappings[at].base <= address);
-        self.holder(address).or(below).or(above)
+        self.container(address).or(below).or(above)
     }
 
-    /// The mappings that a claim names.
-    pub fn named(&self, claim: &Claim) -> Vec<usize> {
-        if claim.span.is_empty() {
-            return self.pointee(claim.span.start).into_iter().collect();
+    /// The mappings that an item names.
+    pub fn named(&self, item: &MapItem) -> Vec<usize> {
+        if item.span.is_empty() {
+            return self.pointee(item.span.start).into_iter().collect();
         }
-        (0..self.mappings.len()).filter(|&at| meet(self.mappings[at].span, claim.span)).collect()
+        (0..self.mappings.len()).filter(|&at| meet(self.mappings[at].span, item.span)).collect()
     }
 
-    fn is_all_mapped(&self, claim: &Claim) -> bool {
-        !self.named(claim).is_empty()
-            && (claim.span.start..claim.span.end).all(|byte| self.holder(byte).is_some())
+    fn is_all_mapped(&self, item: &MapItem) -> bool {
+        !self.named(item).is_empty()
+            && (item.span.start..item.span.end).all(|byte| self.container(byte).is_some())
     }
 
-    fn copy(&mut self, claim: &Claim, direction: Modifiers, is_due: impl Fn(&Self, usize) -> bool) {
-        for byte in (claim.span.start..claim.span.end).filter(|_| has(claim, direction)) {
-            if self.holder(byte).is_some_and(|at| is_due(self, at) || has(claim, Modifiers::ALWAYS))
+    fn copy(&mut self, item: &MapItem, direction: Modifiers, is_due: impl Fn(&Self, usize) -> bool) {
+        for byte in (item.span.start..item.span.end).filter(|_| has(item, direction)) {
+            if self.container(byte).is_some_and(|at| is_due(self, at) || has(item, Modifiers::ALWAYS))
                 && let Byte::Data(on_device) = &mut self.device[byte]
             {
                 if direction == Modifiers::TO {
@@ -87,36 +87,34 @@ impl Model {
     }
 
     /// The mappings whose dynamic or hold count the construct changes, each once.
-    fn counted(&self, claims: &[Claim], hold: bool) -> Vec<usize> {
+    fn counted(&self, items: &[MapItem], hold: bool) -> Vec<usize> {
         let is_named = |at: &usize| {
-            claims.iter().any(|claim| has(claim, Modifiers::HOLD) == hold && self.named(claim).contains(at))
+            items.iter().any(|item| has(item, Modifiers::HOLD) == hold && self.named(item).contains(at))
         };
         (0..self.mappings.len()).filter(is_named).collect()
     }
 
     /// Returns how many mappings there were before. The new ones come after them.
-    pub fn enter(&mut self, claims: &[Claim]) -> Result<usize, Refused> {
+    pub fn enter(&mut self, items: &[MapItem]) -> Result<usize, Refused> {
         let old = self.mappings.len();
-        let mut absent: Vec<_> = claims.iter().filter(|claim| !claim.span.is_empty()).collect();
-        for claim in &absent {
-            let is_within = self.mappings.iter().any(|mapping| mapping.span.covers(claim.span));
-            if !is_within && (has(claim, Modifiers::PRESENT) || !self.named(claim).is_empty()) {
+        let mut absent: Vec<_> = items.iter().filter(|item| !item.span.is_empty()).collect();
+        for item in &absent {
+            let is_within = self.mappings.iter().any(|mapping| mapping.span.covers(item.span));
+            if !is_within && (has(item, Modifiers::PRESENT) || !self.named(item).is_empty()) {
                 return Err(Refused);
             }
         }
-        absent.retain(|claim| self.named(claim).is_empty());
-        absent.sort_by_key(|claim| claim.span.start);
-        for claim in absent {
-            match self.mappings[old..].last_mut().filter(|last| meet(last.span, claim.span)) {
-                Some(last) => last.span = last.span.hull(claim.span),
-                None => {
-                    self.mappings.push(Mapping { span: claim.span, base: claim.base, dynamic: 0, hold: 0 })
-                }
+        absent.retain(|item| self.named(item).is_empty());
+        absent.sort_by_key(|item| item.span.start);
+        for item in absent {
+            match self.mappings[old..].last_mut().filter(|last| meet(last.span, item.span)) {
+                Some(last) => last.span = last.span.hull(item.span),
+                None => self.mappings.push(Mapping { span: item.span, base: item.base, dynamic: 0, hold: 0 }),
             }
         }
-        if claims
+        if items
             .iter()
-            .any(|claim| has(claim, Modifiers::PRESENT) && !self.named(claim).iter().any(|&at| at < old))
+            .any(|item| has(item, Modifiers::PRESENT) && !self.named(item).iter().any(|&at| at < old))
         {
             self.mappings.truncate(old);
             return Err(Refused);
@@ -125,43 +123,43 @@ impl Model {
             let span = self.mappings[at].span;
             self.device[span.start..span.end].fill(Byte::Data(POISON));
         }
-        self.counted(claims, false).into_iter().for_each(|at| self.mappings[at].dynamic += 1);
-        self.counted(claims, true).into_iter().for_each(|at| self.mappings[at].hold += 1);
-        claims.iter().for_each(|claim| self.copy(claim, Modifiers::TO, |_, at| at >= old));
+        self.counted(items, false).into_iter().for_each(|at| self.mappings[at].dynamic += 1);
+        self.counted(items, true).into_iter().for_each(|at| self.mappings[at].hold += 1);
+        items.iter().for_each(|item| self.copy(item, Modifiers::TO, |_, at| at >= old));
         Ok(old)
     }
 
-    fn check_present(&self, claims: &[Claim]) -> Result<(), Refused> {
-        claims
+    fn check_present(&self, items: &[MapItem]) -> Result<(), Refused> {
+        items
             .iter()
-            .all(|claim| !has(claim, Modifiers::PRESENT) || self.is_all_mapped(claim))
+            .all(|item| !has(item, Modifiers::PRESENT) || self.is_all_mapped(item))
             .then_some(())
             .ok_or(Refused)
     }
 
-    pub fn exit(&mut self, claims: &[Claim]) -> Result<(), Refused> {
-        self.check_present(claims)?;
-        for at in self.counted(claims, false) {
+    pub fn exit(&mut self, items: &[MapItem]) -> Result<(), Refused> {
+        self.check_present(items)?;
+        for at in self.counted(items, false) {
             self.mappings[at].dynamic = self.mappings[at].dynamic.saturating_sub(1);
         }
-        for at in self.counted(claims, true) {
+        for at in self.counted(items, true) {
             self.mappings[at].hold = self.mappings[at].hold.saturating_sub(1);
         }
-        for claim in claims.iter().filter(|claim| has(claim, Modifiers::DELETE)) {
-            self.named(claim).into_iter().for_each(|at| self.mappings[at].dynamic = 0);
+        for item in items.iter().filter(|item| has(item, Modifiers::DELETE)) {
+            self.named(item).into_iter().for_each(|at| self.mappings[at].dynamic = 0);
         }
         let is_dead = |mapping: &Mapping| mapping.dynamic == 0 && mapping.hold == 0;
-        claims
+        items
             .iter()
-            .for_each(|claim| self.copy(claim, Modifiers::FROM, |model, at| is_dead(&model.mappings[at])));
+            .for_each(|item| self.copy(item, Modifiers::FROM, |model, at| is_dead(&model.mappings[at])));
         self.mappings.retain(|mapping| !is_dead(mapping));
         Ok(())
     }
 
-    pub fn update(&mut self, claims: &[Claim]) -> Result<(), Refused> {
-        self.check_present(claims)?;
-        for claim in claims {
-            self.copy(claim, claim.modifiers & (Modifiers::TO | Modifiers::FROM), |_, _| true);
+    pub fn update(&mut self, items: &[MapItem]) -> Result<(), Refused> {
+        self.check_present(items)?;
+        for item in items {
+            self.copy(item, item.modifiers & (Modifiers::TO | Modifiers::FROM), |_, _| true);
         }
         Ok(())
     }

@@ -2,12 +2,12 @@
 
 use proptest::prelude::*;
 
-use super::claim;
 use super::device::HOST_SIZE;
-use crate::abi::{Claim, Modifiers};
+use super::item;
+use crate::abi::{MapItem, Modifiers};
 
 /// Mostly on a grid, so that items often coincide, nest and touch.
-pub fn claims(optional: &[(Modifiers, f64)]) -> impl Strategy<Value = Vec<Claim>> + use<> {
+pub fn items(optional: &[(Modifiers, f64)]) -> impl Strategy<Value = Vec<MapItem>> + use<> {
     let start = prop_oneof![8 => (0..14usize).prop_map(|cell| cell * 16), 1 => 0..HOST_SIZE - 32];
     let size = prop_oneof![2 => Just(0), 5 => Just(16), 2 => Just(8), 1 => Just(32), 1 => 1..32usize];
     let modifier = |&(modifier, odds)| {
@@ -15,13 +15,13 @@ pub fn claims(optional: &[(Modifiers, f64)]) -> impl Strategy<Value = Vec<Claim>
     };
     let modifiers = optional.iter().map(modifier).collect::<Vec<_>>().prop_map(Modifiers::from_iter);
     // The base follows from the start, so that it does not matter which of two equal items comes first.
-    let based = |claim: Claim| Claim {
-        base: if claim.span.start % 48 == 32 { claim.span.start - 24 } else { claim.span.start },
-        ..claim
+    let based = |item: MapItem| MapItem {
+        base: if item.span.start % 48 == 32 { item.span.start - 24 } else { item.span.start },
+        ..item
     };
     prop::collection::vec(
         (start, size, modifiers)
-            .prop_map(move |(start, size, modifiers)| based(claim(start, size, modifiers))),
+            .prop_map(move |(start, size, modifiers)| based(item(start, size, modifiers))),
         1..5,
     )
 }

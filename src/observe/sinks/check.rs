@@ -6,8 +6,8 @@ use std::sync::{Once, OnceLock};
 
 use omptarget_notice::{Cause, ENTRY_POINT, Hear, Item, List, Notice, Role};
 
-use crate::abi::{Ending, Listed, Place, Variable};
-use crate::observe::event::{Backing, Change, Construct, Event, Fate, Kind};
+use crate::abi::{ListItem, SourceLocation, Variable, Wait};
+use crate::observe::event::{Backing, Change, Construct, Event, Kind, RefcountChange};
 use crate::observe::listeners::Listeners;
 use crate::observe::origin::{ON_NEW, Source};
 use crate::observe::{Origin, output, report};
@@ -71,7 +71,8 @@ fn completed(
 ) -> omptarget_notice::Origin {
     let mut source = origin.source();
     let line = || kernel.name().rsplit_once("_l")?.1.split('_').next()?.parse().ok();
-    source.place = source.place.or_else(|| Some(Place { file: String::new(), line: line()?, column: 0 }));
+    source.place =
+        source.place.or_else(|| Some(SourceLocation { file: String::new(), line: line()?, column: 0 }));
     source.variable = source.variable.or_else(variable);
     number(Origin::of(source))
 }
@@ -82,10 +83,10 @@ fn structure_of(Variable(member): Variable) -> Option<Variable> {
     Some(Variable(path[..path.rfind('.').max(path.rfind("->"))?].into()))
 }
 
-fn begin(construct: &Construct, items: &[(Listed, Origin)]) {
+fn begin(construct: &Construct, items: &[(ListItem, Origin)]) {
     let (listed, origins): (Vec<_>, Vec<_>) = items.iter().copied().unzip();
     let name = |index: usize| origins.get(index)?.source().variable;
-    let describe = |(index, item): (usize, &Listed)| {
+    let describe = |(index, item): (usize, &ListItem)| {
         let member = listed.get(index + 1).filter(|next| next.parent() == Some(index));
         let role = match item {
             _ if item.is_value() => Role::Value,
@@ -100,7 +101,7 @@ fn begin(construct: &Construct, items: &[(Listed, Origin)]) {
     };
     let items: Vec<_> = listed.iter().enumerate().map(describe).collect();
     let (site, is_deferred) =
-        (completed(construct.site, construct.kernel, || None), construct.ending == Ending::MayComeLater);
+        (completed(construct.site, construct.kernel, || None), construct.wait == Wait::Nowait);
     tell(Notice::Begin { site, is_deferred, items: List::new(&items) });
 }
 
@@ -114,11 +115,11 @@ pub fn declared(origin: Origin, host: Span, address: usize) {
     }
 }
 
-pub fn hear(construct: &Construct, event: Event) {
+pub fn on_event(construct: &Construct, event: Event) {
     match event {
         _ if !matches!(construct.kind, Kind::Directive(_)) => {}
         Event::Begin(items) => begin(construct, items),
-        Event::Changed(Change { mapping, fate: Fate::Created, .. }) => match mapping.backing {
+        Event::Changed(Change { mapping, refcount: RefcountChange::Created, .. }) => match mapping.backing {
             Backing::Allocated => copied(Cause::Map, mapping.origin, mapping.host, mapping.address),
             Backing::Private => copied(Cause::Private, mapping.origin, mapping.host, mapping.address),
             Backing::Host | Backing::Fixed => {}

@@ -24,7 +24,7 @@ pub fn start(targets: Targets) {
     }
 }
 
-pub fn hear(construct: &Construct, event: event::Event) {
+pub fn on_event(construct: &Construct, event: event::Event) {
     let device = construct.device;
     match event {
         event::Event::Begin(_) => {
@@ -32,11 +32,11 @@ pub fn hear(construct: &Construct, event: event::Event) {
             tracing::debug!(target: CONSTRUCT, "device {device}: {}{}", construct.kind.name(), place.unwrap_or_default());
         }
         event::Event::Mapped(items) => {
-            for (claim, _) in items {
-                let name = claim.name.variable().map(|variable| format!(" {variable}")).unwrap_or_default();
+            for (item, _) in items {
+                let name = item.name.variable().map(|variable| format!(" {variable}")).unwrap_or_default();
                 let modifiers: Vec<_> =
-                    claim.modifiers.iter_names().map(|(name, _)| name.to_lowercase()).collect();
-                tracing::trace!(target: MAPPING, "device {device}: map({}){name} {}", modifiers.join(","), claim.span);
+                    item.modifiers.iter_names().map(|(name, _)| name.to_lowercase()).collect();
+                tracing::trace!(target: MAPPING, "device {device}: map({}){name} {}", modifiers.join(","), item.span);
             }
         }
         event::Event::Started(Work { action: Action::Kernel { .. }, .. }) => {

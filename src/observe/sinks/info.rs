@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use omptarget_plugin::batch::{Granted, Mode};
 
-use crate::abi::{Ending, Listed, Modifiers, Phase, Place, SourceString};
-use crate::observe::event::{Action, Backing, Change, Construct, Event, Fate, Kind, Mapping, Work};
+use crate::abi::{ListItem, Modifiers, Phase, SourceLocation, SourceString, Wait};
+use crate::observe::event::{Action, Backing, Change, Construct, Event, Kind, Mapping, RefcountChange, Work};
 use crate::observe::listeners::Listeners;
 use crate::observe::report;
 
@@ -49,8 +49,8 @@ fn prefixed(device: u8, text: impl Display) -> String {
 }
 
 /// The file without its folder, the line and the column.
-pub fn position(place: Option<Place>) -> String {
-    let short = |Place { file, line, column }| {
+pub fn position(place: Option<SourceLocation>) -> String {
+    let short = |SourceLocation { file, line, column }| {
         format!("{}:{line}:{column}", file.rsplit('/').next().unwrap_or_default())
     };
     place.map_or_else(|| "unknown:0:0".into(), short)
@@ -60,7 +60,7 @@ fn name(item: SourceString) -> String {
     item.variable().map_or_else(|| "unknown".into(), |variable| variable.0)
 }
 
-pub fn hear(construct: &Construct, event: Event) {
+pub fn on_event(construct: &Construct, event: Event) {
     let say = |text: String| report::line(prefixed(construct.device, text));
     match event {
         Event::Begin(items) if Topics::ARGUMENTS.is_wanted() => heading(construct, items.len())
@@ -72,9 +72,9 @@ pub fn hear(construct: &Construct, event: Event) {
         {
             let absent = items
                 .iter()
-                .filter(|(claim, found)| found.is_none() && !claim.modifiers.contains(Modifiers::IMPLICIT));
-            absent.for_each(|(claim, _)| {
-                say(format!("variable {} does not have a valid device counterpart", name(claim.name)))
+                .filter(|(item, found)| found.is_none() && !item.modifiers.contains(Modifiers::IMPLICIT));
+            absent.for_each(|(item, _)| {
+                say(format!("variable {} does not have a valid device counterpart", name(item.name)))
             });
         }
         Event::Changed(change) if change.mapping.backing != Backing::Private => {
@@ -92,7 +92,7 @@ pub fn hear(construct: &Construct, event: Event) {
 
 fn heading(construct: &Construct, count: usize) -> Option<String> {
     let Kind::Directive(phase) = construct.kind else { return None };
-    let nowait = if construct.ending == Ending::Awaited { "" } else { "nowait_" };
+    let nowait = if construct.wait == Wait::Blocking { "" } else { "nowait_" };
     let what = match phase {
         Phase::Region => "Entering OpenMP kernel".into(),
         // LLVM's spelling.
@@ -103,7 +103,7 @@ fn heading(construct: &Construct, count: usize) -> Option<String> {
     Some(format!("{what} at {} with {count} arguments:", position(construct.site.source().place)))
 }
 
-fn argument(item: &Listed) -> String {
+fn argument(item: &ListItem) -> String {
     format!(
         "{}({})[{}] {}",
         item.clause(),
@@ -117,7 +117,7 @@ fn dynamic_count(mapping: &Mapping) -> String {
     if mapping.backing == Backing::Fixed { "INF".into() } else { mapping.dynamic.to_string() }
 }
 
-fn change_lines(&Change { mapping, fate, is_hold }: &Change) -> [Option<String>; 2] {
+fn change_lines(&Change { mapping, refcount, is_hold }: &Change) -> [Option<String>; 2] {
     let Mapping { host, base, address, hold, backing, origin, .. } = mapping;
     let (start, address, size, dynamic) =
         (Pointer(host.start), Pointer(address), host.size(), dynamic_count(&mapping));
@@ -132,8 +132,8 @@ fn change_lines(&Change { mapping, fate, is_hold }: &Change) -> [Option<String>;
     };
     let (name, tells_changes) =
         (origin.name(), Topics::CHANGED_MAPPINGS.is_wanted() && backing != Backing::Host);
-    match fate {
-        Fate::Created => {
+    match refcount {
+        RefcountChange::Created => {
             let line = format!(
                 "Creating new map entry with HstPtrBase={}, HstPtrBegin={start}, TgtAllocBegin={address}, \
                  TgtPtrBegin={address}, Size={size}, DynRefCount={dynamic}, HoldRefCount={hold}, Name={name}",
@@ -141,10 +141,10 @@ fn change_lines(&Change { mapping, fate, is_hold }: &Change) -> [Option<String>;
             );
             [tells_changes.then_some(line), None]
         }
-        Fate::Raised => [exists(" (incremented)", format!(", Name={name}")), None],
-        Fate::Unchanged => [exists(" (update suppressed)", String::new()), None],
-        Fate::Lowered => [exists(" (decremented)", String::new()), None],
-        Fate::Removed => {
+        RefcountChange::Raised => [exists(" (incremented)", format!(", Name={name}")), None],
+        RefcountChange::Unchanged => [exists(" (update suppressed)", String::new()), None],
+        RefcountChange::Lowered => [exists(" (decremented)", String::new()), None],
+        RefcountChange::Removed => {
             let line = format!(
                 "Removing map entry with HstPtrBegin={start}, TgtPtrBegin={address}, Size={size}, Name={name}"
             );

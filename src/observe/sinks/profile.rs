@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::observe::event::{Action, Construct, Work};
 use crate::observe::listeners::Listeners;
 use crate::observe::{output, report};
-use crate::support::Memo;
+use crate::support::PointerCache;
 use crate::support::sync::{Mutex, Rank};
 use omptarget_plugin::timing::{self, Interval};
 
@@ -121,8 +121,8 @@ pub struct Track {
     text: Vec<u8>,
     /// The text of an event up to its bytes: for each construct, and by that one's index for each kind of work.
     heads: Vec<Box<[u8]>>,
-    constructs: Memo<usize>,
-    works: Memo<usize>,
+    constructs: PointerCache<usize>,
+    works: PointerCache<usize>,
     devices: Vec<u8>,
 }
 

@@ -1,7 +1,7 @@
 //! `LIBOMPTARGET_SUMMARY`: what each source line has cost, counted as the program runs.
 
 use crate::observe::event::{Action, Construct, Work};
-use crate::support::Memo;
+use crate::support::PointerCache;
 use omptarget_plugin::timing::Interval;
 
 /// How often, and how many bytes.
@@ -69,12 +69,12 @@ impl Cost {
 
 /// One thread's costs.
 #[derive(Default)]
-pub struct Tally {
+pub struct LineCosts {
     pub rows: Vec<(Construct, Cost)>,
-    index: Memo<usize>,
+    index: PointerCache<usize>,
 }
 
-impl Tally {
+impl LineCosts {
     #[inline]
     pub fn add(&mut self, construct: &Construct, time: Interval, works: &[Work]) {
         let row = self.index.get(construct.key()).unwrap_or_else(|| {

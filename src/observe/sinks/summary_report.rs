@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::summary::{Cost, Volume};
-use crate::abi::{Phase, Place};
+use crate::abi::{Phase, SourceLocation};
 use crate::observe::event::{Construct, Kind};
 use crate::observe::occupancy;
 use crate::support::{RoundSize, job};
@@ -19,32 +19,32 @@ const SHOWN_LINES: usize = 16;
 
 /// What the summary lists on one line.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Line {
+struct SummaryLine {
     place: Option<(String, u32)>,
     construct: &'static str,
     /// Without `-g`, only this tells regions apart.
     kernel: Option<String>,
 }
 
-pub struct Digest {
+pub struct SummaryReport {
     /// Dearest first.
-    lines: Vec<(Line, Cost)>,
+    lines: Vec<(SummaryLine, Cost)>,
     total: Cost,
 }
 
-fn line_of(construct: &Construct) -> Line {
-    let place = construct.site.source().place.map(|Place { file, line, .. }| (file, line));
+fn line_of(construct: &Construct) -> SummaryLine {
+    let place = construct.site.source().place.map(|SourceLocation { file, line, .. }| (file, line));
     let is_unnamed_region = place.is_none() && construct.kind == Kind::Directive(Phase::Region);
-    Line {
+    SummaryLine {
         place,
         construct: construct.kind.name(),
         kernel: is_unnamed_region.then(|| construct.kernel.name()),
     }
 }
 
-impl Digest {
+impl SummaryReport {
     pub fn new(rows: &[(Construct, Cost)]) -> Self {
-        let mut lines = BTreeMap::<Line, Cost>::new();
+        let mut lines = BTreeMap::<SummaryLine, Cost>::new();
         rows.iter().for_each(|(construct, cost)| lines.entry(line_of(construct)).or_default().add(cost));
 
         // The two ends of a `target data` region have one line.
@@ -52,10 +52,10 @@ impl Digest {
         let starts: Vec<_> =
             lines.keys().filter(|line| line.construct == enter && line.place.is_some()).cloned().collect();
         for start in starts {
-            if let Some(end) = lines.remove(&Line { construct: exit, ..start.clone() }) {
+            if let Some(end) = lines.remove(&SummaryLine { construct: exit, ..start.clone() }) {
                 let mut cost = lines.remove(&start).unwrap_or_default();
                 cost.add(&Cost { calls: 0, ..end });
-                lines.insert(Line { construct: "target data", ..start }, cost);
+                lines.insert(SummaryLine { construct: "target data", ..start }, cost);
             }
         }
         let mut lines: Vec<_> = lines.into_iter().collect();
@@ -85,7 +85,7 @@ impl Digest {
             );
         };
         let (shown, rest) = self.lines.split_at(self.lines.len().min(SHOWN_LINES));
-        for (Line { place, construct, kernel }, cost) in shown {
+        for (SummaryLine { place, construct, kernel }, cost) in shown {
             let place = place.as_ref().map(|(file, line)| format!("{file}:{line} ")).unwrap_or_default();
             row(cost, format!("{place}{construct} {}", kernel.as_deref().unwrap_or_default()).trim_end());
         }
@@ -116,7 +116,7 @@ impl Digest {
     }
 
     pub fn json(&self) -> Value {
-        let line = |(Line { place, construct, kernel }, cost): &(Line, Cost)| {
+        let line = |(SummaryLine { place, construct, kernel }, cost): &(SummaryLine, Cost)| {
             let (mut value, (file, line)) = (cost_json(cost), place.clone().unzip());
             for (key, field) in [
                 ("file", json!(file)),
@@ -139,7 +139,7 @@ impl Digest {
     }
 }
 
-fn sum(lines: &[(Line, Cost)]) -> Cost {
+fn sum(lines: &[(SummaryLine, Cost)]) -> Cost {
     let mut total = Cost::default();
     lines.iter().for_each(|(_, cost)| total.add(cost));
     total

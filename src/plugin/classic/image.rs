@@ -12,12 +12,12 @@ use omptarget_plugin::{Fault, entries};
 
 use super::functions::{Descriptor, DeviceImage, Entries, Entry};
 use super::plugin::{Classic, check};
-use crate::abi::{Item, ItemKind};
+use crate::abi::{OffloadEntry, OffloadKind};
 use crate::support::loader;
 
 type Addresses = BTreeMap<CString, Vec<usize>>;
 
-pub struct Image {
+pub struct ClassicImage {
     plugin: &'static Classic,
     device: u32,
     /// Once the plugin has seen this, it may keep pointers into it: the interface cannot unload.
@@ -33,7 +33,7 @@ struct Registration {
     /// What those two point to. Words, because plugins read the headers in place.
     _bytes: Vec<u64>,
     _entries: Vec<Entry>,
-    _names: Arc<[Item]>,
+    _names: Arc<[OffloadEntry]>,
 }
 
 // SAFETY: its pointers lead only to what it owns, and nothing changes that.
@@ -41,20 +41,20 @@ unsafe impl Send for Registration {}
 // SAFETY: as above.
 unsafe impl Sync for Registration {}
 
-fn entry_for(item: &Item) -> Entry {
+fn entry_for(item: &OffloadEntry) -> Entry {
     let (size, flags) = match item.kind {
-        ItemKind::Kernel => (0, 0),
-        ItemKind::Constructor => (0, 2),
-        ItemKind::Destructor => (0, 4),
-        ItemKind::Variable | ItemKind::Reference(_) => (item.host.size(), 0),
+        OffloadKind::Kernel => (0, 0),
+        OffloadKind::Constructor => (0, 2),
+        OffloadKind::Destructor => (0, 4),
+        OffloadKind::Variable | OffloadKind::Reference(_) => (item.host.size(), 0),
         // The name is that of a pointer to it.
-        ItemKind::Indirect => (size_of::<usize>(), 0),
+        OffloadKind::Indirect => (size_of::<usize>(), 0),
     };
     Entry { address: item.host.start, name: item.name.as_ptr(), size, flags, reserved: 0 }
 }
 
 impl Registration {
-    fn new(image: &[u8], items: &Arc<[Item]>) -> Box<Self> {
+    fn new(image: &[u8], items: &Arc<[OffloadEntry]>) -> Box<Self> {
         let mut bytes = vec![0u64; image.len().div_ceil(size_of::<u64>())];
         // SAFETY: the words have room for that many bytes.
         let copy = unsafe { slice::from_raw_parts_mut(bytes.as_mut_ptr().cast::<u8>(), image.len()) };
@@ -103,8 +103,8 @@ unsafe fn addresses_in(table: Entries, image: &[u8]) -> Result<Addresses, Box<Fa
     Ok(addresses)
 }
 
-impl Image {
-    pub fn stage(plugin: &'static Classic, device: u32, image: &[u8], items: &Arc<[Item]>) -> Self {
+impl ClassicImage {
+    pub fn stage(plugin: &'static Classic, device: u32, image: &[u8], items: &Arc<[OffloadEntry]>) -> Self {
         let registration = ManuallyDrop::new(Registration::new(image, items));
         Self { plugin, device, registration, is_registered: AtomicBool::new(false), loaded: OnceLock::new() }
     }
@@ -142,7 +142,7 @@ impl Image {
     }
 }
 
-impl Drop for Image {
+impl Drop for ClassicImage {
     fn drop(&mut self) {
         if self.loaded.get().is_none() {
             // SAFETY: the plugin has never seen it, and this is its last use.

@@ -6,5 +6,5 @@ mod image;
 mod memory;
 mod plugin;
 
-pub use image::Image;
+pub use image::ClassicImage;
 pub use plugin::Classic;

@@ -19,7 +19,7 @@ const SLAB: usize = 2 << 20;
 
 /// Ordered by size.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Block {
+struct HeapBlock {
     size: usize,
     address: usize,
     /// What the driver gave.
@@ -29,8 +29,8 @@ struct Block {
 #[derive(Default)]
 pub struct Heap {
     /// By address.
-    live: BTreeMap<usize, Block>,
-    freed: BTreeSet<Block>,
+    live: BTreeMap<usize, HeapBlock>,
+    freed: BTreeSet<HeapBlock>,
     /// The driver has given a slab that was not aligned, so later ones are padded.
     pads_slabs: bool,
 }
@@ -48,21 +48,21 @@ impl Heap {
         Ok(block.address as u64)
     }
 
-    fn reuse(&mut self, size: usize) -> Option<Block> {
-        let smallest = *self.freed.range(Block { size, address: 0, base: 0 }..).next()?;
+    fn reuse(&mut self, size: usize) -> Option<HeapBlock> {
+        let smallest = *self.freed.range(HeapBlock { size, address: 0, base: 0 }..).next()?;
         (smallest.size / 2 <= size).then(|| self.freed.take(&smallest)).flatten()
     }
 
-    fn grow<C: Context>(&mut self, device: &Device<C>, size: usize) -> Result<Block> {
+    fn grow<C: Context>(&mut self, device: &Device<C>, size: usize) -> Result<HeapBlock> {
         let alignment = if size < SLAB { ALIGNMENT } else { SLAB };
         let padding = if self.pads_slabs { alignment - ALIGNMENT } else { 0 };
         let base = device.enter()?.allocate(MemoryKind::Device, size + padding)?;
         let address = base.next_multiple_of(alignment);
         if address - base <= padding {
-            return Ok(Block { size, address, base });
+            return Ok(HeapBlock { size, address, base });
         }
         self.pads_slabs = true;
-        self.freed.insert(Block { size: 0, address: base, base });
+        self.freed.insert(HeapBlock { size: 0, address: base, base });
         self.grow(device, size)
     }
 
@@ -86,7 +86,7 @@ impl Heap {
     /// # Safety
     /// No kernel uses its blocks.
     pub unsafe fn release<C: Context>(self, device: &Device<C>) {
-        for Block { base, .. } in self.live.into_values().chain(self.freed) {
+        for HeapBlock { base, .. } in self.live.into_values().chain(self.freed) {
             // SAFETY: the caller's promise.
             let freed = device.enter().and_then(|context| unsafe { context.free(MemoryKind::Device, base) });
             warn_if_failed("free a kernel's memory", freed);

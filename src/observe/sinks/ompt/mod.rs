@@ -6,4 +6,4 @@ mod tool;
 mod tracing;
 
 pub use scope::Scope;
-pub use tool::{brackets_operations, connect, finalize, freeze, hear_of_device};
+pub use tool::{brackets_operations, connect, finalize, freeze, on_device_event};

@@ -9,7 +9,7 @@ use super::abi::{
     Target, TargetRecord,
 };
 use super::{tool, tracing};
-use crate::abi::{Claim, Ending, Modifiers, Phase};
+use crate::abi::{MapItem, Modifiers, Phase, Wait};
 use crate::observe::event::{Action, Construct, Event, Kind, Work};
 use crate::support::stack;
 use omptarget_plugin::timing;
@@ -33,7 +33,7 @@ fn new_id() -> Id {
 }
 
 impl Scope {
-    pub fn hear(&mut self, construct: &Construct, event: Event) {
+    pub fn on_event(&mut self, construct: &Construct, event: Event) {
         let Some(tool) = tool::functions() else { return };
         // SAFETY: the callbacks get what OpenMP says.
         unsafe {
@@ -92,7 +92,7 @@ impl Scope {
             Phase::Exit => (Target::ExitData, Target::ExitDataNowait),
             Phase::Update => (Target::Update, Target::UpdateNowait),
         };
-        let kind = if construct.ending == Ending::Awaited { awaited } else { nowait };
+        let kind = if construct.wait == Wait::Blocking { awaited } else { nowait };
         let (device, caller) = (construct.device.into(), self.caller);
         if endpoint == Endpoint::Begin {
             self.id = new_id();
@@ -115,16 +115,15 @@ impl Scope {
 
     /// # Safety
     /// The tool is active.
-    unsafe fn map(&mut self, tool: &Functions, construct: &Construct, items: &[(Claim, Option<usize>)]) {
+    unsafe fn map(&mut self, tool: &Functions, construct: &Construct, items: &[(MapItem, Option<usize>)]) {
         if items.is_empty() || (tool.map_emi.is_none() && tool.map.is_none()) {
             return;
         }
         let column =
-            |field: fn(&(Claim, Option<usize>)) -> usize| items.iter().map(field).collect::<Vec<_>>();
+            |field: fn(&(MapItem, Option<usize>)) -> usize| items.iter().map(field).collect::<Vec<_>>();
         let (mut hosts, mut devices) = (column(|item| item.0.span.start), column(|item| item.1.unwrap_or(0)));
         let mut sizes = column(|item| item.0.span.size());
-        let mut flags: Vec<_> =
-            items.iter().map(|(claim, _)| map_flags(construct, claim.modifiers)).collect();
+        let mut flags: Vec<_> = items.iter().map(|(item, _)| map_flags(construct, item.modifiers)).collect();
         let (count, hosts, devices, sizes) =
             (items.len() as u32, hosts.as_mut_ptr(), devices.as_mut_ptr(), sizes.as_mut_ptr());
         // SAFETY: the caller's promise, and each array has that many items.

@@ -48,7 +48,7 @@ pub fn connect() {
     unsafe { libomp::connect_tool(ptr::from_ref(&CONNECTION).cast()) };
 }
 
-pub fn hear_of_device(device: u8, event: DeviceEvent) {
+pub fn on_device_event(device: u8, event: DeviceEvent) {
     let Some(tool) = functions() else { return };
     let text = |text: &str| CString::new(text).unwrap_or_default();
     // SAFETY: the callbacks get what OpenMP says, with no lock of ours held.

@@ -28,7 +28,7 @@ const KINDS: [[RecordType; 2]; 3] = [
 ];
 
 #[derive(Default)]
-pub struct Trace {
+pub struct DeviceTrace {
     /// For each of `KINDS`.
     wanted: [Option<RecordType>; 3],
     callbacks: Option<(Request, Complete)>,
@@ -44,14 +44,14 @@ struct Buffer {
     complete: Complete,
 }
 
-pub(super) static TRACES: Mutex<BTreeMap<u8, Trace>> = Mutex::new(Rank::Traces, BTreeMap::new());
+pub(super) static TRACES: Mutex<BTreeMap<u8, DeviceTrace>> = Mutex::new(Rank::Traces, BTreeMap::new());
 
 /// A device's `ompt_device_t *`, which is opaque.
 pub fn handle(device: u8) -> usize {
     usize::from(device) + 1
 }
 
-fn with<R>(handle: usize, work: impl FnOnce(&mut Trace) -> R) -> Option<R> {
+fn with<R>(handle: usize, work: impl FnOnce(&mut DeviceTrace) -> R) -> Option<R> {
     let device = u8::try_from(handle.checked_sub(1)?).ok()?;
     Some(work(TRACES.lock().entry(device).or_default()))
 }

@@ -1,7 +1,7 @@
 //! The entries under one lock: the part of a table that a rule sees.
 //!
-//! Every shard spans the whole address space. What belongs to another is covered by placeholders,
-//! which stop a rule just as an entry in transit does, so a rule asks nothing in advance.
+//! Every shard spans the whole address space. Addresses that another shard owns are covered by placeholder
+//! entries. A rule that meets one stops, so it need not check beforehand that it is in the right shard.
 
 use std::cell::Cell;
 use std::mem;
@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use super::entry::{Attachments, Entry, EntryId, Marks, Storage};
 use super::gaps::Gaps;
-use super::lease::Lease;
-use super::reach::Reach;
+use super::lazy_mappings::LazyMappings;
+use super::reach::ExtendedRanges;
 use super::stop::Stop;
 use crate::support::{Cursor, OrderedMap, Slots, Span, hash_of};
 
@@ -20,46 +20,46 @@ const SPARE_ATTACHMENTS: usize = 64;
 /// Room for fewer entries than this is never given back, so that steady use allocates nothing.
 const KEPT_CAPACITY: usize = 1 << 16;
 
-/// A stretch of one shard's life in which no entry has left it, and no lease has been cut short.
+/// Changes when an entry leaves the shard, or a lazy region is materialized. Either makes an `EntryId` stale.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Epoch(u64);
+pub struct Epoch(u64);
 
 /// What the index knows of an entry, so that a search need not touch the entries that it passes.
 #[derive(Clone, Copy, Debug, Default)]
-struct Listed {
+struct Indexed {
     id: EntryId,
     /// `u32::MAX` for that or more.
     size: u32,
 }
 
 /// How a range lies among the entries.
-pub(super) enum Found {
+pub enum Found {
     Within(EntryId),
     /// With the place where its entry would go, until the shard changes.
     Absent(Cursor),
-    /// It meets at least one, and none covers it.
+    /// It overlaps at least one entry, and none covers it.
     Overlapping,
 }
 
 /// As `Found`, for a rule that inserts nothing.
-pub(super) enum Spot {
+pub enum Location {
     Within(EntryId),
     Absent,
     Overlapping,
 }
 
-pub(super) struct Shard {
+pub struct Shard {
     pub number: u8,
     /// By the entries' host addresses.
-    index: OrderedMap<Listed>,
+    index: OrderedMap<Indexed>,
     entries: Slots<Entry>,
-    /// By a hash of an address, the entry in which it was last found. That may since have gone.
+    /// By a hash of an address, the entry in which it was last found. That entry may have been removed since.
     recent: [Cell<EntryId>; RECENT],
     gaps: Gaps,
-    pub lease: Lease,
+    pub lazy: LazyMappings,
     placeholders: Vec<EntryId>,
     epoch: Epoch,
-    reach: Arc<Reach>,
+    reach: Arc<ExtendedRanges>,
     #[expect(clippy::vec_box, reason = "the boxes are what is kept for reuse")]
     spare: Vec<Box<Attachments>>,
     /// How many reservations there are on its entries.
@@ -68,26 +68,26 @@ pub(super) struct Shard {
     pub collisions: usize,
     /// A data directive has mapped a member of a region's pack, which may thus outlive the others.
     /// Once this has happened, the shard makes no more packs.
-    pub packs_are_outlived: bool,
+    pub has_stopped_packing: bool,
 }
 
 impl Shard {
-    /// The first has everything, and the others nothing.
-    pub fn new(number: u8, reach: Arc<Reach>) -> Self {
+    /// Shard 0 starts with all addresses, and the others with none.
+    pub fn new(number: u8, reach: Arc<ExtendedRanges>) -> Self {
         let mut shard = Self {
             number,
             index: OrderedMap::default(),
             entries: Slots::default(),
             recent: [const { Cell::new(EntryId::NONE) }; RECENT],
             gaps: Gaps::new(),
-            lease: Lease::default(),
+            lazy: LazyMappings::default(),
             placeholders: Vec::new(),
             epoch: Epoch(u64::from(number) << 56),
             reach,
             spare: Vec::new(),
             reserved: 0,
             collisions: 0,
-            packs_are_outlived: false,
+            has_stopped_packing: false,
         };
         if number > 0 {
             shard.cover(Span::EVERYTHING);
@@ -110,12 +110,12 @@ impl Shard {
     }
 
     #[inline(always)]
-    fn end_of(&self, (start, listed): (usize, Listed)) -> usize {
+    fn end_of(&self, (start, indexed): (usize, Indexed)) -> usize {
         #[cold]
         fn of_huge(entry: &Entry) -> usize {
             entry.host.end
         }
-        if listed.size == u32::MAX { of_huge(&self[listed.id]) } else { start + listed.size as usize }
+        if indexed.size == u32::MAX { of_huge(&self[indexed.id]) } else { start + indexed.size as usize }
     }
 
     /// The entry that covers `span`, if that takes no search.
@@ -137,24 +137,24 @@ impl Shard {
 
     /// As `find`, and it remembers gaps too.
     #[inline(always)]
-    pub fn locate(&self, span: Span) -> Spot {
+    pub fn locate(&self, span: Span) -> Location {
         if let Some((id, _)) = self.recently(span) {
-            return Spot::Within(id);
+            return Location::Within(id);
         }
-        if self.gaps.hold(span) { Spot::Absent } else { self.search_and_remember(span) }
+        if self.gaps.hold(span) { Location::Absent } else { self.search_and_remember(span) }
     }
 
     #[inline(never)]
-    fn search_and_remember(&self, span: Span) -> Spot {
+    fn search_and_remember(&self, span: Span) -> Location {
         match self.search(span) {
-            Found::Within(id) => Spot::Within(id),
-            Found::Overlapping => Spot::Overlapping,
+            Found::Within(id) => Location::Within(id),
+            Found::Overlapping => Location::Overlapping,
             Found::Absent(cursor) => {
                 let place = self.index.at(cursor);
-                let start = place.before().map_or(0, |item| self.end_of(item));
+                let start = place.before().map_or(0, |pair| self.end_of(pair));
                 let end = place.after().map_or(usize::MAX, |(start, _)| start);
                 self.gaps.remember(span.start, Span { start, end });
-                Spot::Absent
+                Location::Absent
             }
         }
     }
@@ -162,11 +162,11 @@ impl Shard {
     #[inline(always)]
     fn search(&self, span: Span) -> Found {
         let place = self.index.seek(span.start);
-        if let Some(item) = place.before() {
-            let end = self.end_of(item);
+        if let Some(pair) = place.before() {
+            let end = self.end_of(pair);
             if span.start < end {
-                self.recent[hash_of(span.start, RECENT)].set(item.1.id);
-                return if span.end <= end { Found::Within(item.1.id) } else { Found::Overlapping };
+                self.recent[hash_of(span.start, RECENT)].set(pair.1.id);
+                return if span.end <= end { Found::Within(pair.1.id) } else { Found::Overlapping };
             }
         }
         match place.after() {
@@ -178,7 +178,7 @@ impl Shard {
     /// The entry that holds this byte.
     #[inline(always)]
     pub fn at(&self, address: usize) -> Option<EntryId> {
-        self.index.floor(address).filter(|&item| address < self.end_of(item)).map(|(_, listed)| listed.id)
+        self.index.floor(address).filter(|&pair| address < self.end_of(pair)).map(|(_, indexed)| indexed.id)
     }
 
     /// The entry that starts at `address`, whether or not it is in transit.
@@ -189,12 +189,12 @@ impl Shard {
         }
     }
 
-    /// The entries that meet `span`, in order.
+    /// The entries that overlap `span`, in order.
     pub fn overlapping(&self, span: Span) -> impl Iterator<Item = EntryId> {
         let place = self.index.seek(span.start);
-        let first = place.before().filter(|&item| span.start < self.end_of(item));
+        let first = place.before().filter(|&pair| span.start < self.end_of(pair));
         let rest = place.rest().take_while(move |&(start, _)| start < span.end);
-        first.into_iter().chain(rest).map(|(_, listed)| listed.id)
+        first.into_iter().chain(rest).map(|(_, indexed)| indexed.id)
     }
 
     /// The entry that a pointer points to: the one that holds the address, or else a neighbour whose
@@ -210,7 +210,7 @@ impl Shard {
     #[inline(never)]
     pub fn extended<E>(&self, address: usize) -> Result<Option<EntryId>, Stop<E>> {
         let place = self.index.seek(address);
-        let neighbour = |item: Option<(usize, Listed)>| match item.map(|(_, listed)| listed.id) {
+        let neighbour = |pair: Option<(usize, Indexed)>| match pair.map(|(_, indexed)| indexed.id) {
             Some(id) if self[id].storage == Storage::Elsewhere => Err(Stop::Widen),
             id => Ok(id),
         };
@@ -235,25 +235,25 @@ impl Shard {
         self.reach.may_follow(address) || self.reach.may_precede(address)
     }
 
-    /// The entry, unless it is hidden.
+    /// The entry, unless it is in transit or a placeholder.
     #[inline(always)]
     pub fn settled<E>(&self, id: EntryId) -> Result<EntryId, Stop<E>> {
         self[id].check_settled().map(|()| id)
     }
 
-    /// Stops if anything that meets `span` is hidden.
+    /// Stops if an entry that overlaps `span` is in transit or a placeholder.
     #[cold]
     pub fn check_settled<E>(&self, span: Span) -> Result<(), Stop<E>> {
         self.overlapping(span).try_for_each(|id| self[id].check_settled())
     }
 
-    /// Without this, no entry need be asked whether it is hidden.
+    /// False if no entry can be in transit or a placeholder.
     #[inline]
     pub fn may_hide(&self) -> bool {
         self.reserved > 0 || !self.placeholders.is_empty()
     }
 
-    /// What `insert` will give.
+    /// The id that the next `insert` will return.
     #[inline(always)]
     pub fn next_id(&self) -> EntryId {
         EntryId(self.entries.next())
@@ -265,7 +265,11 @@ impl Shard {
         self.expect_pointers_from(base, host);
         self.gaps.forget_all();
         let id = EntryId(self.entries.insert(entry));
-        self.index.insert_at(at, host.start, Listed { id, size: host.size().try_into().unwrap_or(u32::MAX) });
+        self.index.insert_at(
+            at,
+            host.start,
+            Indexed { id, size: host.size().try_into().unwrap_or(u32::MAX) },
+        );
         id
     }
 
@@ -273,7 +277,7 @@ impl Shard {
         self.insert(self.index.seek(entry.host.start).cursor, entry)
     }
 
-    /// Gives what is left of the entry, which has no size and no attachments.
+    /// Gives the removed entry, whose size is now 0 and whose attachments are gone.
     #[inline(always)]
     pub fn remove(&mut self, id: EntryId) -> &Entry {
         self.end_epoch();
@@ -300,12 +304,12 @@ impl Shard {
         entries.iter().for_each(|&id| self[id].marks = Marks::empty());
     }
 
-    /// Its own entries that meet `span`, in order.
+    /// The entries that overlap `span`, in order, without placeholders.
     pub fn own_within(&self, span: Span) -> impl Iterator<Item = EntryId> {
         self.overlapping(span).filter(|&id| self[id].storage != Storage::Elsewhere)
     }
 
-    /// Gives back the memory of a shard that was once far larger. It spoils every `EntryId`.
+    /// Frees memory if the shard was once far larger. That makes every `EntryId` stale.
     #[inline]
     pub fn shrink(&mut self) {
         if self.entries.peak() > KEPT_CAPACITY && self.entries.len() < self.entries.peak() / 16 {
@@ -324,7 +328,7 @@ impl Shard {
     }
 }
 
-/// Moving territory between shards.
+/// Moving address ranges between shards.
 impl Shard {
     /// Removes the placeholders.
     pub fn uncover(&mut self) {
@@ -339,7 +343,7 @@ impl Shard {
         self.placeholders.push(id);
     }
 
-    /// Takes out the entries that meet `span`.
+    /// Takes out the entries that overlap `span`.
     pub fn give_up(&mut self, span: Span) -> Vec<Entry> {
         let leaving: Vec<_> = self.overlapping(span).collect();
         let take = |id| {

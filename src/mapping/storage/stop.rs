@@ -1,6 +1,6 @@
 //! Why a rule stopped, having changed nothing.
 
-pub(super) enum Stop<E> {
+pub enum Stop<E> {
     /// It needs an entry whose copy is under way.
     Wait,
     /// One of its ranges is in another shard.

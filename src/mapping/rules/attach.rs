@@ -1,16 +1,20 @@
 //! The rule for attaching a pointer (OpenMP 5.2, 5.8.3).
+//!
+//! ```c
+//! #pragma omp target enter data map(to: s, s.p[0:n])   // the device's s.p now points to the device's p[0:n]
+//! ```
 
 use omptarget_plugin::batch::{Op, Route};
 
-use super::entry::{Attachment, EntryId, Marks, POINTER};
-use super::plan::Steps;
-use super::shard::Shard;
 use crate::abi::{Attach, Attaching};
+use crate::mapping::plan::Steps;
+use crate::mapping::storage::entry::{Attachment, EntryId, Marks, POINTER};
+use crate::mapping::storage::shard::Shard;
 use crate::support::Span;
 
 /// `pointer` is the entry that holds the pointer.
 #[inline(never)]
-pub(super) fn attach(
+pub fn attach(
     shard: &mut Shard,
     steps: &mut Steps,
     attach: &Attach,

@@ -5,18 +5,18 @@
 type Key = (usize, usize);
 
 /// Open addressing over a pair of words, never more than half full.
-pub struct Memo<V> {
+pub struct PointerCache<V> {
     slots: Vec<Option<(Key, V)>>,
     len: usize,
 }
 
-impl<V> Default for Memo<V> {
+impl<V> Default for PointerCache<V> {
     fn default() -> Self {
         Self { slots: Vec::new(), len: 0 }
     }
 }
 
-impl<V: Copy> Memo<V> {
+impl<V: Copy> PointerCache<V> {
     /// The first place to look for `key`. Out of bounds only while there are no slots.
     #[inline(always)]
     fn home(&self, key: Key) -> usize {
@@ -73,12 +73,12 @@ mod tests {
 
     #[test]
     fn keeps_every_answer_as_it_grows() {
-        let mut memo = Memo::default();
+        let mut pointer_cache = PointerCache::default();
         for number in 0..5000 {
-            assert_eq!(memo.get((number * 64, number % 3)), None);
-            memo.insert((number * 64, number % 3), number);
+            assert_eq!(pointer_cache.get((number * 64, number % 3)), None);
+            pointer_cache.insert((number * 64, number % 3), number);
         }
-        assert!((0..5000).all(|number| memo.get((number * 64, number % 3)) == Some(number)));
-        assert_eq!(memo.get((64, 0)), None);
+        assert!((0..5000).all(|number| pointer_cache.get((number * 64, number % 3)) == Some(number)));
+        assert_eq!(pointer_cache.get((64, 0)), None);
     }
 }

@@ -3,7 +3,7 @@
 use super::diagnose::Bytes;
 use super::submit::Submitter;
 use super::{Error, select};
-use crate::abi::{Claim, Maps, SourceString};
+use crate::abi::{MapItem, Maps, SourceString};
 use crate::device::list;
 use crate::observe::event::Event;
 use crate::observe::info::{self, Topics};
@@ -36,11 +36,11 @@ pub(super) fn tables_after(directive: Option<SourceString>) {
 pub(super) fn trace_items(
     submitter: &mut Submitter<impl MaybeTrace>,
     maps: &Maps,
-    address: impl Fn(usize, &Claim) -> Option<usize>,
+    address: impl Fn(usize, &MapItem) -> Option<usize>,
 ) {
     if let Some(trace) = submitter.trace.get_mut().filter(|trace| trace.has_callbacks()) {
-        let mapped = maps.claims.iter().enumerate().filter(|(_, claim)| claim.is_mapped);
-        let items: Vec<_> = mapped.map(|(index, claim)| (*claim, address(index, claim))).collect();
+        let mapped = maps.items.iter().enumerate().filter(|(_, item)| item.is_mapped);
+        let items: Vec<_> = mapped.map(|(index, item)| (*item, address(index, item))).collect();
         trace.tell(Event::Mapped(&items));
     }
 }

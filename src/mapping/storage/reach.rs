@@ -1,11 +1,15 @@
-//! Where a pointer that is in no mapping may still belong to one, so that other pointers need no search.
+//! The bounds of all extended address ranges (OpenMP 5.2, 5.8.6), so that a pointer outside them needs no search.
+//!
+//! ```c
+//! #pragma omp target enter data map(to: p[10:5])   // p is not in the mapping, but still belongs to it
+//! ```
 
 use crate::support::Span;
 use crate::support::sync::atomic::{AtomicUsize, Ordering};
 
 /// Encloses every address that has ever lain between a mapping and its base.
 #[derive(Default)]
-pub(super) struct Reach {
+pub struct ExtendedRanges {
     before_mappings: Hull,
     after_mappings: Hull,
 }
@@ -34,7 +38,7 @@ impl Hull {
     }
 }
 
-impl Reach {
+impl ExtendedRanges {
     /// `base` lies outside `host`.
     #[inline]
     pub fn include(&self, host: Span, base: usize) {

@@ -1,4 +1,4 @@
-//! The lock under `BriefMutex`. It needs few atomic operations, because each costs as much as a hundred others.
+//! The lock under `FastMutex`. It needs few atomic operations, because each costs as much as a hundred others.
 //!
 //! Unlocking is a load and a plain store. In a process with one thread so is locking, as it is for glibc's mutexes.
 //! A waiter spins, then yields, then sleeps. The holder hands the lock directly to a sleeper, so that a thread which
@@ -22,8 +22,8 @@ const LOCKED: u32 = 1;
 /// Unlocked, but only for a thread that has waited long enough to sleep.
 const HANDED_OVER: u32 = 2;
 
-pub type Lock<T> = lock_api::Mutex<Flag, T>;
-pub type Guard<'a, T> = lock_api::MutexGuard<'a, Flag, T>;
+pub type Lock<T> = lock_api::Mutex<RawFastMutex, T>;
+pub type Guard<'a, T> = lock_api::MutexGuard<'a, RawFastMutex, T>;
 
 static UNKNOWN: AtomicU8 = AtomicU8::new(0);
 /// Points to a byte that is not zero only while the process has one thread.
@@ -44,14 +44,14 @@ fn is_single_threaded() -> bool {
     unsafe { &*IS_SINGLE_THREADED.load(Ordering::Relaxed) }.load(Ordering::Relaxed) != 0
 }
 
-pub struct Flag {
+pub struct RawFastMutex {
     state: AtomicU32,
     may_have_sleepers: AtomicBool,
 }
 
 // SAFETY: only one thread can change the state to `LOCKED`. The only thread needs no atomic step for that, and
 // one that it starts later sees what it has stored.
-unsafe impl RawMutex for Flag {
+unsafe impl RawMutex for RawFastMutex {
     const INIT: Self = Self { state: AtomicU32::new(UNLOCKED), may_have_sleepers: AtomicBool::new(false) };
 
     type GuardMarker = GuardNoSend;
@@ -82,7 +82,7 @@ unsafe impl RawMutex for Flag {
     }
 }
 
-impl Flag {
+impl RawFastMutex {
     #[inline(always)]
     fn take(&self, from: u32) -> bool {
         self.state.compare_exchange(from, LOCKED, Ordering::Acquire, Ordering::Relaxed).is_ok()

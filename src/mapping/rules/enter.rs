@@ -1,7 +1,11 @@
 //! The rules for entering a `target` or data region (OpenMP 5.2, 5.8.3).
 //!
-//! Counts are raised and memory is taken as each item is met, in one pass. If the construct then
-//! has to stop, all of that is undone before the table is unlocked. Copies are only listed.
+//! ```c
+//! #pragma omp target enter data map(to: a[0:n])   // absent: allocate, copy, count = 1. Present: count += 1
+//! ```
+//!
+//! One pass over the items raises counts, takes memory and lists the copies. If the construct then has to stop,
+//! all of that is undone before the table is unlocked.
 //!
 //! The plugin's allocator is too slow to be called under the lock. So if the cache lacks blocks, the pass
 //! lists them in `Entered::missing` and is undone. The caller then gets those blocks, and tries again.
@@ -9,17 +13,17 @@
 use omptarget_plugin::batch::{Op, Route};
 
 use super::attach::attach;
-use super::backend::{Backend, Memory, NotCached};
-use super::entry::{Count, Entry, EntryId, Marks, Storage};
-use super::error::{MapError, MapStop};
 use super::pack::{BlockRuns, Pack};
-use super::plan::{Entered, MissingBlock, Resolved, Steps};
-use super::shard::{Found, Shard};
-use crate::abi::{Attach, Attaching, Claim, Maps, Modifiers, Phase, Pointee, SourceString};
+use crate::abi::{Attach, Attaching, MapItem, Maps, Modifiers, Phase, Pointee, SourceString};
+use crate::mapping::backend::{Backend, Memory, NotCached};
+use crate::mapping::error::{MapError, MapStop};
+use crate::mapping::plan::{Entered, MissingBlock, Resolved, Steps};
+use crate::mapping::storage::entry::{Count, Entry, EntryId, Marks, Storage};
+use crate::mapping::storage::shard::{Found, Shard};
 use crate::support::Cursor;
 
 #[inline(always)]
-pub(super) fn enter<B: Backend>(
+pub fn enter<B: Backend>(
     shard: &mut Shard,
     maps: &Maps,
     phase: Phase,
@@ -33,35 +37,35 @@ pub(super) fn enter<B: Backend>(
     loop {
         entering.entered.resolved.clear();
         if creates_first {
-            entering.aside(|entering| entering.create_joined(maps, phase));
+            entering.out_of_line(|entering| entering.create_joined(maps, phase));
         }
         let outcome = entering.map_all(maps);
         if outcome.is_ok() && entering.entered.missing.is_empty() {
             break;
         }
-        entering.aside(|entering| entering.undo());
-        let Err(snag) = outcome else { return Ok(()) };
+        entering.out_of_line(|entering| entering.undo());
+        let Err(retry) = outcome else { return Ok(()) };
         entering.entered.missing.clear();
-        match snag {
-            Snag::Stop(stop) => return Err(stop),
-            Snag::Entangled => creates_first = true,
+        match retry {
+            Retry::Stop(stop) => return Err(stop),
+            Retry::ItemsOverlap => creates_first = true,
         }
     }
-    // This comes last, when nothing can stop the construct, and after the copies that it must outlast.
-    for &(index, pointer, pointee) in &entered.links {
+    // Attaching comes last, because it cannot be undone, and because an upload would overwrite the pointer.
+    for &(index, pointer, pointee) in &entered.attachments {
         attach(shard, steps, &maps.attaches[index], pointer, pointee);
     }
-    (entered.is_leased, entered.epoch) = (false, shard.epoch());
+    (entered.is_lazy, entered.epoch) = (false, shard.epoch());
     Ok(())
 }
 
-enum Snag {
+enum Retry {
     Stop(MapStop),
-    /// An item needs more of an entry than an earlier item of the same directive has just made it.
-    Entangled,
+    /// An item overlaps the entry that an earlier item of the directive has just created. They need one entry.
+    ItemsOverlap,
 }
 
-impl<E: Into<MapStop>> From<E> for Snag {
+impl<E: Into<MapStop>> From<E> for Retry {
     #[inline]
     fn from(stop: E) -> Self {
         Self::Stop(stop.into())
@@ -78,9 +82,9 @@ struct Entering<'e, B: Backend> {
 }
 
 impl<B: Backend> Entering<'_, B> {
-    /// Takes a step that is not inlined on a copy, so that `self` can stay in registers.
+    /// Runs a step that is not inlined. It gets a copy of `self`, so that the original can stay in registers.
     #[inline(always)]
-    fn aside<R>(&mut self, step: impl FnOnce(&mut Entering<B>) -> R) -> R {
+    fn out_of_line<R>(&mut self, step: impl FnOnce(&mut Entering<B>) -> R) -> R {
         let Self { shard, entered, steps, backend, memory, has_new } = self;
         let mut copy =
             Entering { shard, entered, steps, backend: *backend, memory: *memory, has_new: *has_new };
@@ -90,47 +94,47 @@ impl<B: Backend> Entering<'_, B> {
     }
 
     #[inline(always)]
-    fn map_all(&mut self, maps: &Maps) -> Result<(), Snag> {
+    fn map_all(&mut self, maps: &Maps) -> Result<(), Retry> {
         let mut has_unresolved = false;
-        for claim in &maps.claims {
-            let id = match self.shard.find(claim.span) {
+        for item in &maps.items {
+            let id = match self.shard.find(item.span) {
                 Found::Within(id) => id,
-                _ if !claim.needs_storage() => {
+                _ if !item.needs_storage() => {
                     has_unresolved = true;
                     self.entered.resolved.push(None);
                     continue;
                 }
                 Found::Absent(gap) => {
-                    // Taken before it is stored, while all is known about it.
-                    let (id, mut entry) = (self.shard.next_id(), self.new_entry(claim));
-                    let taken = take(claim, id, &mut entry, self.steps, self.backend);
+                    // Counted before it is inserted, so that the compiler still knows the entry's fields.
+                    let (id, mut entry) = (self.shard.next_id(), self.new_entry(item));
+                    let taken = count_and_copy(item, id, &mut entry, self.steps, self.backend);
                     self.insert(gap, entry);
                     self.entered.resolved.push(Some(taken?));
                     continue;
                 }
-                Found::Overlapping => overlap(self.shard, claim)?,
+                Found::Overlapping => overlap(self.shard, item)?,
             };
-            let resolved = take(claim, id, &mut self.shard[id], self.steps, self.backend)?;
+            let resolved = count_and_copy(item, id, &mut self.shard[id], self.steps, self.backend)?;
             self.entered.resolved.push(Some(resolved));
         }
-        // Only now, so that a pointer finds what any item of the directive maps, in whatever order.
+        // Pointers are looked up last, so that each finds what any item of the directive maps.
         if has_unresolved {
-            self.aside(|entering| entering.look_up_the_rest(maps))?;
+            self.out_of_line(|entering| entering.look_up_the_rest(maps))?;
         }
-        self.entered.links.clear();
+        self.entered.attachments.clear();
         if !maps.attaches.is_empty() && (self.has_new || maps.attaches_regardless) {
-            self.aside(|entering| entering.link_all(maps))?;
+            self.out_of_line(|entering| entering.find_attachments(maps))?;
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn new_entry(&mut self, claim: &Claim) -> Entry {
-        let (host, origin) = (claim.span, self.backend.origin(claim.name));
-        let mut entry = Entry { marks: Marks::NEW, ..Entry::new(host, claim.base, origin) };
-        if !stays_on_host(claim, self.backend) {
+    fn new_entry(&mut self, item: &MapItem) -> Entry {
+        let (host, origin) = (item.span, self.backend.origin(item.name));
+        let mut entry = Entry { marks: Marks::NEW, ..Entry::new(host, item.base, origin) };
+        if !stays_on_host(item, self.backend) {
             match self.memory.allocate(host) {
-                Ok((address, receipt)) => entry.place(address, Storage::Owned(receipt)),
+                Ok((address, block_id)) => entry.place(address, Storage::Owned(block_id)),
                 Err(NotCached { size }) => {
                     entry.storage = Storage::Unallocated;
                     self.entered.missing.push(MissingBlock { size, item: Some((host, origin)) });
@@ -140,8 +144,8 @@ impl<B: Backend> Entering<'_, B> {
         entry
     }
 
-    fn create(&mut self, gap: Cursor, claim: &Claim) -> EntryId {
-        let entry = self.new_entry(claim);
+    fn create(&mut self, gap: Cursor, item: &MapItem) -> EntryId {
+        let entry = self.new_entry(item);
         self.insert(gap, entry)
     }
 
@@ -153,15 +157,19 @@ impl<B: Backend> Entering<'_, B> {
         id
     }
 
-    /// Makes the directive's entries before any item is met, so that items which share bytes get one
-    /// entry, and small ones can be copied together.
+    /// Creates all new entries before any item is counted. Items that share bytes get one entry, and small ones
+    /// lie side by side so that they can be copied together.
+    ///
+    /// ```c
+    /// #pragma omp target map(to: a[0:60]) map(from: a[40:60])   // one entry for a[0:100]
+    /// ```
     #[inline(never)]
     fn create_joined(&mut self, maps: &Maps, phase: Phase) {
         let mut pack = std::mem::take(&mut self.entered.pack);
         let mut keeps_member = false;
-        pack.join(maps.claims.iter().filter(|claim| {
-            claim.needs_storage()
-                && match self.shard.find(claim.span) {
+        pack.join(maps.items.iter().filter(|item| {
+            item.needs_storage()
+                && match self.shard.find(item.span) {
                     Found::Within(id) => {
                         keeps_member |= matches!(self.shard[id].storage, Storage::Packed(_));
                         false
@@ -171,10 +179,10 @@ impl<B: Backend> Entering<'_, B> {
         }));
         // A pack is free only when all its members are, so it is for items that end together. Those of a
         // region do, unless a data directive maps one while the kernel runs.
-        self.shard.packs_are_outlived |= keeps_member && phase == Phase::Enter;
+        self.shard.has_stopped_packing |= keeps_member && phase == Phase::Enter;
         if self.backend.packs()
             && phase == Phase::Region
-            && !self.shard.packs_are_outlived
+            && !self.shard.has_stopped_packing
             && !self.entered.avoids_packs
         {
             self.create_packed(&mut pack);
@@ -183,40 +191,40 @@ impl<B: Backend> Entering<'_, B> {
         self.entered.pack = pack;
     }
 
-    /// Gives each claim that is still absent a block of its own. Small blocks of one size mostly lie side by
+    /// Gives each item that is still absent a block of its own. Small blocks of one size mostly lie side by
     /// side, and such a run can be uploaded in one copy.
-    fn create_apart(&mut self, absent: &mut [Claim]) {
+    fn create_apart(&mut self, absent: &mut [MapItem]) {
         let joins_uploads = self.backend.packs();
         if joins_uploads {
-            absent.sort_unstable_by_key(|claim| (self.memory.block_size(claim.span), claim.span.start));
+            absent.sort_unstable_by_key(|item| (self.memory.block_size(item.span), item.span.start));
         }
         let mut runs = BlockRuns::default();
-        for claim in absent {
-            let Found::Absent(gap) = self.shard.find(claim.span) else { continue };
-            let id = self.create(gap, claim);
-            if joins_uploads && let Storage::Owned(receipt) = self.shard[id].storage {
-                let block = self.memory.block_at(self.shard[id].on_device(claim.span.start), receipt);
-                self.steps.ops.extend(runs.add(block, receipt));
+        for item in absent {
+            let Found::Absent(gap) = self.shard.find(item.span) else { continue };
+            let id = self.create(gap, item);
+            if joins_uploads && let Storage::Owned(block_id) = self.shard[id].storage {
+                let block = self.memory.block_at(self.shard[id].on_device(item.span.start), block_id);
+                self.steps.ops.extend(runs.add(block, block_id));
             }
         }
         self.steps.ops.extend(runs.finish());
     }
 
     fn create_packed(&mut self, pack: &mut Pack) {
-        while pack.choose(|claim| !stays_on_host(claim, self.backend)) {
+        while pack.choose(|item| !stays_on_host(item, self.backend)) {
             let block = self.memory.allocate_pack(&pack.hosts, &mut pack.addresses);
             match block {
                 Ok((block, _)) => self.steps.ops.push(Op::Fresh { address: block.start, size: block.size() }),
                 Err(NotCached { size }) => self.entered.missing.push(MissingBlock { size, item: None }),
             }
-            for (claim, address) in pack.members() {
-                let Found::Absent(gap) = self.shard.find(claim.span) else {
+            for (item, address) in pack.members() {
+                let Found::Absent(gap) = self.shard.find(item.span) else {
                     unreachable!("they are apart and absent")
                 };
-                let mut entry = Entry::new(claim.span, claim.base, self.backend.origin(claim.name));
+                let mut entry = Entry::new(item.span, item.base, self.backend.origin(item.name));
                 entry.place(
                     address,
-                    block.as_ref().map_or(Storage::Unallocated, |&(_, receipt)| Storage::Packed(receipt)),
+                    block.as_ref().map_or(Storage::Unallocated, |&(_, block_id)| Storage::Packed(block_id)),
                 );
                 self.insert(gap, Entry { marks: Marks::NEW, ..entry });
             }
@@ -224,49 +232,49 @@ impl<B: Backend> Entering<'_, B> {
     }
 
     #[inline(never)]
-    fn look_up_the_rest(&mut self, maps: &Maps) -> Result<(), Snag> {
-        for (index, claim) in maps.claims.iter().enumerate() {
+    fn look_up_the_rest(&mut self, maps: &Maps) -> Result<(), Retry> {
+        for (index, item) in maps.items.iter().enumerate() {
             if self.entered.resolved[index].is_none() {
-                let found = if claim.span.is_empty() {
-                    self.shard.pointee(claim.span.start).map_err(Snag::Stop)?
+                let found = if item.span.is_empty() {
+                    self.shard.pointee(item.span.start).map_err(Retry::Stop)?
                 } else {
-                    self.shard.overlapping(claim.span).next()
+                    self.shard.overlapping(item.span).next()
                 };
                 match found {
                     Some(id) => {
                         self.entered.resolved[index] =
-                            Some(take(claim, id, &mut self.shard[id], self.steps, self.backend)?)
+                            Some(count_and_copy(item, id, &mut self.shard[id], self.steps, self.backend)?)
                     }
-                    None => check_absence(claim, self.backend)?,
+                    None => check_absence(item, self.backend)?,
                 }
             }
         }
         Ok(())
     }
 
-    /// Notes the attachments whose pointers are on the device.
+    /// Lists the pointers to attach: those that are themselves on the device.
     #[inline(never)]
-    fn link_all(&mut self, maps: &Maps) -> Result<(), Snag> {
+    fn find_attachments(&mut self, maps: &Maps) -> Result<(), Retry> {
         for (index, attach) in maps.attaches.iter().enumerate() {
             let pointer = match self.shard.find(attach.pointer) {
-                Found::Within(id) => self.shard.settled(id).map_err(Snag::Stop)?,
+                Found::Within(id) => self.shard.settled(id).map_err(Retry::Stop)?,
                 Found::Absent(gap) if attach.when == Attaching::WithStorage => {
                     self.create_implied(gap, attach, maps)
                 }
                 Found::Absent(_) => continue,
                 Found::Overlapping => {
-                    self.shard.check_settled(attach.pointer).map_err(Snag::Stop)?;
+                    self.shard.check_settled(attach.pointer).map_err(Retry::Stop)?;
                     continue;
                 }
             };
             let pointee = match attach.pointee {
-                Pointee::Claim(claim) => self.entered.resolved[claim].map(|resolved| resolved.id),
+                Pointee::Item(item) => self.entered.resolved[item].map(|resolved| resolved.id),
                 Pointee::At(address) => {
                     let found = self
                         .shard
                         .pointee(address)
                         .and_then(|found| found.map(|id| self.shard.settled(id)).transpose());
-                    found.map_err(Snag::Stop)?
+                    found.map_err(Retry::Stop)?
                 }
             };
             let entry = &mut self.shard[pointer];
@@ -274,21 +282,19 @@ impl<B: Backend> Entering<'_, B> {
                 let counted = count(pointer, entry, Count::Dynamic, self.steps);
                 self.entered.resolved.push(Some(Resolved::new(pointer, entry, counted)));
             }
-            self.entered.links.push((index, pointer, pointee));
+            self.entered.attachments.push((index, pointer, pointee));
         }
         Ok(())
     }
 
     fn create_implied(&mut self, gap: Cursor, attach: &Attach, maps: &Maps) -> EntryId {
         let (name, modifiers) = match attach.pointee {
-            Pointee::Claim(claim) => {
-                (maps.claims[claim].name, maps.claims[claim].modifiers & Modifiers::CLOSE)
-            }
+            Pointee::Item(item) => (maps.items[item].name, maps.items[item].modifiers & Modifiers::CLOSE),
             Pointee::At(_) => (SourceString::NONE, Modifiers::empty()),
         };
         let id = self.create(
             gap,
-            &Claim {
+            &MapItem {
                 span: attach.pointer,
                 base: attach.pointer.start,
                 name,
@@ -315,68 +321,82 @@ impl<B: Backend> Entering<'_, B> {
     }
 }
 
-/// Counts the entry for a claim that lies in it, and copies if that is due.
+/// Raises the count of the entry in which an item lies. It copies if the entry is new, or the item says `always`.
+///
+/// ```c
+/// #pragma omp target map(always, to: x)   // copies x although it is present
+/// ```
 #[inline(always)]
-fn take(
-    claim: &Claim,
+fn count_and_copy(
+    item: &MapItem,
     id: EntryId,
     entry: &mut Entry,
     steps: &mut Steps,
     backend: &impl Backend,
-) -> Result<Resolved, Snag> {
-    entry.check_settled().map_err(Snag::Stop)?;
-    if entry.is_new() && claim.modifiers.intersects(Modifiers::PRESENT | Modifiers::CLOSE) {
+) -> Result<Resolved, Retry> {
+    entry.check_settled().map_err(Retry::Stop)?;
+    if entry.is_new() && item.modifiers.intersects(Modifiers::PRESENT | Modifiers::CLOSE) {
         // `present` asks about the time before the construct.
-        check_absence(claim, backend)?;
+        check_absence(item, backend)?;
         if entry.storage == Storage::Shared
-            && claim.needs_storage()
-            && claim.modifiers.contains(Modifiers::CLOSE)
+            && item.needs_storage()
+            && item.modifiers.contains(Modifiers::CLOSE)
         {
-            return Err(Snag::Entangled);
+            return Err(Retry::ItemsOverlap);
         }
     }
     let mut counted = None;
-    if claim.is_mapped {
-        counted = count(id, entry, Count::of(claim.modifiers), steps);
-        if claim.modifiers.contains(Modifiers::TO)
-            && (entry.is_new() || claim.modifiers.contains(Modifiers::ALWAYS))
+    if item.is_mapped {
+        counted = count(id, entry, Count::of(item.modifiers), steps);
+        if item.modifiers.contains(Modifiers::TO)
+            && (entry.is_new() || item.modifiers.contains(Modifiers::ALWAYS))
         {
-            steps.copy(id, entry, claim.span, Route::Upload);
+            steps.copy(id, entry, item.span, Route::Upload);
         }
     }
     Ok(Resolved::new(id, entry, counted))
 }
 
-/// The entry for a claim that is partly mapped.
+/// The entry for an item that is partly mapped. That is an error, unless the map is implicit.
+///
+/// ```c
+/// #pragma omp target enter data map(to: a[0:50])
+/// #pragma omp target map(a[0:100])   // an error: a mapping cannot grow
+/// #pragma omp target                 // a use of the array `a` maps it implicitly, and gets a[0:50]
+/// ```
 #[cold]
-fn overlap(shard: &Shard, claim: &Claim) -> Result<EntryId, Snag> {
-    shard.check_settled(claim.span).map_err(Snag::Stop)?;
-    let mut earlier = shard.overlapping(claim.span).filter(|&id| !shard[id].is_new());
-    let first = earlier.next().ok_or(Snag::Entangled)?;
+fn overlap(shard: &Shard, item: &MapItem) -> Result<EntryId, Retry> {
+    shard.check_settled(item.span).map_err(Retry::Stop)?;
+    let mut earlier = shard.overlapping(item.span).filter(|&id| !shard[id].is_new());
+    let first = earlier.next().ok_or(Retry::ItemsOverlap)?;
 
     // An implicit map takes just the part that is there, if the kernel can reach all of it from
     // one address. Storage that stays on the host needs no room to grow.
-    let takes_part = claim.modifiers.contains(Modifiers::IMPLICIT) || shard[first].storage == Storage::Shared;
+    let takes_part = item.modifiers.contains(Modifiers::IMPLICIT) || shard[first].storage == Storage::Shared;
     let misfit =
         if takes_part { earlier.find(|&id| shard[id].shift != shard[first].shift) } else { Some(first) };
     match misfit.map(|id| shard[id].summary()) {
         None => Ok(first),
-        part if claim.modifiers.contains(Modifiers::PRESENT) => {
-            Err(MapError::NotPresent { claim: *claim, part }.into())
+        part if item.modifiers.contains(Modifiers::PRESENT) => {
+            Err(MapError::NotPresent { item: *item, part }.into())
         }
-        Some(earlier) => Err(MapError::Conflict { claim: *claim, earlier }.into()),
+        Some(earlier) => Err(MapError::Conflict { item: *item, earlier }.into()),
     }
 }
 
 #[inline]
-fn stays_on_host(claim: &Claim, backend: &impl Backend) -> bool {
-    backend.shares_host_memory() && !claim.modifiers.contains(Modifiers::CLOSE)
+fn stays_on_host(item: &MapItem, backend: &impl Backend) -> bool {
+    backend.shares_host_memory() && !item.modifiers.contains(Modifiers::CLOSE)
 }
 
-/// Refuses a `present` claim that was not mapped before the construct. Shared memory is always there.
-fn check_absence(claim: &Claim, backend: &impl Backend) -> Result<(), MapStop> {
-    if claim.modifiers.contains(Modifiers::PRESENT) && !stays_on_host(claim, backend) {
-        return Err(MapError::NotPresent { claim: *claim, part: None }.into());
+/// Refuses a `present` item that was not mapped before the construct. Shared memory is always present.
+///
+/// ```c
+/// #pragma omp target map(present, to: x)
+/// ```
+fn check_absence(item: &MapItem, backend: &impl Backend) -> Result<(), MapStop> {
+    if item.modifiers.contains(Modifiers::PRESENT) && !stays_on_host(item, backend) {
+        return Err(MapError::NotPresent { item: *item, part: None }.into());
     }
     Ok(())
 }

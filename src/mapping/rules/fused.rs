@@ -10,28 +10,28 @@
 
 use omptarget_plugin::batch::{Op, Route};
 
-use super::backend::{Backend, Hearing};
-use super::entry::{Counts, EntryId, Marks};
-use super::plan::{Copies, Entered, Plan, Reservation, Steps};
-use super::shard::Shard;
 use crate::abi::Maps;
-use crate::observe::event::{Change, Fate};
+use crate::mapping::backend::{Backend, EventLevel};
+use crate::mapping::plan::{Copies, Entered, Plan, Reservation, Steps};
+use crate::mapping::storage::entry::{Counts, EntryId, Marks};
+use crate::mapping::storage::shard::Shard;
+use crate::observe::event::{Change, RefcountChange};
 
-/// Follows the rule for entering, under the same lock.
-pub(super) fn plan(shard: &mut Shard, maps: &Maps, entered: &mut Entered, steps: &mut Steps) -> Copies {
-    // Attaching hides the pointer's entry, and an older one may be in use.
+/// Adds the downloads of a region that has just been entered, under the same lock.
+pub fn plan(shard: &mut Shard, maps: &Maps, entered: &mut Entered, steps: &mut Steps) -> Copies {
+    // The entry of an attached pointer is hidden until the kernel ends. Another thread may be using an older one.
     let attaches_to_older = |&id: &EntryId| shard[id].marks.contains(Marks::ATTACHED) && !shard[id].is_new();
     let has_work = !steps.ops.is_empty() || steps.touched.iter().any(|&id| shard[id].is_new());
     if !has_work || steps.touched.iter().any(attaches_to_older) {
         return Copies::Made;
     }
     entered.before_kernel = steps.ops.len();
-    entered.foreseen.clear();
+    entered.created.clear();
     for (index, resolved) in entered.resolved.iter().enumerate() {
         if let Some(id) = resolved.map(|resolved| resolved.id).filter(|&id| shard[id].is_new()) {
-            entered.foreseen.push(index);
-            if let Some(claim) = maps.claims.get(index).filter(|claim| claim.copies_out()) {
-                steps.copy(id, &mut shard[id], claim.span, Route::Download);
+            entered.created.push(index);
+            if let Some(item) = maps.items.get(index).filter(|item| item.copies_out()) {
+                steps.copy(id, &mut shard[id], item.span, Route::Download);
             }
         }
     }
@@ -39,7 +39,7 @@ pub(super) fn plan(shard: &mut Shard, maps: &Maps, entered: &mut Entered, steps:
 }
 
 /// Drops the counts of the entries that a fused region created, which no other thread has seen.
-pub(super) fn release_created(
+pub fn release_created(
     shard: &mut Shard,
     reservations: &[Reservation],
     entries: &[EntryId],
@@ -47,8 +47,12 @@ pub(super) fn release_created(
 ) {
     for (_, &id) in reservations.iter().zip(entries).filter(|(each, _)| each.is_exclusive) {
         shard[id].counts = Counts::default();
-        if backend.hearing() != Hearing::Nothing {
-            backend.note(Change { mapping: shard[id].mapping(), fate: Fate::Removed, is_hold: false });
+        if backend.event_level() != EventLevel::Nothing {
+            backend.note(Change {
+                mapping: shard[id].mapping(),
+                refcount: RefcountChange::Removed,
+                is_hold: false,
+            });
         }
     }
 }

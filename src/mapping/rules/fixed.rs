@@ -1,9 +1,14 @@
-//! The rules for mappings that no construct makes: `declare target` and `omp_target_associate_ptr`.
+//! The rules for mappings that no construct creates or removes.
+//!
+//! ```c
+//! #pragma omp declare target to(table)
+//! omp_target_associate_ptr(host, block, size, 0, device);
+//! ```
 
-use super::entry::{Entry, Fixed, Storage};
-use super::error::AssociationError;
-use super::shard::{Found, Shard};
-use super::stop::Stop;
+use crate::mapping::error::AssociationError;
+use crate::mapping::storage::entry::{Entry, Fixed, Storage};
+use crate::mapping::storage::shard::{Found, Shard};
+use crate::mapping::storage::stop::Stop;
 use crate::observe::Origin;
 use crate::observe::event::Mapping;
 use crate::support::Span;
@@ -11,7 +16,7 @@ use crate::support::Span;
 type Outcome<T = ()> = Result<T, Stop<AssociationError>>;
 
 /// Making the same association again is no error (OpenMP 5.2, 18.8.9).
-pub(super) fn add(shard: &mut Shard, host: Span, device: usize, kind: Fixed, origin: Origin) -> Outcome {
+pub fn add(shard: &mut Shard, host: Span, device: usize, kind: Fixed, origin: Origin) -> Outcome {
     let (shift, storage) = (device.wrapping_sub(host.start), Storage::Fixed(kind));
     if let Found::Absent(gap) = shard.find(host) {
         shard.insert(gap, Entry { shift, storage, ..Entry::new(host, host.start, origin) });
@@ -26,8 +31,8 @@ pub(super) fn add(shard: &mut Shard, host: Span, device: usize, kind: Fixed, ori
     }
 }
 
-/// Removes the entry that starts at `host`, if it is of this kind and `is_ours` by its device address.
-pub(super) fn remove(
+/// Removes the entry that starts at `host`, if it is of this kind and `is_ours` accepts its device address.
+pub fn remove(
     shard: &mut Shard,
     host: usize,
     kind: Fixed,

@@ -1,23 +1,27 @@
-//! Groups a construct's absent items: those that share bytes into one entry, and small ones into one block.
+//! Groups a construct's absent items: those that share bytes into one entry, and small ones into one block, a *pack*.
+//!
+//! ```c
+//! #pragma omp target map(a, b, c)   // on a GPU: one block, one upload and one download
+//! ```
 
 use omptarget_plugin::batch::Op;
 
-use super::backend::Receipt;
-use crate::abi::{Claim, Modifiers};
+use crate::abi::{MapItem, Modifiers};
+use crate::mapping::backend::BlockId;
 use crate::support::Span;
 
-/// Above this, a copy of its own costs little more than the bytes do.
+/// For a larger item, the fixed cost of a copy is small beside that of its bytes.
 const LARGEST_MEMBER: usize = 32 << 10;
 /// Keeps a pack within what a plugin stages in one copy. Small in tests, so that they fill several.
 const LARGEST_PACK: usize = if cfg!(test) { 40 + 2 * PADDING } else { 512 << 10 };
-/// What a member is reckoned to need for its alignment.
+/// The most that a member is assumed to need for its alignment.
 const PADDING: usize = 64;
 
 /// Reusable, so that packing allocates nothing once its vectors have grown.
 #[derive(Debug, Default)]
-pub(super) struct Pack {
-    /// In address order, and apart.
-    pub absent: Vec<Claim>,
+pub struct Pack {
+    /// In address order, without overlaps.
+    pub absent: Vec<MapItem>,
     /// How many of `absent` have been considered.
     seen: usize,
     /// The current members, as indices into `absent`, as host ranges and as device addresses.
@@ -27,12 +31,12 @@ pub(super) struct Pack {
 }
 
 impl Pack {
-    /// Starts over with these claims.
-    pub fn join<'c>(&mut self, absent: impl Iterator<Item = &'c Claim>) {
+    /// Starts over with these items.
+    pub fn join<'c>(&mut self, absent: impl Iterator<Item = &'c MapItem>) {
         self.seen = 0;
         self.absent.clear();
         self.absent.extend(absent);
-        self.absent.sort_by_key(|claim| claim.span.start);
+        self.absent.sort_by_key(|item| item.span.start);
         self.absent.dedup_by(|next, joined| {
             let overlaps = next.span.start < joined.span.end;
             if overlaps {
@@ -44,16 +48,16 @@ impl Pack {
     }
 
     /// Chooses the members of the next pack. False if there are not even two.
-    pub fn choose(&mut self, needs_memory: impl Fn(&Claim) -> bool) -> bool {
+    pub fn choose(&mut self, needs_memory: impl Fn(&MapItem) -> bool) -> bool {
         self.members.clear();
         self.hosts.clear();
         self.addresses.clear();
         let mut size = 0;
-        while let Some(claim) = self.absent.get(self.seen).filter(|_| size < LARGEST_PACK) {
-            if claim.span.size() <= LARGEST_MEMBER && needs_memory(claim) {
-                size += claim.span.size() + PADDING;
+        while let Some(item) = self.absent.get(self.seen).filter(|_| size < LARGEST_PACK) {
+            if item.span.size() <= LARGEST_MEMBER && needs_memory(item) {
+                size += item.span.size() + PADDING;
                 self.members.push(self.seen);
-                self.hosts.push(claim.span);
+                self.hosts.push(item.span);
             }
             self.seen += 1;
         }
@@ -61,28 +65,28 @@ impl Pack {
     }
 
     /// Each member, with its device address.
-    pub fn members(&self) -> impl Iterator<Item = (&Claim, usize)> {
+    pub fn members(&self) -> impl Iterator<Item = (&MapItem, usize)> {
         self.members.iter().map(|&index| &self.absent[index]).zip(self.addresses.iter().copied())
     }
 }
 
 /// Finds the runs of new blocks that lie side by side in one allocation of the plugin.
 #[derive(Default)]
-pub(super) struct BlockRuns {
-    current: Option<(Span, Receipt)>,
+pub struct BlockRuns {
+    current: Option<(Span, BlockId)>,
     length: usize,
 }
 
 impl BlockRuns {
-    /// Announces the run before `block`, if `block` does not continue it.
-    pub fn add(&mut self, block: Span, receipt: Receipt) -> Option<Op> {
+    /// If `block` does not continue the current run, gives the `Fresh` operation for that run.
+    pub fn add(&mut self, block: Span, block_id: BlockId) -> Option<Op> {
         if let Some((run, _)) =
-            self.current.as_mut().filter(|(run, own)| run.end == block.start && *own == receipt)
+            self.current.as_mut().filter(|(run, own)| run.end == block.start && *own == block_id)
         {
             (run.end, self.length) = (block.end, self.length + 1);
             return None;
         }
-        std::mem::replace(self, Self { current: Some((block, receipt)), length: 1 }).finish()
+        std::mem::replace(self, Self { current: Some((block, block_id)), length: 1 }).finish()
     }
 
     pub fn finish(self) -> Option<Op> {

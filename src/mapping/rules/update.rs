@@ -1,31 +1,30 @@
 //! The rules for `target update` (OpenMP 5.2, 13.9).
+//!
+//! ```c
+//! #pragma omp target update to(a[0:n]) from(b[0:n:2])   // copies what is mapped, and changes no count
+//! ```
 
 use omptarget_plugin::batch::{Op, Route};
 
-use super::entry::{Marks, copy_of};
-use super::error::{MapStop, Overrun};
 use super::pieces::{Absence, find_pieces};
-use super::plan::Steps;
-use super::shard::{Found, Shard};
-use crate::abi::{Claim, Maps, Modifiers, Section};
+use crate::abi::{MapItem, Maps, Modifiers, Section};
+use crate::mapping::error::{MapStop, Overrun};
+use crate::mapping::plan::Steps;
+use crate::mapping::storage::entry::{Marks, copy_of};
+use crate::mapping::storage::shard::{Found, Shard};
 use crate::support::Span;
 
 #[inline(always)]
-pub(super) fn update(
-    shard: &mut Shard,
-    maps: &Maps,
-    steps: &mut Steps,
-    absence: Absence,
-) -> Result<(), MapStop> {
-    for claim in &maps.claims {
-        contiguous(shard, steps, claim, absence)?;
+pub fn update(shard: &mut Shard, maps: &Maps, steps: &mut Steps, absence: Absence) -> Result<(), MapStop> {
+    for item in &maps.items {
+        contiguous(shard, steps, item, absence)?;
     }
     if maps.sections.is_empty() { Ok(()) } else { all_strided(shard, maps, steps, absence) }
 }
 
-/// The one copy that updates `span`, if there is no more to it than that.
+/// The copy that updates `span`, if one copy is all that it takes.
 #[inline(always)]
-pub(super) fn lone_copy(shard: &Shard, span: Span, modifiers: Modifiers) -> Option<Op> {
+pub fn lone_copy(shard: &Shard, span: Span, modifiers: Modifiers) -> Option<Op> {
     let Found::Within(id) = shard.find(span) else { return None };
     let entry = &shard[id];
     let is_plain = !entry.is_in_transit && entry.attachments.is_none() && entry.has_own_bytes();
@@ -43,15 +42,15 @@ fn route(modifiers: Modifiers) -> Option<Route> {
 }
 
 #[inline(always)]
-fn contiguous(shard: &mut Shard, steps: &mut Steps, claim: &Claim, absence: Absence) -> Result<(), MapStop> {
-    let Some(route) = route(claim.modifiers) else { return Ok(()) };
+fn contiguous(shard: &mut Shard, steps: &mut Steps, item: &MapItem, absence: Absence) -> Result<(), MapStop> {
+    let Some(route) = route(item.modifiers) else { return Ok(()) };
     find_pieces(
         shard,
         steps,
-        claim,
+        item,
         absence,
         #[inline(always)]
-        |steps, id, entry| steps.copy(id, entry, claim.span, route),
+        |steps, id, entry| steps.copy(id, entry, item.span, route),
     )
 }
 
@@ -64,10 +63,10 @@ fn all_strided(shard: &mut Shard, maps: &Maps, steps: &mut Steps, absence: Absen
 }
 
 fn strided(shard: &mut Shard, steps: &mut Steps, section: &Section, absence: Absence) -> Result<(), MapStop> {
-    let Section { claim, shape } = section;
-    let Some(route) = route(claim.modifiers).filter(|_| !claim.span.is_empty()) else { return Ok(()) };
-    match shard.find(claim.span) {
-        Found::Absent(_) => contiguous(shard, steps, claim, absence),
+    let Section { item, shape } = section;
+    let Some(route) = route(item.modifiers).filter(|_| !item.span.is_empty()) else { return Ok(()) };
+    match shard.find(item.span) {
+        Found::Absent(_) => contiguous(shard, steps, item, absence),
         Found::Within(id) if shard[id].attachments.is_none() => {
             shard.settled(id)?;
             let entry = &mut shard[id];
@@ -89,21 +88,21 @@ fn strided(shard: &mut Shard, steps: &mut Steps, section: &Section, absence: Abs
 fn run_by_run(
     shard: &mut Shard,
     steps: &mut Steps,
-    Section { claim, shape }: &Section,
+    Section { item, shape }: &Section,
     absence: Absence,
 ) -> Result<(), MapStop> {
     let (mut outcome, mut has_gap) = (Ok(()), false);
     shape.for_each_block(0, |start, _| {
         if outcome.is_ok() {
             let span = Span { start, end: start + shape.run };
-            outcome = contiguous(shard, steps, &Claim { span, ..*claim }, absence);
+            outcome = contiguous(shard, steps, &MapItem { span, ..*item }, absence);
             has_gap |= matches!(shard.find(span), Found::Absent(_));
         }
     });
     if has_gap {
-        let mapped = shard.overlapping(claim.span).map(|id| &shard[id]).find(|entry| entry.has_own_bytes());
+        let mapped = shard.overlapping(item.span).map(|id| &shard[id]).find(|entry| entry.has_own_bytes());
         steps.overrun =
-            steps.overrun.or(mapped.map(|entry| Overrun { claim: *claim, mapped: entry.summary() }));
+            steps.overrun.or(mapped.map(|entry| Overrun { item: *item, mapped: entry.summary() }));
     }
     outcome
 }

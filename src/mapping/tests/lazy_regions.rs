@@ -1,4 +1,4 @@
-//! A region under a lease does just what the whole rule does, whether or not the lease is cut short.
+//! A lazy region does just what the full rule does, whether or not it is materialized.
 
 use std::cell::Cell;
 
@@ -6,16 +6,16 @@ use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 
 use super::device::{FakeDevice, HOST_SIZE};
-use super::random::claims;
-use super::{claim, maps_of};
-use crate::abi::{Attach, Attaching, Claim, Maps, Modifiers, Pointee};
-use crate::mapping::entry::POINTER;
+use super::random::items;
+use super::{item, maps_of};
+use crate::abi::{Attach, Attaching, MapItem, Maps, Modifiers, Pointee};
+use crate::mapping::storage::entry::POINTER;
 use crate::mapping::{MapError, Plan, Table};
 use crate::support::Span;
 
 #[derive(Clone, Debug)]
 struct Directive {
-    claims: Vec<Claim>,
+    items: Vec<MapItem>,
     attaches: Vec<Attach>,
 }
 
@@ -39,27 +39,28 @@ fn directive() -> impl Strategy<Value = Directive> {
     use Modifiers as M;
     let modifiers = [(M::TO, 0.6), (M::FROM, 0.6), (M::ALWAYS, 0.05), (M::HOLD, 0.03), (M::PRESENT, 0.03)];
     let when = prop::sample::select(vec![Attaching::IfNew, Attaching::Always, Attaching::WithStorage]);
-    // Pointers lie at the start of a claim or soon after it, and point to the start of one.
+    // Pointers lie at the start of an item or soon after it, and point to the start of one.
     let attach = (0..4usize, 0..3usize, prop::bool::weighted(0.05), 0..4usize, when);
-    (claims(&modifiers), prop::option::weighted(0.2, 0..4usize), prop::collection::vec(attach, 0..3))
-        .prop_map(|(mut claims, lookup, attaches)| {
-            let count = claims.len();
+    (items(&modifiers), prop::option::weighted(0.2, 0..4usize), prop::collection::vec(attach, 0..3)).prop_map(
+        |(mut items, lookup, attaches)| {
+            let count = items.len();
             if let Some(index) = lookup {
-                let span = claims[index % count].span;
-                claims.push(Claim { is_mapped: false, ..claim(span.start, span.size(), M::empty()) });
+                let span = items[index % count].span;
+                items.push(MapItem { is_mapped: false, ..item(span.start, span.size(), M::empty()) });
             }
-            let attach = |(holder, slot, is_descriptor, pointee, when): (usize, usize, bool, usize, _)| {
-                let start = (claims[holder % count].span.start / POINTER + slot) * POINTER;
+            let attach = |(container, slot, is_descriptor, pointee, when): (usize, usize, bool, usize, _)| {
+                let start = (items[container % count].span.start / POINTER + slot) * POINTER;
                 let pointer = Span { start, end: start + if is_descriptor { 2 * POINTER } else { POINTER } };
-                let Claim { span, base: value, .. } = claims[pointee % count];
+                let MapItem { span, base: value, .. } = items[pointee % count];
                 let pointee = match when {
-                    Attaching::WithStorage => Pointee::Claim(pointee % count),
+                    Attaching::WithStorage => Pointee::Item(pointee % count),
                     _ => Pointee::At(span.start),
                 };
                 (pointer.end <= HOST_SIZE).then_some(Attach { pointer, value, pointee, when })
             };
-            Directive { attaches: attaches.into_iter().filter_map(attach).collect(), claims }
-        })
+            Directive { attaches: attaches.into_iter().filter_map(attach).collect(), items }
+        },
+    )
 }
 
 fn step() -> impl Strategy<Value = Step> {
@@ -89,7 +90,7 @@ fn program() -> impl Strategy<Value = Vec<Step>> {
 
 impl Directive {
     fn maps(&self) -> Maps {
-        let mut maps = maps_of(&self.claims);
+        let mut maps = maps_of(&self.items);
         self.attaches.iter().for_each(|&attach| maps.attach(attach));
         maps
     }
@@ -103,14 +104,14 @@ struct Run {
     start_region: Rule,
     /// All that the program could have seen.
     seen: Vec<String>,
-    leases: usize,
+    lazy_count: usize,
 }
 
 impl Run {
     fn of(steps: &[Step], start_region: Rule) -> Self {
         let mut device = FakeDevice::new(true);
         device.has_fixed_addresses = true;
-        let mut run = Self { table: Table::new(0), device, start_region, seen: Vec::new(), leases: 0 };
+        let mut run = Self { table: Table::new(0), device, start_region, seen: Vec::new(), lazy_count: 0 };
         let plan = &mut Plan::default();
         for step in steps {
             match step {
@@ -134,8 +135,8 @@ impl Run {
         if !self.apply(self.start_region, directive, plan) {
             return;
         }
-        self.leases += usize::from(plan.entered.is_leased);
-        self.seen.push(format!("{:?}", plan.shifts().take(directive.claims.len()).collect::<Vec<_>>()));
+        self.lazy_count += usize::from(plan.entered.is_lazy);
+        self.seen.push(format!("{:?}", plan.shifts().take(directive.items.len()).collect::<Vec<_>>()));
         for byte in self.device.state().blocks.values_mut().flatten() {
             *byte = byte.wrapping_mul(3).wrapping_add(1);
         }
@@ -150,18 +151,18 @@ impl Run {
 }
 
 #[test]
-fn a_lease_changes_nothing_that_can_be_seen() {
+fn being_lazy_changes_nothing_that_can_be_seen() {
     const CASES: u32 = 2000;
-    let leases = Cell::new(0);
+    let lazy_count = Cell::new(0);
     let config = ProptestConfig { cases: CASES, rng_seed: RngSeed::Fixed(1), ..Default::default() };
     let outcome = TestRunner::new(config).run(&program(), |steps| {
         let (leased, whole) = (Run::of(&steps, Table::enter_region), Run::of(&steps, Table::enter));
-        leases.set(leases.get() + leased.leases);
+        lazy_count.set(lazy_count.get() + leased.lazy_count);
         for (leased, whole) in leased.seen.iter().zip(&whole.seen) {
             prop_assert_eq!(leased, whole);
         }
         Ok(())
     });
     outcome.unwrap();
-    assert!(leases.get() > CASES as usize, "only {} regions had a lease", leases.get());
+    assert!(lazy_count.get() > CASES as usize, "only {} regions were lazy", lazy_count.get());
 }

@@ -1,23 +1,28 @@
 //! The rules for leaving a `target` or data region (OpenMP 5.2, 5.8.3).
 //!
+//! ```c
+//! #pragma omp target exit data map(from: a)     // count -= 1. At 0: copy back and remove
+//! #pragma omp target exit data map(delete: b)   // count = 0: remove
+//! ```
+//!
 //! Every count drops before any copy is decided, so the order of the clauses does not matter.
 
 use omptarget_plugin::batch::Route;
 
-use super::entry::{Count, Entry, Marks};
-use super::error::MapStop;
 use super::pieces::{Absence, find_pieces};
-use super::plan::{Entered, Resolved, Steps};
-use super::shard::{Found, Shard};
-use super::stop::Stop;
-use crate::abi::{Attaching, Claim, Maps, Modifiers};
+use crate::abi::{Attaching, MapItem, Maps, Modifiers};
+use crate::mapping::error::MapStop;
+use crate::mapping::plan::{Entered, Resolved, Steps};
+use crate::mapping::storage::entry::{Count, Entry, Marks};
+use crate::mapping::storage::shard::{Found, Shard};
+use crate::mapping::storage::stop::Stop;
 
 #[inline]
-fn is_copy_due(claim: &Claim, entry: &Entry) -> bool {
-    entry.is_dead() || claim.modifiers.contains(Modifiers::ALWAYS)
+fn is_copy_due(item: &MapItem, entry: &Entry) -> bool {
+    entry.is_dead() || item.modifiers.contains(Modifiers::ALWAYS)
 }
 
-/// Whether releasing the entry would remove it from under another thread's copy.
+/// Whether releasing the entry would remove it while another thread is copying it.
 fn must_stay(entry: &Entry, release: Marks) -> bool {
     entry.pins > 0 && !entry.is_fixed() && entry.counts.released(release).is_zero()
 }
@@ -30,9 +35,13 @@ fn release_marked(shard: &mut Shard, steps: &Steps) {
     }
 }
 
-/// The end of a `target` region gives back just the counts that its start took.
+/// The end of a `target` region lowers exactly the counts that its start raised.
+///
+/// ```c
+/// #pragma omp target map(tofrom: x)   // x is copied back only if no other construct still maps it
+/// ```
 #[inline(always)]
-pub(super) fn end_region(
+pub fn end_region(
     shard: &mut Shard,
     maps: &Maps,
     entered: &mut Entered,
@@ -45,18 +54,18 @@ pub(super) fn end_region(
         steps.mark(id, &mut shard[id], count.mark());
     }
     release_marked(shard, steps);
-    for (claim, resolved) in maps.claims.iter().zip(&entered.resolved) {
-        if claim.copies_out()
+    for (item, resolved) in maps.items.iter().zip(&entered.resolved) {
+        if item.copies_out()
             && let &Some(Resolved { id, .. }) = resolved
-            && is_copy_due(claim, &shard[id])
+            && is_copy_due(item, &shard[id])
         {
-            steps.copy(id, &mut shard[id], claim.span, Route::Download);
+            steps.copy(id, &mut shard[id], item.span, Route::Download);
         }
     }
     Ok(())
 }
 
-/// Brings what a region found at its start up to date with what other threads have done since.
+/// Finds a region's entries again, after other threads have changed the shard.
 #[inline(never)]
 fn find_again(shard: &Shard, entered: &mut Entered) -> Result<(), MapStop> {
     for slot in &mut entered.resolved {
@@ -74,19 +83,14 @@ fn find_again(shard: &Shard, entered: &mut Entered) -> Result<(), MapStop> {
 
 /// The end of a data region, or `target exit data`.
 #[inline(always)]
-pub(super) fn exit(
-    shard: &mut Shard,
-    maps: &Maps,
-    steps: &mut Steps,
-    absence: Absence,
-) -> Result<(), MapStop> {
+pub fn exit(shard: &mut Shard, maps: &Maps, steps: &mut Steps, absence: Absence) -> Result<(), MapStop> {
     mark_all(shard, maps, steps, absence)?;
     release_marked(shard, steps);
     for index in 0..steps.pieces.len() {
-        let (claim, id) = steps.pieces[index];
-        let (claim, entry) = (&maps.claims[claim], &mut shard[id]);
-        if is_copy_due(claim, entry) {
-            steps.copy(id, entry, claim.span, Route::Download);
+        let (item, id) = steps.pieces[index];
+        let (item, entry) = (&maps.items[item], &mut shard[id]);
+        if is_copy_due(item, entry) {
+            steps.copy(id, entry, item.span, Route::Download);
         }
     }
     Ok(())
@@ -95,18 +99,18 @@ pub(super) fn exit(
 /// Notes on each entry which counts are to drop.
 #[inline(always)]
 fn mark_all(shard: &mut Shard, maps: &Maps, steps: &mut Steps, absence: Absence) -> Result<(), MapStop> {
-    for (index, claim) in maps.claims.iter().enumerate().filter(|(_, claim)| claim.is_mapped) {
-        let mut marks = Count::of(claim.modifiers).mark();
-        marks.set(Marks::DELETE, claim.modifiers.contains(Modifiers::DELETE));
+    for (index, item) in maps.items.iter().enumerate().filter(|(_, item)| item.is_mapped) {
+        let mut marks = Count::of(item.modifiers).mark();
+        marks.set(Marks::DELETE, item.modifiers.contains(Modifiers::DELETE));
         find_pieces(
             shard,
             steps,
-            claim,
+            item,
             absence,
             #[inline(always)]
             |steps, id, entry| {
                 steps.mark(id, entry, marks);
-                if claim.copies_out() {
+                if item.copies_out() {
                     steps.pieces.push((index, id));
                 }
             },

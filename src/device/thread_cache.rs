@@ -10,7 +10,7 @@ use omptarget_plugin::abi::{MemoryKind, Request};
 use super::size_class::{CLASSES, SizeClass};
 use crate::support::{OrderedMap, Slots, Span, hash_of};
 
-const LATELY: usize = 64;
+const RECENT_BLOCKS: usize = 64;
 /// Ends a list of chunks.
 const END: u32 = u32::MAX;
 
@@ -65,12 +65,12 @@ pub(super) struct Block {
 
 /// A block of a size class that the program holds, and its bit in its chunk.
 #[derive(Clone, Copy)]
-struct Given {
+struct RecentBlock {
     block: Block,
     bit: u64,
 }
 
-impl Given {
+impl RecentBlock {
     const NONE: Self = Self { block: Block { address: 0, chunk: END }, bit: 0 };
 }
 
@@ -89,19 +89,19 @@ pub(super) enum Freed {
     Done,
     /// Its chunk is not one to keep.
     Unwanted,
-    /// The lane's idle chunks are more than it has been allowed.
-    Overdrawn,
+    /// The cache's idle chunks are larger than its quota.
+    OverQuota,
 }
 
-pub(super) struct Lane {
+pub(super) struct ThreadCache {
     chunks: Slots<Chunk>,
     by_address: OrderedMap<u32, 8>,
     /// Some of the blocks that the program holds, by a hash of their addresses.
-    lately: [Given; LATELY],
+    recent_blocks: [RecentBlock; RECENT_BLOCKS],
     /// For each class, the first of the chunks that have a free block.
     open: [u32; CLASSES],
-    /// The part of the pool's limit that the lane has been granted, less the bytes of its idle chunks.
-    pub allowance: isize,
+    /// The unused part of the cache's quota: what it was granted, less the bytes of its idle chunks.
+    pub quota: isize,
     packs: Slots<Pack>,
 }
 
@@ -111,14 +111,14 @@ struct Pack {
     members: usize,
 }
 
-impl Lane {
+impl ThreadCache {
     pub fn new() -> Self {
         Self {
             chunks: Slots::default(),
             by_address: OrderedMap::default(),
-            lately: [Given::NONE; LATELY],
+            recent_blocks: [RecentBlock::NONE; RECENT_BLOCKS],
             open: [END; CLASSES],
-            allowance: 0,
+            quota: 0,
             packs: Slots::default(),
         }
     }
@@ -130,14 +130,15 @@ impl Lane {
         let number = *first;
         let chunk = self.chunks.get_mut(number)?;
         if chunk.is_idle() {
-            self.allowance += chunk.request.size as isize;
+            self.quota += chunk.request.size as isize;
         }
         let address = chunk.address + ((NonZero::new(chunk.free)?.trailing_zeros() as usize) << chunk.shift);
         let rest = chunk.free & chunk.free.wrapping_sub(1);
         if holder == Holder::Program {
             let bit = chunk.free ^ rest;
             chunk.explicit |= bit;
-            self.lately[hash_of(address, LATELY)] = Given { block: Block { address, chunk: number }, bit };
+            self.recent_blocks[hash_of(address, RECENT_BLOCKS)] =
+                RecentBlock { block: Block { address, chunk: number }, bit };
         }
         chunk.free = rest;
         if rest == 0 {
@@ -183,36 +184,36 @@ impl Lane {
             return Freed::Unwanted;
         }
         if chunk.is_idle() {
-            self.allowance -= chunk.request.size as isize;
-            if self.allowance < 0 {
-                return Freed::Overdrawn;
+            self.quota -= chunk.request.size as isize;
+            if self.quota < 0 {
+                return Freed::OverQuota;
             }
         }
         Freed::Done
     }
 
     /// Frees the block that starts at this address, and gives its chunk. `None` if the program holds none here.
-    pub fn take_back(&mut self, address: usize) -> Option<(u32, Freed)> {
+    pub fn free_explicit(&mut self, address: usize) -> Option<(u32, Freed)> {
         let (_, number) = self.by_address.floor(address)?;
         let chunk = &mut self.chunks[number];
         chunk.explicit ^= chunk.explicit_bit(address)?;
-        self.lately[hash_of(address, LATELY)] = Given::NONE;
+        self.recent_blocks[hash_of(address, RECENT_BLOCKS)] = RecentBlock::NONE;
         Some((number, self.free(Block { address, chunk: number })))
     }
 
-    /// As `take_back` of a block that was given out lately, if that leaves nothing to do. False if it did nothing.
+    /// As `free_explicit`, for a block in `recent_blocks` that needs no further step. False if it did nothing.
     #[inline(always)]
-    pub fn take_back_at_once(&mut self, address: usize) -> bool {
-        let given = &mut self.lately[hash_of(address, LATELY)];
-        let Given { block, bit } = *given;
+    pub fn free_explicit_at_once(&mut self, address: usize) -> bool {
+        let given = &mut self.recent_blocks[hash_of(address, RECENT_BLOCKS)];
+        let RecentBlock { block, bit } = *given;
         let Some(chunk) = self.chunks.get_mut(block.chunk).filter(|_| block.address == address) else {
             return false;
         };
         if chunk.free | bit == chunk.blocks {
-            if self.allowance < chunk.request.size as isize {
+            if self.quota < chunk.request.size as isize {
                 return false;
             }
-            self.allowance -= chunk.request.size as isize;
+            self.quota -= chunk.request.size as isize;
         }
         given.block.chunk = END;
         chunk.explicit ^= bit;
@@ -226,8 +227,8 @@ impl Lane {
         &self.chunks[number]
     }
 
-    /// Offers each idle chunk to `takes`, the largest first, and forgets those that it takes.
-    pub fn offer_idle(&mut self, mut takes: impl FnMut(u32, &Chunk) -> bool) {
+    /// Shows each idle chunk to `takes`, the largest first, and forgets those for which it gives true.
+    pub fn remove_idle_if(&mut self, mut takes: impl FnMut(u32, &Chunk) -> bool) {
         for class in (0..CLASSES).rev() {
             let (mut previous, mut number) = (None, self.open[class]);
             while let Some(chunk @ &Chunk { next, .. }) = self.chunks.get(number) {

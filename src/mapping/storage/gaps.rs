@@ -1,4 +1,4 @@
-//! Where a shard was lately seen to have no entries, so that mapping there again needs no search.
+//! Remembers ranges in which a shard has no entries, so that mapping there again needs no search.
 
 use std::cell::Cell;
 
@@ -8,8 +8,8 @@ const PLACES: usize = 64;
 /// The addresses of one page share a place.
 const PAGE_BITS: u32 = 12;
 
-pub(super) struct Gaps {
-    /// Each holds only for the `version` beside it.
+pub struct Gaps {
+    /// Each is valid only while its number equals `version`.
     known: [Cell<(Span, u64)>; PLACES],
     version: u64,
 }

@@ -1,11 +1,11 @@
 //! A directive's list items as the compiler wrote them, for telling the user.
 
-use super::arrays::{MapArrays, Row};
+use super::arrays::{MapArrays, RawMapItem};
 use super::map_type::{Encoding, MapType, Modifiers};
 use super::source::SourceString;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Listed {
+pub struct ListItem {
     pub name: SourceString,
     pub begin: usize,
     pub size: i64,
@@ -13,16 +13,16 @@ pub struct Listed {
 }
 
 impl MapArrays<'_> {
-    pub fn listed(self) -> impl Iterator<Item = Listed> {
+    pub fn list_items(self) -> impl Iterator<Item = ListItem> {
         // SAFETY: the arrays have that many rows.
         (0..self.count.max(0) as usize).map(move |index| unsafe {
-            let Row { name, begin, size, .. } = self.row(index);
-            Listed { name, begin, size, map_type: self.map_type(index) }
+            let RawMapItem { name, begin, size, .. } = self.row(index);
+            ListItem { name, begin, size, map_type: self.map_type(index) }
         })
     }
 }
 
-impl Listed {
+impl ListItem {
     pub fn is_implicit(&self) -> bool {
         self.map_type.modifiers().contains(Modifiers::IMPLICIT)
     }

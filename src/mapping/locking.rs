@@ -16,30 +16,30 @@ use std::sync::Arc;
 use omptarget_plugin::Fault;
 
 use super::backend::{Backend, Memory, SHORT_COPY};
-use super::entry::{EntryId, Marks};
 use super::error::{MapError, MapStop};
 use super::footprint::Footprint;
-use super::leasing;
-use super::partition::{Locked, Partition, Whole};
 use super::plan::{Plan, Reservation, Steps};
-use super::shard::Shard;
-use super::stop::Stop;
+use super::rules::lazy_region;
+use super::storage::entry::{EntryId, Marks};
+use super::storage::partition::{AllShardsGuard, Locked, Partition};
+use super::storage::shard::Shard;
+use super::storage::stop::Stop;
 use crate::abi::Maps;
-use crate::observe::event::Fate;
+use crate::observe::event::RefcountChange;
 use crate::support::sync::atomic::{AtomicBool, Ordering};
 use crate::support::sync::{Condvar, Guard, Mutex, Rank};
 
-pub(super) struct Protocol {
+pub struct Locking {
     pub partition: Partition,
     progress: Mutex<Progress>,
     has_progressed: Condvar,
-    /// A `fork` or a pause is waiting until there is no reservation. Each thread makes at most one more.
+    /// A `fork` or a pause is waiting until no entry is reserved. Other threads finish their copies, and then wait.
     is_draining: AtomicBool,
 }
 
 #[derive(Default)]
 struct Progress {
-    /// How often reservations have ended.
+    /// Counts the events that a waiting thread should wake for.
     steps: u64,
     waiters: usize,
     /// Oldest first.
@@ -55,13 +55,13 @@ pub trait QueuedCopies: Send + Sync {
     fn complete(&self, reservations: &mut Reservations) -> Result<(), Box<Fault>>;
 }
 
-/// A table in which nothing is half done, held so across a `fork`.
+/// A locked table with no copy under way. It is held across a `fork`.
 pub struct Frozen<'t> {
-    _shards: Whole<'t>,
+    _shards: AllShardsGuard<'t>,
     _progress: Guard<'t, Progress>,
 }
 
-impl Protocol {
+impl Locking {
     pub fn new(device: u8) -> Self {
         Self {
             partition: Partition::new(device),
@@ -82,7 +82,7 @@ impl Protocol {
     }
 
     /// Locks the whole table at a moment when no copy is under way.
-    pub fn drained<'t>(&'t self, lock: impl Fn(&'t Partition) -> Whole<'t>) -> Whole<'t> {
+    pub fn drained<'t>(&'t self, lock: impl Fn(&'t Partition) -> AllShardsGuard<'t>) -> AllShardsGuard<'t> {
         loop {
             let whole = lock(&self.partition);
             let is_busy = whole.shards.iter().any(|shard| shard.reserved > 0);
@@ -95,7 +95,7 @@ impl Protocol {
         }
     }
 
-    /// Lets a rule decide, and carries out its steps.
+    /// Runs a rule under the lock, and then makes the copies that it has listed.
     #[inline(always)]
     pub fn change<F: Footprint, B: Backend>(
         &self,
@@ -132,9 +132,9 @@ impl Protocol {
         if is_done { Ok(()) } else { self.copy_unlocked(steps, backend) }
     }
 
-    /// Starts a region under a lease, and makes its copies in. `None` if it needs the whole rule.
+    /// Starts a lazy region, and makes its copies in. `None`, with nothing done, if it needs the full rule.
     #[inline(always)]
-    pub fn begin_lease(
+    pub fn begin_lazily(
         &self,
         maps: &Maps,
         Plan { entered, steps }: &mut Plan,
@@ -144,36 +144,36 @@ impl Protocol {
             return None;
         }
         let shard = &mut *self.partition.lock(&maps, Some(steps.shard));
-        leasing::begin(shard, maps, entered, steps, backend).ok()?;
+        lazy_region::begin(shard, maps, entered, steps, backend).ok()?;
         steps.shard = shard.number;
         let copied = if steps.ops.is_empty() { Ok(()) } else { backend.transfer(&steps.ops) };
-        Some(copied.map_err(|fault| hide_members(shard, steps, fault)))
+        Some(copied.map_err(|fault| hide_lazy_entries(shard, steps, fault)))
     }
 
-    /// Makes a region's copies out, and frees its members. `None` if it has no lease that still runs.
+    /// Makes a lazy region's copies out, and frees its memory. `None` if the region is not lazy, or no longer is.
     #[inline(always)]
-    pub fn end_lease(
+    pub fn end_lazily(
         &self,
         Plan { entered, steps }: &mut Plan,
         backend: &mut impl Backend,
     ) -> Option<Result<(), Box<MapError>>> {
-        if !entered.is_leased {
+        if !entered.is_lazy {
             return None;
         }
-        let shard = &mut *self.partition.lock_leased(steps.shard);
+        let shard = &mut *self.partition.lock_keeping_lazy(steps.shard);
         if shard.epoch() != entered.epoch {
             return None;
         }
-        if !shard.lease.members().is_empty() {
-            leasing::note_members(shard, Fate::Removed, backend);
+        if !shard.lazy.entries().is_empty() {
+            lazy_region::note_lazy_entries(shard, RefcountChange::Removed, backend);
             if !steps.downloads.is_empty()
                 && let Err(fault) = backend.transfer(&steps.downloads)
             {
-                return Some(Err(hide_members(shard, steps, fault)));
+                return Some(Err(hide_lazy_entries(shard, steps, fault)));
             }
-            shard.lease.free_members(&mut backend.memory());
+            shard.lazy.free_entries(&mut backend.memory());
         }
-        shard.lease.is_running = false;
+        shard.lazy.is_running = false;
         Some(Ok(()))
     }
 
@@ -207,7 +207,7 @@ impl Protocol {
             .is_some()
     }
 
-    /// `then` gets their entries, under the same lock. `entries` is only a buffer.
+    /// Ends these reservations, and calls `then` with their entries under the same lock. `entries` is only a buffer.
     pub fn end_reservations(
         &self,
         reservations: &mut Vec<Reservation>,
@@ -240,7 +240,7 @@ impl Protocol {
         }
     }
 
-    /// Runs `work` on the shard of `footprint`, again and again until it is not stopped.
+    /// Runs `work` on the locked shard of `footprint`. If `work` has to wait or needs another shard, it runs again.
     #[inline(always)]
     pub fn with_shard<F: Footprint, R, E>(
         &self,
@@ -252,20 +252,25 @@ impl Protocol {
         loop {
             match work(&mut shard, footprint) {
                 Ok(result) => return Ok(result),
-                Err(stop) => shard = self.overcome(stop, shard, footprint)?,
+                Err(stop) => shard = self.relock_for_retry(stop, shard, footprint)?,
             }
         }
     }
 
-    /// Gives the shard in which to try again.
+    /// Removes the reason why a rule stopped, and locks the shard in which to try again.
     #[cold]
-    fn overcome<E>(&self, stop: Stop<E>, shard: Locked, footprint: &impl Footprint) -> Result<Locked<'_>, E> {
+    fn relock_for_retry<E>(
+        &self,
+        stop: Stop<E>,
+        shard: Locked,
+        footprint: &impl Footprint,
+    ) -> Result<Locked<'_>, E> {
         match stop {
             Stop::Refuse(error) => Err(error),
             Stop::Elsewhere => Ok(self.partition.leave(shard, footprint)),
             Stop::Widen => {
                 drop(shard);
-                Ok(self.partition.unite())
+                Ok(self.partition.merge())
             }
             Stop::Wait => {
                 self.wait_for_progress(shard);
@@ -274,7 +279,7 @@ impl Protocol {
         }
     }
 
-    /// Lets go of the shards, in which a reservation was seen, and returns when one has ended.
+    /// The caller has met a reserved entry in `shards`. This unlocks them, and returns when some reservation has ended.
     #[cold]
     fn wait_for_progress<G>(&self, shards: G) {
         let mut progress = self.progress.lock();
@@ -300,16 +305,16 @@ impl Protocol {
     }
 }
 
-/// After a copy of a lease's members has failed, hides them as `copy_unlocked` would have.
+/// After a lazy region's copy has failed, hides its new entries as `copy_unlocked` would have.
 #[cold]
-fn hide_members(shard: &mut Shard, steps: &mut Steps, fault: Box<Fault>) -> Box<MapError> {
+fn hide_lazy_entries(shard: &mut Shard, steps: &mut Steps, fault: Box<Fault>) -> Box<MapError> {
     steps.clear();
-    leasing::publish(shard, |id, entry| steps.mark(id, entry, Marks::NEW));
+    lazy_region::materialize(shard, |id, entry| steps.mark(id, entry, Marks::NEW));
     reserve(shard, steps);
     Box::new(MapError::Transfer(fault))
 }
 
-/// Keeps the entries that the plan's copies need, so that the locks can be let go.
+/// Reserves the entries that the listed copies need, so that the shard can be unlocked while they run.
 #[cold]
 pub(super) fn reserve(shard: &mut Shard, steps: &mut Steps) {
     steps.reservations.clear();

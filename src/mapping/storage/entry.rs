@@ -2,17 +2,17 @@
 
 use omptarget_plugin::batch::{Op, Route};
 
-use super::backend::{Memory, Receipt};
 use super::stop::Stop;
 use crate::abi::Modifiers;
+use crate::mapping::backend::{BlockId, Memory};
 use crate::observe::Origin;
 use crate::support::{OrderedMap, Span};
 
-pub(super) const POINTER: usize = size_of::<usize>();
+pub const POINTER: usize = size_of::<usize>();
 
-/// An entry, for as long as its shard's `Epoch` lasts.
+/// Names an entry until its shard's `Epoch` changes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct EntryId(pub u32);
+pub struct EntryId(pub u32);
 
 impl EntryId {
     pub const NONE: Self = Self(u32::MAX);
@@ -31,14 +31,14 @@ pub enum Fixed {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
-pub(super) enum Storage {
-    Owned(Receipt),
+pub enum Storage {
+    Owned(BlockId),
     /// A part of a block that other entries share.
-    Packed(Receipt),
+    Packed(BlockId),
     /// The host's own.
     Shared,
     Fixed(Fixed),
-    /// The entry is only a placeholder for another shard's territory.
+    /// The entry is only a placeholder for addresses that another shard owns.
     Elsewhere,
     /// The cache had no block for it. It is removed again before the table is unlocked.
     Unallocated,
@@ -47,7 +47,7 @@ pub(super) enum Storage {
 bitflags::bitflags! {
     /// What the current construct does to an entry. They are cleared before the table is unlocked.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub(super) struct Marks: u8 {
+    pub struct Marks: u8 {
         /// The construct created it.
         const NEW = 1;
         const DYNAMIC = 1 << 1;
@@ -63,13 +63,13 @@ bitflags::bitflags! {
 /// One of an entry's `Counts`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
-pub(super) enum Count {
+pub enum Count {
     Dynamic = Marks::DYNAMIC.bits(),
     Hold = Marks::HOLD.bits(),
 }
 
 impl Count {
-    /// The one that a map changes.
+    /// The count that a map with these modifiers changes.
     #[inline]
     pub fn of(modifiers: Modifiers) -> Self {
         if modifiers.contains(Modifiers::HOLD) { Self::Hold } else { Self::Dynamic }
@@ -90,21 +90,21 @@ pub struct Counts {
 
 impl Counts {
     #[inline]
-    pub(super) fn is_zero(self) -> bool {
+    pub fn is_zero(self) -> bool {
         self == Self::default()
     }
 
     #[inline(always)]
-    pub(super) fn raise(&mut self, count: Count) {
+    pub fn raise(&mut self, count: Count) {
         match count {
             Count::Dynamic => self.dynamic += 1,
             Count::Hold => self.hold = self.hold.saturating_add(1),
         }
     }
 
-    /// After a construct with these marks has left.
+    /// The counts after a construct with these marks has ended.
     #[inline]
-    pub(super) fn released(self, marks: Marks) -> Self {
+    pub fn released(self, marks: Marks) -> Self {
         let dynamic = self.dynamic.saturating_sub(marks.contains(Marks::DYNAMIC).into());
         Self {
             dynamic: if marks.contains(Marks::DELETE) { 0 } else { dynamic },
@@ -113,19 +113,19 @@ impl Counts {
     }
 }
 
-/// An attached pointer. Copies go around it in both directions.
+/// An attached pointer. Copies leave it out in both directions, so each side keeps its own value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Attachment {
+pub struct Attachment {
     pub size: usize,
     /// What the device's copy holds.
     pub value: usize,
 }
 
 /// By the pointer's host address. The leaves are narrow, since most structures have few pointers.
-pub(super) type Attachments = OrderedMap<Attachment, 8>;
+pub type Attachments = OrderedMap<Attachment, 8>;
 
 #[derive(Debug)]
-pub(super) struct Entry {
+pub struct Entry {
     pub host: Span,
     /// Device address minus host address, wrapping.
     pub shift: usize,
@@ -135,12 +135,12 @@ pub(super) struct Entry {
     pub storage: Storage,
     pub attachments: Option<Box<Attachments>>,
     pub origin: Origin,
-    /// Copies under way that need it to stay.
+    /// How many running copies use it. It cannot be removed until they are done.
     pub pins: u32,
     pub marks: Marks,
-    /// A copy that goes with its creation, removal or an attachment is under way, so nobody may see it.
+    /// A copy that creates, removes or attaches it is running, so other threads must wait.
     pub is_in_transit: bool,
-    /// It was made only to hold an attached pointer, and lives as long as maps through that pointer.
+    /// It was created only to hold an attached pointer, and lives as long as the maps through that pointer.
     pub is_implied: bool,
 }
 
@@ -200,7 +200,7 @@ impl Entry {
         self.marks.contains(Marks::NEW)
     }
 
-    /// Whether copies to and from it mean anything.
+    /// Whether it has device memory of its own, which can be copied to and from.
     #[inline]
     pub fn has_own_bytes(&self) -> bool {
         matches!(
@@ -223,8 +223,8 @@ impl Entry {
     #[inline(always)]
     pub fn release(&self, memory: &mut impl Memory) {
         match self.storage {
-            Storage::Owned(receipt) => memory.free(self.on_device(self.host.start), receipt),
-            Storage::Packed(receipt) => memory.free_member(self.on_device(self.host.start), receipt),
+            Storage::Owned(block_id) => memory.free(self.on_device(self.host.start), block_id),
+            Storage::Packed(block_id) => memory.free_member(self.on_device(self.host.start), block_id),
             _ => {}
         }
     }
@@ -232,7 +232,7 @@ impl Entry {
 
 /// `shift` is the device address minus the host address.
 #[inline(always)]
-pub(super) fn copy_of(host: Span, shift: usize, route: Route) -> Op {
+pub fn copy_of(host: Span, shift: usize, route: Route) -> Op {
     let device = host.start.wrapping_add(shift);
     let (destination, source) =
         if route == Route::Upload { (device, host.start) } else { (host.start, device) };

@@ -17,13 +17,13 @@ use crate::transfers::{Transfers, pieces};
 use crate::vendor::{Context, Direction, Queue};
 use crate::{Block, Result, lock};
 
-/// A GPU with its idle lanes. It has as many as batches have ever run on it at once.
-pub struct Lanes<C: Context> {
+/// A GPU and its idle streams. It has as many streams as batches have ever run on it at once.
+pub struct Streams<C: Context> {
     pub device: Device<C>,
-    idle: Mutex<Vec<Box<Lane<C>>>>,
+    idle: Mutex<Vec<Box<Stream<C>>>>,
 }
 
-pub struct Lane<C: Context> {
+pub struct Stream<C: Context> {
     pub transfers: Transfers<C>,
     launcher: Launcher<C>,
     /// The labels of the kernels that it has launched.
@@ -37,27 +37,27 @@ pub struct Lane<C: Context> {
 }
 
 /// Finds another GPU by the plugin's number for it.
-pub type Peers<C> = fn(u32) -> Result<&'static Lanes<C>>;
+pub type Peers<C> = fn(u32) -> Result<&'static Streams<C>>;
 
-/// A lane at work. Dropping it makes sure that the work is over.
-pub struct Batch<C: Context> {
-    lanes: &'static Lanes<C>,
-    lane: Option<Box<Lane<C>>>,
+/// A stream that has a batch. Dropping it waits for that batch, and makes the stream idle again.
+pub struct BusyStream<C: Context> {
+    streams: &'static Streams<C>,
+    stream: Option<Box<Stream<C>>>,
 }
 
-impl<C: Context> Lanes<C> {
+impl<C: Context> Streams<C> {
     pub fn new(device: Device<C>) -> Self {
         Self { device, idle: Mutex::default() }
     }
 
-    pub fn batch(&'static self, times: Option<TimeRequest>) -> Result<Batch<C>> {
+    pub fn take(&'static self, times: Option<TimeRequest>) -> Result<BusyStream<C>> {
         self.device.enter()?;
         let idle = lock(&self.idle).pop();
-        let mut lane = match idle {
-            Some(lane) => lane,
+        let mut stream = match idle {
+            Some(stream) => stream,
             None => {
                 let transfers = Transfers::new(&self.device).map_err(|fault| self.device.blame(fault))?;
-                Box::new(Lane {
+                Box::new(Stream {
                     transfers,
                     launcher: Launcher::new(),
                     launched: Vec::new(),
@@ -67,8 +67,8 @@ impl<C: Context> Lanes<C> {
                 })
             }
         };
-        (lane.times, lane.timed_op) = (times, None);
-        Ok(Batch { lanes: self, lane: Some(lane) })
+        (stream.times, stream.timed_op) = (times, None);
+        Ok(BusyStream { streams: self, stream: Some(stream) })
     }
 
     /// # Safety
@@ -83,37 +83,37 @@ impl<C: Context> Lanes<C> {
             return Ok(());
         }
         let started = Instant::now();
-        self.batch(times)?.with(|lane| {
+        self.take(times)?.with(|stream| {
             // SAFETY: the caller's promise.
-            let kernel = unsafe { lane.queue_all(ops, peers)? };
-            lane.transfers.settle()?;
+            let kernel = unsafe { stream.queue_all(ops, peers)? };
+            stream.transfers.settle()?;
             kernel.inspect(|kernel| kernel.note_run(started.elapsed()));
-            lane.wait_for_kernels()
+            stream.wait_for_kernels()
         })
     }
 }
 
-impl<C: Context> Batch<C> {
-    pub fn with<T>(&mut self, work: impl FnOnce(&mut Lane<C>) -> Result<T>) -> Result<T> {
-        work(self.lane.as_mut().expect("it is there until the drop"))
-            .map_err(|fault| self.lanes.device.blame(fault))
+impl<C: Context> BusyStream<C> {
+    pub fn with<T>(&mut self, work: impl FnOnce(&mut Stream<C>) -> Result<T>) -> Result<T> {
+        work(self.stream.as_mut().expect("it is there until the drop"))
+            .map_err(|fault| self.streams.device.blame(fault))
     }
 }
 
-impl<C: Context> Drop for Batch<C> {
+impl<C: Context> Drop for BusyStream<C> {
     fn drop(&mut self) {
-        let Some(mut lane) = self.lane.take() else { return };
-        if crate::driver::check_not_forked().and_then(|()| lane.transfers.abandon()).is_err() {
-            // The GPU may still use its memory, and its kernels explain the failures that follow.
-            return mem::forget(lane);
+        let Some(mut stream) = self.stream.take() else { return };
+        if crate::driver::check_not_forked().and_then(|()| stream.transfers.abandon()).is_err() {
+            // Never reused, because the GPU may still use its memory. Its kernels stay listed, to explain later failures.
+            return mem::forget(stream);
         }
-        lane.note_kernels_done();
-        lane.launcher.shrink();
-        lock(&self.lanes.idle).push(lane);
+        stream.note_kernels_done();
+        stream.launcher.shrink();
+        lock(&self.streams.idle).push(stream);
     }
 }
 
-impl<C: Context> Lane<C> {
+impl<C: Context> Stream<C> {
     /// Waits for the queue and for the kernels' last requests, and gives the time that was asked for.
     pub fn wait_for_kernels(&mut self) -> Result<()> {
         self.transfers.wait()?;
@@ -222,7 +222,7 @@ impl<C: Context> Lane<C> {
 
     /// # Safety
     /// As for `copy`.
-    unsafe fn copy_from(&mut self, peer: &'static Lanes<C>, block: Block, peers: Peers<C>) -> Result<()> {
+    unsafe fn copy_from(&mut self, peer: &'static Streams<C>, block: Block, peers: Peers<C>) -> Result<()> {
         let Block { destination, source, run, .. } = block;
         // SAFETY: the caller's promise. The buffer holds the longest piece, and each is read at once.
         unsafe {

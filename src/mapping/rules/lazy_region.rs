@@ -1,0 +1,344 @@
+//! Starts a `target` region lazily: without changing the table's entries. See `LazyMappings`.
+//!
+//! ```c
+//! #pragma omp target map(tofrom: present[0:n], absent[0:n])
+//! ```
+//!
+//! Each item must be present or wholly absent. All other regions, and all errors, are left to the full rule in
+//! `enter.rs`. If another construct locks the shard while the kernel runs, `materialize` first makes the counts
+//! and entries that the full rule would have made.
+
+use std::cell::Cell;
+
+use omptarget_plugin::batch::{Op, Route};
+
+use crate::abi::{Attach, Attaching, MapItem, Maps, Modifiers, Pointee};
+use crate::mapping::backend::{Backend, EventLevel, Memory, SHORT_COPY};
+use crate::mapping::plan::{Entered, Resolved, Steps};
+use crate::mapping::storage::entry::{Attachment, Count, Entry, EntryId, POINTER, copy_of};
+use crate::mapping::storage::lazy_mappings::{LazyAttachment, LazyEntry};
+use crate::mapping::storage::shard::{Location, Shard};
+use crate::observe::event::{Change, RefcountChange};
+use crate::support::Span;
+
+/// Bounds the memory that a shard keeps for a lazy region.
+const MAX_ITEMS: usize = 4096;
+
+/// The region cannot be lazy.
+pub struct NeedsFullRule;
+
+fn require(condition: bool) -> Result<(), NeedsFullRule> {
+    if condition { Ok(()) } else { Err(NeedsFullRule) }
+}
+
+/// What a range lies in: an entry of the table, or a lazy entry of this region.
+#[derive(Clone, Copy)]
+enum Container {
+    Entry(EntryId),
+    LazyEntry { start: usize, shift: usize },
+}
+
+impl Container {
+    #[inline(always)]
+    fn on_device(self, shard: &Shard, host: usize) -> usize {
+        match self {
+            Self::Entry(id) => shard[id].on_device(host),
+            Self::LazyEntry { shift, .. } => host.wrapping_add(shift),
+        }
+    }
+}
+
+/// Lists the copies for both ends of the region. If it fails, it has changed nothing in the shard.
+#[inline(always)]
+pub fn begin(
+    shard: &mut Shard,
+    maps: &Maps,
+    entered: &mut Entered,
+    steps: &mut Steps,
+    backend: &mut impl Backend,
+) -> Result<(), NeedsFullRule> {
+    steps.ops.clear();
+    let count = maps.items.len();
+    if entered.resolved.len() != count || shard.lazy.counted_entries.len() != count {
+        resize(shard, entered, count)?;
+    }
+    let done = resolve_recent(shard, &maps.items, &mut entered.resolved);
+    if done < count || maps.attaches_regardless {
+        resolve_the_rest(shard, maps, done, &mut entered.resolved, steps, backend)?;
+    }
+    (shard.lazy.is_running, entered.is_lazy, entered.epoch) = (true, true, shard.epoch());
+    Ok(())
+}
+
+#[inline(never)]
+fn resize(shard: &mut Shard, entered: &mut Entered, count: usize) -> Result<(), NeedsFullRule> {
+    require(count <= MAX_ITEMS)?;
+    entered.resolved.resize(count, None);
+    shard.lazy.counted_entries.resize(count, Cell::new(EntryId::NONE));
+    Ok(())
+}
+
+/// Whether the item only raises the entry's count, and copies nothing.
+#[inline(always)]
+fn only_holds(item: &MapItem, entry: &Entry) -> bool {
+    !entry.is_in_transit && !item.modifiers.intersects(Modifiers::ALWAYS | Modifiers::HOLD)
+}
+
+#[inline(always)]
+fn may_be_lazy(item: &MapItem) -> bool {
+    !item.modifiers.intersects(Modifiers::PRESENT | Modifiers::HOLD)
+}
+
+/// Resolves the leading items that are present and need no search, and gives their number.
+#[inline(always)]
+fn resolve_recent(shard: &Shard, items: &[MapItem], resolved: &mut [Option<Resolved>]) -> usize {
+    let counted_entries = &shard.lazy.counted_entries[..items.len()];
+    for (index, (item, resolved)) in items.iter().zip(&mut resolved[..items.len()]).enumerate() {
+        let Some((id, entry)) = shard.recently(item.span) else { return index };
+        if !(only_holds(item, entry) && item.is_mapped) {
+            return index;
+        }
+        *resolved = Some(Resolved::new(id, entry, Some(Count::Dynamic)));
+        counted_entries[index].set(id);
+    }
+    items.len()
+}
+
+#[inline(never)]
+fn resolve_the_rest<B: Backend>(
+    shard: &mut Shard,
+    maps: &Maps,
+    done: usize,
+    resolved: &mut [Option<Resolved>],
+    steps: &mut Steps,
+    backend: &mut B,
+) -> Result<(), NeedsFullRule> {
+    steps.downloads.clear();
+    let outcome = map_all(shard, &maps.items, done, resolved, steps, backend).and_then(|has_all| {
+        // Pointers are looked up last, so that each finds what any item of the directive maps.
+        if !has_all {
+            look_up_all(shard, &maps.items, resolved)?;
+        }
+        let may_attach = maps.attaches_regardless || !shard.lazy.entries().is_empty();
+        if may_attach && !maps.attaches.is_empty() { find_attachments(shard, maps, steps) } else { Ok(()) }
+    });
+    match outcome {
+        Ok(()) => note_lazy_entries(shard, RefcountChange::Created, backend),
+        Err(NeedsFullRule) => give_up(shard, &mut backend.memory()),
+    }
+    outcome
+}
+
+#[cold]
+fn give_up(shard: &mut Shard, memory: &mut impl Memory) {
+    shard.lazy.free_entries(memory);
+}
+
+/// Resolves the items that are present or need storage, and says whether that is all of them.
+#[inline(always)]
+fn map_all(
+    shard: &mut Shard,
+    items: &[MapItem],
+    done: usize,
+    resolved: &mut [Option<Resolved>],
+    steps: &mut Steps,
+    backend: &mut impl Backend,
+) -> Result<bool, NeedsFullRule> {
+    let (mut memory, mut has_all) = (backend.memory(), true);
+    let mut room = if backend.shares_host_memory() { 0 } else { SHORT_COPY };
+    for (index, (item, resolved)) in (done..).zip(items[done..].iter().zip(&mut resolved[done..])) {
+        shard.lazy.counted_entries[index].set(EntryId::NONE);
+        match shard.locate(item.span) {
+            Location::Within(id) => *resolved = Some(hold(shard, index, item, Container::Entry(id))?),
+            _ if !item.needs_storage() => (*resolved, has_all) = (None, false),
+            Location::Overlapping => return Err(NeedsFullRule),
+            Location::Absent => {
+                room = room.checked_sub(item.span.size()).ok_or(NeedsFullRule)?;
+                require(may_be_lazy(item))?;
+                let LazyEntry { host, shift, .. } = lazy_entry_for(shard, item, &mut memory, backend)?;
+                let counted = Some(Count::Dynamic);
+                *resolved = Some(Resolved { id: EntryId::NONE, start: host.start, shift, counted });
+                if item.modifiers.contains(Modifiers::TO) {
+                    steps.ops.push(copy_of(item.span, shift, Route::Upload));
+                }
+                if item.modifiers.contains(Modifiers::FROM) {
+                    steps.downloads.push(copy_of(item.span, shift, Route::Download));
+                }
+            }
+        }
+    }
+    Ok(has_all)
+}
+
+#[inline(always)]
+fn lazy_entry_for(
+    shard: &mut Shard,
+    item: &MapItem,
+    memory: &mut impl Memory,
+    backend: &mut impl Backend,
+) -> Result<LazyEntry, NeedsFullRule> {
+    let MapItem { span: host, base, name, .. } = *item;
+    if let Some(entry) = shard.lazy.overlapping(host) {
+        return require(entry.host.covers(host)).map(|()| *entry);
+    }
+    require(!shard.lazy.is_full())?;
+    shard.expect_pointers_from(base, host);
+    let origin = backend.origin(name);
+    let (address, block_id) = memory.allocate(host).map_err(|_| NeedsFullRule)?;
+    let entry = LazyEntry { host, shift: address.wrapping_sub(host.start), base, origin, block_id };
+    shard.lazy.add_entry(entry);
+    Ok(entry)
+}
+
+#[inline(always)]
+fn hold(
+    shard: &Shard,
+    index: usize,
+    item: &MapItem,
+    container: Container,
+) -> Result<Resolved, NeedsFullRule> {
+    let counted = item.is_mapped.then_some(Count::Dynamic);
+    match container {
+        Container::Entry(id) => {
+            require(only_holds(item, &shard[id]))?;
+            if item.is_mapped {
+                shard.lazy.counted_entries[index].set(id);
+            }
+            Ok(Resolved::new(id, &shard[id], counted))
+        }
+        Container::LazyEntry { start, shift } => {
+            require(may_be_lazy(item))?;
+            Ok(Resolved { id: EntryId::NONE, start, shift, counted })
+        }
+    }
+}
+
+/// What `span` lies in. An empty one is a pointer, and this is what it points to.
+#[inline(always)]
+fn look_up(shard: &Shard, span: Span) -> Result<Option<Container>, NeedsFullRule> {
+    let bytes = Span { end: span.end.max(span.start.wrapping_add(1)), ..span };
+    if let Some(&LazyEntry { host, shift, .. }) = shard.lazy.overlapping(bytes) {
+        return require(host.covers(span)).map(|()| Some(Container::LazyEntry { start: host.start, shift }));
+    }
+    let found = match shard.locate(span) {
+        Location::Within(id) => Some(id),
+        Location::Overlapping => return Err(NeedsFullRule),
+        Location::Absent if span.is_empty() && shard.may_be_in_extended_range(span.start) => {
+            // A lazy entry could be the nearer neighbour.
+            require(shard.lazy.entries().is_empty())?;
+            shard.extended::<()>(span.start).map_err(|_| NeedsFullRule)?
+        }
+        Location::Absent => None,
+    };
+    found.map(|id| require(!shard[id].is_in_transit).map(|()| Container::Entry(id))).transpose()
+}
+
+#[inline(never)]
+fn look_up_all(
+    shard: &Shard,
+    items: &[MapItem],
+    resolved: &mut [Option<Resolved>],
+) -> Result<(), NeedsFullRule> {
+    for (index, (item, resolved)) in items.iter().zip(resolved).enumerate() {
+        if resolved.is_none() {
+            match look_up(shard, item.span)? {
+                Some(container) => *resolved = Some(hold(shard, index, item, container)?),
+                None => require(!item.modifiers.contains(Modifiers::PRESENT))?,
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Attaches the pointers that lie in lazy entries. Attaching one in an entry of the table needs the full rule.
+#[inline(never)]
+fn find_attachments(shard: &mut Shard, maps: &Maps, steps: &mut Steps) -> Result<(), NeedsFullRule> {
+    for &Attach { pointer, value, pointee, when } in &maps.attaches {
+        let Some(container) = look_up(shard, pointer)? else {
+            require(when != Attaching::WithStorage)?;
+            continue;
+        };
+        let pointee = match pointee {
+            Pointee::Item(item) => maps.items[item].span,
+            Pointee::At(address) => Span::at(address),
+        };
+        let Some(pointee) = look_up(shard, pointee)? else {
+            require(when != Attaching::WithStorage)?;
+            continue;
+        };
+        require(pointer.size() == POINTER)?;
+        let attachment = LazyAttachment { pointer: pointer.start, value: pointee.on_device(shard, value) };
+        match (container, pointee) {
+            (Container::Entry(_), Container::LazyEntry { .. }) => return Err(NeedsFullRule),
+            (Container::Entry(id), _) => {
+                require(when == Attaching::IfNew || is_attached(&shard[id], attachment))?
+            }
+            (Container::LazyEntry { shift, .. }, _) => {
+                require(shard.lazy.add_attachment(attachment))?;
+                cut_out(&mut steps.downloads, pointer, shift);
+                steps.ops.push(Op::Store {
+                    address: attachment.pointer.wrapping_add(shift),
+                    value: attachment.value,
+                });
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Takes an attached pointer out of the downloads, so that the host's pointer keeps its value.
+#[inline(always)]
+fn cut_out(downloads: &mut Vec<Op>, pointer: Span, shift: usize) {
+    for index in (0..downloads.len()).rev() {
+        if let Op::Copy { destination: start, size, .. } = downloads[index]
+            && start < pointer.end
+            && pointer.start < start + size
+        {
+            downloads.swap_remove(index);
+            for part in [Span { start, end: pointer.start }, Span { start: pointer.end, end: start + size }] {
+                if part.start < part.end {
+                    downloads.push(copy_of(part, shift, Route::Download));
+                }
+            }
+        }
+    }
+}
+
+/// Whether attaching the pointer again would change nothing.
+fn is_attached(entry: &Entry, LazyAttachment { pointer, value }: LazyAttachment) -> bool {
+    let earlier = entry.attachments.as_ref().and_then(|attachments| attachments.floor(pointer));
+    !entry.is_implied && earlier == Some((pointer, Attachment { size: POINTER, value }))
+}
+
+#[inline(always)]
+pub fn note_lazy_entries(shard: &Shard, refcount: RefcountChange, backend: &mut impl Backend) {
+    if backend.event_level() != EventLevel::Nothing {
+        for entry in shard.lazy.entries() {
+            backend.note(Change { mapping: entry.entry().mapping(), refcount, is_hold: false });
+        }
+    }
+}
+
+/// Turns the running lazy region into ordinary counts and entries. That region then ends by the full rule.
+#[cold]
+pub fn materialize(shard: &mut Shard, mut each_new: impl FnMut(EntryId, &mut Entry)) {
+    // Its region then finds its entries again by their addresses.
+    shard.end_epoch();
+    let mut lazy = std::mem::take(&mut shard.lazy);
+    lazy.counted_entries.sort_unstable();
+    lazy.counted_entries.dedup();
+    for id in lazy.counted_entries.iter().map(Cell::get).filter(|&id| id != EntryId::NONE) {
+        shard[id].counts.raise(Count::Dynamic);
+    }
+    for entry in lazy.entries() {
+        let id = shard.add(entry.entry());
+        each_new(id, &mut shard[id]);
+    }
+    for &LazyAttachment { pointer, value } in &lazy.attachments {
+        let id = shard.at(pointer).expect("it is in a lazy entry");
+        shard.attachments_mut(id).insert(pointer, Attachment { size: POINTER, value });
+    }
+    lazy.forget_entries();
+    lazy.is_running = false;
+    shard.lazy = lazy;
+}

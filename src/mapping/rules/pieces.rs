@@ -1,0 +1,81 @@
+//! Finds what is mapped of a list item, for the constructs that create nothing.
+
+use smallvec::SmallVec;
+
+use crate::abi::{MapItem, Modifiers};
+use crate::mapping::error::{MapError, MapStop, Overrun};
+use crate::mapping::plan::Steps;
+use crate::mapping::storage::entry::{Entry, EntryId};
+use crate::mapping::storage::shard::{Found, Shard};
+
+/// What it means that an item has no entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Absence {
+    NotPresent,
+    /// The device uses the host's storage, so `present` is satisfied.
+    Shared,
+}
+
+impl Absence {
+    #[inline]
+    fn is_error_for(self, item: &MapItem) -> bool {
+        item.modifiers.contains(Modifiers::PRESENT) && self == Self::NotPresent
+    }
+}
+
+/// Visits each entry that `item` overlaps. An array section counts as its elements, so the parts that are not
+/// mapped are left out (OpenMP 5.2, 5.9). If they were to be copied, the user gets a warning.
+///
+/// ```c
+/// #pragma omp target enter data map(to: a[0:50])
+/// #pragma omp target update from(a[0:100])   // copies a[0:50]
+/// ```
+#[inline(always)]
+pub fn find_pieces(
+    shard: &mut Shard,
+    steps: &mut Steps,
+    item: &MapItem,
+    absence: Absence,
+    mut visit: impl FnMut(&mut Steps, EntryId, &mut Entry),
+) -> Result<(), MapStop> {
+    let Found::Within(id) = shard.find(item.span) else {
+        for id in not_within(shard, steps, item, absence)? {
+            visit(steps, id, &mut shard[id]);
+        }
+        return Ok(());
+    };
+    let entry = &mut shard[id];
+    entry.check_settled()?;
+    visit(steps, id, entry);
+    Ok(())
+}
+
+#[inline(never)]
+fn not_within(
+    shard: &mut Shard,
+    steps: &mut Steps,
+    item: &MapItem,
+    absence: Absence,
+) -> Result<SmallVec<[EntryId; 8]>, MapStop> {
+    let met: SmallVec<_> = if item.span.is_empty() {
+        shard.pointee(item.span.start)?.into_iter().collect()
+    } else {
+        shard.overlapping(item.span).collect()
+    };
+    met.iter().try_for_each(|&id| shard[id].check_settled())?;
+
+    let mapped_bytes = || met.iter().map(|&id| item.span.clip(shard[id].host).size()).sum::<usize>();
+    let part = match met.first().map(|&id| &shard[id]) {
+        None => None,
+        Some(_) if item.span.is_empty() || item.modifiers.contains(Modifiers::IMPLICIT) => return Ok(met),
+        Some(first) if !first.has_own_bytes() || mapped_bytes() == item.span.size() => return Ok(met),
+        Some(first) => Some(first.summary()),
+    };
+    if absence.is_error_for(item) {
+        return Err(MapError::NotPresent { item: *item, part }.into());
+    }
+    if let Some(mapped) = part.filter(|_| item.modifiers.intersects(Modifiers::TO | Modifiers::FROM)) {
+        steps.overrun.get_or_insert(Overrun { item: *item, mapped });
+    }
+    Ok(met)
+}

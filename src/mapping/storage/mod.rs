@@ -1,0 +1,10 @@
+//! How the entries are stored, and divided among threads.
+
+pub mod entry;
+mod gaps;
+pub mod lazy_mappings;
+pub mod partition;
+mod reach;
+pub mod shard;
+mod shard_map;
+pub mod stop;
