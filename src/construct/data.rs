@@ -7,9 +7,9 @@ use super::submit::Submitter;
 use super::workspace::{Buffers, Workspace};
 use super::{Error, diagnose, pending, select, tables};
 use crate::abi::libomp::Task;
-use crate::abi::{MapArrays, Phase, SourceString, Wait};
+use crate::abi::{MapArrays, Maps, Phase, SourceString, Wait};
 use crate::device::{Capabilities, OpenDevice};
-use crate::mapping::{Copies, MapError};
+use crate::mapping::{Copies, MapError, Plan, Table};
 use crate::observe::event::Kind;
 use crate::observe::{self, MaybeTrace, Origin};
 
@@ -75,18 +75,36 @@ fn run(
     phase: Phase,
     wait: Wait,
 ) -> Result<(), Error> {
-    let (Buffers { decoder, plan, .. }, device) = (&mut *buffers, submitter.device);
-    let maps = &decoder.maps;
+    let queueing = submitter.device.device.queueing;
+    if let Some(task) = Schedule::task_for_copies(queueing, wait, submitter.splits_batches()) {
+        return run_deferred(submitter, buffers, arrays, phase, task);
+    }
+    apply(
+        submitter,
+        buffers,
+        arrays,
+        phase,
+        #[inline(always)]
+        |table, maps, plan, backend| table.apply(phase, maps, plan, backend),
+    )
+}
+
+/// Runs the directive's rule, and tells the program and the listeners what it has found.
+#[inline(always)]
+fn apply<'w, T: MaybeTrace, R>(
+    submitter: &mut Submitter<'w, T>,
+    Buffers { decoder, plan, .. }: &mut Buffers,
+    arrays: &MapArrays,
+    phase: Phase,
+    rule: impl FnOnce(&Table, &Maps, &mut Plan, &mut Submitter<'w, T>) -> Result<R, Box<MapError>>,
+) -> Result<R, Error> {
+    let (maps, device) = (&decoder.maps, submitter.device);
     if phase == Phase::Exit {
         tables::trace_items(submitter, maps, |_, item| device.table.device_address(item.span.start));
     }
-    let task = Schedule::task_for_copies(device.device.queueing, wait, submitter.splits_batches());
-    let copies = submitter.apply(
+    let result = submitter.apply(
         #[inline(always)]
-        |table, backend| match task {
-            Some(_) => table.plan_copies(phase, maps, plan, backend),
-            None => table.apply(phase, maps, plan, backend).map(|()| Copies::Made),
-        },
+        |table, backend| rule(table, maps, plan, backend),
     )?;
     if phase == Phase::Enter {
         tables::trace_items(submitter, maps, |index, item| plan.translate(index, item.span.start));
@@ -95,15 +113,24 @@ fn run(
     if let Some(overrun) = plan.overrun() {
         diagnose::warn_of_overrun(device, submitter.directive, overrun);
     }
-    match task {
-        Some(task) if copies == Copies::Planned => queue(submitter, buffers, task),
-        _ => Ok(()),
-    }
+    Ok(result)
 }
 
-/// Queues the planned copies. The directive ends when its task is resumed.
+/// Queues the directive's copies, if it has any. It then ends when its task is resumed.
 #[inline(never)]
-fn queue(submitter: &mut Submitter<impl MaybeTrace>, buffers: &mut Buffers, task: Task) -> Result<(), Error> {
+fn run_deferred(
+    submitter: &mut Submitter<impl MaybeTrace>,
+    buffers: &mut Buffers,
+    arrays: &MapArrays,
+    phase: Phase,
+    task: Task,
+) -> Result<(), Error> {
+    let plan_copies = |table: &Table, maps: &_, plan: &mut _, backend: &mut _| {
+        table.plan_copies(phase, maps, plan, backend)
+    };
+    if apply(submitter, buffers, arrays, phase, plan_copies)? == Copies::Made {
+        return Ok(());
+    }
     let device = submitter.device;
     let queued =
         submitter.queue(buffers.plan.copies()).map_err(|fault| diagnose::failed_copy(device, &fault))?;

@@ -107,9 +107,10 @@ impl Pool {
         holder: Holder,
     ) -> Result<(usize, BlockId), Box<Fault>> {
         let cache = own_cache();
-        let cached = (kind == MemoryKind::Device).then(|| self.reuse(&mut self.cache(cache), size, holder));
+        let cached =
+            if kind == MemoryKind::Device { self.reuse(&mut self.cache(cache), size, holder) } else { None };
         let Block { address, chunk } =
-            cached.flatten().map_or_else(|| self.new_block(cache, kind, size, holder), Ok)?;
+            cached.map_or_else(|| self.new_block(cache, kind, size, holder), Ok)?;
         Ok((address, BlockId { cache, chunk }))
     }
 
@@ -135,7 +136,12 @@ impl Pool {
     /// Device memory, if this thread's cache has a block and is not locked.
     #[inline(always)]
     pub fn allocate_at_once(&self, size: usize) -> Option<usize> {
-        self.reuse(&mut *self.try_cache(usual_cache()?)?, size, Holder::Program).map(|block| block.address)
+        let block = self.try_with_cache(
+            usual_cache()?,
+            #[inline(always)]
+            |cache| self.reuse(cache, size, Holder::Program),
+        );
+        block.flatten().map(|block| block.address)
     }
 
     pub fn allocate_explicit(&self, kind: MemoryKind, size: usize) -> Result<usize, Box<Fault>> {
@@ -145,9 +151,12 @@ impl Pool {
     /// As `free_explicit`, but it also gives false if it would have to search, wait or call the plugin.
     #[inline(always)]
     pub fn free_at_once(&self, address: usize) -> bool {
-        usual_cache()
-            .and_then(|number| self.try_cache(number))
-            .is_some_and(|mut cache| cache.free_explicit_at_once(address))
+        let Some(number) = usual_cache() else { return false };
+        self.try_with_cache(
+            number,
+            #[inline(always)]
+            |cache| cache.free_explicit_at_once(address),
+        ) == Some(true)
     }
 
     /// False, with nothing done, unless the program was given this address and has not yet freed it.

@@ -6,7 +6,7 @@
 //! The plugin's `allocate` and `free` may be slow, so they are called with no lock held. Chunks on their way
 //! into the pool or out of it wait in the thread's [`SpareChunks`].
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -43,15 +43,20 @@ pub struct Pool {
 
 /// Allocations of one pool's plugin that no cache has. Whoever lends this to the pool calls `release` afterwards.
 #[derive(Default)]
-pub struct SpareChunks(RefCell<BTreeSet<(Request, usize)>>);
+pub struct SpareChunks {
+    chunks: RefCell<BTreeSet<(Request, usize)>>,
+    /// Saves every construct from borrowing `chunks`.
+    was_used: Cell<bool>,
+}
 
 impl SpareChunks {
     fn add(&self, request: Request, address: usize) {
-        self.0.borrow_mut().insert((request, address));
+        self.chunks.borrow_mut().insert((request, address));
+        self.was_used.set(true);
     }
 
     fn take(&self, request: Request) -> Option<usize> {
-        let mut chunks = self.0.borrow_mut();
+        let mut chunks = self.chunks.borrow_mut();
         let found = *chunks.range((request, 0)..=(request, usize::MAX)).next()?;
         chunks.take(&found).map(|(_, address)| address)
     }
@@ -59,7 +64,7 @@ impl SpareChunks {
     /// Gives them back to the plugin. The caller holds no lock.
     #[inline(always)]
     pub fn release(&self, pool: &Pool) {
-        if !self.0.borrow().is_empty() {
+        if self.was_used.get() {
             pool.release(self);
         }
     }
@@ -93,8 +98,8 @@ impl Pool {
 
     /// `None` if it is not made yet, or another thread has it.
     #[inline(always)]
-    pub(super) fn try_cache(&self, cache: u8) -> Option<FastGuard<'_, ThreadCache>> {
-        self.caches[usize::from(cache) % CACHES].get()?.0.try_lock()
+    pub(super) fn try_with_cache<R>(&self, cache: u8, work: impl FnOnce(&mut ThreadCache) -> R) -> Option<R> {
+        self.caches[usize::from(cache) % CACHES].get()?.0.try_with(work)
     }
 
     #[cold]
@@ -201,7 +206,8 @@ impl Pool {
 
     #[cold]
     fn release(&self, spare: &SpareChunks) {
-        for (request, address) in spare.0.take() {
+        spare.was_used.set(false);
+        for (request, address) in spare.chunks.take() {
             // SAFETY: the plugin gave this address for this request, and no block of it is in use.
             unsafe { self.plugin.free(self.device, request, address) };
         }

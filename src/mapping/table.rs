@@ -128,14 +128,27 @@ impl Table {
     ) -> Result<(), Box<MapError>> {
         // This tells the compiler to leave out the other rules.
         let phase = if phase == Phase::Region { Phase::Region } else { Phase::Enter };
-        loop {
-            self.change(phase, maps, plan, backend)?;
-            if plan.entered.missing.is_empty() {
-                plan.entered.avoids_packs = false;
-                return Ok(());
-            }
-            allocate_missing(&mut plan.entered, backend)?;
+        self.change(phase, maps, plan, backend)?;
+        if plan.entered.missing.is_empty() {
+            Ok(())
+        } else {
+            self.map_with_more_memory(phase, maps, plan, backend)
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn map_with_more_memory(
+        &self,
+        phase: Phase,
+        maps: &Maps,
+        plan: &mut Plan,
+        backend: &mut impl Backend,
+    ) -> Result<(), Box<MapError>> {
+        let mapped =
+            allocate_missing(&mut plan.entered, backend).and_then(|()| self.map(phase, maps, plan, backend));
+        plan.entered.avoids_packs = false;
+        mapped
     }
 
     /// As `enter`, for a `target` region. It starts the region lazily if it can.

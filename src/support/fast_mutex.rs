@@ -4,6 +4,7 @@
 //! A waiter spins, then yields, then sleeps. The holder hands the lock directly to a sleeper, so that a thread which
 //! locks again at once cannot starve it.
 
+use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, Ordering};
 use std::time::Duration;
 use std::{hint, ptr, thread};
@@ -58,12 +59,11 @@ unsafe impl RawMutex for RawFastMutex {
 
     #[inline(always)]
     fn try_lock(&self) -> bool {
-        if !is_single_threaded() {
-            return self.take(UNLOCKED);
+        if is_single_threaded() && self.state.load(Ordering::Acquire) == UNLOCKED {
+            self.state.store(LOCKED, Ordering::Relaxed);
+            return true;
         }
-        let was_free = self.state.load(Ordering::Acquire) == UNLOCKED;
-        self.state.store(LOCKED, Ordering::Relaxed);
-        was_free
+        self.take(UNLOCKED)
     }
 
     #[inline(always)]
@@ -140,6 +140,14 @@ pub fn try_lock<T>(lock: &Lock<T>) -> Option<Guard<'_, T>> {
     lock.try_lock()
 }
 
+#[inline(always)]
+pub fn try_with<T, R>(lock: &Lock<T>, work: impl FnOnce(&mut T) -> R) -> Option<R> {
+    let result = work(&mut ManuallyDrop::new(lock.try_lock()?));
+    // SAFETY: this thread has the lock, and its guard is gone.
+    unsafe { lock.raw() }.state.store(UNLOCKED, Ordering::Release);
+    Some(result)
+}
+
 /// What `pthread_self` gives.
 #[inline(always)]
 pub fn thread() -> usize {
@@ -169,6 +177,9 @@ mod tests {
         static COUNT: Lock<u32> = Lock::new(0);
         let count = || {
             for round in 0..20_000 {
+                if round % 2 == 1 && try_with(&COUNT, |count| *count += 1).is_some() {
+                    continue;
+                }
                 let mut count = COUNT.try_lock().unwrap_or_else(|| COUNT.lock());
                 let seen = *count;
                 if round % 500 == 0 {

@@ -98,6 +98,14 @@ impl<T> FastMutex<T> {
     pub fn try_lock(&self) -> Option<FastGuard<'_, T>> {
         fast_mutex::try_lock(&self.inner).map(|inner| Ranked { inner, _held: Held::new(self.rank) })
     }
+
+    /// As `try_lock`, for `work` of a few instructions. It wakes nobody afterwards, and so makes no call. A thread
+    /// that has gone to sleep in that short time wakes by itself.
+    #[inline(always)]
+    pub fn try_with<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
+        let _held = Held::new(self.rank);
+        fast_mutex::try_with(&self.inner, work)
+    }
 }
 
 #[cfg(all(test, feature = "model-check"))]
@@ -106,6 +114,10 @@ mod fast_mutex {
 
     pub fn try_lock<T>(lock: &Lock<T>) -> Option<Guard<'_, T>> {
         lock.try_lock().ok()
+    }
+
+    pub fn try_with<T, R>(lock: &Lock<T>, work: impl FnOnce(&mut T) -> R) -> Option<R> {
+        try_lock(lock).map(|mut guard| work(&mut guard))
     }
 
     pub fn lock<T>(lock: &Lock<T>) -> Guard<'_, T> {

@@ -104,14 +104,19 @@ impl<B: Backend> Entering<'_, B> {
                     self.entered.resolved.push(None);
                     continue;
                 }
-                Found::Absent(gap) => {
-                    // Counted before it is inserted, so that the compiler still knows the entry's fields.
-                    let (id, mut entry) = (self.shard.next_id(), self.new_entry(item));
-                    let taken = count_and_copy(item, id, &mut entry, self.steps, self.backend);
-                    self.insert(gap, entry);
-                    self.entered.resolved.push(Some(taken?));
-                    continue;
-                }
+                Found::Absent(gap) => match self.new_entry(item) {
+                    Ok(mut entry) => {
+                        // Counted before it is inserted, so that the compiler still knows the entry's fields.
+                        let resolved =
+                            count_and_copy(item, self.shard.next_id(), &mut entry, self.steps, self.backend);
+                        self.insert(gap, entry);
+                        self.entered.resolved.push(Some(resolved?));
+                        continue;
+                    }
+                    Err(missing) => {
+                        self.out_of_line(|entering| entering.create_unallocated(gap, item, missing))
+                    }
+                },
                 Found::Overlapping => overlap(self.shard, item)?,
             };
             let resolved = count_and_copy(item, id, &mut self.shard[id], self.steps, self.backend)?;
@@ -129,24 +134,32 @@ impl<B: Backend> Entering<'_, B> {
     }
 
     #[inline(always)]
-    fn new_entry(&mut self, item: &MapItem) -> Entry {
+    fn new_entry(&mut self, item: &MapItem) -> Result<Entry, NotCached> {
         let (host, origin) = (item.span, self.backend.origin(item.name));
         let mut entry = Entry { marks: Marks::NEW, ..Entry::new(host, item.base, origin) };
         if !stays_on_host(item, self.backend) {
-            match self.memory.allocate(host) {
-                Ok((address, block_id)) => entry.place(address, Storage::Owned(block_id)),
-                Err(NotCached { size }) => {
-                    entry.storage = Storage::Unallocated;
-                    self.entered.missing.push(MissingBlock { size, item: Some((host, origin)) });
-                }
-            }
+            let (address, block_id) = self.memory.allocate(host)?;
+            entry.place(address, Storage::Owned(block_id));
         }
-        entry
+        Ok(entry)
     }
 
     fn create(&mut self, gap: Cursor, item: &MapItem) -> EntryId {
-        let entry = self.new_entry(item);
-        self.insert(gap, entry)
+        match self.new_entry(item) {
+            Ok(entry) => self.insert(gap, entry),
+            Err(missing) => self.create_unallocated(gap, item, missing),
+        }
+    }
+
+    /// Lets the pass go on, so that it finds all the missing blocks at once.
+    #[cold]
+    fn create_unallocated(&mut self, gap: Cursor, item: &MapItem, NotCached { size }: NotCached) -> EntryId {
+        let (host, origin) = (item.span, self.backend.origin(item.name));
+        self.entered.missing.push(MissingBlock { size, item: Some((host, origin)) });
+        self.insert(
+            gap,
+            Entry { marks: Marks::NEW, storage: Storage::Unallocated, ..Entry::new(host, item.base, origin) },
+        )
     }
 
     #[inline(always)]
