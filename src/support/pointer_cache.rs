@@ -1,6 +1,6 @@
-//! A thread's memory of answers that took a lock to find.
+//! A thread's cache of answers that took a lock to find, by a pair of words.
 //!
-//! Not a `HashMap`: that points into the middle of its allocation, which Valgrind reports as lost.
+//! Not a `HashMap`: even with `rustc-hash`, that adds 6% to the instructions of an empty region.
 
 type Key = (usize, usize);
 

@@ -1,6 +1,7 @@
 //! Values with stable numbers.
 //!
 //! Not a `Slab`: a vacated slot keeps its value until it is reused, so that no access has a tag to test.
+//! That test adds 7% to the instructions of `omp_target_alloc` and `omp_target_free`, and 3% to a look-up's.
 
 use std::mem;
 use std::ops::{Index, IndexMut};

@@ -134,9 +134,25 @@ fn test(extent: Extent) -> Result<()> {
     }
     cargo(&["test", "--locked", "--workspace", "--exclude", "offload-tests"]).run()?;
     cargo(&["test", "--locked", "--lib", "--features", "model-check", "interleavings"]).run()?;
+    detect_races()?;
     // Last, because it ends by saying what it did not select.
     let mut cases = cargo(&["test", "--locked", "--package", "offload-tests"]);
     cases.envs(extent.variable().map(|name| (name, "1"))).run()
+}
+
+/// Runs the tests of the real lock under ThreadSanitizer. The model checker puts its own lock in that one's place.
+fn detect_races() -> Result<()> {
+    let flags = "-Zsanitizer=thread -Cunsafe-allow-abi-mismatch=sanitizer";
+    // With a target named, the flags do not reach build scripts.
+    cargo(&["test", "--locked", "--lib", "--target", &Architecture::NATIVE.rust_triple(), "--target-dir"])
+        .arg(target_dir().join("thread-sanitizer"))
+        .args(["fast_mutex", "--", "--test-threads=1"])
+        .env(
+            "TSAN_OPTIONS",
+            format!("suppressions='{}'", root().join("tests/support/thread_sanitizer.supp").display()),
+        )
+        .envs([("RUSTC_BOOTSTRAP", "1"), ("RUSTFLAGS", flags)])
+        .run()
 }
 
 fn install_here() -> Result<PathBuf> {
