@@ -120,7 +120,8 @@ pub fn set_initial_default_device(number: i32) {
     }
 }
 
-/// Whether another thread can start new tasks while this one sleeps. The first of libomp's helper threads runs none.
+/// Whether another thread can start new tasks while this one sleeps. That takes a team of three, because the
+/// first of libomp's helper threads runs no tasks.
 pub fn has_other_task_threads() -> bool {
     // SAFETY: the routine may be called at any time.
     Libomp::get().is_some_and(|libomp| unsafe { (libomp.team_size)() } > 2)

@@ -102,7 +102,7 @@ fn apply<'w, T: MaybeTrace, R>(
     if phase == Phase::Exit {
         tables::trace_items(submitter, maps, |_, item| device.table.device_address(item.span.start));
     }
-    let result = submitter.apply(
+    let result = submitter.with_table(
         #[inline(always)]
         |table, backend| rule(table, maps, plan, backend),
     )?;
@@ -128,7 +128,7 @@ fn run_deferred(
     let plan_copies = |table: &Table, maps: &_, plan: &mut _, backend: &mut _| {
         table.plan_copies(phase, maps, plan, backend)
     };
-    if apply(submitter, buffers, arrays, phase, plan_copies)? == Copies::Made {
+    if apply(submitter, buffers, arrays, phase, plan_copies)? == Copies::Done {
         return Ok(());
     }
     let device = submitter.device;
@@ -136,7 +136,7 @@ fn run_deferred(
         submitter.queue(buffers.plan.copies()).map_err(|fault| diagnose::failed_copy(device, &fault))?;
     device.table.offer(queued.clone(), &mut buffers.plan);
     pending::defer(task, submitter, buffers, queued, |submitter, buffers, queued| {
-        submitter.apply(|table, backend| {
+        submitter.with_table(|table, backend| {
             backend.wait(queued).map_err(MapError::Transfer)?;
             table.end_queued(queued, &mut buffers.plan, backend);
             Ok(())

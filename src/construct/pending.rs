@@ -48,21 +48,22 @@ pub(super) fn defer(
 }
 
 impl Pending {
-    /// Ends the construct, or gives it back if its batch is still running.
+    /// Ends the construct, or gives it back if its batch is still running. After `SPIN` it may wait for the batch.
     pub fn resume(self: Box<Self>) -> Result<Option<Box<Self>>, Error> {
         let (device, directive) = (self.device, self.directive);
         let at_directive = |error| diagnose::at_directive(directive, error);
         let is_done =
             self.queued.batch.is_done().map_err(|fault| at_directive(self.queued.failure(&fault)))?;
-        let overdue = self.since.elapsed().checked_sub(SPIN);
-        let blocks = !is_done
-            && overdue.is_some()
+        let past_spin = self.since.elapsed().checked_sub(SPIN);
+        let waits_here = !is_done
+            && past_spin.is_some()
             && libomp::has_other_task_threads()
             && !HAS_BLOCKED_THREAD.swap(true, Ordering::Relaxed);
-        if !is_done && !blocks {
+        if !is_done && !waits_here {
             // libomp's helper threads may outnumber the cores, and the driver's threads need one too.
-            overdue
-                .map_or_else(thread::yield_now, |overdue| thread::sleep((overdue / 16).min(LONGEST_SLEEP)));
+            past_spin.map_or_else(thread::yield_now, |past_spin| {
+                thread::sleep((past_spin / 16).min(LONGEST_SLEEP))
+            });
             return Ok(Some(self));
         }
         let Self { queued, buffers, mut trace, finish, .. } = *self;
@@ -72,7 +73,7 @@ impl Pending {
                 finish(submitter, buffers, &queued)
             })
         });
-        if blocks {
+        if waits_here {
             HAS_BLOCKED_THREAD.store(false, Ordering::Relaxed);
         }
         ended.map(|()| None).map_err(at_directive)

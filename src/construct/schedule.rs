@@ -4,7 +4,6 @@ use crate::abi::Wait;
 use crate::abi::libomp::{self, Task};
 use crate::plugin::Queueing;
 
-#[derive(Default)]
 pub(super) struct Schedule {
     /// The copies are queued, a region's in one batch with its kernel. Otherwise each step waits for its own.
     pub queues_copies: bool,
@@ -13,11 +12,13 @@ pub(super) struct Schedule {
 }
 
 impl Schedule {
+    pub const BLOCKING: Self = Self { queues_copies: false, task: None };
+
     /// `is_split` says that a listener has to run between one operation and the next.
     #[inline(always)]
     pub fn choose(queueing: Queueing, wait: Wait, is_split: bool) -> Self {
         if queueing == Queueing::Nothing || is_split {
-            return Self::default();
+            return Self::BLOCKING;
         }
         let task = (wait == Wait::Nowait).then(libomp::running_task).flatten();
         Self { queues_copies: queueing == Queueing::Everything, task }

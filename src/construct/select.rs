@@ -21,8 +21,7 @@ pub(super) struct Unopened {
     is_default: bool,
 }
 
-/// The device of a directive. Callers open the others themselves: one result for both ways would be built
-/// and taken apart again in every construct.
+/// The directive's device, if it is already open. `Unopened::open` is separate, to keep this usual case fast.
 #[inline(always)]
 pub(super) fn if_open(clause: i64) -> Result<&'static OpenDevice, Unopened> {
     let is_default = clause == INITIAL;

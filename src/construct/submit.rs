@@ -32,8 +32,7 @@ pub(super) struct Submitter<'w, T> {
 pub(super) struct InFlight {
     device: &'static OpenDevice,
     pub batch: QueuedBatch,
-    /// When other threads may see the construct's mappings.
-    visible_at: Stage,
+    has_kernel: bool,
 }
 
 impl<T: MaybeTrace> Submitter<'_, T> {
@@ -44,7 +43,7 @@ impl<T: MaybeTrace> Submitter<'_, T> {
 
     /// Runs one of the table's rules.
     #[inline(always)]
-    pub fn apply<R>(
+    pub fn with_table<R>(
         &mut self,
         rule: impl FnOnce(&Table, &mut Self) -> Result<R, Box<MapError>>,
     ) -> Result<R, Error> {
@@ -82,22 +81,22 @@ impl<T: MaybeTrace> Submitter<'_, T> {
     pub fn queue(&mut self, ops: &[Op]) -> Result<Arc<InFlight>, Box<Fault>> {
         // The downloads after a kernel are not certain yet, so `finish_downloads` traces them.
         let kernel = ops.iter().position(|op| matches!(op, Op::Run(_)));
-        let (certain, visible_at) =
-            kernel.map_or((ops.len(), Stage::Downloads), |at| (at + 1, Stage::Uploads));
+        let traced_now = kernel.map_or(ops.len(), |at| at + 1);
         // SAFETY: see the top of this file.
-        let batch = self
-            .start(&ops[..certain], ops.len(), |device| unsafe { device.plugin.queue(device.index, ops) })?;
-        Ok(Arc::new(InFlight { device: self.device, batch, visible_at }))
+        let batch = self.start(&ops[..traced_now], ops.len(), |device| unsafe {
+            device.plugin.queue(device.index, ops)
+        })?;
+        Ok(Arc::new(InFlight { device: self.device, batch, has_kernel: kernel.is_some() }))
     }
 
-    /// Waits for the work that `queue` has traced: up to the kernel, or else all of it.
+    /// Waits for the kernel, or for all copies if there is no kernel.
     pub fn wait(&mut self, queued: &InFlight) -> Result<(), Box<Fault>> {
-        queued.batch.wait(if queued.has_kernel() { Stage::Kernel } else { Stage::Downloads })?;
+        queued.batch.wait(if queued.has_kernel { Stage::Kernel } else { Stage::Downloads })?;
         self.trace.get_mut().into_iter().for_each(|trace| trace.finish_batch());
         Ok(())
     }
 
-    /// Makes the downloads that were queued after a kernel, or with `None` drops them.
+    /// Lets the plugin make the downloads that it holds, or with `None` drop them. `ops` are only for the trace.
     pub fn finish_downloads(&mut self, queued: &InFlight, ops: Option<&[Op]>) -> Result<(), Box<Fault>> {
         let Some(ops) = ops else { return queued.batch.drop_downloads() };
         if let Some(trace) = self.trace.get_mut() {
@@ -174,12 +173,8 @@ fn describe<'o>(
 }
 
 impl InFlight {
-    fn has_kernel(&self) -> bool {
-        self.visible_at == Stage::Uploads
-    }
-
     pub fn failure(&self, fault: &Fault) -> Error {
-        if self.has_kernel() {
+        if self.has_kernel {
             diagnose::failed_region(self.device, fault)
         } else {
             diagnose::failed_copy(self.device, fault)
@@ -189,7 +184,8 @@ impl InFlight {
 
 impl QueuedCopies for InFlight {
     fn complete(&self, reservations: &mut Reservations) -> Result<(), Box<Fault>> {
-        self.batch.wait(self.visible_at)?;
+        // Other threads may use a region's mappings while its kernel runs.
+        self.batch.wait(if self.has_kernel { Stage::Uploads } else { Stage::Downloads })?;
         let (OpenDevice { table, pool, .. }, spare) = (self.device, SpareChunks::default());
         table.end_reservations(reservations, || Allocator::new(pool, &spare));
         spare.release(pool);
@@ -206,7 +202,7 @@ impl<'w, T: MaybeTrace> Backend for Submitter<'w, T> {
     }
 
     #[inline]
-    fn copies_at_once(&self) -> bool {
+    fn copies_are_memcpy(&self) -> bool {
         self.device.device.has(Capabilities::IMMEDIATE_COPIES)
             && !self.trace.get().is_some_and(|trace| trace.has_callbacks())
     }

@@ -47,9 +47,9 @@ pub fn target(directive: SourceString, device: i64, call: &mut KernelCall) -> Re
                 let (mut submitter, buffers) = workspace.untraced(device, directive);
                 return run(&mut submitter, buffers, kernel, call);
             }
-            // The schedule is known here, so the compiler leaves out all that concerns the others.
+            // This plugin cannot queue. With the schedule as a constant, the queueing code is compiled out.
             let (mut submitter, buffers) = workspace.untraced(device, directive);
-            run_as(Schedule::default(), &mut submitter, buffers, kernel, call)
+            run_as(Schedule::BLOCKING, &mut submitter, buffers, kernel, call)
         },
     );
     ran.map(|()| Ran::OnDevice).map_err(at_directive)
@@ -80,7 +80,7 @@ fn run_as(
 
     submitter.trace.get_mut().into_iter().for_each(|trace| trace.tell(Event::Launch));
     let privates = launch::prepare(submitter, buffers, kernel, call)?;
-    if copies == Copies::Planned || schedule.task.is_some() {
+    if copies == Copies::ToQueue || schedule.task.is_some() {
         return queue(submitter, buffers, schedule, Op::Run(&call.launch), copies, privates);
     }
     let launched = if privates.is_empty() {
@@ -93,7 +93,7 @@ fn run_as(
     exit(submitter, buffers, privates, None)
 }
 
-/// Maps the region's items. `Planned` copies in are added to the `ops` of `buffers`.
+/// Maps the region's items. If the region is fused, its uploads are added to `buffers.ops`.
 #[inline(always)]
 fn enter(
     submitter: &mut Submitter<impl MaybeTrace>,
@@ -101,23 +101,23 @@ fn enter(
     may_fuse: bool,
 ) -> Result<Copies, Error> {
     let Buffers { decoder, plan, ops, .. } = buffers;
-    let (maps, mut copies) = (&decoder.maps, Copies::Made);
+    let (maps, mut copies) = (&decoder.maps, Copies::Done);
     if maps.needs_table() {
         if may_fuse {
-            copies =
-                submitter.apply(|table, backend| table.plan_copies(Phase::Region, maps, plan, backend))?;
+            copies = submitter
+                .with_table(|table, backend| table.plan_copies(Phase::Region, maps, plan, backend))?;
         } else {
-            submitter.apply(|table, backend| table.enter_region(maps, plan, backend))?;
+            submitter.with_table(|table, backend| table.enter_region(maps, plan, backend))?;
         }
         tables::trace_items(submitter, maps, |index, item| plan.translate(index, item.span.start));
     }
-    if copies == Copies::Planned {
-        ops.extend(plan.around_kernel().0);
+    if copies == Copies::ToQueue {
+        ops.extend(plan.fused_uploads());
     }
     Ok(copies)
 }
 
-/// Queues the kernel, between the copies if those are `Planned`. The region ends now, or when its task is resumed.
+/// Queues the kernel, between the copies if the region is fused. The region ends now, or when its task is resumed.
 #[inline(never)]
 fn queue(
     submitter: &mut Submitter<impl MaybeTrace>,
@@ -127,23 +127,25 @@ fn queue(
     copies: Copies,
     privates: Privates,
 ) -> Result<(), Error> {
-    let (device, is_fused) = (submitter.device, copies == Copies::Planned);
+    let (device, is_fused) = (submitter.device, copies == Copies::ToQueue);
     buffers.ops.push(kernel);
     if is_fused {
-        buffers.ops.extend(buffers.plan.around_kernel().1);
+        buffers.ops.extend(buffers.plan.fused_downloads());
     }
     let queued = submitter.queue(&buffers.ops).map_err(|fault| diagnose::failed_region(device, &fault))?;
     if is_fused {
         device.table.offer(queued.clone(), &mut buffers.plan);
     }
-    let Some(task) = schedule.task else { return finish(submitter, buffers, &queued, copies, privates) };
+    let Some(task) = schedule.task else {
+        return wait_and_exit(submitter, buffers, &queued, copies, privates);
+    };
     pending::defer(task, submitter, buffers, queued, move |submitter, buffers, queued| {
-        finish(submitter, buffers, queued, copies, privates)
+        wait_and_exit(submitter, buffers, queued, copies, privates)
     });
     Ok(())
 }
 
-fn finish(
+fn wait_and_exit(
     submitter: &mut Submitter<impl MaybeTrace>,
     buffers: &mut Buffers,
     queued: &InFlight,
@@ -151,7 +153,7 @@ fn finish(
     privates: Privates,
 ) -> Result<(), Error> {
     submitter.wait(queued).map_err(|fault| diagnose::failed_region(submitter.device, &fault))?;
-    exit(submitter, buffers, privates, (copies == Copies::Planned).then_some(queued))
+    exit(submitter, buffers, privates, (copies == Copies::ToQueue).then_some(queued))
 }
 
 /// Follows the kernel: copies out and unmaps. `fused` is the batch that holds the planned copies out.
@@ -164,11 +166,11 @@ fn exit(
 ) -> Result<(), Error> {
     let maps = &decoder.maps;
     match fused {
-        Some(queued) => submitter.apply(|table, backend| {
+        Some(queued) => submitter.with_table(|table, backend| {
             table.end_fused(maps, plan, backend, queued, |backend, ops| backend.finish_downloads(queued, ops))
         })?,
         None if maps.needs_table() => {
-            submitter.apply(|table, backend| table.end_region(maps, plan, backend))?
+            submitter.with_table(|table, backend| table.end_region(maps, plan, backend))?
         }
         None => {}
     }

@@ -81,7 +81,7 @@ unsafe extern "C" fn __tgt_target_kernel(
     unsafe { kernel(location, device, teams, threads, key, args) }
 }
 
-/// Clang 15's call for a region with `nowait`.
+/// Clang 15's call for a region with `nowait`. Later releases set a flag in the arguments of `__tgt_target_kernel`.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __tgt_target_kernel_nowait(
     location: *const Ident,

@@ -59,7 +59,7 @@ pub trait Backend {
     /// Whether mapped data stays where it is on the host, as under `unified_shared_memory`.
     fn shares_host_memory(&self) -> bool;
     /// Whether copies are plain memory operations, so that short ones can run under a lock.
-    fn copies_at_once(&self) -> bool;
+    fn copies_are_memcpy(&self) -> bool;
     /// Whether a construct's small maps should lie side by side, to be copied together.
     fn packs(&self) -> bool;
     fn memory(&self) -> Self::Memory;

@@ -1,7 +1,7 @@
 //! Tells a traced construct what a rule has done to the entries.
 
 use super::backend::{Backend, EventLevel};
-use super::plan::Steps;
+use super::plan::RuleOutput;
 use super::storage::entry::{Entry, Marks, Storage};
 use super::storage::shard::Shard;
 use crate::observe::event::{Backing, Change, Mapping, RefcountChange};
@@ -39,7 +39,7 @@ fn note(entry: &Entry, marks: Marks, counted: RefcountChange, backend: &mut impl
 #[inline(always)]
 pub(super) fn note_touched(
     shard: &Shard,
-    steps: &Steps,
+    steps: &RuleOutput,
     counted: RefcountChange,
     backend: &mut impl Backend,
 ) {

@@ -18,7 +18,7 @@ use omptarget_plugin::Fault;
 use super::backend::{Backend, Memory, SHORT_COPY};
 use super::error::{MapError, MapStop};
 use super::footprint::Footprint;
-use super::plan::{Plan, Reservation, Steps};
+use super::plan::{Plan, Reservation, RuleOutput};
 use super::rules::lazy_region;
 use super::storage::entry::{EntryId, Marks};
 use super::storage::partition::{AllShardsGuard, Locked, Partition};
@@ -40,7 +40,7 @@ pub struct Locking {
 #[derive(Default)]
 struct Progress {
     /// Counts the events that a waiting thread should wake for.
-    steps: u64,
+    wakeups: u64,
     waiters: usize,
     /// Oldest first.
     offers: VecDeque<(Arc<dyn QueuedCopies>, Reservations)>,
@@ -100,9 +100,9 @@ impl Locking {
     pub fn change<F: Footprint, B: Backend>(
         &self,
         footprint: &mut F,
-        steps: &mut Steps,
+        steps: &mut RuleOutput,
         backend: &mut B,
-        mut rule: impl FnMut(&mut Shard, &mut F, &mut Steps, &mut B) -> Result<(), MapStop>,
+        mut rule: impl FnMut(&mut Shard, &mut F, &mut RuleOutput, &mut B) -> Result<(), MapStop>,
     ) -> Result<(), Box<MapError>> {
         let is_done = self.with_shard(
             footprint,
@@ -116,7 +116,7 @@ impl Locking {
                     return Err(stop);
                 }
                 if !steps.ops.is_empty() {
-                    if steps.bytes > SHORT_COPY || !backend.copies_at_once() {
+                    if steps.bytes > SHORT_COPY || !backend.copies_are_memcpy() {
                         reserve(shard, steps);
                         return Ok(false);
                     }
@@ -125,7 +125,7 @@ impl Locking {
                         return Err(MapError::Transfer(fault).into());
                     }
                 }
-                finish(shard, &steps.touched, || backend.memory());
+                clean_up(shard, &steps.touched, || backend.memory());
                 Ok(true)
             },
         )?;
@@ -140,7 +140,7 @@ impl Locking {
         Plan { entered, steps }: &mut Plan,
         backend: &mut impl Backend,
     ) -> Option<Result<(), Box<MapError>>> {
-        if !backend.copies_at_once() {
+        if !backend.copies_are_memcpy() {
             return None;
         }
         let shard = &mut *self.partition.lock(&maps, Some(steps.shard));
@@ -180,25 +180,29 @@ impl Locking {
     /// A failed copy ends the program. Until then its entries stay reserved, so that no other
     /// thread computes with their contents.
     #[inline(never)]
-    pub fn copy_unlocked(&self, steps: &mut Steps, backend: &mut impl Backend) -> Result<(), Box<MapError>> {
+    pub fn copy_unlocked(
+        &self,
+        steps: &mut RuleOutput,
+        backend: &mut impl Backend,
+    ) -> Result<(), Box<MapError>> {
         if !steps.ops.is_empty() {
             backend.transfer(&steps.ops).map_err(MapError::Transfer)?;
         }
         self.end_reservations(&mut steps.reservations, &mut steps.touched, |shard, _, entries| {
-            finish(shard, entries, || backend.memory())
+            clean_up(shard, entries, || backend.memory())
         });
         self.wait_while_draining();
         Ok(())
     }
 
-    pub fn offer(&self, copies: Arc<dyn QueuedCopies>, steps: &mut Steps) {
+    pub fn offer(&self, copies: Arc<dyn QueuedCopies>, steps: &mut RuleOutput) {
         let mut progress = self.progress.lock();
         progress.offers.push_back((copies, Reservations(mem::take(&mut steps.reservations))));
         self.announce(&mut progress);
     }
 
     /// Undoes `offer`. False if another thread has taken the offer.
-    pub fn withdraw(&self, copies: &dyn QueuedCopies, steps: &mut Steps) -> bool {
+    pub fn withdraw(&self, copies: &dyn QueuedCopies, steps: &mut RuleOutput) -> bool {
         let offers = &mut self.progress.lock().offers;
         let index = offers.iter().position(|(offered, _)| std::ptr::addr_eq(&**offered, copies));
         index
@@ -234,7 +238,7 @@ impl Locking {
     }
 
     fn announce(&self, progress: &mut Progress) {
-        progress.steps += 1;
+        progress.wakeups += 1;
         if progress.waiters > 0 {
             self.has_progressed.notify_all();
         }
@@ -295,8 +299,8 @@ impl Locking {
             progress.offers.push_back((copies, reservations));
             self.announce(&mut progress);
         }
-        let seen = progress.steps;
-        self.sleep_while(progress, |progress| progress.steps == seen);
+        let seen = progress.wakeups;
+        self.sleep_while(progress, |progress| progress.wakeups == seen);
     }
 
     fn sleep_while(&self, mut progress: Guard<Progress>, condition: impl FnMut(&mut Progress) -> bool) {
@@ -307,7 +311,7 @@ impl Locking {
 
 /// After a lazy region's copy has failed, hides its new entries as `copy_unlocked` would have.
 #[cold]
-fn hide_lazy_entries(shard: &mut Shard, steps: &mut Steps, fault: Box<Fault>) -> Box<MapError> {
+fn hide_lazy_entries(shard: &mut Shard, steps: &mut RuleOutput, fault: Box<Fault>) -> Box<MapError> {
     steps.clear();
     lazy_region::materialize(shard, |id, entry| steps.mark(id, entry, Marks::NEW));
     reserve(shard, steps);
@@ -316,7 +320,7 @@ fn hide_lazy_entries(shard: &mut Shard, steps: &mut Steps, fault: Box<Fault>) ->
 
 /// Reserves the entries that the listed copies need, so that the shard can be unlocked while they run.
 #[cold]
-pub(super) fn reserve(shard: &mut Shard, steps: &mut Steps) {
+pub(super) fn reserve(shard: &mut Shard, steps: &mut RuleOutput) {
     steps.reservations.clear();
     for &id in &steps.touched {
         let entry = &mut shard[id];
@@ -334,9 +338,9 @@ pub(super) fn reserve(shard: &mut Shard, steps: &mut Steps) {
     }
 }
 
-/// With the copies done, removes the entries that nothing refers to.
+/// With the copies done, clears the marks and removes the entries that nothing refers to.
 #[inline(always)]
-pub(super) fn finish<M: Memory>(shard: &mut Shard, mut touched: &[EntryId], memory: impl FnOnce() -> M) {
+pub(super) fn clean_up<M: Memory>(shard: &mut Shard, mut touched: &[EntryId], memory: impl FnOnce() -> M) {
     while let [earlier @ .., last] = touched {
         let entry = &mut shard[*last];
         if entry.is_dead() {

@@ -14,15 +14,16 @@ use crate::support::Span;
 #[derive(Debug, Default)]
 pub struct Plan {
     pub(super) entered: Entered,
-    pub(super) steps: Steps,
+    pub(super) steps: RuleOutput,
 }
 
 /// What has become of a rule's copies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Copies {
-    Made,
+    /// There are none, or `Table` makes them before it returns.
+    Done,
     /// The caller is to queue them, and then to call `Table::offer`.
-    Planned,
+    ToQueue,
 }
 
 /// A block that `enter` needs and the cache does not have.
@@ -75,7 +76,7 @@ impl Resolved {
 impl Entered {
     /// Each count that was raised.
     #[inline(always)]
-    pub fn held(&self) -> impl Iterator<Item = (EntryId, Count)> {
+    pub fn raised_counts(&self) -> impl Iterator<Item = (EntryId, Count)> {
         self.resolved
             .iter()
             .filter_map(|resolved| resolved.and_then(|resolved| Some((resolved.id, resolved.counted?))))
@@ -93,7 +94,7 @@ pub struct Reservation {
 
 /// What one rule leaves to be done.
 #[derive(Debug, Default)]
-pub struct Steps {
+pub struct RuleOutput {
     /// The shard of the latest rule.
     pub shard: u8,
     /// Every entry that has marks.
@@ -123,7 +124,7 @@ impl Plan {
         self.entered.resolved.iter().map(|resolved| resolved.map(|resolved| resolved.shift))
     }
 
-    /// A data directive's `Planned` copies.
+    /// A data directive's `ToQueue` copies.
     pub fn copies(&self) -> &[Op] {
         &self.steps.ops
     }
@@ -135,7 +136,7 @@ impl Plan {
     }
 }
 
-impl Steps {
+impl RuleOutput {
     #[inline]
     pub fn clear(&mut self) {
         self.touched.clear();

@@ -9,8 +9,8 @@ use omptarget_plugin::batch::Op;
 use super::backend::{Backend, Memory, SHORT_COPY};
 use super::changes::note_touched;
 use super::error::{AssociationError, MapError, MapStop};
-use super::locking::{Frozen, Locking, QueuedCopies, Reservations, finish, remove_dead, reserve};
-use super::plan::{Copies, Entered, Plan, Steps};
+use super::locking::{Frozen, Locking, QueuedCopies, Reservations, clean_up, remove_dead, reserve};
+use super::plan::{Copies, Entered, Plan, RuleOutput};
 use super::rules::pieces::Absence;
 use super::rules::{enter, exit, fixed, fused, update};
 use super::storage::entry::{Counts, EntryId, Fixed, Storage};
@@ -22,7 +22,9 @@ use crate::observe::Origin;
 use crate::observe::event::{Backing, Mapping, RefcountChange};
 use crate::support::Span;
 
-pub struct Table(Locking);
+pub struct Table {
+    locking: Locking,
+}
 
 #[inline]
 fn absence(backend: &impl Backend) -> Absence {
@@ -36,7 +38,7 @@ fn decide(
     shard: &mut Shard,
     maps: &Maps,
     entered: &mut Entered,
-    steps: &mut Steps,
+    steps: &mut RuleOutput,
     backend: &mut impl Backend,
 ) -> Result<(), MapStop> {
     let change = match phase {
@@ -69,7 +71,7 @@ fn allocate_missing(entered: &mut Entered, backend: &mut impl Backend) -> Result
 
 impl Table {
     pub fn new(device: u8) -> Self {
-        Self(Locking::new(device))
+        Self { locking: Locking::new(device) }
     }
 
     /// The rule of a data directive, or for the start of a region.
@@ -98,7 +100,7 @@ impl Table {
         Plan { entered, steps }: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
-        self.0.change(
+        self.locking.change(
             &mut &*maps,
             steps,
             backend,
@@ -159,7 +161,7 @@ impl Table {
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
-        match self.0.begin_lazily(maps, plan, backend) {
+        match self.locking.begin_lazily(maps, plan, backend) {
             Some(outcome) => outcome,
             None => self.map(Phase::Region, maps, plan, backend),
         }
@@ -173,7 +175,7 @@ impl Table {
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
-        match self.0.end_lazily(plan, backend) {
+        match self.locking.end_lazily(plan, backend) {
             Some(outcome) => outcome,
             None => self.release_region(maps, plan, backend),
         }
@@ -187,7 +189,7 @@ impl Table {
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
         let Plan { entered, steps } = plan;
-        self.0.change(
+        self.locking.change(
             entered,
             steps,
             backend,
@@ -207,18 +209,18 @@ impl Table {
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<Copies, Box<MapError>> {
-        self.0.wait_while_draining();
+        self.locking.wait_while_draining();
         let Plan { entered, steps } = plan;
         let copies = loop {
-            let copies = self.0.with_shard(&mut &*maps, None, |shard, _| {
+            let copies = self.locking.with_shard(&mut &*maps, None, |shard, _| {
                 steps.clear();
                 steps.shard = shard.number;
                 decide(phase, shard, maps, entered, steps, backend)
                     .inspect_err(|_| shard.clear_marks(&steps.touched))?;
                 let copies = match phase {
                     Phase::Region if entered.missing.is_empty() => fused::plan(shard, maps, entered, steps),
-                    _ if steps.ops.is_empty() => Copies::Made,
-                    _ => Copies::Planned,
+                    _ if steps.ops.is_empty() => Copies::Done,
+                    _ => Copies::ToQueue,
                 };
                 reserve(shard, steps);
                 Ok(copies)
@@ -229,56 +231,61 @@ impl Table {
             allocate_missing(entered, backend)?;
         };
         entered.avoids_packs = false;
-        if copies == Copies::Made && !steps.reservations.is_empty() {
-            self.0.copy_unlocked(steps, backend)?;
+        if copies == Copies::Done && !steps.reservations.is_empty() {
+            self.locking.copy_unlocked(steps, backend)?;
         }
         Ok(copies)
     }
 
     /// From now on, a thread that needs the construct's entries waits only for `copies`.
     pub fn offer(&self, copies: Arc<dyn QueuedCopies>, plan: &mut Plan) {
-        self.0.offer(copies, &mut plan.steps);
+        self.locking.offer(copies, &mut plan.steps);
     }
 
     /// Their copies are done: shows the new entries, and removes those that nothing refers to.
     pub fn end_reservations<M: Memory>(&self, reservations: &mut Reservations, memory: impl Fn() -> M) {
-        self.0.end_reservations(&mut reservations.0, &mut Vec::new(), |shard, _, entries| {
-            finish(shard, entries, &memory)
+        self.locking.end_reservations(&mut reservations.0, &mut Vec::new(), |shard, _, entries| {
+            clean_up(shard, entries, &memory)
         });
     }
 
     /// Ends a data directive whose offered copies are done.
     pub fn end_queued(&self, copies: &dyn QueuedCopies, plan: &mut Plan, backend: &impl Backend) {
-        if self.0.withdraw(copies, &mut plan.steps) {
+        if self.locking.withdraw(copies, &mut plan.steps) {
             let reservations = &mut Reservations(std::mem::take(&mut plan.steps.reservations));
             self.end_reservations(reservations, || backend.memory());
         }
     }
 
-    /// Ends a fused region whose kernel is done. `download` gets the planned downloads if they are still right.
+    /// Ends a fused region whose kernel is done. `download` gets the planned downloads, or `None` if another thread
+    /// has taken the offer. Then the full rule decides what is copied out.
     pub fn end_fused<B: Backend>(
         &self,
         maps: &Maps,
         plan: &mut Plan,
         backend: &mut B,
-        uploads: &dyn QueuedCopies,
+        batch: &dyn QueuedCopies,
         download: impl FnOnce(&mut B, Option<&[Op]>) -> Result<(), Box<Fault>>,
     ) -> Result<(), Box<MapError>> {
-        let is_unseen = self.0.withdraw(uploads, &mut plan.steps);
-        download(backend, is_unseen.then(|| plan.around_kernel().1)).map_err(MapError::Transfer)?;
-        if is_unseen {
+        let still_has_offer = self.locking.withdraw(batch, &mut plan.steps);
+        download(backend, still_has_offer.then(|| plan.fused_downloads())).map_err(MapError::Transfer)?;
+        if still_has_offer {
             let Plan { entered, steps } = plan;
-            self.0.end_reservations(
+            self.locking.end_reservations(
                 &mut steps.reservations,
                 &mut steps.touched,
                 |shard, reservations, entries| {
                     fused::release_created(shard, reservations, entries, backend);
-                    finish(shard, entries, || backend.memory());
+                    clean_up(shard, entries, || backend.memory());
                 },
             );
             entered.created.iter().for_each(|&item| entered.resolved[item] = None);
         }
-        if plan.entered.held().next().is_none() { Ok(()) } else { self.end_region(maps, plan, backend) }
+        if plan.entered.raised_counts().next().is_none() {
+            Ok(())
+        } else {
+            self.end_region(maps, plan, backend)
+        }
     }
 
     /// Releases, copies out and unmaps.
@@ -311,7 +318,8 @@ impl Table {
         modifiers: Modifiers,
         copy: impl FnOnce(Op) -> R,
     ) -> Option<R> {
-        let shard = (1..=SHORT_COPY).contains(&span.size()).then(|| self.0.partition.lock(&span, None))?;
+        let shard =
+            (1..=SHORT_COPY).contains(&span.size()).then(|| self.locking.partition.lock(&span, None))?;
         update::lone_copy(&shard, span, modifiers).map(copy)
     }
 
@@ -330,7 +338,7 @@ impl Table {
     /// The device's version of an `indirect` function.
     pub fn device_function(&self, host: usize) -> Option<usize> {
         // It does not wait for an entry in transit, which may be the calling region's own.
-        let Ok(found) = self.0.with_shard::<_, _, Infallible>(&mut Span::at(host), None, |shard, _| {
+        let Ok(found) = self.locking.with_shard::<_, _, Infallible>(&mut Span::at(host), None, |shard, _| {
             match shard.at(host).map(|id| &shard[id]) {
                 Some(entry) if entry.storage == Storage::Elsewhere => Err(Stop::Elsewhere),
                 Some(entry) if entry.storage == Storage::Fixed(Fixed::Function) => {
@@ -344,7 +352,7 @@ impl Table {
 
     #[inline]
     fn look_up<R>(&self, host: usize, read: impl Fn(&Shard, EntryId) -> R) -> Option<R> {
-        let Ok(found) = self.0.with_shard::<_, _, Infallible>(&mut Span::at(host), None, |shard, _| {
+        let Ok(found) = self.locking.with_shard::<_, _, Infallible>(&mut Span::at(host), None, |shard, _| {
             match shard.at(host) {
                 Some(id) if shard.may_hide() => Ok(Some(read(shard, shard.settled(id)?))),
                 found => Ok(found.map(|id| read(shard, id))),
@@ -361,7 +369,7 @@ impl Table {
         kind: Fixed,
         origin: Origin,
     ) -> Result<(), AssociationError> {
-        self.0.with_shard(&mut { host }, None, |shard, _| fixed::add(shard, host, device, kind, origin))
+        self.locking.with_shard(&mut { host }, None, |shard, _| fixed::add(shard, host, device, kind, origin))
     }
 
     pub fn remove_fixed(
@@ -370,13 +378,14 @@ impl Table {
         kind: Fixed,
         is_ours: impl Fn(usize) -> bool,
     ) -> Result<Mapping, AssociationError> {
-        self.0.with_shard(&mut Span::at(host), None, |shard, _| fixed::remove(shard, host, kind, &is_ours))
+        self.locking
+            .with_shard(&mut Span::at(host), None, |shard, _| fixed::remove(shard, host, kind, &is_ours))
     }
 
     /// Every mapping, in address order.
     pub fn mappings(&self) -> Vec<Mapping> {
         let mut mappings = Vec::new();
-        for shard in &self.0.partition.lock_all().shards {
+        for shard in &self.locking.partition.lock_all().shards {
             mappings.extend(shard.own_within(Span::EVERYTHING).map(|id| shard[id].mapping()));
         }
         mappings.sort_by_key(|mapping| mapping.host.start);
@@ -386,7 +395,7 @@ impl Table {
     /// Drops every mapping that a construct has made, without copying. Gives the bytes of their device copies.
     pub fn clear<M: Memory>(&self, memory: impl Fn() -> M) -> usize {
         let mut freed = 0;
-        for shard in &mut self.0.drained(Partition::lock_all).shards {
+        for shard in &mut self.locking.drained(Partition::lock_all).shards {
             let mapped: Vec<_> =
                 shard.own_within(Span::EVERYTHING).filter(|&id| !shard[id].is_fixed()).collect();
             mapped.iter().for_each(|&id| shard[id].counts = Counts::default());
@@ -401,7 +410,7 @@ impl Table {
     }
 
     pub fn freeze(&self) -> Frozen<'_> {
-        self.0.freeze()
+        self.locking.freeze()
     }
 }
 
@@ -409,6 +418,6 @@ impl Table {
 impl Table {
     /// Moves `span` to a shard of its own, as contention between threads would.
     pub(super) fn force_split(&self, span: Span) {
-        self.0.partition.lock_all().assign(vec![span], crate::support::sync::Thread(span.start % 5));
+        self.locking.partition.lock_all().assign(vec![span], crate::support::sync::Thread(span.start % 5));
     }
 }

@@ -29,8 +29,13 @@ pub enum Queueing {
 pub struct QueuedBatch {
     plugin: &'static Native,
     token: *mut c_void,
-    /// For a batch from `begin`: whether `poll` has ended it.
-    is_gone: Option<AtomicBool>,
+    source: Source,
+}
+
+/// The plugin's function that gave a token.
+enum Source {
+    Queue,
+    Begin { has_ended: AtomicBool },
 }
 
 // SAFETY: the plugin interface lets any thread use a token. A batch from `begin` is never shared.
@@ -51,13 +56,13 @@ impl Plugin {
     /// As for `submit`, and the plugin's `queueing` allows the batch. The memory stays while the batch uses it.
     pub unsafe fn queue(&'static self, device: u32, ops: &[Op]) -> Result<QueuedBatch, Box<Fault>> {
         let (plugin, mut token) = (self.native().expect("it can queue"), ptr::null_mut());
-        let (queue, is_gone) = match plugin.table.queue {
-            Some(queue) => (queue, None),
-            None => (function!(plugin, begin), Some(AtomicBool::new(false))),
+        let (queue, source) = match plugin.table.queue {
+            Some(queue) => (queue, Source::Queue),
+            None => (function!(plugin, begin), Source::Begin { has_ended: AtomicBool::new(false) }),
         };
         // SAFETY: the caller's promise.
         unsafe { Fault::catch(|fault| queue(device, ops.as_ptr(), ops.len(), &mut token, fault)) }?;
-        Ok(QueuedBatch { plugin, token, is_gone })
+        Ok(QueuedBatch { plugin, token, source })
     }
 
     /// Asks for the times of this thread's next batch. An empty slice withdraws the request.
@@ -90,23 +95,23 @@ impl Plugin {
 
 impl QueuedBatch {
     pub fn is_done(&self) -> Result<bool, Box<Fault>> {
-        let query = match &self.is_gone {
-            None => function!(self.plugin, query),
-            Some(is_gone) if is_gone.load(Ordering::Relaxed) => return Ok(true),
-            Some(_) => function!(self.plugin, poll),
+        let query = match &self.source {
+            Source::Queue => function!(self.plugin, query),
+            Source::Begin { has_ended } if has_ended.load(Ordering::Relaxed) => return Ok(true),
+            Source::Begin { .. } => function!(self.plugin, poll),
         };
         let mut is_done = false;
         // SAFETY: the token is live.
         let outcome = unsafe { Fault::catch(|fault| query(self.token, &mut is_done, fault)) };
-        if let Some(is_gone) = &self.is_gone {
-            is_gone.store(is_done || outcome.is_err(), Ordering::Relaxed);
+        if let Source::Begin { has_ended } = &self.source {
+            has_ended.store(is_done || outcome.is_err(), Ordering::Relaxed);
         }
         outcome.map(|()| is_done)
     }
 
     /// `Stage` says when each may be waited for.
     pub fn wait(&self, stage: Stage) -> Result<(), Box<Fault>> {
-        if self.is_gone.is_none() {
+        if let Source::Queue = self.source {
             // SAFETY: the token is live.
             return unsafe { Fault::catch(|fault| function!(self.plugin, wait)(self.token, stage, fault)) };
         }
@@ -125,7 +130,7 @@ impl QueuedBatch {
 
 impl Drop for QueuedBatch {
     fn drop(&mut self) {
-        if self.is_gone.is_none() {
+        if let Source::Queue = self.source {
             // SAFETY: this is the token's last use.
             unsafe { function!(self.plugin, release)(self.token) }
         }

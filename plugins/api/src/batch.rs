@@ -128,7 +128,8 @@ pub enum Op {
 pub enum Stage {
     /// All that comes before the kernel is done. Only for a batch with a kernel.
     Uploads,
-    /// The kernel is done. The caller has just queued or queried the batch.
+    /// The kernel is done. The calling thread has just queued or queried the batch, so a driver's context that
+    /// the plugin made current for it still is.
     Kernel,
     /// All is done, and the batch no longer uses host memory. With a kernel, it directly follows `Kernel`.
     Downloads,

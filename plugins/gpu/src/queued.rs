@@ -21,8 +21,8 @@ pub struct QueuedBatch<C: Context> {
     kernel: Option<&'static Kernel<C>>,
     started: Instant,
     /// Follows the uploads before the kernel, unless they are known to be done.
-    uploads: Option<Marker>,
-    batch: Mutex<BusyStream<C>>,
+    uploads_done: Option<Marker>,
+    stream: Mutex<BusyStream<C>>,
 }
 
 impl<C: Context> QueuedBatch<C> {
@@ -36,9 +36,9 @@ impl<C: Context> QueuedBatch<C> {
     ) -> Result<Self> {
         let kernel_at = ops.iter().position(|op| matches!(op, Op::Run(_))).unwrap_or(ops.len());
         let (copies, rest) = ops.split_at(kernel_at);
-        let (started, mut batch, mut uploads) = (Instant::now(), streams.take(times)?, None);
+        let (started, mut busy, mut uploads) = (Instant::now(), streams.take(times)?, None);
         // SAFETY: the caller's promise.
-        let kernel = batch.with(|stream| unsafe {
+        let kernel = busy.with(|stream| unsafe {
             stream.queue_all(copies, peers)?;
             let &[Op::Run(launch), ref downloads @ ..] = rest else {
                 return stream.transfers.flush_all().map(|()| None);
@@ -53,24 +53,24 @@ impl<C: Context> QueuedBatch<C> {
             }
             stream.transfers.prefetch_downloads().map(|()| Some(kernel))
         })?;
-        Ok(Self { device: &streams.device, kernel, started, uploads, batch: Mutex::new(batch) })
+        Ok(Self { device: &streams.device, kernel, started, uploads_done: uploads, stream: Mutex::new(busy) })
     }
 
     pub fn query(&self) -> Result<bool> {
         // The thread that has the lock is waiting for the batch.
-        let Ok(mut batch) = self.batch.try_lock() else { return Ok(false) };
+        let Ok(mut busy) = self.stream.try_lock() else { return Ok(false) };
         self.device.enter()?;
-        batch.with(|stream| stream.transfers.poll())
+        busy.with(|stream| stream.transfers.poll())
     }
 
     pub fn wait(&self, stage: Stage) -> Result<()> {
         match stage {
             // Without the lock, which the thread that waits for the kernel holds.
             Stage::Uploads => {
-                self.uploads.map_or(Ok(()), |marker| self.device.enter()?.wait_for_marker(marker))
+                self.uploads_done.map_or(Ok(()), |marker| self.device.enter()?.wait_for_marker(marker))
             }
             Stage::Kernel => {
-                lock(&self.batch).with(|stream| stream.wait_for_kernels())?;
+                lock(&self.stream).with(|stream| stream.wait_for_kernels())?;
                 self.kernel.inspect(|kernel| kernel.note_run(self.started.elapsed()));
                 Ok(())
             }
@@ -79,13 +79,13 @@ impl<C: Context> QueuedBatch<C> {
                     self.device.enter()?;
                 }
                 // SAFETY: the promise made to `new`.
-                lock(&self.batch).with(|stream| unsafe { stream.transfers.finish_held_downloads() })
+                lock(&self.stream).with(|stream| unsafe { stream.transfers.finish_held_downloads() })
             }
         }
     }
 
     /// It also unlocks the memory of the uploads, which the region is about to copy to or free.
     pub fn drop_downloads(&self) -> Result<()> {
-        lock(&self.batch).with(|stream| stream.transfers.abandon())
+        lock(&self.stream).with(|stream| stream.transfers.abandon())
     }
 }

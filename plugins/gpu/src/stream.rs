@@ -136,7 +136,7 @@ impl<C: Context> Stream<C> {
         self.served.drain(..).for_each(RunningKernel::end);
     }
 
-    /// Gives the last kernel.
+    /// Queues every operation, and gives the last kernel that it launched.
     ///
     /// # Safety
     /// Every address in `ops` is valid until the queue is idle.
@@ -144,13 +144,13 @@ impl<C: Context> Stream<C> {
         let fresh_size = |op: &Op| if let Op::Fresh { size, .. } = *op { size } else { 0 };
         self.transfers.packed =
             ops.iter().map(fresh_size).filter(|&size| size <= crate::staging::PIECE).sum();
-        let (mut kernel, mut has_downloads) = (None, false);
+        let (mut kernel, mut follows_download) = (None, false);
         for (index, op) in ops.iter().enumerate() {
             let is_download = matches!(
                 op,
                 Op::Copy { route: Route::Download, .. } | Op::Strided { route: Route::Download, .. }
             );
-            if mem::replace(&mut has_downloads, is_download) && !is_download {
+            if mem::replace(&mut follows_download, is_download) && !is_download {
                 self.transfers.settle()?;
             }
             // SAFETY: the caller's promise.

@@ -27,11 +27,11 @@ pub struct Transfers<C: Context> {
     /// The latest upload elsewhere. It has no gaps, and meets none of `fresh`.
     latest: Option<Window>,
     /// Short downloads that are not yet queued.
-    wanted: Vec<Block>,
+    short_downloads: Vec<Block>,
     /// Long downloads that wait for `finish_held_downloads`.
-    held: Vec<Block>,
+    long_downloads: Vec<Block>,
     /// From staging memory to the host, once the queue is idle.
-    arrivals: Vec<Block>,
+    staged_downloads: Vec<Block>,
     /// How long the queue's work will take. `None` if it is idle.
     pub busy: Option<Expected>,
     /// The bytes of the batch's packs.
@@ -46,9 +46,9 @@ impl<C: Context> Transfers<C> {
             staging: Staging::new(),
             fresh: Vec::new(),
             latest: None,
-            wanted: Vec::new(),
-            held: Vec::new(),
-            arrivals: Vec::new(),
+            short_downloads: Vec::new(),
+            long_downloads: Vec::new(),
+            staged_downloads: Vec::new(),
             busy: None,
             packed: 0,
         })
@@ -107,7 +107,7 @@ impl<C: Context> Transfers<C> {
     fn drain(&mut self) -> Result<()> {
         self.wait()?;
         // SAFETY: the promise made for each download, which has now reached the staging memory.
-        self.arrivals.drain(..).for_each(|arrival| unsafe { arrival.copy_on_host() });
+        self.staged_downloads.drain(..).for_each(|arrival| unsafe { arrival.copy_on_host() });
         self.staging.reset();
         self.queue.unlock_host_memory()
     }
@@ -126,9 +126,9 @@ impl<C: Context> Transfers<C> {
     pub fn abandon(&mut self) -> Result<()> {
         self.fresh.clear();
         self.latest = None;
-        self.wanted.clear();
-        self.held.clear();
-        self.arrivals.clear();
+        self.short_downloads.clear();
+        self.long_downloads.clear();
+        self.staged_downloads.clear();
         if self.busy.is_some() {
             // The failure may have been to make the context current, or have left a peer's.
             self.device.enter()?;
@@ -261,7 +261,7 @@ impl<C: Context> Transfers<C> {
         let is_short = size < self.device.context.limits().staged_copy;
         // SAFETY: the caller's promise.
         if is_short || !unsafe { self.copy_directly(Direction::Download, destination, source, size)? } {
-            self.wanted.extend(
+            self.short_downloads.extend(
                 pieces(size).map(|(done, size)| Block::contiguous(destination + done, source + done, size)),
             );
         }
@@ -271,7 +271,7 @@ impl<C: Context> Transfers<C> {
     /// Notes a download that is not to reach the host before `finish_held_downloads`.
     pub fn hold_download(&mut self, download: Block) {
         let is_short = download.run < self.device.context.limits().staged_copy.min(PIECE);
-        if is_short { &mut self.wanted } else { &mut self.held }.push(download);
+        if is_short { &mut self.short_downloads } else { &mut self.long_downloads }.push(download);
     }
 
     /// Queues as many short downloads as it can without waiting, and without holding up other queues.
@@ -289,7 +289,7 @@ impl<C: Context> Transfers<C> {
     /// # Safety
     /// See the type.
     pub unsafe fn finish_held_downloads(&mut self) -> Result<()> {
-        while let Some(Block { destination, source, run, .. }) = self.held.pop() {
+        while let Some(Block { destination, source, run, .. }) = self.long_downloads.pop() {
             // SAFETY: the caller's promise.
             unsafe { self.download(destination, source, run)? };
         }
@@ -305,7 +305,7 @@ impl<C: Context> Transfers<C> {
         &mut self,
         mut stage: impl FnMut(&mut Self, usize) -> Result<Option<usize>>,
     ) -> Result<()> {
-        let mut wanted = mem::take(&mut self.wanted);
+        let mut wanted = mem::take(&mut self.short_downloads);
         wanted.sort_unstable_by_key(|download| download.source);
         let mut rest = &wanted[..];
         while !rest.is_empty() {
@@ -315,11 +315,11 @@ impl<C: Context> Transfers<C> {
             unsafe { self.after_uploads()?.copy(Direction::Download, staged, range.start, range.len())? };
             let arrival =
                 |download: &Block| Block { source: staged + (download.source - range.start), ..*download };
-            self.arrivals.extend(rest[..count].iter().map(arrival));
+            self.staged_downloads.extend(rest[..count].iter().map(arrival));
             rest = &rest[count..];
         }
         wanted.drain(..wanted.len() - rest.len());
-        self.wanted = wanted;
+        self.short_downloads = wanted;
         Ok(())
     }
 
@@ -361,7 +361,7 @@ impl<C: Context> Transfers<C> {
                 }
                 Direction::Download if is_dense_enough && C::Queue::takes(&inward) => {
                     let [fetch, scatter] = block.through(self.stage(block.dense_size())?);
-                    self.arrivals.push(scatter);
+                    self.staged_downloads.push(scatter);
                     self.queue_block(way, fetch)
                 }
                 _ => block.halves().into_iter().try_for_each(|half| self.copy_block(way, half)),

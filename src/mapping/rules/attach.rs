@@ -7,7 +7,7 @@
 use omptarget_plugin::batch::{Op, Route};
 
 use crate::abi::{Attach, Attaching};
-use crate::mapping::plan::Steps;
+use crate::mapping::plan::RuleOutput;
 use crate::mapping::storage::entry::{Attachment, EntryId, Marks, POINTER};
 use crate::mapping::storage::shard::Shard;
 use crate::support::Span;
@@ -16,7 +16,7 @@ use crate::support::Span;
 #[inline(never)]
 pub fn attach(
     shard: &mut Shard,
-    steps: &mut Steps,
+    steps: &mut RuleOutput,
     attach: &Attach,
     pointer: EntryId,
     pointee: Option<EntryId>,

@@ -17,7 +17,7 @@ use super::pack::{BlockRuns, Pack};
 use crate::abi::{Attach, Attaching, MapItem, Maps, Modifiers, Phase, Pointee, SourceString};
 use crate::mapping::backend::{Backend, Memory, NotCached};
 use crate::mapping::error::{MapError, MapStop};
-use crate::mapping::plan::{Entered, MissingBlock, Resolved, Steps};
+use crate::mapping::plan::{Entered, MissingBlock, Resolved, RuleOutput};
 use crate::mapping::storage::entry::{Count, Entry, EntryId, Marks, Storage};
 use crate::mapping::storage::shard::{Found, Shard};
 use crate::support::Cursor;
@@ -28,7 +28,7 @@ pub fn enter<B: Backend>(
     maps: &Maps,
     phase: Phase,
     entered: &mut Entered,
-    steps: &mut Steps,
+    steps: &mut RuleOutput,
     backend: &mut B,
 ) -> Result<(), MapStop> {
     let mut memory = backend.memory();
@@ -75,7 +75,7 @@ impl<E: Into<MapStop>> From<E> for Retry {
 struct Entering<'e, B: Backend> {
     shard: &'e mut Shard,
     entered: &'e mut Entered,
-    steps: &'e mut Steps,
+    steps: &'e mut RuleOutput,
     backend: &'e mut B,
     memory: &'e mut B::Memory,
     has_new: bool,
@@ -344,7 +344,7 @@ fn count_and_copy(
     item: &MapItem,
     id: EntryId,
     entry: &mut Entry,
-    steps: &mut Steps,
+    steps: &mut RuleOutput,
     backend: &impl Backend,
 ) -> Result<Resolved, Retry> {
     entry.check_settled().map_err(Retry::Stop)?;
@@ -416,7 +416,7 @@ fn check_absence(item: &MapItem, backend: &impl Backend) -> Result<(), MapStop> 
 
 /// Each entry is counted once, however many items it holds.
 #[inline(always)]
-fn count(id: EntryId, entry: &mut Entry, which: Count, steps: &mut Steps) -> Option<Count> {
+fn count(id: EntryId, entry: &mut Entry, which: Count, steps: &mut RuleOutput) -> Option<Count> {
     if entry.marks.contains(which.mark()) {
         return None;
     }

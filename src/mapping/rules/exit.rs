@@ -12,7 +12,7 @@ use omptarget_plugin::batch::Route;
 use super::pieces::{Absence, find_pieces};
 use crate::abi::{Attaching, MapItem, Maps, Modifiers};
 use crate::mapping::error::MapStop;
-use crate::mapping::plan::{Entered, Resolved, Steps};
+use crate::mapping::plan::{Entered, Resolved, RuleOutput};
 use crate::mapping::storage::entry::{Count, Entry, Marks};
 use crate::mapping::storage::shard::{Found, Shard};
 use crate::mapping::storage::stop::Stop;
@@ -28,7 +28,7 @@ fn must_stay(entry: &Entry, release: Marks) -> bool {
 }
 
 #[inline(always)]
-fn release_marked(shard: &mut Shard, steps: &Steps) {
+fn release_marked(shard: &mut Shard, steps: &RuleOutput) {
     for &id in &steps.touched {
         let entry = &mut shard[id];
         entry.counts = entry.counts.released(entry.marks);
@@ -45,12 +45,12 @@ pub fn end_region(
     shard: &mut Shard,
     maps: &Maps,
     entered: &mut Entered,
-    steps: &mut Steps,
+    steps: &mut RuleOutput,
 ) -> Result<(), MapStop> {
     if shard.epoch() != entered.epoch || shard.reserved > 0 {
         find_again(shard, entered)?;
     }
-    for (id, count) in entered.held() {
+    for (id, count) in entered.raised_counts() {
         steps.mark(id, &mut shard[id], count.mark());
     }
     release_marked(shard, steps);
@@ -73,7 +73,7 @@ fn find_again(shard: &Shard, entered: &mut Entered) -> Result<(), MapStop> {
         // It is gone if another thread has deleted it.
         *slot = shard.starting_at(resolved.start)?.map(|id| Resolved { id, ..resolved });
     }
-    for (id, _) in entered.held() {
+    for (id, _) in entered.raised_counts() {
         if must_stay(&shard[shard.settled(id)?], Marks::DYNAMIC | Marks::HOLD) {
             return Err(Stop::Wait);
         }
@@ -83,7 +83,7 @@ fn find_again(shard: &Shard, entered: &mut Entered) -> Result<(), MapStop> {
 
 /// The end of a data region, or `target exit data`.
 #[inline(always)]
-pub fn exit(shard: &mut Shard, maps: &Maps, steps: &mut Steps, absence: Absence) -> Result<(), MapStop> {
+pub fn exit(shard: &mut Shard, maps: &Maps, steps: &mut RuleOutput, absence: Absence) -> Result<(), MapStop> {
     mark_all(shard, maps, steps, absence)?;
     release_marked(shard, steps);
     for index in 0..steps.pieces.len() {
@@ -98,7 +98,7 @@ pub fn exit(shard: &mut Shard, maps: &Maps, steps: &mut Steps, absence: Absence)
 
 /// Notes on each entry which counts are to drop.
 #[inline(always)]
-fn mark_all(shard: &mut Shard, maps: &Maps, steps: &mut Steps, absence: Absence) -> Result<(), MapStop> {
+fn mark_all(shard: &mut Shard, maps: &Maps, steps: &mut RuleOutput, absence: Absence) -> Result<(), MapStop> {
     for (index, item) in maps.items.iter().enumerate().filter(|(_, item)| item.is_mapped) {
         let mut marks = Count::of(item.modifiers).mark();
         marks.set(Marks::DELETE, item.modifiers.contains(Modifiers::DELETE));

@@ -12,18 +12,18 @@ use omptarget_plugin::batch::{Op, Route};
 
 use crate::abi::Maps;
 use crate::mapping::backend::{Backend, EventLevel};
-use crate::mapping::plan::{Copies, Entered, Plan, Reservation, Steps};
+use crate::mapping::plan::{Copies, Entered, Plan, Reservation, RuleOutput};
 use crate::mapping::storage::entry::{Counts, EntryId, Marks};
 use crate::mapping::storage::shard::Shard;
 use crate::observe::event::{Change, RefcountChange};
 
 /// Adds the downloads of a region that has just been entered, under the same lock.
-pub fn plan(shard: &mut Shard, maps: &Maps, entered: &mut Entered, steps: &mut Steps) -> Copies {
+pub fn plan(shard: &mut Shard, maps: &Maps, entered: &mut Entered, steps: &mut RuleOutput) -> Copies {
     // The entry of an attached pointer is hidden until the kernel ends. Another thread may be using an older one.
     let attaches_to_older = |&id: &EntryId| shard[id].marks.contains(Marks::ATTACHED) && !shard[id].is_new();
     let has_work = !steps.ops.is_empty() || steps.touched.iter().any(|&id| shard[id].is_new());
     if !has_work || steps.touched.iter().any(attaches_to_older) {
-        return Copies::Made;
+        return Copies::Done;
     }
     entered.before_kernel = steps.ops.len();
     entered.created.clear();
@@ -35,7 +35,7 @@ pub fn plan(shard: &mut Shard, maps: &Maps, entered: &mut Entered, steps: &mut S
             }
         }
     }
-    Copies::Planned
+    Copies::ToQueue
 }
 
 /// Drops the counts of the entries that a fused region created, which no other thread has seen.
@@ -58,8 +58,11 @@ pub fn release_created(
 }
 
 impl Plan {
-    /// A region's `Planned` copies: those before the kernel, and those after it.
-    pub fn around_kernel(&self) -> (&[Op], &[Op]) {
-        self.steps.ops.split_at(self.entered.before_kernel)
+    pub fn fused_uploads(&self) -> &[Op] {
+        &self.steps.ops[..self.entered.before_kernel]
+    }
+
+    pub fn fused_downloads(&self) -> &[Op] {
+        &self.steps.ops[self.entered.before_kernel..]
     }
 }

@@ -14,7 +14,7 @@ use omptarget_plugin::batch::{Op, Route};
 
 use crate::abi::{Attach, Attaching, MapItem, Maps, Modifiers, Pointee};
 use crate::mapping::backend::{Backend, EventLevel, Memory, SHORT_COPY};
-use crate::mapping::plan::{Entered, Resolved, Steps};
+use crate::mapping::plan::{Entered, Resolved, RuleOutput};
 use crate::mapping::storage::entry::{Attachment, Count, Entry, EntryId, POINTER, copy_of};
 use crate::mapping::storage::lazy_mappings::{LazyAttachment, LazyEntry};
 use crate::mapping::storage::shard::{Location, Shard};
@@ -54,7 +54,7 @@ pub fn begin(
     shard: &mut Shard,
     maps: &Maps,
     entered: &mut Entered,
-    steps: &mut Steps,
+    steps: &mut RuleOutput,
     backend: &mut impl Backend,
 ) -> Result<(), NeedsFullRule> {
     steps.ops.clear();
@@ -80,7 +80,7 @@ fn resize(shard: &mut Shard, entered: &mut Entered, count: usize) -> Result<(), 
 
 /// Whether the item only raises the entry's count, and copies nothing.
 #[inline(always)]
-fn only_holds(item: &MapItem, entry: &Entry) -> bool {
+fn only_raises_count(item: &MapItem, entry: &Entry) -> bool {
     !entry.is_in_transit && !item.modifiers.intersects(Modifiers::ALWAYS | Modifiers::HOLD)
 }
 
@@ -95,7 +95,7 @@ fn resolve_recent(shard: &Shard, items: &[MapItem], resolved: &mut [Option<Resol
     let counted_entries = &shard.lazy.counted_entries[..items.len()];
     for (index, (item, resolved)) in items.iter().zip(&mut resolved[..items.len()]).enumerate() {
         let Some((id, entry)) = shard.recently(item.span) else { return index };
-        if !(only_holds(item, entry) && item.is_mapped) {
+        if !(only_raises_count(item, entry) && item.is_mapped) {
             return index;
         }
         *resolved = Some(Resolved::new(id, entry, Some(Count::Dynamic)));
@@ -110,7 +110,7 @@ fn resolve_the_rest<B: Backend>(
     maps: &Maps,
     done: usize,
     resolved: &mut [Option<Resolved>],
-    steps: &mut Steps,
+    steps: &mut RuleOutput,
     backend: &mut B,
 ) -> Result<(), NeedsFullRule> {
     steps.downloads.clear();
@@ -141,7 +141,7 @@ fn map_all(
     items: &[MapItem],
     done: usize,
     resolved: &mut [Option<Resolved>],
-    steps: &mut Steps,
+    steps: &mut RuleOutput,
     backend: &mut impl Backend,
 ) -> Result<bool, NeedsFullRule> {
     let (mut memory, mut has_all) = (backend.memory(), true);
@@ -149,7 +149,9 @@ fn map_all(
     for (index, (item, resolved)) in (done..).zip(items[done..].iter().zip(&mut resolved[done..])) {
         shard.lazy.counted_entries[index].set(EntryId::NONE);
         match shard.locate(item.span) {
-            Location::Within(id) => *resolved = Some(hold(shard, index, item, Container::Entry(id))?),
+            Location::Within(id) => {
+                *resolved = Some(resolve_within(shard, index, item, Container::Entry(id))?)
+            }
             _ if !item.needs_storage() => (*resolved, has_all) = (None, false),
             Location::Overlapping => return Err(NeedsFullRule),
             Location::Absent => {
@@ -191,7 +193,7 @@ fn lazy_entry_for(
 }
 
 #[inline(always)]
-fn hold(
+fn resolve_within(
     shard: &Shard,
     index: usize,
     item: &MapItem,
@@ -200,7 +202,7 @@ fn hold(
     let counted = item.is_mapped.then_some(Count::Dynamic);
     match container {
         Container::Entry(id) => {
-            require(only_holds(item, &shard[id]))?;
+            require(only_raises_count(item, &shard[id]))?;
             if item.is_mapped {
                 shard.lazy.counted_entries[index].set(id);
             }
@@ -242,7 +244,7 @@ fn look_up_all(
     for (index, (item, resolved)) in items.iter().zip(resolved).enumerate() {
         if resolved.is_none() {
             match look_up(shard, item.span)? {
-                Some(container) => *resolved = Some(hold(shard, index, item, container)?),
+                Some(container) => *resolved = Some(resolve_within(shard, index, item, container)?),
                 None => require(!item.modifiers.contains(Modifiers::PRESENT))?,
             }
         }
@@ -252,7 +254,7 @@ fn look_up_all(
 
 /// Attaches the pointers that lie in lazy entries. Attaching one in an entry of the table needs the full rule.
 #[inline(never)]
-fn find_attachments(shard: &mut Shard, maps: &Maps, steps: &mut Steps) -> Result<(), NeedsFullRule> {
+fn find_attachments(shard: &mut Shard, maps: &Maps, steps: &mut RuleOutput) -> Result<(), NeedsFullRule> {
     for &Attach { pointer, value, pointee, when } in &maps.attaches {
         let Some(container) = look_up(shard, pointer)? else {
             require(when != Attaching::WithStorage)?;

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use crate::abi::{MapItem, Modifiers};
 use crate::mapping::error::{MapError, MapStop, Overrun};
-use crate::mapping::plan::Steps;
+use crate::mapping::plan::RuleOutput;
 use crate::mapping::storage::entry::{Entry, EntryId};
 use crate::mapping::storage::shard::{Found, Shard};
 
@@ -33,10 +33,10 @@ impl Absence {
 #[inline(always)]
 pub fn find_pieces(
     shard: &mut Shard,
-    steps: &mut Steps,
+    steps: &mut RuleOutput,
     item: &MapItem,
     absence: Absence,
-    mut visit: impl FnMut(&mut Steps, EntryId, &mut Entry),
+    mut visit: impl FnMut(&mut RuleOutput, EntryId, &mut Entry),
 ) -> Result<(), MapStop> {
     let Found::Within(id) = shard.find(item.span) else {
         for id in not_within(shard, steps, item, absence)? {
@@ -53,7 +53,7 @@ pub fn find_pieces(
 #[inline(never)]
 fn not_within(
     shard: &mut Shard,
-    steps: &mut Steps,
+    steps: &mut RuleOutput,
     item: &MapItem,
     absence: Absence,
 ) -> Result<SmallVec<[EntryId; 8]>, MapStop> {

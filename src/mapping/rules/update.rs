@@ -9,13 +9,18 @@ use omptarget_plugin::batch::{Op, Route};
 use super::pieces::{Absence, find_pieces};
 use crate::abi::{MapItem, Maps, Modifiers, Section};
 use crate::mapping::error::{MapStop, Overrun};
-use crate::mapping::plan::Steps;
+use crate::mapping::plan::RuleOutput;
 use crate::mapping::storage::entry::{Marks, copy_of};
 use crate::mapping::storage::shard::{Found, Shard};
 use crate::support::Span;
 
 #[inline(always)]
-pub fn update(shard: &mut Shard, maps: &Maps, steps: &mut Steps, absence: Absence) -> Result<(), MapStop> {
+pub fn update(
+    shard: &mut Shard,
+    maps: &Maps,
+    steps: &mut RuleOutput,
+    absence: Absence,
+) -> Result<(), MapStop> {
     for item in &maps.items {
         contiguous(shard, steps, item, absence)?;
     }
@@ -42,7 +47,12 @@ fn route(modifiers: Modifiers) -> Option<Route> {
 }
 
 #[inline(always)]
-fn contiguous(shard: &mut Shard, steps: &mut Steps, item: &MapItem, absence: Absence) -> Result<(), MapStop> {
+fn contiguous(
+    shard: &mut Shard,
+    steps: &mut RuleOutput,
+    item: &MapItem,
+    absence: Absence,
+) -> Result<(), MapStop> {
     let Some(route) = route(item.modifiers) else { return Ok(()) };
     find_pieces(
         shard,
@@ -55,14 +65,24 @@ fn contiguous(shard: &mut Shard, steps: &mut Steps, item: &MapItem, absence: Abs
 }
 
 #[inline(never)]
-fn all_strided(shard: &mut Shard, maps: &Maps, steps: &mut Steps, absence: Absence) -> Result<(), MapStop> {
+fn all_strided(
+    shard: &mut Shard,
+    maps: &Maps,
+    steps: &mut RuleOutput,
+    absence: Absence,
+) -> Result<(), MapStop> {
     maps.sections.iter().try_for_each(|section| strided(shard, steps, section, absence))?;
     // Now that the list has stopped growing, its items can be pointed to.
     steps.ops.extend(steps.strided.iter().map(|(route, copy)| Op::Strided { route: *route, copy }));
     Ok(())
 }
 
-fn strided(shard: &mut Shard, steps: &mut Steps, section: &Section, absence: Absence) -> Result<(), MapStop> {
+fn strided(
+    shard: &mut Shard,
+    steps: &mut RuleOutput,
+    section: &Section,
+    absence: Absence,
+) -> Result<(), MapStop> {
     let Section { item, shape } = section;
     let Some(route) = route(item.modifiers).filter(|_| !item.span.is_empty()) else { return Ok(()) };
     match shard.find(item.span) {
@@ -87,7 +107,7 @@ fn strided(shard: &mut Shard, steps: &mut Steps, section: &Section, absence: Abs
 /// For a section whose rows are mapped apart, or that holds attached pointers.
 fn run_by_run(
     shard: &mut Shard,
-    steps: &mut Steps,
+    steps: &mut RuleOutput,
     Section { item, shape }: &Section,
     absence: Absence,
 ) -> Result<(), MapStop> {

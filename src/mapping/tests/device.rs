@@ -43,7 +43,7 @@ impl State {
 #[derive(Clone)]
 pub struct FakeDevice {
     state: Arc<Mutex<State>>,
-    pub copies_at_once: bool,
+    pub copies_are_memcpy: bool,
     pub packs: bool,
     /// A block's address follows from its host range, and not from what was allocated before.
     pub has_fixed_addresses: bool,
@@ -52,7 +52,7 @@ pub struct FakeDevice {
 }
 
 impl FakeDevice {
-    pub fn new(copies_at_once: bool) -> Self {
+    pub fn new(copies_are_memcpy: bool) -> Self {
         let host = (0..HOST_SIZE).map(|index| index as u8).collect();
         let state = State {
             host,
@@ -63,7 +63,7 @@ impl FakeDevice {
         };
         Self {
             state: Arc::new(Mutex::new(state)),
-            copies_at_once,
+            copies_are_memcpy,
             packs: false,
             has_fixed_addresses: false,
             pause: || (),
@@ -125,8 +125,8 @@ impl Backend for FakeDevice {
         false
     }
 
-    fn copies_at_once(&self) -> bool {
-        self.copies_at_once
+    fn copies_are_memcpy(&self) -> bool {
+        self.copies_are_memcpy
     }
 
     fn packs(&self) -> bool {

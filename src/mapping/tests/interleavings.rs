@@ -36,8 +36,8 @@ impl World {
     fn increment_fused(&mut self, item: MapItem, meanwhile: impl FnOnce(&Self)) {
         let (maps, mut plan) = (maps_of(&[item]), Plan::default());
         let copies = self.table.plan_copies(Phase::Region, &maps, &mut plan, &mut self.device).unwrap();
-        let uploads = (copies == Copies::Planned)
-            .then(|| LateCopies::new(&self.table, &self.device, plan.around_kernel().0));
+        let uploads = (copies == Copies::ToQueue)
+            .then(|| LateCopies::new(&self.table, &self.device, plan.fused_uploads()));
         if let Some(uploads) = &uploads {
             thread::yield_now();
             self.table.offer(uploads.clone(), &mut plan);
@@ -60,9 +60,9 @@ impl World {
 /// Runs the threads under many schedules, with copies made under the lock and outside it. Each
 /// time, `outcome` checks the host's memory, and nothing may be left mapped.
 fn explore(threads: &'static [fn(&mut World)], outcome: fn(&[u8])) {
-    for copies_at_once in [true, false] {
+    for copies_are_memcpy in [true, false] {
         let scenario = move || {
-            let mut device = FakeDevice::new(copies_at_once);
+            let mut device = FakeDevice::new(copies_are_memcpy);
             device.pause = thread::yield_now;
             let world = World { table: Arc::new(Table::new(0)), device };
             let spawn = |&body: &fn(&mut World)| {

@@ -114,11 +114,11 @@ impl Pair {
         let real = self.table.plan_copies(Phase::Region, &maps, &mut self.plan, &mut self.device);
         prop_assert_eq!(real.is_ok(), self.model.enter(items).is_ok(), "{:?}", real);
         let Ok(copies) = real else { return Ok(()) };
-        if copies == Copies::Made {
+        if copies == Copies::Done {
             self.run_kernel(items);
             self.table.end_region(&maps, &mut self.plan, &mut self.device).unwrap();
         } else {
-            let uploads = LateCopies::new(&self.table, &self.device, self.plan.around_kernel().0);
+            let uploads = LateCopies::new(&self.table, &self.device, self.plan.fused_uploads());
             self.table.offer(uploads.clone(), &mut self.plan);
             asked.inspect(|&address| _ = self.table.is_present(address));
             uploads.wait();
@@ -153,7 +153,7 @@ impl Pair {
             Step::QueuedExit(items, asked) => {
                 let real = table.plan_copies(Phase::Exit, &maps_of(items), plan, device);
                 prop_assert_eq!(real.is_ok(), model.exit(items).is_ok());
-                if matches!(real, Ok(Copies::Planned)) {
+                if matches!(real, Ok(Copies::ToQueue)) {
                     let copies = LateCopies::new(table, device, plan.copies());
                     table.offer(copies.clone(), plan);
                     table.is_present(*asked);
@@ -222,8 +222,8 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
     #[test]
-    fn random_programs_agree_with_the_model(steps in prop::collection::vec(step(), 1..40), copies_at_once: bool, packs: bool) {
-        let mut device = FakeDevice::new(copies_at_once);
+    fn random_programs_agree_with_the_model(steps in prop::collection::vec(step(), 1..40), copies_are_memcpy: bool, packs: bool) {
+        let mut device = FakeDevice::new(copies_are_memcpy);
         device.packs = packs;
         let model = Model::new(device.state().host.clone());
         let mut pair = Pair { table: Arc::new(Table::new(0)), plan: Plan::default(), device, model, pointers: [0; HOST_SIZE] };
