@@ -1,7 +1,7 @@
 //! A `nowait` construct whose last batch is running. libomp keeps its task open, and resumes it again and again.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
@@ -20,6 +20,11 @@ const LONGEST_SLEEP: Duration = Duration::from_micros(200);
 /// One thread at a time may sleep until its batch is done. The others poll, because a kernel may be waiting for
 /// a task that has yet to start.
 static HAS_BLOCKED_THREAD: AtomicBool = AtomicBool::new(false);
+static COUNT: AtomicUsize = AtomicUsize::new(0);
+
+pub(super) fn count() -> usize {
+    COUNT.load(Ordering::Relaxed)
+}
 
 type Finish = dyn FnOnce(&mut Traced, &mut Buffers, &InFlight) -> Result<(), Error>;
 
@@ -44,6 +49,7 @@ pub(super) fn defer(
     let (device, directive) = (submitter.device, submitter.directive);
     let trace = submitter.trace.slot().and_then(Option::take);
     let (since, buffers, finish) = (Instant::now(), mem::take(buffers), Box::new(finish));
+    COUNT.fetch_add(1, Ordering::Relaxed);
     task.keep_open(Box::new(Pending { device, directive, queued, since, buffers, trace, finish }));
 }
 
@@ -66,6 +72,7 @@ impl Pending {
             });
             return Ok(Some(self));
         }
+        COUNT.fetch_sub(1, Ordering::Relaxed);
         let Self { queued, buffers, mut trace, finish, .. } = *self;
         let ended = Workspace::with(|workspace| {
             workspace.buffers = buffers;

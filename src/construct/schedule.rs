@@ -1,8 +1,12 @@
 //! Decides how a construct's work is divided into batches, and who waits for them.
 
+use super::pending;
 use crate::abi::Wait;
 use crate::abi::libomp::{self, Task};
 use crate::plugin::Queueing;
+
+/// Each deferred batch keeps a stream and its pinned memory. With this many, further copies are not deferred.
+const MAX_PENDING: usize = 16;
 
 pub(super) struct Schedule {
     /// The copies are queued, a region's in one batch with its kernel. Otherwise each step waits for its own.
@@ -27,7 +31,8 @@ impl Schedule {
     /// For work that is only copies. Queueing gains nothing unless the calling thread can go on.
     #[inline(always)]
     pub fn task_for_copies(queueing: Queueing, wait: Wait, is_split: bool) -> Option<Task> {
-        let may_defer = wait == Wait::Nowait && queueing == Queueing::Everything;
+        let may_defer =
+            wait == Wait::Nowait && queueing == Queueing::Everything && pending::count() < MAX_PENDING;
         may_defer.then(|| Self::choose(queueing, wait, is_split).task).flatten()
     }
 }

@@ -44,21 +44,24 @@ pub struct Pool {
 /// Allocations of one pool's plugin that no cache has. Whoever lends this to the pool calls `release` afterwards.
 #[derive(Default)]
 pub struct SpareChunks {
-    chunks: RefCell<BTreeSet<(Request, usize)>>,
+    /// Each with whether it is cut into blocks of a size class, and its address.
+    chunks: RefCell<BTreeSet<(Request, bool, usize)>>,
     /// Saves every construct from borrowing `chunks`.
     was_used: Cell<bool>,
+    /// The device has run out of memory for this construct, so its further chunks have their exact sizes.
+    is_short_of_memory: Cell<bool>,
 }
 
 impl SpareChunks {
-    fn add(&self, request: Request, address: usize) {
-        self.chunks.borrow_mut().insert((request, address));
+    fn add(&self, request: Request, has_class: bool, address: usize) {
+        self.chunks.borrow_mut().insert((request, has_class, address));
         self.was_used.set(true);
     }
 
-    fn take(&self, request: Request) -> Option<usize> {
-        let mut chunks = self.chunks.borrow_mut();
-        let found = *chunks.range((request, 0)..=(request, usize::MAX)).next()?;
-        chunks.take(&found).map(|(_, address)| address)
+    fn take(&self, (request, class): ChunkShape) -> Option<usize> {
+        let (mut chunks, has_class) = (self.chunks.borrow_mut(), class.is_some());
+        let found = *chunks.range((request, has_class, 0)..=(request, has_class, usize::MAX)).next()?;
+        chunks.take(&found).map(|(.., address)| address)
     }
 
     /// Gives them back to the plugin. The caller holds no lock.
@@ -149,16 +152,23 @@ impl Pool {
         };
         let mut unused_blocks = [0u8; CLASSES];
         for (index, size) in sizes.enumerate() {
-            let shape = self.usual_shape(kind, size);
+            let exact = exact_shape(kind, size);
+            let shape = if spare.is_short_of_memory.get() { exact } else { self.usual_shape(kind, size) };
             if let Some(unused @ 1..) = shape.1.map(|class| &mut unused_blocks[class.index]) {
                 *unused -= 1;
                 continue;
             }
-            // Neither caching nor rounding up may be why an allocation fails.
-            let ((request, class), address) = allocate(shape)
-                .or_else(|fault| list::retry_after_trim(fault, || allocate(exact_shape(kind, size))))
-                .map_err(|fault| (index, fault))?;
-            spare.add(request, address);
+            // Neither caching nor rounding up may be why an allocation fails. Exact chunks are never cached, so
+            // they survive this, and a construct that tries again gets further each time.
+            let exactly = || {
+                spare.is_short_of_memory.set(true);
+                self.free_spare(spare, |has_class| has_class);
+                allocate(exact)
+            };
+            let allocated = allocate(shape).or_else(|fault| list::retry_after_trim(fault, exactly));
+            let ((request, class), address) =
+                allocated.inspect_err(|_| self.release(spare)).map_err(|fault| (index, fault))?;
+            spare.add(request, class.is_some(), address);
             class.inspect(|class| unused_blocks[class.index] = (request.size / class.size - 1) as u8);
         }
         Ok(())
@@ -174,9 +184,9 @@ impl Pool {
         size: usize,
         holder: Holder,
     ) -> Option<Block> {
-        [self.usual_shape(kind, size), exact_shape(kind, size)]
-            .into_iter()
-            .find_map(|(request, class)| Some(cache.add_chunk(spare.take(request)?, request, class, holder)))
+        [self.usual_shape(kind, size), exact_shape(kind, size)].into_iter().find_map(
+            |shape @ (request, class)| Some(cache.add_chunk(spare.take(shape)?, request, class, holder)),
+        )
     }
 
     /// Finishes freeing a block of `chunk`: removes a chunk that is not cached, or raises the cache's quota.
@@ -191,7 +201,7 @@ impl Pool {
     ) {
         if freed == Freed::Unwanted {
             let &Chunk { request, address, .. } = cache.remove_chunk(chunk);
-            return spare.add(request, address);
+            return spare.add(request, false, address);
         }
         let excess = mem::take(&mut cache.quota).unsigned_abs();
         let granted = self.granted.0.fetch_add(excess, Ordering::Relaxed) + excess;
@@ -206,8 +216,16 @@ impl Pool {
 
     #[cold]
     fn release(&self, spare: &SpareChunks) {
+        self.free_spare(spare, |_| true);
         spare.was_used.set(false);
-        for (request, address) in spare.chunks.take() {
+        spare.is_short_of_memory.set(false);
+    }
+
+    fn free_spare(&self, spare: &SpareChunks, is_chosen: impl Fn(bool) -> bool) {
+        let (chosen, kept): (BTreeSet<_>, _) =
+            spare.chunks.take().into_iter().partition(|&(_, has_class, _)| is_chosen(has_class));
+        spare.chunks.replace(kept);
+        for (request, _, address) in chosen {
             // SAFETY: the plugin gave this address for this request, and no block of it is in use.
             unsafe { self.plugin.free(self.device, request, address) };
         }
@@ -231,7 +249,7 @@ impl Pool {
                 cache.remove_idle_if(|index, chunk| {
                     let is_taken = is_over() && kept != Some((number, index));
                     if is_taken {
-                        spare.add(chunk.request, chunk.address);
+                        spare.add(chunk.request, true, chunk.address);
                         self.granted.0.fetch_sub(chunk.request.size, Ordering::Relaxed);
                     }
                     is_taken

@@ -10,8 +10,8 @@
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
-use std::mem;
 use std::sync::Arc;
+use std::{mem, process};
 
 use omptarget_plugin::Fault;
 
@@ -26,6 +26,7 @@ use super::storage::shard::Shard;
 use super::storage::stop::Stop;
 use crate::abi::Maps;
 use crate::observe::event::RefcountChange;
+use crate::support::Span;
 use crate::support::sync::atomic::{AtomicBool, Ordering};
 use crate::support::sync::{Condvar, Guard, Mutex, Rank};
 
@@ -44,6 +45,19 @@ struct Progress {
     waiters: usize,
     /// Oldest first.
     offers: VecDeque<(Arc<dyn QueuedCopies>, Reservations)>,
+    /// The host ranges for which threads are allocating. A child ignores those of its parent's process.
+    allocating: Vec<(u32, Span)>,
+}
+
+/// While this lives, no other thread allocates for the same host memory.
+pub struct AllocationTurn<'t>(&'t Locking, (u32, Span));
+
+impl Drop for AllocationTurn<'_> {
+    fn drop(&mut self) {
+        let progress = &mut self.0.progress.lock();
+        progress.allocating.retain(|other| *other != self.1);
+        self.0.announce(progress);
+    }
 }
 
 /// The entries that a construct keeps for its queued copies.
@@ -75,6 +89,24 @@ impl Locking {
         if self.is_draining.load(Ordering::Relaxed) {
             self.sleep_while(self.progress.lock(), |_| self.is_draining.load(Ordering::Relaxed));
         }
+    }
+
+    /// Threads that map the same absent array must not each allocate it: the device may have room for only one.
+    /// `None` if this thread has waited for another, whose mappings it should now look at.
+    pub fn start_allocating(&self, host: Span) -> Option<AllocationTurn<'_>> {
+        let (mut progress, own) = (self.progress.lock(), (process::id(), host));
+        let is_taken = |progress: &mut Progress| {
+            progress
+                .allocating
+                .iter()
+                .any(|&(id, other)| id == own.0 && other.start < host.end && host.start < other.end)
+        };
+        if is_taken(&mut progress) {
+            self.sleep_while(progress, is_taken);
+            return None;
+        }
+        progress.allocating.push(own);
+        Some(AllocationTurn(self, own))
     }
 
     pub fn freeze(&self) -> Frozen<'_> {

@@ -1,6 +1,7 @@
 //! A device's table, with one method for each rule and each question.
 
 use std::convert::Infallible;
+use std::mem;
 use std::sync::Arc;
 
 use omptarget_plugin::Fault;
@@ -52,21 +53,6 @@ fn decide(
     }?;
     note_touched(shard, steps, change, backend);
     Ok(())
-}
-
-/// Allocates the blocks that `enter` has found missing, so that it can run again.
-#[cold]
-fn allocate_missing(entered: &mut Entered, backend: &mut impl Backend) -> Result<(), Box<MapError>> {
-    let missing = std::mem::take(&mut entered.missing);
-    let Err((index, fault)) = backend.grow(missing.iter().map(|block| block.size)) else { return Ok(()) };
-    match missing[index].item {
-        Some((host, origin)) => Err(Box::new(MapError::Allocation { host, origin, fault })),
-        // The items of a pack may still fit one by one. If not, the error can then name a variable.
-        None => {
-            entered.avoids_packs = true;
-            Ok(())
-        }
-    }
 }
 
 impl Table {
@@ -132,25 +118,43 @@ impl Table {
         let phase = if phase == Phase::Region { Phase::Region } else { Phase::Enter };
         self.change(phase, maps, plan, backend)?;
         if plan.entered.missing.is_empty() {
-            Ok(())
-        } else {
-            self.map_with_more_memory(phase, maps, plan, backend)
+            return Ok(());
         }
+        self.retry_with_memory(plan, backend, move |plan, backend| self.change(phase, maps, plan, backend))
     }
 
+    /// Allocates the blocks that `enter` has found missing, and runs `attempt` again until it has all that it needs.
     #[cold]
     #[inline(never)]
-    fn map_with_more_memory(
+    fn retry_with_memory<B: Backend, R>(
         &self,
-        phase: Phase,
-        maps: &Maps,
         plan: &mut Plan,
-        backend: &mut impl Backend,
-    ) -> Result<(), Box<MapError>> {
-        let mapped =
-            allocate_missing(&mut plan.entered, backend).and_then(|()| self.map(phase, maps, plan, backend));
+        backend: &mut B,
+        attempt: impl Fn(&mut Plan, &mut B) -> Result<R, Box<MapError>>,
+    ) -> Result<R, Box<MapError>> {
+        let outcome = loop {
+            let missing = mem::take(&mut plan.entered.missing);
+            let hull = missing.iter().filter_map(|block| block.item).map(|(host, _)| host).reduce(Span::hull);
+            let turn = self.locking.start_allocating(hull.unwrap_or_default());
+            let failed =
+                turn.as_ref().and_then(|_| backend.grow(missing.iter().map(|block| block.size)).err());
+            // The items of a pack may still fit one by one. If not, the error can then name a variable.
+            plan.entered.avoids_packs |=
+                failed.as_ref().is_some_and(|(index, _)| missing[*index].item.is_none());
+            // Also after a failure, because another thread may just have mapped the same data.
+            let outcome = attempt(plan, backend);
+            if plan.entered.missing.is_empty() {
+                break outcome;
+            }
+            if let Some((index, fault)) = failed
+                && let Some((host, origin)) = missing[index].item
+            {
+                plan.entered.missing.clear();
+                break Err(Box::new(MapError::Allocation { host, origin, fault }));
+            }
+        };
         plan.entered.avoids_packs = false;
-        mapped
+        outcome
     }
 
     /// As `enter`, for a `target` region. It starts the region lazily if it can.
@@ -210,9 +214,8 @@ impl Table {
         backend: &mut impl Backend,
     ) -> Result<Copies, Box<MapError>> {
         self.locking.wait_while_draining();
-        let Plan { entered, steps } = plan;
-        let copies = loop {
-            let copies = self.locking.with_shard(&mut &*maps, None, |shard, _| {
+        let attempt = |Plan { entered, steps }: &mut Plan, backend: &mut _| {
+            self.locking.with_shard(&mut &*maps, None, |shard, _| {
                 steps.clear();
                 steps.shard = shard.number;
                 decide(phase, shard, maps, entered, steps, backend)
@@ -224,15 +227,14 @@ impl Table {
                 };
                 reserve(shard, steps);
                 Ok(copies)
-            })?;
-            if entered.missing.is_empty() {
-                break copies;
-            }
-            allocate_missing(entered, backend)?;
+            })
         };
-        entered.avoids_packs = false;
-        if copies == Copies::Done && !steps.reservations.is_empty() {
-            self.locking.copy_unlocked(steps, backend)?;
+        let mut copies = attempt(plan, backend)?;
+        if !plan.entered.missing.is_empty() {
+            copies = self.retry_with_memory(plan, backend, attempt)?;
+        }
+        if copies == Copies::Done && !plan.steps.reservations.is_empty() {
+            self.locking.copy_unlocked(&mut plan.steps, backend)?;
         }
         Ok(copies)
     }
@@ -252,7 +254,7 @@ impl Table {
     /// Ends a data directive whose offered copies are done.
     pub fn end_queued(&self, copies: &dyn QueuedCopies, plan: &mut Plan, backend: &impl Backend) {
         if self.locking.withdraw(copies, &mut plan.steps) {
-            let reservations = &mut Reservations(std::mem::take(&mut plan.steps.reservations));
+            let reservations = &mut Reservations(mem::take(&mut plan.steps.reservations));
             self.end_reservations(reservations, || backend.memory());
         }
     }

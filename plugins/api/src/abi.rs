@@ -265,7 +265,8 @@ pub struct PluginTable {
     pub load_driver: Option<unsafe extern "C" fn(before_stop: extern "C" fn())>,
 
     /// Optional, from revision 2, together with the next four. It takes the place of `begin`. As `submit`, but
-    /// it returns a token for the batch without waiting. The memory that the operations name stays valid.
+    /// it returns a token for the batch without waiting. The operations and their descriptions are valid only
+    /// during the call. The memory that they copy stays valid until the batch is done.
     ///
     /// A batch has at most one kernel, and only contiguous downloads follow it. They write no host memory
     /// before a wait for `Downloads`, because the runtime may still drop them.
@@ -289,7 +290,7 @@ pub struct PluginTable {
     pub release: Option<unsafe extern "C" fn(token: *mut c_void)>,
 
     /// Optional, from revision 2. Asks for the times of the operations of the next batch that this thread
-    /// submits or queues. The plugin fills in those that it knows, before the batch has passed its last stage.
-    /// A count of 0 withdraws the request.
+    /// submits or queues. The plugin fills in those that it knows, before it returns from `submit` or from
+    /// the first wait for `Kernel`, or for `Downloads` if there is no kernel. A count of 0 withdraws the request.
     pub request_times: Option<unsafe extern "C" fn(times: *mut Interval, count: usize)>,
 }

@@ -35,7 +35,7 @@ unsafe impl Send for TimeRequest {}
 
 impl TimeRequest {
     /// # Safety
-    /// The batch has not passed its last stage.
+    /// The time that `request_times` allows is not over.
     pub unsafe fn answer(&mut self, op: usize, time: Interval) {
         // SAFETY: the runtime keeps the array until then.
         if let Some(slot) = unsafe { self.0.as_mut() }.get_mut(op) {

@@ -120,7 +120,7 @@ impl<C: Context> Stream<C> {
         self.note_kernels_done();
         if let Some((op, times)) = self.timed_op.take().zip(self.times.as_mut()) {
             match self.transfers.queue.kernel_time() {
-                // SAFETY: the batch has not passed its last stage.
+                // SAFETY: this is `submit`, or the first wait for the kernel.
                 Ok(time) => unsafe { times.answer(op, time) },
                 Err(fault) => log::warning(&format!("kernels are timed on the host, because {fault}")),
             }
