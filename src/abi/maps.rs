@@ -25,12 +25,12 @@ pub struct MapItem {
 }
 
 impl MapItem {
-    #[inline(always)]
+    #[inline]
     pub fn needs_storage(&self) -> bool {
         self.is_mapped && !self.span.is_empty()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn copies_out(&self) -> bool {
         self.modifiers.contains(Modifiers::FROM) && !self.span.is_empty()
     }
@@ -104,19 +104,19 @@ impl Default for Arguments {
 }
 
 impl Arguments {
-    #[inline(always)]
+    #[inline]
     pub(super) fn push(&mut self, word: usize) -> Argument {
         let index = NonZeroU16::new(self.words.len() as u16).expect("there are at most 65,535 list items");
         self.words.push(word);
         Argument(index)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn word(&mut self, argument: Argument) -> &mut usize {
         &mut self.words[usize::from(argument.0.get())]
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn words(&self, convention: Convention) -> &[usize] {
         &self.words[usize::from(convention != Convention::EnvironmentFirst)..]
     }
@@ -169,7 +169,7 @@ impl Maps {
         !(self.items.is_empty() && self.attaches.is_empty())
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn attach(&mut self, attach: Attach) {
         self.attaches_regardless |= attach.when != Attaching::IfNew;
         self.attaches.push(attach);

@@ -79,14 +79,7 @@ fn run(
     if let Some(task) = Schedule::task_for_copies(queueing, wait, submitter.splits_batches()) {
         return run_deferred(submitter, buffers, arrays, phase, task);
     }
-    apply(
-        submitter,
-        buffers,
-        arrays,
-        phase,
-        #[inline(always)]
-        |table, maps, plan, backend| table.apply(phase, maps, plan, backend),
-    )
+    apply(submitter, buffers, arrays, phase, Table::apply)
 }
 
 /// Runs the directive's rule, and tells the program and the listeners what it has found.
@@ -96,7 +89,7 @@ fn apply<'w, T: MaybeTrace, R>(
     Buffers { decoder, plan, .. }: &mut Buffers,
     arrays: &MapArrays,
     phase: Phase,
-    rule: impl FnOnce(&Table, &Maps, &mut Plan, &mut Submitter<'w, T>) -> Result<R, Box<MapError>>,
+    rule: impl FnOnce(&Table, Phase, &Maps, &mut Plan, &mut Submitter<'w, T>) -> Result<R, Box<MapError>>,
 ) -> Result<R, Error> {
     let (maps, device) = (&decoder.maps, submitter.device);
     if phase == Phase::Exit {
@@ -104,7 +97,7 @@ fn apply<'w, T: MaybeTrace, R>(
     }
     let result = submitter.with_table(
         #[inline(always)]
-        |table, backend| rule(table, maps, plan, backend),
+        |table, backend| rule(table, phase, maps, plan, backend),
     )?;
     if phase == Phase::Enter {
         tables::trace_items(submitter, maps, |index, item| plan.translate(index, item.span.start));
@@ -125,10 +118,7 @@ fn run_deferred(
     phase: Phase,
     task: Task,
 ) -> Result<(), Error> {
-    let plan_copies = |table: &Table, maps: &_, plan: &mut _, backend: &mut _| {
-        table.plan_copies(phase, maps, plan, backend)
-    };
-    if apply(submitter, buffers, arrays, phase, plan_copies)? == Copies::Done {
+    if apply(submitter, buffers, arrays, phase, Table::plan_copies)? == Copies::Done {
         return Ok(());
     }
     let device = submitter.device;

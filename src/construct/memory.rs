@@ -13,19 +13,19 @@ use crate::observe::{self, MaybeTrace, Origin, occupancy};
 use crate::support::Span;
 
 /// The pool of an open device, unless somebody listens. The usual calls need no more than this.
-#[inline(always)]
+#[inline]
 fn untraced_pool(device: i32) -> Option<&'static Pool> {
     if observe::is_on() { None } else { Some(&list::get(device as usize)?.if_open()?.pool) }
 }
 
 /// Does what `allocate` would for device memory, if a block is at hand.
-#[inline(always)]
+#[inline]
 pub fn reuse(size: usize, device: i32) -> Option<usize> {
     if size == 0 { None } else { untraced_pool(device)?.allocate_at_once(size) }
 }
 
 /// Does what `free` would, if this thread has recent_blocks allocated the block on this device.
-#[inline(always)]
+#[inline]
 pub fn free_own(address: usize, device: i32) -> bool {
     untraced_pool(device).is_some_and(|pool| pool.free_at_once(address))
 }

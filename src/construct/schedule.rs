@@ -1,5 +1,7 @@
 //! Decides how a construct's work is divided into batches, and who waits for them.
 
+use std::sync::atomic::Ordering;
+
 use super::pending;
 use crate::abi::Wait;
 use crate::abi::libomp::{self, Task};
@@ -19,7 +21,7 @@ impl Schedule {
     pub const BLOCKING: Self = Self { queues_copies: false, task: None };
 
     /// `is_split` says that a listener has to run between one operation and the next.
-    #[inline(always)]
+    #[inline]
     pub fn choose(queueing: Queueing, wait: Wait, is_split: bool) -> Self {
         if queueing == Queueing::Nothing || is_split {
             return Self::BLOCKING;
@@ -29,10 +31,10 @@ impl Schedule {
     }
 
     /// For work that is only copies. Queueing gains nothing unless the calling thread can go on.
-    #[inline(always)]
+    #[inline]
     pub fn task_for_copies(queueing: Queueing, wait: Wait, is_split: bool) -> Option<Task> {
-        let may_defer =
-            wait == Wait::Nowait && queueing == Queueing::Everything && pending::count() < MAX_PENDING;
-        may_defer.then(|| Self::choose(queueing, wait, is_split).task).flatten()
+        let has_room = || pending::COUNT.load(Ordering::Relaxed) < MAX_PENDING;
+        let may_defer = wait == Wait::Nowait && queueing == Queueing::Everything && !is_split && has_room();
+        may_defer.then(libomp::running_task).flatten()
     }
 }

@@ -22,7 +22,7 @@ pub(super) struct Unopened {
 }
 
 /// The directive's device, if it is already open. `Unopened::open` is separate, to keep this usual case fast.
-#[inline(always)]
+#[inline]
 pub(super) fn if_open(clause: i64) -> Result<&'static OpenDevice, Unopened> {
     let is_default = clause == INITIAL;
     let number = if is_default { libomp::default_device().unwrap_or(0).into() } else { clause };
@@ -49,13 +49,13 @@ impl Unopened {
 }
 
 /// The device of a routine, not yet opened. `None` is the host.
-#[inline(always)]
+#[inline]
 pub fn by_number(number: i64) -> Result<Option<&'static Device>, Error> {
     list::get(number as usize).map_or_else(|| beyond_the_list(number), |device| Ok(Some(device)))
 }
 
 /// The device of a memory routine. `None` is the host.
-#[inline(always)]
+#[inline]
 pub(super) fn for_routine(number: i32) -> Result<Option<&'static OpenDevice>, Error> {
     by_number(number.into())?.map(|device| device.if_open().map_or_else(|| open(device), Ok)).transpose()
 }
@@ -121,7 +121,7 @@ pub(super) fn open(device: &'static Device) -> Result<&'static OpenDevice, Error
 }
 
 /// Makes sure that the device's table has the `declare target` variables, before it is asked about what `uses` names.
-#[inline(always)]
+#[inline]
 pub(super) fn prepare_table(device: &'static OpenDevice, uses: impl Fn(Span) -> bool) -> Result<(), Error> {
     if device.is_current(registry::generation()) {
         Ok(())

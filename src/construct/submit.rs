@@ -36,13 +36,13 @@ pub(super) struct InFlight {
 }
 
 impl<T: MaybeTrace> Submitter<'_, T> {
-    #[inline(always)]
+    #[inline]
     pub fn splits_batches(&self) -> bool {
         self.trace.get().is_some_and(|trace| trace.splits_batches())
     }
 
     /// Runs one of the table's rules.
-    #[inline(always)]
+    #[inline]
     pub fn with_table<R>(
         &mut self,
         rule: impl FnOnce(&Table, &mut Self) -> Result<R, Box<MapError>>,
@@ -55,7 +55,7 @@ impl<T: MaybeTrace> Submitter<'_, T> {
     }
 
     /// Runs a batch, and waits for it.
-    #[inline(always)]
+    #[inline]
     pub fn submit(&mut self, ops: &[Op]) -> Result<(), Box<Fault>> {
         if !self.splits_batches() {
             return self.submit_whole(ops);
@@ -64,7 +64,7 @@ impl<T: MaybeTrace> Submitter<'_, T> {
         works.try_for_each(|op| self.submit_whole(slice::from_ref(op)))
     }
 
-    #[inline(always)]
+    #[inline]
     fn submit_whole(&mut self, ops: &[Op]) -> Result<(), Box<Fault>> {
         self.start(
             ops,
@@ -108,7 +108,7 @@ impl<T: MaybeTrace> Submitter<'_, T> {
     }
 
     /// Traces `ops`, and calls the plugin for a batch of `count` operations. If that lacks memory, it calls again.
-    #[inline(always)]
+    #[inline]
     fn start<R>(
         &mut self,
         ops: &[Op],
@@ -226,7 +226,7 @@ impl<'w, T: MaybeTrace> Backend for Submitter<'w, T> {
         self.origins.get(self.directive, item)
     }
 
-    #[inline(always)]
+    #[inline]
     fn event_level(&self) -> EventLevel {
         match self.trace.get() {
             None => EventLevel::Nothing,
@@ -235,7 +235,7 @@ impl<'w, T: MaybeTrace> Backend for Submitter<'w, T> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn note(&mut self, change: Change) {
         self.trace.get_mut().into_iter().for_each(|trace| trace.add_change(change));
     }

@@ -32,7 +32,7 @@ pub(super) fn tables_after(directive: Option<SourceString>) {
 }
 
 /// Tells the listeners which items a directive maps. `address` gives the device's address for each.
-#[inline(always)]
+#[inline]
 pub(super) fn trace_items(
     submitter: &mut Submitter<impl MaybeTrace>,
     maps: &Maps,

@@ -43,12 +43,11 @@ pub fn target(directive: SourceString, device: i64, call: &mut KernelCall) -> Re
                     move |submitter: &mut Traced, buffers: &mut _| run(submitter, buffers, kernel, call);
                 return workspace.traced(device, what, directive, Some(&arrays), run);
             }
+            let (mut submitter, buffers) = workspace.untraced(device, directive);
             if device.device.queueing != Queueing::Nothing {
-                let (mut submitter, buffers) = workspace.untraced(device, directive);
                 return run(&mut submitter, buffers, kernel, call);
             }
             // This plugin cannot queue. With the schedule as a constant, the queueing code is compiled out.
-            let (mut submitter, buffers) = workspace.untraced(device, directive);
             run_as(Schedule::BLOCKING, &mut submitter, buffers, kernel, call)
         },
     );

@@ -164,7 +164,7 @@ impl Workspace {
         let result = run(&mut Submitter { device, directive, origins, spare, trace }, buffers);
         if let Some(trace) = trace {
             trace.end();
-            if matches!(trace.kind(), Kind::Directive(_)) {
+            if matches!(trace.construct.kind, Kind::Directive(_)) {
                 tables::tables_after(Some(directive));
             }
         }

@@ -65,7 +65,7 @@ impl SpareChunks {
     }
 
     /// Gives them back to the plugin. The caller holds no lock.
-    #[inline(always)]
+    #[inline]
     pub fn release(&self, pool: &Pool) {
         if self.was_used.get() {
             pool.release(self);
@@ -94,13 +94,13 @@ impl Pool {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn cache(&self, cache: u8) -> FastGuard<'_, ThreadCache> {
         self.caches[usize::from(cache) % CACHES].get().unwrap_or_else(|| self.make_cache(cache)).0.lock()
     }
 
     /// `None` if it is not made yet, or another thread has it.
-    #[inline(always)]
+    #[inline]
     pub(super) fn try_with_cache<R>(&self, cache: u8, work: impl FnOnce(&mut ThreadCache) -> R) -> Option<R> {
         self.caches[usize::from(cache) % CACHES].get()?.0.try_with(work)
     }
@@ -123,7 +123,7 @@ impl Pool {
     }
 
     /// A free block of the cache, aligned as its size class is.
-    #[inline(always)]
+    #[inline]
     pub(super) fn reuse(&self, cache: &mut ThreadCache, size: usize, holder: Holder) -> Option<Block> {
         if size > self.threshold { None } else { cache.take(SizeClass::of(size), holder) }
     }
@@ -184,6 +184,9 @@ impl Pool {
         size: usize,
         holder: Holder,
     ) -> Option<Block> {
+        if !spare.was_used.get() {
+            return None;
+        }
         [self.usual_shape(kind, size), exact_shape(kind, size)].into_iter().find_map(
             |shape @ (request, class)| Some(cache.add_chunk(spare.take(shape)?, request, class, holder)),
         )

@@ -45,7 +45,7 @@ pub struct SizeClass {
 
 impl SizeClass {
     /// `size` is at most `isize::MAX`.
-    #[inline(always)]
+    #[inline]
     pub fn of(size: usize) -> Self {
         if size <= PAGE {
             let index = ((size.saturating_sub(1) | (LINE - 1)).ilog2() + 1 - LINE.ilog2()) as usize;

@@ -32,13 +32,13 @@ pub(super) struct Chunk {
 }
 
 impl Chunk {
-    #[inline(always)]
+    #[inline]
     fn is_idle(&self) -> bool {
         self.free == self.blocks
     }
 
     /// Frees a block of the chunk with this number. False, with nothing done, if the chunk is not one to keep.
-    #[inline(always)]
+    #[inline]
     fn add_free(&mut self, bit: u64, number: u32, open: &mut [u32; CLASSES]) -> bool {
         if self.free == 0 {
             let Some(class) = self.class else { return false };
@@ -124,7 +124,7 @@ impl ThreadCache {
     }
 
     /// A free block of this class, if there is one.
-    #[inline(always)]
+    #[inline]
     pub fn take(&mut self, class: SizeClass, holder: Holder) -> Option<Block> {
         let first = &mut self.open[class.index];
         let number = *first;
@@ -177,7 +177,7 @@ impl ThreadCache {
     }
 
     /// `address` is anywhere in the block.
-    #[inline(always)]
+    #[inline]
     pub fn free(&mut self, Block { address, chunk: number }: Block) -> Freed {
         let chunk = &mut self.chunks[number];
         if !chunk.add_free(1 << ((address - chunk.address) >> chunk.shift), number, &mut self.open) {
@@ -202,7 +202,7 @@ impl ThreadCache {
     }
 
     /// As `free_explicit`, for a block in `recent_blocks` that needs no further step. False if it did nothing.
-    #[inline(always)]
+    #[inline]
     pub fn free_explicit_at_once(&mut self, address: usize) -> bool {
         let given = &mut self.recent_blocks[hash_of(address, RECENT_BLOCKS)];
         let RecentBlock { block, bit } = *given;

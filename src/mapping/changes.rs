@@ -7,7 +7,7 @@ use super::storage::shard::Shard;
 use crate::observe::event::{Backing, Change, Mapping, RefcountChange};
 
 impl Entry {
-    #[inline(always)]
+    #[inline]
     pub fn mapping(&self) -> Mapping {
         let backing = match self.storage {
             Storage::Owned(_) | Storage::Packed(_) => Backing::Allocated,
@@ -21,7 +21,7 @@ impl Entry {
 }
 
 /// `counted` is what to report for an entry that stays, if the rule has changed its count.
-#[inline(always)]
+#[inline]
 fn note(entry: &Entry, marks: Marks, counted: RefcountChange, backend: &mut impl Backend) {
     let refcount = match marks {
         _ if entry.is_new() => RefcountChange::Created,
@@ -36,7 +36,7 @@ fn note(entry: &Entry, marks: Marks, counted: RefcountChange, backend: &mut impl
     }
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn note_touched(
     shard: &Shard,
     steps: &RuleOutput,

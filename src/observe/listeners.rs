@@ -21,7 +21,7 @@ bitflags::bitflags! {
 
 static CURRENT: AtomicU32 = AtomicU32::new(0);
 
-#[inline(always)]
+#[inline]
 pub fn is_on() -> bool {
     CURRENT.load(Ordering::Relaxed) != 0
 }

@@ -68,7 +68,7 @@ impl Origin {
 pub struct OriginCache(PointerCache<Origin>);
 
 impl OriginCache {
-    #[inline(always)]
+    #[inline]
     pub fn get(&mut self, directive: SourceString, item: SourceString) -> Origin {
         self.0.get((directive.address(), item.address())).unwrap_or_else(|| self.learn(directive, item))
     }

@@ -1,8 +1,10 @@
 //! The one record of a construct, which every listener reads: its changes to the table, its work, and their times.
 
+use std::mem;
+
 use omptarget_plugin::timing::{self, Interval};
 
-use super::event::{Action, Backing, Change, Construct, Event, Kind, RefcountChange, Work};
+use super::event::{Action, Backing, Change, Construct, Event, Mapping, RefcountChange, Work};
 use super::listeners::Listeners;
 use super::names::Names;
 use super::sinks::{check, debug, info, ompt};
@@ -42,7 +44,7 @@ impl MaybeTrace for &mut Option<Box<Trace>> {
 /// Reusable, so that a construct allocates nothing once its vectors have grown.
 #[derive(Default)]
 pub struct Trace {
-    construct: Construct,
+    pub construct: Construct,
     /// Settled when the construct begins.
     listeners: Listeners,
     start: u64,
@@ -89,10 +91,6 @@ impl Trace {
         self.tell(Event::Begin(&list_items));
     }
 
-    pub fn kind(&self) -> Kind {
-        self.construct.kind
-    }
-
     pub fn has_callbacks(&self) -> bool {
         self.listeners.intersects(Listeners::WITH_CALLBACKS)
     }
@@ -134,38 +132,56 @@ impl Trace {
     }
 
     pub fn announce_changes(&mut self) {
-        let (mut allocated, now) = (0, self.now_if(self.announced < self.changes.len()));
-        while let Some(&change) = self.changes.get(self.announced) {
-            self.announced += 1;
-            if self.listeners.intersects(Listeners::WITH_NAMES) {
-                self.names.add_mapping(&change.mapping);
-            }
-            if change.refcount != RefcountChange::Removed {
-                self.tell(Event::Changed(&change));
-            }
-            if change.refcount == RefcountChange::Created {
-                allocated += self.add_memory_work(Action::Allocate, &change, now);
-            }
+        let first = mem::replace(&mut self.announced, self.changes.len());
+        if first == self.announced {
+            return;
         }
-        occupancy::add(self.construct.device, allocated);
+        if self.listeners.intersects(Listeners::WITH_NAMES) {
+            self.changes[first..].iter().for_each(|change| self.names.add_mapping(&change.mapping));
+        }
+        self.tell_changes(first, |change| change.refcount != RefcountChange::Removed);
+        let bytes = self
+            .add_memory_works(Action::Allocate, first, |change| change.refcount == RefcountChange::Created);
+        occupancy::add(self.construct.device, bytes);
     }
 
-    /// Gives the bytes. A mapping's memory comes from the cache, so this work takes no time of its own.
-    #[inline]
-    fn add_memory_work(&mut self, action: Action, Change { mapping, .. }: &Change, now: u64) -> usize {
-        if !matches!(mapping.backing, Backing::Allocated | Backing::Private) {
-            return 0;
+    fn tell_changes(&mut self, first: usize, is_due: impl Fn(&Change) -> bool) {
+        for index in if self.has_callbacks() { first..self.changes.len() } else { 0..0 } {
+            Some(self.changes[index])
+                .filter(&is_due)
+                .inspect(|change| self.call_back(Event::Changed(change)));
         }
-        let work = Work::new(action, mapping.host.start, mapping.address, mapping.host.size());
-        let work = Work { variable: mapping.origin, time: Interval { start: now, end: now }, ..work };
-        self.tell(Event::Started(&work));
-        self.tell(Event::Finished(&work));
-        self.works.push(work);
-        work.bytes
     }
 
-    fn now_if(&self, is_needed: bool) -> u64 {
-        if is_needed && self.listeners.intersects(Listeners::WITH_TIMES) { timing::now() } else { 0 }
+    /// Gives their bytes. A mapping's memory comes from the cache, so this work takes no time of its own.
+    fn add_memory_works(&mut self, action: Action, first: usize, is_due: impl Fn(&Change) -> bool) -> usize {
+        let now = if self.listeners.intersects(Listeners::WITH_TIMES) { timing::now() } else { 0 };
+        let (earlier, time, mut all_bytes) = (self.works.len(), Interval { start: now, end: now }, 0);
+        for change @ &Change { mapping: Mapping { host, address, backing, origin, .. }, .. } in
+            &self.changes[first..]
+        {
+            if is_due(change) && matches!(backing, Backing::Allocated | Backing::Private) {
+                self.works.push(Work {
+                    action,
+                    variable: origin,
+                    other: host.start,
+                    address,
+                    bytes: host.size(),
+                    time,
+                });
+                all_bytes += host.size();
+            }
+        }
+        self.tell_works(earlier, &[|work| Event::Started(work), |work| Event::Finished(work)]);
+        all_bytes
+    }
+
+    /// Makes these events for each work from `first` on.
+    fn tell_works(&mut self, first: usize, events: &[fn(&Work) -> Event]) {
+        for index in if self.has_callbacks() { first..self.works.len() } else { 0..0 } {
+            let work = self.works[index];
+            events.iter().for_each(|event| self.call_back(event(&work)));
+        }
     }
 
     /// Comes before a batch of `count` operations, of which `works` gives the indices and descriptions.
@@ -177,14 +193,15 @@ impl Trace {
         works: impl Iterator<Item = (usize, Work)>,
     ) -> Option<&mut [Interval]> {
         self.announce_changes();
-        for (index, mut work) in works {
-            if self.listeners.intersects(Listeners::WITH_NAMES) {
-                work.variable = self.names.of(&work);
-            }
-            self.tell(Event::Started(&work));
+        let first = self.works.len();
+        works.for_each(|(index, work)| {
             self.works.push(work);
             self.running.push(index);
+        });
+        if self.listeners.intersects(Listeners::WITH_NAMES) {
+            self.works[first..].iter_mut().for_each(|work| work.variable = self.names.of(work));
         }
+        self.tell_works(first, &[|work| Event::Started(work)]);
         self.listeners.intersects(Listeners::WITH_TIMES).then(|| {
             self.times.clear();
             self.times.resize(count, Interval::default());
@@ -206,10 +223,7 @@ impl Trace {
             fill_in_times(works, Interval { start: self.batch_start, end: timing::now() });
         }
         self.running.clear();
-        if self.has_callbacks() {
-            (first..self.works.len())
-                .for_each(|index| self.call_back(Event::Finished(&{ self.works[index] })));
-        }
+        self.tell_works(first, &[|work| Event::Finished(work)]);
     }
 
     /// Has a routine's work done by `act`, which gives its device address.
@@ -231,17 +245,12 @@ impl Trace {
         // Work that has failed is left out.
         self.works.truncate(self.works.len() - self.running.len());
         self.announce_changes();
-        let (mut freed, now) = (0, self.now_if(!self.changes.is_empty()));
-        for index in 0..self.changes.len() {
-            let change = self.changes[index];
-            if change.refcount == RefcountChange::Removed {
-                self.tell(Event::Changed(&change));
-            }
-            if change.refcount == RefcountChange::Removed || change.mapping.backing == Backing::Private {
-                freed += self.add_memory_work(Action::Free, &change, now);
-            }
+        if !self.changes.is_empty() {
+            let is_removed = |change: &Change| change.refcount == RefcountChange::Removed;
+            self.tell_changes(0, is_removed);
+            let is_freed = |change: &Change| is_removed(change) || change.mapping.backing == Backing::Private;
+            occupancy::remove(self.construct.device, self.add_memory_works(Action::Free, 0, is_freed));
         }
-        occupancy::remove(self.construct.device, freed);
         self.tell(Event::End);
         if self.listeners.intersects(Listeners::SUMMARY | Listeners::PROFILE) {
             let (time, mut stats) = (Interval { start: self.start, end: timing::now() }, self.stats.lock());

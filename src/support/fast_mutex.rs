@@ -39,7 +39,7 @@ pub fn learn_of_threads() {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn is_single_threaded() -> bool {
     // SAFETY: it points to one of two bytes that last as long as the process.
     unsafe { &*IS_SINGLE_THREADED.load(Ordering::Relaxed) }.load(Ordering::Relaxed) != 0
@@ -57,7 +57,7 @@ unsafe impl RawMutex for RawFastMutex {
 
     type GuardMarker = GuardNoSend;
 
-    #[inline(always)]
+    #[inline]
     fn try_lock(&self) -> bool {
         if is_single_threaded() && self.state.load(Ordering::Acquire) == UNLOCKED {
             self.state.store(LOCKED, Ordering::Relaxed);
@@ -66,14 +66,14 @@ unsafe impl RawMutex for RawFastMutex {
         self.take(UNLOCKED)
     }
 
-    #[inline(always)]
+    #[inline]
     fn lock(&self) {
         if !self.try_lock() {
             self.wait();
         }
     }
 
-    #[inline(always)]
+    #[inline]
     unsafe fn unlock(&self) {
         if self.may_have_sleepers.load(Ordering::Relaxed) {
             return self.hand_over();
@@ -83,7 +83,7 @@ unsafe impl RawMutex for RawFastMutex {
 }
 
 impl RawFastMutex {
-    #[inline(always)]
+    #[inline]
     fn take(&self, from: u32) -> bool {
         self.state.compare_exchange(from, LOCKED, Ordering::Acquire, Ordering::Relaxed).is_ok()
     }
@@ -130,17 +130,17 @@ impl RawFastMutex {
     }
 }
 
-#[inline(always)]
+#[inline]
 pub fn lock<T>(lock: &Lock<T>) -> Guard<'_, T> {
     lock.lock()
 }
 
-#[inline(always)]
+#[inline]
 pub fn try_lock<T>(lock: &Lock<T>) -> Option<Guard<'_, T>> {
     lock.try_lock()
 }
 
-#[inline(always)]
+#[inline]
 pub fn try_with<T, R>(lock: &Lock<T>, work: impl FnOnce(&mut T) -> R) -> Option<R> {
     let result = work(&mut ManuallyDrop::new(lock.try_lock()?));
     // SAFETY: this thread has the lock, and its guard is gone.
@@ -149,7 +149,7 @@ pub fn try_with<T, R>(lock: &Lock<T>, work: impl FnOnce(&mut T) -> R) -> Option<
 }
 
 /// What `pthread_self` gives.
-#[inline(always)]
+#[inline]
 pub fn thread() -> usize {
     #[cfg(target_arch = "x86_64")]
     {

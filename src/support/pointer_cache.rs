@@ -18,14 +18,14 @@ impl<V> Default for PointerCache<V> {
 
 impl<V: Copy> PointerCache<V> {
     /// The first place to look for `key`. Out of bounds only while there are no slots.
-    #[inline(always)]
+    #[inline]
     fn home(&self, key: Key) -> usize {
         let hash = key.0.wrapping_add(key.1 << 3).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
         hash & self.slots.len().wrapping_sub(1)
     }
 
     /// Where `key` is, or would go.
-    #[inline(always)]
+    #[inline]
     fn position(&self, key: Key) -> usize {
         let mut position = self.home(key);
         while matches!(self.slots.get(position), Some(Some((other, _))) if *other != key) {
@@ -34,7 +34,7 @@ impl<V: Copy> PointerCache<V> {
         position
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn get(&self, key: Key) -> Option<V> {
         let value = match self.slots.get(self.home(key))? {
             Some((other, value)) if *other == key => value,

@@ -3,7 +3,7 @@
 const CACHE_LINE: usize = 64;
 
 /// Only a hint, for any address. Nothing has been measured on other architectures, so there it does nothing.
-#[inline(always)]
+#[inline]
 pub fn prefetch(address: usize) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86_64 has the instruction, and it never faults.
@@ -13,7 +13,7 @@ pub fn prefetch(address: usize) {
     let _ = address;
 }
 
-#[inline(always)]
+#[inline]
 pub fn prefetch_all<T>(value: &T) {
     let start = std::ptr::from_ref(value) as usize;
     (0..size_of::<T>().div_ceil(CACHE_LINE)).for_each(|line| prefetch(start + line * CACHE_LINE));

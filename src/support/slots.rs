@@ -25,7 +25,7 @@ impl<T> Slots<T> {
         Self { values: vec![first], vacant: Vec::new() }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn insert(&mut self, value: T) -> u32 {
         match self.vacant.pop() {
             Some(slot) => {
@@ -42,35 +42,35 @@ impl<T> Slots<T> {
     }
 
     /// What `insert` will give.
-    #[inline(always)]
+    #[inline]
     pub fn next(&self) -> u32 {
         self.vacant.last().copied().unwrap_or(self.values.len() as u32)
     }
 
     /// The value must own no memory any more, since it will not be dropped.
-    #[inline(always)]
+    #[inline]
     pub fn vacate(&mut self, slot: u32) {
         self.vacant.push(slot);
     }
 
     /// Also for a slot that has been vacated.
-    #[inline(always)]
+    #[inline]
     pub fn get(&self, slot: u32) -> Option<&T> {
         self.values.get(slot as usize)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn get_mut(&mut self, slot: u32) -> Option<&mut T> {
         self.values.get_mut(slot as usize)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn len(&self) -> usize {
         self.values.len() - self.vacant.len()
     }
 
     /// The most that have been occupied at once.
-    #[inline(always)]
+    #[inline]
     pub fn peak(&self) -> usize {
         self.values.len()
     }
@@ -79,14 +79,14 @@ impl<T> Slots<T> {
 impl<T> Index<u32> for Slots<T> {
     type Output = T;
 
-    #[inline(always)]
+    #[inline]
     fn index(&self, slot: u32) -> &T {
         &self.values[slot as usize]
     }
 }
 
 impl<T> IndexMut<u32> for Slots<T> {
-    #[inline(always)]
+    #[inline]
     fn index_mut(&mut self, slot: u32) -> &mut T {
         &mut self.values[slot as usize]
     }

@@ -13,7 +13,7 @@ pub struct StackGauge {
     mark: usize,
 }
 
-#[inline(always)]
+#[inline]
 fn stack_pointer() -> usize {
     let local = 0u8;
     &raw const local as usize

@@ -61,14 +61,14 @@ impl<T> Mutex<T> {
 impl<G: Deref> Deref for Ranked<G> {
     type Target = G::Target;
 
-    #[inline(always)]
+    #[inline]
     fn deref(&self) -> &G::Target {
         &self.inner
     }
 }
 
 impl<G: DerefMut> DerefMut for Ranked<G> {
-    #[inline(always)]
+    #[inline]
     fn deref_mut(&mut self) -> &mut G::Target {
         &mut self.inner
     }
@@ -87,21 +87,21 @@ impl<T> FastMutex<T> {
         Self { inner: fast_mutex::Lock::new(value), rank }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn lock(&self) -> FastGuard<'_, T> {
         let held = Held::new(self.rank);
         Ranked { inner: fast_mutex::lock(&self.inner), _held: held }
     }
 
     /// `None` if another thread has it.
-    #[inline(always)]
+    #[inline]
     pub fn try_lock(&self) -> Option<FastGuard<'_, T>> {
         fast_mutex::try_lock(&self.inner).map(|inner| Ranked { inner, _held: Held::new(self.rank) })
     }
 
     /// As `try_lock`, for `work` of a few instructions. It wakes nobody afterwards, and so makes no call. A thread
     /// that has gone to sleep in that short time wakes by itself.
-    #[inline(always)]
+    #[inline]
     pub fn try_with<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
         let _held = Held::new(self.rank);
         fast_mutex::try_with(&self.inner, work)
@@ -134,7 +134,7 @@ mod fast_mutex {
 pub struct Thread(pub usize);
 
 impl Thread {
-    #[inline(always)]
+    #[inline]
     pub fn current() -> Self {
         Self(fast_mutex::thread())
     }

@@ -87,7 +87,8 @@ impl<C: Context> Streams<C> {
             // SAFETY: the caller's promise.
             let kernel = unsafe { stream.queue_all(ops, peers)? };
             stream.transfers.settle()?;
-            kernel.inspect(|kernel| kernel.note_run(started.elapsed()));
+            let Some(kernel) = kernel else { return Ok(()) };
+            kernel.note_run(started.elapsed());
             stream.wait_for_kernels()
         })
     }

@@ -268,6 +268,9 @@ impl<B: Backend> Entering<'_, B> {
     /// Lists the pointers to attach: those that are themselves on the device.
     #[inline(never)]
     fn find_attachments(&mut self, maps: &Maps) -> Result<(), Retry> {
+        if !self.entered.missing.is_empty() {
+            return Ok(());
+        }
         for (index, attach) in maps.attaches.iter().enumerate() {
             let pointer = match self.shard.find(attach.pointer) {
                 Found::Within(id) => self.shard.settled(id).map_err(Retry::Stop)?,

@@ -94,7 +94,7 @@ impl Counts {
         self == Self::default()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn raise(&mut self, count: Count) {
         match count {
             Count::Dynamic => self.dynamic += 1,
@@ -171,7 +171,7 @@ impl Entry {
     }
 
     /// Stops the rule if it may not see the entry.
-    #[inline(always)]
+    #[inline]
     pub fn check_settled<E>(&self) -> Result<(), Stop<E>> {
         #[cold]
         fn obstacle<E>(entry: &Entry) -> Stop<E> {
@@ -220,7 +220,7 @@ impl Entry {
     }
 
     /// Frees the memory of an entry that has been removed.
-    #[inline(always)]
+    #[inline]
     pub fn release(&self, memory: &mut impl Memory) {
         match self.storage {
             Storage::Owned(block_id) => memory.free(self.on_device(self.host.start), block_id),
@@ -231,7 +231,7 @@ impl Entry {
 }
 
 /// `shift` is the device address minus the host address.
-#[inline(always)]
+#[inline]
 pub fn copy_of(host: Span, shift: usize, route: Route) -> Op {
     let device = host.start.wrapping_add(shift);
     let (destination, source) =

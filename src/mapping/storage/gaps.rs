@@ -19,23 +19,23 @@ impl Gaps {
         Self { known: std::array::from_fn(|_| Cell::default()), version: 0 }
     }
 
-    #[inline(always)]
+    #[inline]
     fn place(&self, address: usize) -> &Cell<(Span, u64)> {
         &self.known[hash_of(address >> PAGE_BITS, PLACES)]
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn hold(&self, span: Span) -> bool {
         let (gap, version) = self.place(span.start).get();
         version == self.version && gap.contains(span.start) && span.end <= gap.end
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn remember(&self, address: usize, gap: Span) {
         self.place(address).set((gap, self.version));
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn forget_all(&mut self) {
         self.version += 1;
     }

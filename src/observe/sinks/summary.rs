@@ -21,7 +21,7 @@ pub struct Amounts {
 }
 
 impl Amounts {
-    #[inline(always)]
+    #[inline]
     fn count(&mut self, work: &Work) {
         let volume = match work.action {
             Action::Kernel { .. } => return self.kernels += 1,
