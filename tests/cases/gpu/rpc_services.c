@@ -150,7 +150,8 @@ int main(void) {
   CHECK(blocks[0] && blocks[1] && blocks[2] && (getenv("ON_STOCK") || (blocks[1] | blocks[2]) % SLAB == 0));
   ON_GPU(((char *)blocks[0])[23] = 1, ((char *)blocks[1])[SLAB - 1] = 2, ((char *)blocks[2])[3 * SLAB - 1] = 3, 0);
   ON_GPU(((char *)blocks[0])[23] + ((char *)blocks[1])[SLAB - 1] + ((char *)blocks[2])[3 * SLAB - 1] != 6);
-  for (int i = 0; i < 3; i++) ON_GPU(tell(LIBC(FREE), blocks[i]), 0);
+  // LLVM's server frees at once. That waits for the next kernel, which may already be waiting for the server.
+  for (int i = 0; i < 3 && !getenv("ON_STOCK"); i++) ON_GPU(tell(LIBC(FREE), blocks[i]), 0);
   ON_GPU(call(MALLOC, 1ul << 50, 0, 0) != 0);
   puts("after");
 }
