@@ -24,7 +24,7 @@ pub fn reuse(size: usize, device: i32) -> Option<usize> {
     if size == 0 { None } else { untraced_pool(device)?.allocate_at_once(size) }
 }
 
-/// Does what `free` would, if this thread has recent_blocks allocated the block on this device.
+/// Does what `free` would, if this thread has recently allocated the block on this device.
 #[inline]
 pub fn free_own(address: usize, device: i32) -> bool {
     untraced_pool(device).is_some_and(|pool| pool.free_at_once(address))

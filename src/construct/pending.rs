@@ -20,6 +20,7 @@ const LONGEST_SLEEP: Duration = Duration::from_micros(200);
 /// One thread at a time may sleep until its batch is done. The others poll, because a kernel may be waiting for
 /// a task that has yet to start.
 static HAS_BLOCKED_THREAD: AtomicBool = AtomicBool::new(false);
+/// How many constructs are pending.
 pub(super) static COUNT: AtomicUsize = AtomicUsize::new(0);
 
 type Finish = dyn FnOnce(&mut Traced, &mut Buffers, &InFlight) -> Result<(), Error>;

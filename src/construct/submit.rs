@@ -1,4 +1,4 @@
-//! The only place where a construct gives work to a plugin. It also joins the map rules to the device.
+//! Gives a construct's work to the plugin, and joins the map rules to the device. Only `update_at_once` goes past it.
 //!
 //! The operations are valid because of the promise made to `MapArrays::new`, or to a routine: the program's
 //! memory is as the clauses say. The table keeps the device's memory allocated until each copy is done.
@@ -134,7 +134,7 @@ impl<T: MaybeTrace> Submitter<'_, T> {
     }
 }
 
-/// Each operation that is work, with its index. `asks_plugin` for the size of a launch.
+/// Each operation that is work, with its index. With `asks_plugin`, a kernel's has its teams and threads.
 fn describe<'o>(
     device: &'o Device,
     ops: &'o [Op],

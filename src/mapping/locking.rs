@@ -96,10 +96,7 @@ impl Locking {
     pub fn start_allocating(&self, host: Span) -> Option<AllocationTurn<'_>> {
         let (mut progress, own) = (self.progress.lock(), (process::id(), host));
         let is_taken = |progress: &mut Progress| {
-            progress
-                .allocating
-                .iter()
-                .any(|&(id, other)| id == own.0 && other.start < host.end && host.start < other.end)
+            progress.allocating.iter().any(|&(id, other)| id == own.0 && other.meets(host))
         };
         if is_taken(&mut progress) {
             self.sleep_while(progress, is_taken);

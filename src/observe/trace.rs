@@ -147,13 +147,15 @@ impl Trace {
 
     fn tell_changes(&mut self, first: usize, is_due: impl Fn(&Change) -> bool) {
         for index in if self.has_callbacks() { first..self.changes.len() } else { 0..0 } {
-            Some(self.changes[index])
-                .filter(&is_due)
-                .inspect(|change| self.call_back(Event::Changed(change)));
+            let change = self.changes[index];
+            if is_due(&change) {
+                self.call_back(Event::Changed(&change));
+            }
         }
     }
 
-    /// Gives their bytes. A mapping's memory comes from the cache, so this work takes no time of its own.
+    /// Adds an allocation or a release for each change that `is_due`, and gives their bytes.
+    /// A mapping's memory comes from the cache, so this work takes no time of its own.
     fn add_memory_works(&mut self, action: Action, first: usize, is_due: impl Fn(&Change) -> bool) -> usize {
         let now = if self.listeners.intersects(Listeners::WITH_TIMES) { timing::now() } else { 0 };
         let (earlier, time, mut all_bytes) = (self.works.len(), Interval { start: now, end: now }, 0);

@@ -20,9 +20,6 @@ static bool poll(void *batch, bool *is_done, Omptarget_Fault *fault) {
 
 static void change(void) {
   table.begin = begin, table.poll = poll;
-#ifdef GPU
-  table.describe = describe_as_gpu;
-#endif
 }
 #else
 #include "../check.h"

@@ -26,9 +26,6 @@ static void release(uint32_t device, Omptarget_Request request, size_t address) 
 
 static void change(void) {
   table.allocate = allocate, table.free = release;
-#ifdef GPU
-  table.describe = describe_as_gpu;
-#endif
 }
 #else
 #include "../check.h"

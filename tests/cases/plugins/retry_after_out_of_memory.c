@@ -1,6 +1,6 @@
 // A launch that lacks memory is repeated once the cache is given back, whoever listens.
 // CLANG: 19
-// RUN: wrap_host_plugin && for listener in NONE=1 SUMMARY=1 PROFILE=trace.json INFO=-1; do quiet env LIBOMPTARGET_$listener ./a || exit; done
+// RUN: wrap_host_plugin -DGPU && for listener in NONE=1 SUMMARY=1 PROFILE=trace.json INFO=-1; do quiet env LIBOMPTARGET_$listener ./a || exit; done
 #ifdef WRAPPER
 #include "wrapper.h"
 
@@ -25,7 +25,7 @@ static bool submit(uint32_t device, const Omptarget_Op *ops, size_t count, Ompta
 }
 
 static void change(void) {
-  table.describe = describe_as_gpu, table.allocate = allocate, table.free = release, table.submit = submit;
+  table.allocate = allocate, table.free = release, table.submit = submit;
 }
 #else
 #include "../check.h"
