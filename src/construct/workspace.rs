@@ -74,19 +74,29 @@ impl Workspace {
     }
 
     #[inline(always)]
-    pub fn kernel(&mut self, device: &'static OpenDevice, key: usize) -> Result<Kernel, Error> {
+    pub fn kernel(
+        &mut self,
+        device: &'static OpenDevice,
+        key: usize,
+        directive: SourceString,
+    ) -> Result<Kernel, Error> {
         loop {
             if let Some(kernel) = self.kernels.get((key, ptr::from_ref(device).addr())) {
                 return Ok(kernel);
             }
-            self.learn_kernel(device, key)?;
+            self.learn_kernel(device, key, directive)?;
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn learn_kernel(&mut self, device: &'static OpenDevice, key: usize) -> Result<(), Error> {
-        let kernel = registry::find_kernel(device, key).map_err(Error::new)?;
+    fn learn_kernel(
+        &mut self,
+        device: &'static OpenDevice,
+        key: usize,
+        directive: SourceString,
+    ) -> Result<(), Error> {
+        let kernel = registry::find_kernel(device, key, directive).map_err(Error::new)?;
         self.kernels.insert((key, ptr::from_ref(device).addr()), kernel);
         Ok(())
     }

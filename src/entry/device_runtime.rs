@@ -20,6 +20,7 @@ placeholders! {
     __kmpc_for_static_loop_4u __kmpc_for_static_loop_8u
     __kmpc_distribute_static_loop_4u __kmpc_distribute_static_loop_8u
     __kmpc_distribute_for_static_loop_4u __kmpc_distribute_for_static_loop_8u
+    __omptarget_next_iterations
     __llvm_omp_indirect_call_lookup
 }
 

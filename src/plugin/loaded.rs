@@ -146,6 +146,20 @@ impl Plugin {
         }))
     }
 
+    /// Whether one image can import from another.
+    pub fn links_images(&self) -> bool {
+        self.native().is_some_and(|plugin| plugin.table.bind_import.is_some())
+    }
+
+    /// # Safety
+    /// `kernel` is of a loaded image.
+    pub unsafe fn label_kernel(&self, kernel: usize, label: &str) {
+        if let Some(label_kernel) = self.native().and_then(|plugin| plugin.table.label_kernel) {
+            // SAFETY: the caller's promise, and the text lives through the call.
+            unsafe { label_kernel(kernel, label.as_ptr(), label.len()) }
+        }
+    }
+
     pub fn allocate(&self, device: u32, request: Request) -> Result<usize, Box<Fault>> {
         forward!(self, allocate(device, request))
     }
@@ -196,6 +210,15 @@ impl StagedImage {
         match &self.0 {
             Staged::Native(image) => image.find(kind, name, occurrence),
             Staged::Classic(image) => image.find(name, occurrence),
+        }
+    }
+
+    /// Only if its plugin `links_images`.
+    pub fn bind_import(&self, name: &CStr, address: usize) -> Result<(), Box<Fault>> {
+        assert_no_lock_held();
+        match &self.0 {
+            Staged::Native(image) => image.bind_import(name, address),
+            Staged::Classic(_) => unreachable!("a classic plugin links no images"),
         }
     }
 

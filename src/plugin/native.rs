@@ -170,6 +170,15 @@ impl NativeImage {
         Ok(found)
     }
 
+    pub fn bind_import(&self, name: &CStr, address: usize) -> Result<(), Box<Fault>> {
+        // SAFETY: the handle is live until `self` is dropped, and the name lives through the call.
+        unsafe {
+            Fault::catch(|fault| {
+                function!(self.plugin, bind_import)(self.handle, name.as_ptr(), address, fault)
+            })
+        }
+    }
+
     pub fn construct(&self, calls: &[IndirectCall]) -> Result<(), Box<Fault>> {
         // SAFETY: the handle is live until `self` is dropped, and the table lives through the call.
         unsafe {

@@ -8,6 +8,7 @@ use omptarget_plugin::abi::IndirectCall;
 use omptarget_plugin::batch::{Convention, Geometry, Launch, Op};
 use omptarget_plugin::{Fault, FaultKind};
 
+use super::error::LoadError;
 use crate::abi::{Compiler, Image, OffloadEntry, OffloadKind, Requirements};
 use crate::device::{Device, OpenDevice, list};
 use crate::mapping::Fixed;
@@ -54,6 +55,25 @@ impl Library {
     /// The first image that a device can run.
     pub fn image_for(&self, device: &Device) -> Option<&Image<'static>> {
         self.sound_images().find(|image| device.plugin.runs(device.index, image))
+    }
+
+    /// The device's copy of its image, which is made at the first call.
+    pub fn stage(&mut self, device: &Device) -> Result<Arc<StagedImage>, LoadError> {
+        let (library, number) = (self.name.clone(), device.number);
+        if !self.loads.contains_key(&number) {
+            let Some(image) = self.image_for(device) else {
+                return Err(LoadError::NoImage { library, device: number });
+            };
+            tracing::debug!("device {number}: loading {library}");
+            let copy = device.plugin.stage_image(device.index, image.bytes, &self.items);
+            let load = copy.map_or_else(Load::Failed, |copy| Load::Staged(Arc::new(copy), image.compiler));
+            self.loads.insert(number, load);
+        }
+        match &self.loads[&number] {
+            Load::Staged(image, _) => Ok(image.clone()),
+            Load::Constructing(loaded, _) | Load::Ready(loaded) => Ok(loaded.image.clone()),
+            Load::Failed(fault) => Err(LoadError::Failed { library, device: number, fault: fault.clone() }),
+        }
     }
 }
 

@@ -9,30 +9,17 @@ use omptarget_plugin::batch::{Op, Route};
 use omptarget_plugin::{Fault, FaultKind};
 use tracing::debug;
 
+use super::error::LoadError;
 use super::fork_guard::ForkGuard;
 use super::library::{Load, Loaded, Thread, table_kind};
-use super::{CONSTRUCTED, REGISTRY, explain_images, generation, shares_memory, stopping};
-use crate::abi::{Compiler, OffloadEntry, OffloadKind};
+use super::{CONSTRUCTED, REGISTRY, generation, link, shares_memory, stopping};
+use crate::abi::{Compiler, OffloadEntry, OffloadKind, SourceString};
 use crate::device::{OpenDevice, list};
 use crate::mapping::Fixed;
 use crate::observe::event::DeviceEvent;
 use crate::observe::{self, Origin};
 use crate::plugin::StagedImage;
 use crate::support::{FloatFlags, Span};
-
-#[derive(Debug, thiserror::Error)]
-pub enum LoadError {
-    #[error("no registered library has the region's kernel ({0:#x}); has its library been closed?{images}", images = explain_images())]
-    UnknownKernel(usize),
-    #[error("its library was unregistered while it was being loaded")]
-    Unregistered,
-    #[error("{library} has no image that device {device} can run{images}", images = explain_images())]
-    NoImage { library: Arc<str>, device: u8 },
-    #[error("cannot load {library} on device {device}: {fault}")]
-    Failed { library: Arc<str>, device: u8, fault: Box<Fault> },
-    #[error("the image on device {device} lacks the kernel {name}")]
-    MissingKernel { name: String, device: u8 },
-}
 
 /// A kernel on one device. It is good until the generation changes.
 #[derive(Clone, Copy, Debug)]
@@ -44,15 +31,24 @@ pub struct Kernel {
 }
 
 #[cold]
-pub fn find_kernel(device: &'static OpenDevice, key: usize) -> Result<Kernel, LoadError> {
+pub fn find_kernel(
+    device: &'static OpenDevice,
+    key: usize,
+    directive: SourceString,
+) -> Result<Kernel, LoadError> {
     let found =
         REGISTRY.lock().libraries.iter().find_map(|library| Some((library.id, *library.kernels.get(&key)?)));
     let (library, index) = found.ok_or(LoadError::UnknownKernel(key))?;
     let loaded = load(device, library)?;
-    let (name, device) = (loaded.items[index].name.to_string_lossy(), device.device.number);
+    let (plugin, device) = (device.device.plugin, device.device.number);
+    let name = loaded.items[index].name.to_string_lossy();
     debug!("device {device}: kernel {key:#x} is {name}");
     let handle =
-        loaded.addresses[index].ok_or_else(|| LoadError::MissingKernel { name: name.into(), device })?;
+        loaded.addresses[index].ok_or_else(|| LoadError::MissingKernel { name: name.to_string(), device })?;
+    let region =
+        directive.place().map_or_else(|| format!("the region {name}"), |at| format!("{at}: the region"));
+    // SAFETY: `loaded` keeps the image.
+    unsafe { plugin.label_kernel(handle, &format!("{region} failed on device {device}")) };
     Ok(Kernel {
         handle,
         convention: loaded.compiler.convention(),
@@ -85,11 +81,19 @@ pub fn load_variables(device: &'static OpenDevice, uses: &dyn Fn(Span) -> bool) 
     Ok(())
 }
 
-/// Takes the library through its [`Load`] states. Every racing thread does the loading, so none
-/// waits for another that needs the dynamic loader's lock; only constructors are waited for.
+/// Loads the library, after those whose images it imports from.
 fn load(open: &'static OpenDevice, id: u64) -> Result<Arc<Loaded>, LoadError> {
     let _no_fork = ForkGuard::new();
     let _flags = FloatFlags::save();
+    for dependency in link::link(open.device, id)? {
+        load_linked(open, dependency)?;
+    }
+    load_linked(open, id)
+}
+
+/// Takes the library through its [`Load`] states. Every racing thread does the loading, so none
+/// waits for another that needs the dynamic loader's lock; only constructors are waited for.
+fn load_linked(open: &'static OpenDevice, id: u64) -> Result<Arc<Loaded>, LoadError> {
     let (device, me) = (open.device, Thread::current());
     // Declared before any guard, because dropping it may unload the image.
     let mut mine: Option<Result<Arc<Loaded>, Box<Fault>>> = None;
@@ -112,11 +116,8 @@ fn load(open: &'static OpenDevice, id: u64) -> Result<Arc<Loaded>, LoadError> {
                 )));
             }
             (None, _) => {
-                let no_image = || LoadError::NoImage { library: name.clone(), device: device.number };
-                let image = library.image_for(device).ok_or_else(no_image)?;
-                debug!("device {}: loading {name}", device.number);
-                let copy = device.plugin.stage_image(device.index, image.bytes, &library.items);
-                copy.map_or_else(Load::Failed, |copy| Load::Staged(Arc::new(copy), image.compiler))
+                staged = Some(library.stage(device)?);
+                continue;
             }
             (Some(Load::Staged(image, compiler)), None) => {
                 let (image, compiler, items) =

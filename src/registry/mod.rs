@@ -4,9 +4,11 @@
 //! kernel, and launches do not take it once they have found their kernel.
 
 mod destructors;
+mod error;
 mod explain;
 pub mod fork_guard;
 mod library;
+mod link;
 mod listing;
 mod load;
 mod registration;

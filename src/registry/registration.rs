@@ -107,7 +107,7 @@ pub fn unregister(descriptor: usize) {
     let is_for_exit = lifetime != Lifetime::Closable || loader::is_exiting();
     // An image on the heap may be freed next, at `exit` as at any time.
     let lasts = |image| match lifetime {
-        Lifetime::Closable if !loader::is_finalizing() => loader::keep_loaded(image),
+        Lifetime::Closable if !loader::is_in_loader() => loader::keep_loaded(image),
         _ => loader::module_of(image).is_some(),
     };
     if is_for_exit && images.into_iter().all(lasts) { retire(id) } else { remove(descriptor) }

@@ -28,6 +28,25 @@ pub fn file_of(address: usize) -> Option<PathBuf> {
     Some(OsStr::from_bytes(name.to_bytes()).into())
 }
 
+/// Where the code of the module at `module` finds a symbol: in the global scope, or else in its dependencies.
+/// Pass no module while `is_in_loader`.
+pub fn resolve(module: Option<usize>, name: &CStr) -> Option<usize> {
+    assert_no_lock_held();
+    // SAFETY: the names are live C strings, RTLD_NOLOAD runs no code, and the handle is closed once.
+    unsafe {
+        let find_in = |file| {
+            let handle = ptr::NonNull::new(libc::dlopen(file, libc::RTLD_LAZY | libc::RTLD_NOLOAD))?;
+            let address = libc::dlsym(handle.as_ptr(), name.as_ptr());
+            libc::dlclose(handle.as_ptr());
+            Some(address as usize).filter(|&address| address != 0)
+        };
+        // Unlike RTLD_DEFAULT, the program's handle does not keep the library that has the symbol loaded.
+        let found = find_in(ptr::null()).or_else(|| find_in(describe(module?)?.dli_fname));
+        libc::dlerror();
+        found
+    }
+}
+
 fn reopen(address: usize, flags: c_int) -> bool {
     let Some(info) = describe(address) else { return false };
     // SAFETY: the name is a live C string, and RTLD_NOLOAD runs no code. The handle is never closed.
@@ -94,9 +113,9 @@ pub fn is_exiting() -> bool {
         .is_some_and(|caller| is_one_of(&caller, &[c"exit"]))
 }
 
-/// During `exit`: whether the loader has come to the libraries' destructors. Reopening a library would
-/// then run its constructors again.
-pub fn is_finalizing() -> bool {
+/// Whether the loader has called this thread, to run a library's constructors or destructors. After those
+/// destructors have begun, reopening a library would run its constructors again.
+pub fn is_in_loader() -> bool {
     callers()
         .take_while(|caller| !is_one_of(caller, &[c"exit"]))
         .any(|caller| caller.dli_fbase as usize == loader_module())

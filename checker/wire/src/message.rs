@@ -54,6 +54,13 @@ pub enum Request {
     Load {
         device: u32,
         image: Vec<u8>,
+        /// Bound before it is loaded.
+        imports: Vec<(CString, usize)>,
+    },
+    BindImport {
+        image: usize,
+        name: CString,
+        address: usize,
     },
     Find {
         image: usize,

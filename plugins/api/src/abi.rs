@@ -293,4 +293,19 @@ pub struct PluginTable {
     /// submits or queues. The plugin fills in those that it knows, before it returns from `submit` or from
     /// the first wait for `Kernel`, or for `Downloads` if there is no kernel. A count of 0 withdraws the request.
     pub request_times: Option<unsafe extern "C" fn(times: *mut Interval, count: usize)>,
+
+    /// Optional, from revision 2. Makes a symbol that a staged image imports stand for `address`, which
+    /// `find_symbol` gave for a `Variable` in another image on the same device. It comes before `load_image`, unless
+    /// images import from each other. Threads may race, with the same address.
+    pub bind_import: Option<
+        unsafe extern "C" fn(
+            image: *mut c_void,
+            name: *const c_char,
+            address: usize,
+            fault: *mut Fault,
+        ) -> bool,
+    >,
+    /// Optional, from revision 2. Gives the words, in UTF-8, with which a message about this kernel starts, for a
+    /// fault that no call can return. Threads may race.
+    pub label_kernel: Option<unsafe extern "C" fn(kernel: usize, text: *const u8, length: usize)>,
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Range;
 
 use goblin::container::{Container, Ctx};
-use goblin::elf::section_header::{SHT_DYNSYM, SHT_NOBITS, SHT_RELA, SHT_SYMTAB};
+use goblin::elf::section_header::{SHN_UNDEF, SHT_DYNSYM, SHT_NOBITS, SHT_RELA, SHT_SYMTAB};
 use goblin::elf::sym::sym64::SIZEOF_SYM;
 pub use goblin::elf::{Header, ProgramHeader, SectionHeader, Sym};
 use goblin::elf::{RelocSection, Symtab, header};
@@ -80,6 +80,20 @@ pub struct NamedSymbol<'a> {
     pub offset: usize,
 }
 
+impl NamedSymbol<'_> {
+    pub fn is_defined(&self) -> bool {
+        self.symbol.st_shndx != SHN_UNDEF as usize
+    }
+
+    pub fn is_thread_local(&self) -> bool {
+        self.symbol.st_type() == goblin::elf::sym::STT_TLS
+    }
+
+    pub fn is_weak(&self) -> bool {
+        self.symbol.st_bind() == goblin::elf::sym::STB_WEAK
+    }
+}
+
 fn file_range(offset: u64, size: u64) -> Option<Range<usize>> {
     Some(offset.try_into().ok()?..offset.checked_add(size)?.try_into().ok()?)
 }
@@ -150,6 +164,11 @@ impl<'a> Elf<'a> {
     /// The dynamic symbols that have a readable name.
     pub fn dynamic_symbols(&self) -> impl Iterator<Item = NamedSymbol<'a>> {
         self.symbols_in(&[SHT_DYNSYM])
+    }
+
+    /// The dynamic symbols that the image needs from elsewhere.
+    pub fn imports(&self) -> impl Iterator<Item = NamedSymbol<'a>> {
+        self.dynamic_symbols().filter(|found| !found.is_defined() && !found.name.is_empty())
     }
 
     /// The symbols of both tables, so some come twice.

@@ -1,6 +1,6 @@
 //! The safe face of the plugin table, for plugins written in Rust.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::slice;
 
 use crate::Fault;
@@ -8,6 +8,8 @@ use crate::abi::{ABI_VERSION, DeviceInfo, Handles, IndirectCall, PluginTable, Re
 use crate::batch::{Granted, Launch, Op, Stage};
 use crate::elf::Machine;
 use crate::timing::{self, Interval, TimeRequest};
+
+pub type BindImport<Image> = fn(&Image, &CStr, usize) -> Result<(), Box<Fault>>;
 
 /// A plugin. Each function has the contract of the [`PluginTable`] field of its name.
 pub trait Plugin {
@@ -32,6 +34,13 @@ pub trait Plugin {
     ) -> Result<usize, Box<Fault>>;
     fn construct_image(image: &Self::Image, calls: &[IndirectCall]) -> Result<(), Box<Fault>>;
     fn finalize_image(image: &Self::Image) -> Result<(), Box<Fault>>;
+
+    /// `None` if the device cannot link images.
+    const BIND_IMPORT: Option<BindImport<Self::Image>> = None;
+
+    /// # Safety
+    /// `kernel` is of a loaded image.
+    unsafe fn label_kernel(_kernel: usize, _label: &str) {}
 
     fn allocate(device: u32, request: Request) -> Result<usize, Box<Fault>>;
     /// # Safety
@@ -141,6 +150,8 @@ pub const fn table_for<P: Plugin>() -> PluginTable {
         drop_downloads: None,
         release: None,
         request_times: Some(timing::request_times),
+        bind_import: if P::BIND_IMPORT.is_some() { Some(bind_import::<P>) } else { None },
+        label_kernel: Some(label_kernel::<P>),
     }
 }
 
@@ -243,6 +254,22 @@ unsafe extern "C" fn find_symbol<P: Plugin>(
         let name = CStr::from_ptr(symbol.name);
         answer(P::find_symbol(&*image.cast(), symbol.kind, name, symbol.occurrence), found, fault)
     }
+}
+
+unsafe extern "C" fn bind_import<P: Plugin>(
+    image: *mut c_void,
+    name: *const c_char,
+    address: usize,
+    fault: *mut Fault,
+) -> bool {
+    let bind = P::BIND_IMPORT.expect("the table has this function only then");
+    // SAFETY: `image` came from `stage_image` and is not yet unloaded; the name is a C string.
+    unsafe { status(bind(&*image.cast(), CStr::from_ptr(name), address), fault) }
+}
+
+unsafe extern "C" fn label_kernel<P: Plugin>(kernel: usize, text: *const u8, length: usize) {
+    // SAFETY: the runtime passes a loaded kernel, and that many bytes.
+    unsafe { P::label_kernel(kernel, &String::from_utf8_lossy(slice::from_raw_parts(text, length))) }
 }
 
 unsafe extern "C" fn construct_image<P: Plugin>(

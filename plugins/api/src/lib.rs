@@ -11,7 +11,13 @@ pub mod elf;
 pub mod entries;
 mod export;
 mod fault;
+/// cbindgen:ignore
+pub mod fortran_io;
+/// cbindgen:ignore
+pub mod imports;
 pub mod log;
+/// cbindgen:ignore
+pub mod modules;
 /// cbindgen:ignore
 mod span;
 mod strided;
@@ -19,7 +25,7 @@ mod text;
 pub mod timing;
 pub mod variables;
 
-pub use export::{Plugin, QueuedPlugin, queued_table_for, table_for};
+pub use export::{BindImport, Plugin, QueuedPlugin, queued_table_for, table_for};
 pub use fault::{Fault, FaultKind};
 pub use span::Span;
 pub use strided::{Dimension, MAX_DIMENSIONS, StridedCopy};

@@ -6,7 +6,7 @@ use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use omptarget_plugin::{Fault, FaultKind, log};
 
 use crate::Result;
-use crate::modules::{self, Module};
+use omptarget_plugin::modules::{self, Module};
 
 /// How to find a vendor's driver.
 pub struct Names {
@@ -43,7 +43,7 @@ pub(crate) fn load(names: &Names) -> Option<Module> {
     let library = find(names).ok()?;
     // SAFETY: the symbol is only taken as an address.
     let address = *unsafe { library.get::<*const u8>(names.probe.as_bytes()) }.ok()? as usize;
-    let driver = modules::loaded().into_iter().find(|module| module.contains(address))?;
+    let driver = modules::containing(address)?;
     if !driver.file_name().as_encoded_bytes().starts_with(names.files[1].as_bytes()) {
         return None;
     }

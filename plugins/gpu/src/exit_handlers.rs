@@ -19,8 +19,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
 use std::{io, ptr};
 
-use crate::modules::Module;
-use crate::{driver, imports, lock};
+use omptarget_plugin::imports;
+use omptarget_plugin::modules::Module;
+
+use crate::{driver, lock};
 
 type Handler = unsafe extern "C" fn(usize);
 

@@ -2,35 +2,53 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char};
-use std::fs::{self, File};
-use std::io::{self, Write};
 use std::ops::Range;
-use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{ptr, slice};
 
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 use omptarget_plugin::abi::IndirectCall;
 use omptarget_plugin::elf::{Elf, Machine};
-use omptarget_plugin::{Fault, FaultKind, entries, log};
+use omptarget_plugin::{Fault, FaultKind, entries, imports, log, modules};
 use once_cell::race::OnceBox;
 
+use crate::fortran_output::{Flush, ImageRuntime};
+use crate::image_file::ImageFile;
+use crate::kernel::{FlangEnvironment, Kernel};
 use crate::profiler::PersistentCode;
-use crate::{destructors, flang, indirect, rebind};
+use crate::{destructors, faults, indirect, openmp, rebind};
 
 pub struct HostImage {
-    // Dropped before `file`, so that the loader forgets the path before the descriptor number is reused.
+    // Dropped before the file, so that the loader forgets the path before the descriptor number is reused.
     loaded: OnceBox<Loaded>,
-    /// Stays open, because debuggers read the image through its path.
-    file: File,
+    state: Mutex<State>,
     device: u32,
     serial: u64,
+    /// An address in the executable or library that holds the image.
+    owner: usize,
     has_indirect_calls: AtomicBool,
-    flang: Option<flang::FlangKernels>,
+    openmp: Option<openmp::Imports>,
+    flang_kernels: BTreeMap<Vec<u8>, FlangEnvironment>,
+    fortran_runtime: Option<ImageRuntime>,
+    /// Set once the loaded code has been edited. `Some` if kernels must flush the image's Fortran units.
+    flush: OnceLock<Option<Flush>>,
     /// Addresses relative to wherever the image is loaded.
     extent: Range<usize>,
     entry_table: Range<usize>,
     persistent_code: Option<PersistentCode>,
+}
+
+/// Its lock is never held across the loader.
+struct State {
+    /// `None` once it has been closed to save a descriptor.
+    file: Option<ImageFile>,
+    /// `Some` once the loader may be reading the file.
+    path: Option<String>,
+    /// Where the record of each import that has not been bound is in the file.
+    imports: BTreeMap<CString, usize>,
+    /// By their addresses. They are boxed because handles point to them.
+    kernels: BTreeMap<usize, Box<Kernel>>,
 }
 
 struct Loaded {
@@ -51,25 +69,17 @@ pub fn check(image: &[u8]) -> Result<Elf<'_>, Box<Fault>> {
     Ok(elf)
 }
 
-fn memory_file(contents: &[u8]) -> io::Result<File> {
-    // SAFETY: the name is a C string.
-    let descriptor = unsafe { libc::memfd_create(c"omptarget-image".as_ptr(), libc::MFD_CLOEXEC) };
-    if descriptor < 0 {
-        return Err(io::Error::last_os_error());
-    }
-    // SAFETY: the descriptor is new, so nothing else owns it.
-    let mut file = unsafe { File::from_raw_fd(descriptor) };
-    file.write_all(contents)?;
-    Ok(file)
-}
-
 impl HostImage {
     pub fn stage(device: u32, image: &[u8]) -> Result<Self, Box<Fault>> {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let elf = check(image)?;
         let mut copy = image.to_vec();
-        let flang = flang::kernels(&elf);
-        rebind::rebind(&elf, &mut copy, device, flang.as_ref());
+        let (owner, openmp) = (image.as_ptr() as usize, openmp::Imports::of(&elf));
+        rebind::rebind(&elf, &mut copy, device, openmp);
+        let file =
+            ImageFile::new(&copy).map_err(|error| Fault::other(format_args!("no memory file: {error}")))?;
+        let imports = elf.imports().map(|import| (import.name.into(), import.offset)).collect();
+        let flang_kernels = elf.dynamic_symbols().filter_map(|symbol| FlangEnvironment::read(&elf, &symbol));
 
         let loadable = || elf.segments.iter().filter(|segment| segment.p_type == libc::PT_LOAD);
         let is_loaded = |table: &Range<usize>| {
@@ -80,45 +90,75 @@ impl HostImage {
 
         Ok(Self {
             loaded: OnceBox::new(),
-            file: memory_file(&copy)
-                .map_err(|error| Fault::other(format_args!("no memory file: {error}")))?,
+            state: Mutex::new(State { file: Some(file), path: None, imports, kernels: BTreeMap::new() }),
             device,
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
             has_indirect_calls: AtomicBool::new(false),
-            flang,
+            owner,
+            openmp,
+            flang_kernels: flang_kernels.map(|(name, environment)| (name.into(), environment)).collect(),
+            fortran_runtime: ImageRuntime::of(&elf, owner),
+            flush: OnceLock::new(),
             extent: 0..loadable().map(|segment| segment.vm_range().end).max().unwrap_or(0),
             entry_table: elf.entry_table().filter(is_loaded).unwrap_or_default(),
             persistent_code: PersistentCode::prepare(&elf, image),
         })
     }
 
-    /// A path to the memory file that no other image has used.
-    ///
-    /// Descriptor numbers are reused, and `dlopen` returns the old library for a path that it knows. To make
-    /// the path unique, the bits of the serial number are encoded in it as `./` and `/`.
-    fn path(&self) -> io::Result<String> {
-        // Not "/proc/self", which in a debugger would mean the debugger's process.
-        let process = fs::read_link("/proc/self")?;
-        let digits = format!("{:b}", self.serial);
-        let spelled: String = digits.chars().map(|digit| if digit == '1' { "./" } else { "/" }).collect();
-        Ok(format!("/proc/{}/fd/{spelled}{}", process.display(), self.file.as_raw_fd()))
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Racing threads all open the same file. The loader serialises them, and runs the initialisers once.
+    pub fn bind_import(&self, name: &CStr, address: usize) -> Result<(), Box<Fault>> {
+        let failed = |error| Fault::other(format_args!("cannot bind {name:?}: {error}"));
+        let mut state = self.state();
+        let Some(&offset) = state.imports.get(name) else { return Ok(()) };
+        if let (Some(file), None) = (&state.file, &state.path) {
+            let (start, bytes) = rebind::binding(offset, address);
+            file.overwrite(start, &bytes).map_err(failed)?;
+        } else {
+            drop(state);
+            let module = modules::containing(self.loaded()?.addresses.start).expect("it is loaded");
+            state = self.state();
+            // SAFETY: the image stays loaded, and the runtime has found the import's definition.
+            unsafe { imports::redirect(&module, name, address) }.map_err(failed)?;
+        }
+        state.imports.remove(name);
+        Ok(())
+    }
+
     pub fn load(&self) -> Result<(), Box<Fault>> {
-        self.loaded.get_or_try_init(|| self.open().map(Box::new)).map(drop)
+        self.loaded().map(drop)
+    }
+
+    /// Racing threads all open the same path. The loader serialises them, and runs the initialisers once.
+    fn loaded(&self) -> Result<&Loaded, Box<Fault>> {
+        self.loaded.get_or_try_init(|| self.open().map(Box::new))
+    }
+
+    fn path(&self) -> Result<String, Box<Fault>> {
+        let State { file, path, .. } = &mut *self.state();
+        if let (Some(file), None) = (file, &path) {
+            let no_proc = |error| Fault::other(format_args!("/proc is needed to load it: {error}"));
+            *path = Some(file.path(self.serial).map_err(no_proc)?);
+        }
+        Ok(path.clone().expect("the file is closed only after it has been loaded"))
     }
 
     fn open(&self) -> Result<Loaded, Box<Fault>> {
-        if self.flang.is_some() {
-            flang::connect()?;
+        if self.openmp.is_some() {
+            openmp::connect()?;
+            modules::containing(self.owner).inspect(openmp::note_host_code);
         }
-        let path =
-            self.path().map_err(|error| Fault::other(format_args!("/proc is needed to load it: {error}")))?;
+        faults::install_handlers();
+        let path = self.path()?;
         // SAFETY: running the image's initialisers is what the program registered it for.
         let library = unsafe { Library::open(Some(&path), RTLD_LAZY | RTLD_LOCAL) }.map_err(Fault::other)?;
         let (library, base) = load_address(library);
         log::debug(&format!("loaded {path} at {base:#x}"));
+        if ImageFile::are_too_many_open() {
+            self.state().file = None;
+        }
 
         let mut entries = BTreeMap::<_, Vec<_>>::new();
         // SAFETY: the table lies in a segment of the image, which is now loaded at `base`.
@@ -132,10 +172,11 @@ impl HostImage {
                 entries.entry(name.to_owned()).or_default().push(entry.address);
             }
         }
-        if let Some(code) = &self.persistent_code {
-            // SAFETY: the image is loaded at `base`.
-            unsafe { code.map_over(base) };
-        }
+        // SAFETY: the image is loaded at `base`, and no kernel can be found before this is done.
+        self.flush.get_or_init(|| unsafe {
+            self.persistent_code.iter().for_each(|code| code.map_over(base));
+            self.fortran_runtime.as_ref()?.connect(base)
+        });
         Ok(Loaded { library, addresses, entries })
     }
 
@@ -151,9 +192,19 @@ impl HostImage {
         // An address outside the image would be the host's copy, or a dependency's.
         let is_own = |address: &usize| loaded.addresses.contains(address);
         let found = listed.filter(is_own).or_else(|| exported().filter(is_own));
-        let address =
-            found.ok_or_else(|| Fault::new(FaultKind::NOT_FOUND, "the image has no such symbol"))?;
-        Ok(self.flang.as_ref().map_or(address, |kernels| kernels.handle(name, address)))
+        found.ok_or_else(|| Fault::new(FaultKind::NOT_FOUND, "the image has no such symbol"))
+    }
+
+    /// The handle of the kernel that `find` has found at `address`.
+    pub fn kernel(&self, name: &CStr, address: usize) -> usize {
+        let kernel = || Kernel {
+            address,
+            flang: self.flang_kernels.get(name.to_bytes()).copied(),
+            flush: self.flush.get().copied().flatten(),
+            may_create_tasks: self.openmp.is_some_and(|imports| imports.has_tasks),
+            label: OnceLock::new(),
+        };
+        self.state().kernels.entry(address).or_insert_with(|| Box::new(kernel())).handle()
     }
 
     /// While this image is loaded, every image on the device can call these functions through host pointers.

@@ -3,18 +3,23 @@
 
 mod call;
 mod destructors;
-mod flang;
+mod faults;
+mod fortran_output;
 mod identity;
 mod image;
+mod image_file;
 mod indirect;
+mod kernel;
 mod memory;
 mod nontemporal_copy;
+mod openmp;
 mod pages;
 mod parallel_copy;
 mod per_device;
 mod profiler;
 mod rebind;
 mod run;
+mod signal_stack;
 
 use std::ffi::CStr;
 
@@ -24,9 +29,10 @@ use omptarget_plugin::abi::{
 use omptarget_plugin::batch::Op;
 use omptarget_plugin::elf::Machine;
 use omptarget_plugin::variables::{self, Count};
-use omptarget_plugin::{Fault, Plugin, Text, export_plugin, log};
+use omptarget_plugin::{BindImport, Fault, Plugin, Text, export_plugin, log};
 
 use crate::image::HostImage;
+use crate::kernel::Kernel;
 
 const DEFAULT_DEVICES: u32 = 4;
 /// LLVM's vendor id in OpenMP's Additional Definitions. LLVM's own host devices report it too.
@@ -80,11 +86,19 @@ impl Plugin for Host {
 
     fn find_symbol(
         image: &HostImage,
-        _: SymbolKind,
+        kind: SymbolKind,
         name: &CStr,
         occurrence: u32,
     ) -> Result<usize, Box<Fault>> {
-        image.find(name, occurrence)
+        let address = image.find(name, occurrence)?;
+        Ok(if kind == SymbolKind::Kernel { image.kernel(name, address) } else { address })
+    }
+
+    const BIND_IMPORT: Option<BindImport<HostImage>> = Some(HostImage::bind_import);
+
+    unsafe fn label_kernel(kernel: usize, label: &str) {
+        // SAFETY: the caller's promise.
+        unsafe { Kernel::from_handle(kernel) }.label.get_or_init(|| label.into());
     }
 
     // The loader has run the constructors.

@@ -1,10 +1,11 @@
-//! Populates the pages of a large copy in bulk, which avoids one fault for each page.
+//! The pages of large blocks. Populating them in bulk avoids one fault for each page.
 
 use std::mem::MaybeUninit;
 
+use omptarget_plugin::modules::page_size;
+
 fn page_start(address: usize) -> usize {
-    // SAFETY: sysconf has no preconditions.
-    address & !(unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize - 1)
+    address & !(page_size() - 1)
 }
 
 /// How many minor faults this thread has taken.
@@ -37,4 +38,14 @@ pub fn populate(address: usize, size: usize, purpose: Use) {
     let start = page_start(address);
     // SAFETY: this advice changes no byte.
     unsafe { libc::madvise(start as *mut _, address - start + size, purpose as i32) };
+}
+
+/// Gives the range's whole pages back to the OS.
+///
+/// # Safety
+/// Their contents are no longer needed.
+pub unsafe fn discard(address: usize, size: usize) {
+    let (start, end) = (address.next_multiple_of(page_size()), page_start(address + size));
+    // SAFETY: the caller's promise.
+    unsafe { libc::madvise(start as *mut _, end.saturating_sub(start), libc::MADV_DONTNEED) };
 }

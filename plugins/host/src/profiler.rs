@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::{env, io, process};
 
 use omptarget_plugin::elf::Elf;
-use omptarget_plugin::log;
+use omptarget_plugin::{log, modules};
 
 /// An image's code, in a file that outlives the process.
 pub struct PersistentCode {
@@ -48,8 +48,7 @@ impl PersistentCode {
         let folder = folder()?;
         let code =
             elf.segments.iter().find(|segment| segment.p_type == libc::PT_LOAD && segment.is_executable())?;
-        // SAFETY: sysconf has no preconditions.
-        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        let page = modules::page_size();
         let (mut offset, end) = (code.p_offset as usize / page * page, code.file_range().end);
         // Some linkers put the symbols, which `rebind` has edited, in front of the code.
         let symbols = elf.section(c".dynsym")?;

@@ -6,7 +6,8 @@ use omptarget_plugin::batch::{Convention, Launch, Op};
 use omptarget_plugin::{Dimension, StridedCopy};
 
 use crate::call::call;
-use crate::{flang, nontemporal_copy, parallel_copy};
+use crate::kernel::{FlangEnvironment, Kernel};
+use crate::{nontemporal_copy, openmp, parallel_copy};
 
 /// Clang 23's kernels with up to this many arguments are called without allocating.
 const INLINE_ARGUMENTS: usize = 64;
@@ -116,47 +117,46 @@ unsafe fn copy_strided(section: &StridedCopy) {
 /// `launch` holds a kernel of a loaded image and the arguments that it expects.
 #[inline(always)]
 unsafe fn run_kernel(launch: &Launch) {
-    // SAFETY: the kernel is loaded and expects these arguments. Clang's kernels create their own teams and
-    // threads through libomp.
+    openmp::region::run(
+        launch,
+        #[inline(always)]
+        // SAFETY: the caller's promise.
+        |launch| unsafe {
+            let kernel = Kernel::of(launch);
+            match &kernel.flang {
+                None => call_kernel(kernel.address, launch),
+                Some(environment) => call_for_each_team(kernel, *environment, launch),
+            }
+        },
+    )
+}
+
+/// # Safety
+/// As for `run_kernel`, and `address` is the kernel's.
+#[inline(always)]
+unsafe fn call_kernel(address: usize, launch: &Launch) {
+    // SAFETY: the kernel expects these arguments.
     unsafe {
-        if flang::FlangKernel::is_handle(launch.kernel) {
-            return run_in_teams(launch);
-        }
         match launch.convention {
             Convention::Plain | Convention::EnvironmentFirst => {
-                call(launch.kernel, launch.arguments, launch.argument_count);
+                call(address, launch.arguments, launch.argument_count)
             }
             Convention::EnvironmentLast => {
-                call_with_pointers(
-                    launch.kernel,
-                    slice::from_raw_parts(launch.arguments, launch.argument_count),
-                );
+                call_with_pointers(address, slice::from_raw_parts(launch.arguments, launch.argument_count))
             }
         }
     }
 }
 
 /// # Safety
-/// As for `run_kernel`, and the kernel is flang's.
+/// As for `call_kernel`, and the kernel is flang's.
 #[inline(never)]
-unsafe fn run_in_teams(launch: &Launch) {
-    // SAFETY: the handle is that of a flang kernel, and the launch has that many arguments.
-    let (kernel, arguments) = unsafe {
-        (
-            flang::FlangKernel::from_handle(launch.kernel),
-            slice::from_raw_parts(launch.arguments, launch.argument_count),
-        )
-    };
-    let convention = launch.convention;
-    // SAFETY: the kernel expects these arguments, and flang compiles it to be called once for each team.
-    kernel.run(&launch.geometry, |kernel| unsafe {
-        match convention {
-            Convention::Plain | Convention::EnvironmentFirst => {
-                call(kernel, arguments.as_ptr(), arguments.len())
-            }
-            Convention::EnvironmentLast => call_with_pointers(kernel, arguments),
-        }
-    });
+unsafe fn call_for_each_team(kernel: &Kernel, environment: FlangEnvironment, launch: &Launch) {
+    // SAFETY: flang compiles a kernel to be called once for each team, and its image is loaded.
+    unsafe {
+        openmp::run_flang_kernel(environment, launch, &|launch| call_kernel(kernel.address, launch));
+        kernel.flush.into_iter().for_each(|flush| flush.standard_units());
+    }
 }
 
 /// # Safety

@@ -1,6 +1,6 @@
 //! An image in the worker.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use omptarget_plugin::Fault;
@@ -14,6 +14,8 @@ use crate::worker::{self, unexpected};
 pub struct WorkerImage {
     device: u32,
     bytes: Vec<u8>,
+    /// Those that were bound before it was loaded.
+    imports: Mutex<Vec<(CString, usize)>>,
     loaded: Mutex<Option<Loaded>>,
 }
 
@@ -33,7 +35,21 @@ fn address(request: Request) -> Result<usize, Box<Fault>> {
 
 impl WorkerImage {
     pub fn new(device: u32, bytes: &[u8]) -> Self {
-        Self { device, bytes: bytes.into(), loaded: Mutex::new(None) }
+        Self { device, bytes: bytes.into(), imports: Mutex::default(), loaded: Mutex::new(None) }
+    }
+
+    pub fn bind_import(&self, name: &CStr, address: usize) -> Result<(), Box<Fault>> {
+        match *self.loaded() {
+            Some(Loaded { handle, .. }) => {
+                worker::call(Request::BindImport { image: handle, name: name.into(), address })?;
+            }
+            None => self.imports().push((name.into(), address)),
+        }
+        Ok(())
+    }
+
+    fn imports(&self) -> MutexGuard<'_, Vec<(CString, usize)>> {
+        self.imports.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Loads the image on first use.
@@ -45,7 +61,7 @@ impl WorkerImage {
     /// Holding the mutex while loading is safe, because the loading happens in another process.
     fn load(&self, image: Vec<u8>) -> Result<usize, Box<Fault>> {
         let slot = &mut *self.loaded();
-        let load = || address(Request::Load { device: self.device, image });
+        let load = || address(Request::Load { device: self.device, image, imports: self.imports().clone() });
         let loaded = slot.map_or_else(|| load().map(|handle| Loaded { handle, variables: None }), Ok)?;
         Ok(slot.insert(loaded).handle)
     }

@@ -9,7 +9,7 @@ use std::ffi::CStr;
 use omptarget_plugin::abi::{self, DeviceInfo, IndirectCall, SymbolKind};
 use omptarget_plugin::batch::Op;
 use omptarget_plugin::elf::{Elf, Machine};
-use omptarget_plugin::{Fault, FaultKind, Plugin, export_plugin};
+use omptarget_plugin::{BindImport, Fault, FaultKind, Plugin, export_plugin};
 use omptarget_trap::{Span, required_alignment};
 use omptarget_wire::Request;
 
@@ -67,6 +67,8 @@ impl Plugin for Checked {
     ) -> Result<usize, Box<Fault>> {
         image.find(kind, name, occurrence)
     }
+
+    const BIND_IMPORT: Option<BindImport<WorkerImage>> = Some(WorkerImage::bind_import);
 
     fn construct_image(image: &WorkerImage, calls: &[IndirectCall]) -> Result<(), Box<Fault>> {
         let calls = calls.iter().map(|call| (call.host, call.device)).collect();

@@ -1,7 +1,7 @@
 //! The host plugin, which loads the images and calls the kernels.
 
 use std::error::Error;
-use std::ffi::{CStr, OsStr, OsString, c_int};
+use std::ffi::{CStr, CString, OsStr, OsString, c_int};
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::{mem, ptr};
 
@@ -73,12 +73,19 @@ impl Cpu {
         call!(self, open_device(device, number))
     }
 
-    pub fn load(&self, device: u32, bytes: &[u8]) -> Result<usize, Box<Fault>> {
+    pub fn load(&self, device: u32, bytes: &[u8], imports: &[(CString, usize)]) -> Result<usize, Box<Fault>> {
         let mut image = ptr::null_mut();
         call!(self, stage_image(device, bytes.as_ptr(), bytes.len(), &mut image))?;
         // SAFETY: it has just been staged.
-        call!(self, load_image(image)).inspect_err(|_| unsafe { self.unload(image as usize) })?;
-        Ok(image as usize)
+        let bind =
+            |(name, address): &(CString, usize)| unsafe { self.bind_import(image as usize, name, *address) };
+        let loaded = imports.iter().try_for_each(bind).and_then(|()| call!(self, load_image(image)));
+        // SAFETY: as above.
+        loaded.map(|()| image as usize).inspect_err(|_| unsafe { self.unload(image as usize) })
+    }
+
+    pub unsafe fn bind_import(&self, image: usize, name: &CStr, address: usize) -> Result<(), Box<Fault>> {
+        call!(self, bind_import(image as _, name.as_ptr(), address))
     }
 
     pub unsafe fn find(

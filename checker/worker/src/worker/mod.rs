@@ -57,12 +57,13 @@ fn execute(cpu: &Cpu, request: Request) -> Result<Outcome, Box<Fault>> {
         match request {
             Request::Open { device, number, host } => cpu.open_device(device, number, host)?,
             // A library that the image loads may install its own signal handlers, so install ours again.
-            Request::Load { device, image } => {
+            Request::Load { device, image, imports } => {
                 return cpu
-                    .load(device, &image)
+                    .load(device, &image, &imports)
                     .inspect(|_| faults::install_handlers())
                     .map(Outcome::Address);
             }
+            Request::BindImport { image, name, address } => cpu.bind_import(image, &name, address)?,
             Request::Find { image, kind, name, occurrence } => {
                 return cpu.find(image, kind, &name, occurrence).map(Outcome::Address);
             }

@@ -1,20 +1,12 @@
 //! Carries out a kernel's output statement with the program's own copy of flang's I/O runtime.
-//!
-//! Host and device then share their units. The program has every entry point that its kernels use, because
-//! each region is compiled for the host too. It rarely exports them, so they are found in its symbol table.
 
-use std::collections::BTreeMap;
 use std::ffi::{CString, c_char, c_int};
-use std::os::unix::ffi::OsStrExt;
-use std::{fs, mem, ptr};
+use std::{mem, ptr};
 
 use omptarget_plugin::Fault;
-use omptarget_plugin::elf::Elf;
+use omptarget_plugin::fortran_io::{self, EntryPoints, PREFIX};
 
 use crate::Result;
-use crate::modules::{self, Module};
-
-const PREFIX: &str = "_FortranAio";
 
 pub struct Statement {
     /// `None` for list-directed output.
@@ -43,31 +35,16 @@ pub enum Item {
     Character(Vec<u8>, c_int),
 }
 
-/// The addresses of the entry points, by their names without the prefix.
-pub struct FortranRuntime(BTreeMap<String, usize>);
+pub struct FortranRuntime(EntryPoints);
 
 impl FortranRuntime {
-    /// Looks in the module that holds `owner`, then in the executable, then in a shared copy of the runtime.
+    /// `owner` is an address in the executable or library that holds the image.
     pub fn find(owner: usize) -> Result<Self> {
-        let modules = modules::loaded();
-        let is_runtime = |module: &&Module| module.file_name().as_bytes().starts_with(b"libflang_rt");
-        let own = modules.iter().filter(|module| module.contains(owner));
-        let mut candidates = own.chain(modules.first()).chain(modules.iter().filter(is_runtime));
-        candidates.find_map(Self::defined_in).ok_or_else(|| {
+        fortran_io::find(owner).map(Self).ok_or_else(|| {
             Fault::other(
                 "the program has no symbols for flang's I/O runtime; do not strip it, or link with -rdynamic",
             )
         })
-    }
-
-    fn defined_in(module: &Module) -> Option<Self> {
-        let file = fs::read(&module.path).ok()?;
-        let elf = Elf::parse(&file).ok()?;
-        let entries = elf.symbols().filter(|found| found.symbol.st_shndx != 0).filter_map(|found| {
-            let name = found.name.to_str().ok()?.strip_prefix(PREFIX)?;
-            Some((name.to_owned(), module.base + found.symbol.st_value as usize))
-        });
-        Some(Self(entries.collect())).filter(|runtime| !runtime.0.is_empty())
     }
 
     fn address(&self, name: &str) -> Result<usize> {

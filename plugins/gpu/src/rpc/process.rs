@@ -8,7 +8,7 @@ use omptarget_plugin::{Fault, log};
 use super::port::Port;
 use super::stdio::receive_strings;
 use crate::Result;
-use crate::modules::page_size;
+use omptarget_plugin::modules::page_size;
 
 unsafe extern "C" {
     fn quick_exit(status: c_int) -> !;

@@ -51,3 +51,36 @@ pub unsafe extern "C" fn call(kernel: usize, arguments: *const usize, count: usi
         ".cfi_endproc",
     )
 }
+
+pub const VARIADIC_REGISTERS: usize = 5;
+
+macro_rules! variadic {
+    ($function:ident) => {{
+        #[unsafe(naked)]
+        unsafe extern "C" fn entry() {
+            std::arch::naked_asm!(
+                ".cfi_startproc",
+                "stp x29, x30, [sp, #-64]!",
+                ".cfi_def_cfa_offset 64",
+                ".cfi_offset x29, -64",
+                ".cfi_offset x30, -56",
+                "mov x29, sp",
+                "stp x3, x4, [sp, #16]",
+                "stp x5, x6, [sp, #32]",
+                "str x7, [sp, #48]",
+                "add x3, sp, #16",
+                "add x4, sp, #64",
+                "bl {function}",
+                "ldp x29, x30, [sp], #64",
+                ".cfi_def_cfa_offset 0",
+                ".cfi_restore x29",
+                ".cfi_restore x30",
+                "ret",
+                ".cfi_endproc",
+                function = sym $function,
+            )
+        }
+        entry as *const ()
+    }};
+}
+pub(crate) use variadic;

@@ -57,4 +57,25 @@ omptarget_call_kernel:
 	.cfi_endproc
 	.size omptarget_call_kernel, . - omptarget_call_kernel
 
+// The caller of a variadic function has made a slot for every word, so the registers are stored there.
+	.irp function, omptarget_fork_teams, omptarget_fork_call
+	.p2align 4
+	.globl \function\()_entry
+	.hidden \function\()_entry, \function
+	.type \function\()_entry, @function
+\function\()_entry:
+	.cfi_startproc
+	addis %r2, %r12, .TOC. - \function\()_entry@ha
+	addi %r2, %r2, .TOC. - \function\()_entry@l
+	.localentry \function\()_entry, . - \function\()_entry
+	.irp register, 6, 7, 8, 9, 10
+	std \register, 32 + 8 * (\register - 3)(%r1)
+	.endr
+	addi %r6, %r1, 32 + 8 * 3
+	addi %r7, %r1, 32 + 8 * 8
+	b \function
+	.cfi_endproc
+	.size \function\()_entry, . - \function\()_entry
+	.endr
+
 	.section .note.GNU-stack, "", @progbits

@@ -6,3 +6,16 @@ unsafe extern "C" {
     #[link_name = "omptarget_call_kernel"]
     pub fn call(kernel: usize, arguments: *const usize, count: usize);
 }
+
+pub const VARIADIC_REGISTERS: usize = 5;
+
+macro_rules! variadic {
+    ($function:ident) => {{
+        unsafe extern "C" {
+            #[link_name = concat!(stringify!($function), "_entry")]
+            fn entry();
+        }
+        entry as *const ()
+    }};
+}
+pub(crate) use variadic;

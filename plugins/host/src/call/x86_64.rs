@@ -43,3 +43,30 @@ pub unsafe extern "C" fn call(kernel: usize, arguments: *const usize, count: usi
         ".cfi_endproc",
     )
 }
+
+pub const VARIADIC_REGISTERS: usize = 3;
+
+macro_rules! variadic {
+    ($function:ident) => {{
+        #[unsafe(naked)]
+        unsafe extern "C" fn entry() {
+            std::arch::naked_asm!(
+                ".cfi_startproc",
+                ".irp register, r9, r8, rcx",
+                "push \\register",
+                ".cfi_adjust_cfa_offset 8",
+                ".endr",
+                "mov rcx, rsp",
+                "lea r8, [rsp + 32]",
+                "call {function}",
+                "add rsp, 24",
+                ".cfi_adjust_cfa_offset -24",
+                "ret",
+                ".cfi_endproc",
+                function = sym $function,
+            )
+        }
+        entry as *const ()
+    }};
+}
+pub(crate) use variadic;

@@ -36,6 +36,11 @@ pub fn loaded() -> Vec<Module> {
     modules
 }
 
+/// The module that holds `address`.
+pub fn containing(address: usize) -> Option<Module> {
+    loaded().into_iter().find(|module| module.contains(address))
+}
+
 pub fn page_size() -> usize {
     // SAFETY: it has no preconditions.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }

@@ -1,12 +1,13 @@
 //! How many teams a kernel gets, and how the CPU's threads are divided among them.
 
-/// A kernel's execution mode, as the compiler recorded it.
-#[derive(Clone, Copy, Debug)]
-pub enum ExecMode {
-    /// One thread runs the team's code, and might never start a parallel region.
-    Generic,
-    /// All of it is one parallel region, as in `teams distribute parallel do`.
-    Spmd,
+use crate::kernel::ExecMode;
+
+/// In a `teams` construct, a `num_threads` of a warp or more is meant for a GPU. It gets the team's share.
+pub const GPU_SIZED: i32 = 32;
+
+/// Zero means that the program gave no value.
+pub fn if_specified(count: impl TryInto<i32>) -> Option<i32> {
+    Some(count.try_into().unwrap_or(i32::MAX)).filter(|&count| count > 0)
 }
 
 /// What the program requests. `None` lets the runtime choose.

@@ -1,4 +1,4 @@
-//! Redirects a loaded library's calls to a function that it imports.
+//! Redirects a loaded library's uses of a symbol that it imports.
 
 use std::ffi::{CStr, c_char};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -19,15 +19,29 @@ const DT_JMPREL: usize = 23;
 /// Stores `replacement` wherever the loader has put the address of `name`.
 ///
 /// # Safety
-/// The module stays loaded, and `replacement` is a function that can stand in for the import.
+/// The module stays loaded, and what is at `replacement` can stand in for the import.
 pub unsafe fn redirect(module: &Module, name: &CStr, replacement: usize) -> io::Result<()> {
     // SAFETY: the caller's promise. A relocation's place is a word of the module's data.
-    unsafe { slots_of(module, name).into_iter().try_for_each(|slot| store(module, slot, replacement)) }
+    unsafe {
+        relocations_for(module, name).into_iter().try_for_each(|relocation| {
+            let value = replacement.wrapping_add_signed(relocation.r_addend as isize);
+            store(module, module.base + relocation.r_offset as usize, value)
+        })
+    }
+}
+
+/// Whether the module refers to `name` through the loader.
+///
+/// # Safety
+/// The module stays loaded.
+pub unsafe fn has(module: &Module, name: &CStr) -> bool {
+    // SAFETY: the caller's promise.
+    !unsafe { relocations_for(module, name) }.is_empty()
 }
 
 /// # Safety
 /// The module stays loaded.
-unsafe fn slots_of(module: &Module, name: &CStr) -> Vec<usize> {
+unsafe fn relocations_for(module: &Module, name: &CStr) -> Vec<Elf64_Rela> {
     let Some(dynamic) = module.segments(libc::PT_DYNAMIC).next() else { return Vec::new() };
     // SAFETY: the loader has read the same tables.
     unsafe {
@@ -46,7 +60,7 @@ unsafe fn slots_of(module: &Module, name: &CStr) -> Vec<usize> {
             .filter_map(|(table, size)| address(table).zip(value(size)))
             .flat_map(|(table, size)| slice::from_raw_parts(table as _, size / size_of::<Elf64_Rela>()))
             .filter(is_for_name)
-            .map(|relocation| module.base + relocation.r_offset as usize)
+            .copied()
             .collect()
     }
 }
