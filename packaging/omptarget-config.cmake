@@ -24,12 +24,28 @@ if(NOT TARGET omptarget::omptarget)
   # A comma would end the argument of a generator expression.
   string(REPLACE "," "$<COMMA>" _omptarget_flags "SHELL:-fopenmp ${OMPTARGET_OFFLOAD_FLAGS}")
 
+  set(_omptarget_compile_options "")
+  foreach(_omptarget_language IN ITEMS C CXX Fortran)
+    # Files that another compiler builds, such as gcc beside flang, are plain host code.
+    # A language that is not yet enabled has no compiler.
+    if(NOT "${CMAKE_${_omptarget_language}_COMPILER_ID}" MATCHES "^$|Clang|LLVMFlang")
+      continue()
+    endif()
+    set(_omptarget_options "${_omptarget_flags}")
+    if(_omptarget_language MATCHES Fortran AND OMPTARGET_OFFLOAD_FLAGS STREQUAL "-fopenmp-targets=@TRIPLE@")
+      # Lets flang inline the CPU device's loop routines.
+      string(REPLACE "," "$<COMMA>" _omptarget_bitcode "${_omptarget_prefix}/lib/omptarget/flang_loops.bc")
+      string(APPEND _omptarget_options " -Xflang -mlink-builtin-bitcode -Xflang \"${_omptarget_bitcode}\"")
+    endif()
+    list(APPEND _omptarget_compile_options "$<$<COMPILE_LANGUAGE:${_omptarget_language}>:${_omptarget_options}>")
+  endforeach()
+
   add_library(omptarget::omptarget SHARED IMPORTED)
   set_target_properties(omptarget::omptarget PROPERTIES
     IMPORTED_LOCATION "${_omptarget_prefix}/lib/libomptarget.so"
     IMPORTED_SONAME libomptarget.so
     INTERFACE_INCLUDE_DIRECTORIES "${_omptarget_prefix}/include"
-    INTERFACE_COMPILE_OPTIONS "$<$<COMPILE_LANGUAGE:C,CXX,Fortran>:${_omptarget_flags}>"
+    INTERFACE_COMPILE_OPTIONS "${_omptarget_compile_options}"
     INTERFACE_LINK_OPTIONS "${_omptarget_flags}"
     # The compiler adds -lomptarget, which must not find LLVM's.
     INTERFACE_LINK_DIRECTORIES "${_omptarget_prefix}/lib")

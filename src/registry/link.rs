@@ -111,8 +111,10 @@ impl Library {
 
     /// Up to clang 13, a variable has an entry and no symbol.
     fn defines(&self, device: &Device, name: &CStr) -> bool {
-        let has_symbol =
-            |elf: Elf| elf.dynamic_symbols().any(|found| found.name == name && found.is_defined());
+        let has_symbol = |elf: Elf| {
+            elf.dynamic_symbols().any(|found| found.name == name && found.is_defined())
+                || elf.symbols().any(|found| found.name == name && found.is_local_function())
+        };
         self.image_for(device).is_some_and(|image| {
             Elf::parse(image.bytes).is_ok_and(has_symbol) || self.items.iter().any(|item| *item.name == *name)
         })

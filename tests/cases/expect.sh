@@ -37,6 +37,9 @@ place() { echo "${SRC##*/}:$(grep -n "// $1\$" "$SRC" | cut -d: -f1)\\b"; }
 # embedded: prints the lines of the case that start with `//| `, which hold a script.
 embedded() { sed -n 's,^//| ,,p' "$SRC"; }
 
+# inline_loops PREFIX: prints the flags with which flang inlines the CPU device's loop routines.
+inline_loops() { echo "-Xflang -mlink-builtin-bitcode -Xflang $1/lib/omptarget/flang_loops.bc"; }
+
 # by_gpu CUDA AMDGPU: prints the word for this kind of device, and nothing for the host.
 by_gpu() { case $DEVICE in cuda) echo "$1" ;; amdgpu) echo "$2" ;; esac; }
 

@@ -40,7 +40,7 @@ pub fn usual_extent(case: &Case, release: u32, device: Device) -> Option<Extent>
     let usual_if = |is_usual| Some(if is_usual { Extent::Debian } else { Extent::All });
     match device {
         Device::Host if case.uses_flang() => usual_if(release == 22),
-        Device::Host if case.group == "generations" => Some(extent_with(release)),
+        Device::Host if matches!(case.group.as_str(), "generations" | "cpu") => Some(extent_with(release)),
         Device::Host => usual_if(HOST_RELEASES.contains(&release)),
         // A case gets 20 only by asking for it, and then has a reason.
         Device::Cuda | Device::Amdgpu if release == 20 && case.group == "gpu" => Some(Extent::Conda),

@@ -69,6 +69,10 @@ pub enum Request {
         name: CString,
         occurrence: u32,
     },
+    Label {
+        kernel: usize,
+        label: String,
+    },
     /// Each pair is a host address and the device's.
     Construct {
         image: usize,

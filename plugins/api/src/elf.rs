@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use goblin::container::{Container, Ctx};
 use goblin::elf::section_header::{SHN_UNDEF, SHT_DYNSYM, SHT_NOBITS, SHT_RELA, SHT_SYMTAB};
+use goblin::elf::sym::STB_LOCAL;
 use goblin::elf::sym::sym64::SIZEOF_SYM;
 pub use goblin::elf::{Header, ProgramHeader, SectionHeader, Sym};
 use goblin::elf::{RelocSection, Symtab, header};
@@ -87,6 +88,10 @@ impl NamedSymbol<'_> {
 
     pub fn is_thread_local(&self) -> bool {
         self.symbol.st_type() == goblin::elf::sym::STT_TLS
+    }
+
+    pub fn is_local_function(&self) -> bool {
+        self.symbol.st_bind() == STB_LOCAL && self.symbol.is_function() && self.is_defined()
     }
 
     pub fn is_weak(&self) -> bool {

@@ -9,7 +9,7 @@ use std::{ptr, slice};
 
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 use omptarget_plugin::abi::IndirectCall;
-use omptarget_plugin::elf::{Elf, Machine};
+use omptarget_plugin::elf::{Elf, Machine, NamedSymbol};
 use omptarget_plugin::{Fault, FaultKind, entries, imports, log, modules};
 use once_cell::race::OnceBox;
 
@@ -31,6 +31,8 @@ pub struct HostImage {
     openmp: Option<openmp::Imports>,
     flang_kernels: BTreeMap<Vec<u8>, FlangEnvironment>,
     fortran_runtime: Option<ImageRuntime>,
+    /// Clang hides device functions from the loader, yet other images call them. The addresses are relative.
+    hidden_functions: BTreeMap<CString, usize>,
     /// Set once the loaded code has been edited. `Some` if kernels must flush the image's Fortran units.
     flush: OnceLock<Option<Flush>>,
     /// Addresses relative to wherever the image is loaded.
@@ -80,6 +82,7 @@ impl HostImage {
             ImageFile::new(&copy).map_err(|error| Fault::other(format_args!("no memory file: {error}")))?;
         let imports = elf.imports().map(|import| (import.name.into(), import.offset)).collect();
         let flang_kernels = elf.dynamic_symbols().filter_map(|symbol| FlangEnvironment::read(&elf, &symbol));
+        let hidden = elf.symbols().filter(NamedSymbol::is_local_function);
 
         let loadable = || elf.segments.iter().filter(|segment| segment.p_type == libc::PT_LOAD);
         let is_loaded = |table: &Range<usize>| {
@@ -98,6 +101,7 @@ impl HostImage {
             openmp,
             flang_kernels: flang_kernels.map(|(name, environment)| (name.into(), environment)).collect(),
             fortran_runtime: ImageRuntime::of(&elf, owner),
+            hidden_functions: hidden.map(|found| (found.name.into(), found.symbol.st_value as _)).collect(),
             flush: OnceLock::new(),
             extent: 0..loadable().map(|segment| segment.vm_range().end).max().unwrap_or(0),
             entry_table: elf.entry_table().filter(is_loaded).unwrap_or_default(),
@@ -191,7 +195,8 @@ impl HostImage {
         };
         // An address outside the image would be the host's copy, or a dependency's.
         let is_own = |address: &usize| loaded.addresses.contains(address);
-        let found = listed.filter(is_own).or_else(|| exported().filter(is_own));
+        let hidden = || self.hidden_functions.get(name).map(|offset| loaded.addresses.start + offset);
+        let found = listed.filter(is_own).or_else(|| exported().filter(is_own)).or_else(hidden);
         found.ok_or_else(|| Fault::new(FaultKind::NOT_FOUND, "the image has no such symbol"))
     }
 

@@ -14,7 +14,8 @@
 //| checked 5 '' ./a kernel_exits
 //| prints 'last words'
 //| checked 134 '' ./a kernel_aborts
-//| checked 136 '' ./a kernel_divides_by_zero
+//| checked 136 error ./a kernel_divides_by_zero
+//| grep -q 'program_is_undisturbed.c:[0-9]*: .*arithmetic exception' err
 //| clean ./a output
 //| [ "$(xargs <out)" = '0 1 2 3 4 5' ]
 //| [ "$(xargs <err)" = 'a b c' ]

@@ -1,11 +1,19 @@
-// A library's `declare target` variables and functions are one thing on each device, for all that use them. The
-// inner library also uses a variable of the program, so the images import from each other.
+// A library's `declare target` variables and functions are one thing on each device, for all that use them. With
+// CYCLE the inner library also uses a variable of the program, which the linkers of clang 16 to 21 refuse.
 // CLANG: 14..
-// BUILD: $CC -O1 -DINNER -fPIC -shared $SRC -o libinner.so $([ $RELEASE = 14 ] || echo -Xoffload-linker --unresolved-symbols=ignore-all)
-// BUILD: $CC -O1 -DOUTER -fPIC -shared $SRC -o libouter.so -L. -linner -Wl,-rpath,'$ORIGIN'
-// BUILD: $CC -O1 $SRC -L. -louter -linner -Wl,-rpath,'$ORIGIN' -o a
-// RUN: ./a program && ./a library
-// RUN: "$PREFIX/bin/omptarget" run --check ./a program
+// BUILD: embedded > build && . ./build
+// RUN: for a in */a; do $a program && $a library || exit; done
+// RUN: has_only_error stale-device-read "$PREFIX/bin/omptarget" run --check chain/a program
+//| build() {
+//|   mkdir -p $1
+//|   $CC -O1 "${@:2}" -DINNER -fPIC -shared $SRC -o $1/libinner.so &&
+//|     $CC -O1 -DOUTER -fPIC -shared $SRC -o $1/libouter.so -L$1 -linner -Wl,-rpath,'$ORIGIN' &&
+//|     $CC -O1 "${@:2:1}" $SRC -L$1 -louter -linner -Wl,-rpath,'$ORIGIN' -o $1/a
+//| }
+//| build chain -UCYCLE && case $RELEASE in
+//|   14 | 15) build cycle -DCYCLE ;;
+//|   22) build cycle -DCYCLE -Xoffload-linker --unresolved-symbols=ignore-all ;;
+//| esac
 #include "../check.h"
 
 #pragma omp declare target
@@ -15,6 +23,12 @@ int device_of_library(void);
 void fill(int *values);
 #pragma omp end declare target
 int level_on(int device);
+
+#if !defined OUTER && defined INNER != defined CYCLE
+#pragma omp declare target
+int scale = 2;
+#pragma omp end declare target
+#endif
 
 #if defined INNER
 #pragma omp declare target
@@ -37,10 +51,6 @@ void fill(int *values) {
 }
 #pragma omp end declare target
 #else
-#pragma omp declare target
-int scale = 2;
-#pragma omp end declare target
-
 int main(int argc, char **argv) {
   scale = 100;
   if (argv[1][0] == 'l') CHECK(level_on(1) == 2);

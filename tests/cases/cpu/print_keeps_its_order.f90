@@ -1,6 +1,6 @@
 ! What a region writes comes out in order with the host's output, and goes to the units that the host has opened.
 ! Without a symbol table the program's units are out of reach, and the host has to flush them.
-! BUILD: $FC -O1 $SRC -o a && $FC -O1 -s $SRC -o stripped && $FC -O1 -s -rdynamic $SRC -o exported
+! BUILD: $FC -O1 $SRC -o a && $FC -O1 -Wl,-s $SRC -o stripped && $FC -O1 -Wl,-s -rdynamic $SRC -o exported
 ! BUILD: printf 'host 1\ndevice 2\nhost 3\ndevice 4\nhost 5\n' > expected
 ! RUN: rm -f fort.*; for a in ./a ./exported; do $a > out && diff expected out && diff expected log && $a | diff expected - || exit; done
 ! RUN: script -qec ./a /dev/null | tr -d '\r' | diff expected -

@@ -26,7 +26,7 @@ static void meet(int *arrived, int threads) {
 }
 #pragma omp end declare target
 
-static void *launch_both_kinds(void *unused) {
+static void launch_both_kinds(void) {
   struct Counts *counts = &shared;
   int length = 2 * omp_get_max_threads();
   for (int round = 0; round < ROUNDS; round++) {
@@ -36,7 +36,15 @@ static void *launch_both_kinds(void *unused) {
     for (int i = 0; i < length; i++) work(counts);
   }
 #pragma omp taskwait
-  return NULL;
+}
+
+static pthread_barrier_t launched;
+
+// libomp stops its helper threads when a thread that has used it ends.
+static void *launch_and_stay(void *unused) {
+  launch_both_kinds();
+  pthread_barrier_wait(&launched);
+  for (;;) pause();
 }
 
 int main(void) {
@@ -48,10 +56,11 @@ int main(void) {
   for (int i = 0; i < cores; i++) meet(place, cores);
 
 #pragma omp parallel num_threads(LAUNCHERS)
-  launch_both_kinds(NULL);
-  pthread_t threads[LAUNCHERS];
-  for (int i = 0; i < LAUNCHERS; i++) CHECK(pthread_create(&threads[i], NULL, launch_both_kinds, NULL) == 0);
-  for (int i = 0; i < LAUNCHERS; i++) pthread_join(threads[i], NULL);
+  launch_both_kinds();
+  pthread_t thread;
+  pthread_barrier_init(&launched, NULL, LAUNCHERS + 1);
+  for (int i = 0; i < LAUNCHERS; i++) CHECK(pthread_create(&thread, NULL, launch_and_stay, NULL) == 0);
+  pthread_barrier_wait(&launched);
   CHECK(shared.most > 1 && shared.most <= cores);
 
   arrived = 0;

@@ -17,10 +17,13 @@ static int in_region(void) {
 #pragma omp parallel
   threads += omp_get_num_threads();
   EXPECT(threads == 2 && omp_get_max_active_levels() == 2);
+  // Older releases of libomp abort on tasks that follow nested parallel regions, in host code too.
+#if __clang_major__ >= 19
 #pragma omp parallel num_threads(2) reduction(+ : threads)
 #pragma omp parallel num_threads(2) reduction(+ : threads)
   threads += omp_get_active_level() == 2;
   EXPECT(threads == 6);
+#endif
   return 0;
 }
 #pragma omp end declare target

@@ -40,7 +40,14 @@ static void blocks_cover_the_loop(int teams, int count) {
   for (long i = count - 1; i >= 0; i--) visits[i]++, last = i;
 #pragma omp target teams distribute parallel for schedule(static, 1) map(tofrom : visits)
   for (unsigned i = 0; i < count; i++) visits[i]++;
-  for (int i = 0; i < N; i++) CHECK(visits[i] == 2 * (i < count));
+#pragma omp target teams distribute map(tofrom : visits)
+  for (int part = 0; part < 2; part++) {
+    int previous = -1;
+#pragma omp parallel for schedule(static, 1) lastprivate(previous)
+    for (int i = part; i < count; i += 2) visits[i]++, previous = i;
+    if (part < count && previous < count - 2) visits[part] = -1;
+  }
+  for (int i = 0; i < N; i++) CHECK(visits[i] == 3 * (i < count));
   CHECK(count == 0 || last == 0);
 }
 

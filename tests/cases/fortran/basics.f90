@@ -1,7 +1,8 @@
 ! What flang 19 can compile: a region runs once, its loop is shared among threads, and teams are counted.
 ! CLANG: 19 22
 ! BUILD: $FC -O1 -cpp $SRC -o a
-! RUN: OMP_NUM_THREADS=3 ./a
+! BUILD: $FC -O1 -cpp $(inline_loops $PREFIX) $SRC -o inlined
+! RUN: OMP_NUM_THREADS=3 ./a && OMP_NUM_THREADS=3 ./inlined
 program basics
   implicit none
   ! Without omp_lib, these have Fortran's own names.

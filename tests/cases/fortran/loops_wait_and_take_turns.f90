@@ -1,5 +1,7 @@
 ! A loop ends in a barrier and its `ordered` regions take turns, though flang asks for neither.
 ! BUILD: $FC -O1 -cpp $SRC -o plain && $FC -O1 -cpp -DORDERED_AND_CANCEL $SRC -o both
+! BUILD: $FC -O2 -cpp $(inline_loops $PREFIX) $SRC -o inlined && $FC -O2 -cpp -DORDERED_AND_CANCEL $(inline_loops $PREFIX) $SRC -o both_inlined
+! RUN: for a in ./inlined ./both_inlined; do OMP_NUM_THREADS=4 $a && OMP_NUM_THREADS=4 OMP_CANCELLATION=true $a || exit; done
 ! RUN: OMP_NUM_THREADS=4 ./plain && OMP_NUM_THREADS=4 OMP_CANCELLATION=true ./plain
 ! RUN: OMP_NUM_THREADS=4 ./both && OMP_NUM_THREADS=4 OMP_CANCELLATION=true ./both
 program loops_wait_and_take_turns

@@ -1,7 +1,7 @@
 ! Reductions are exact when teams end at the same moment, at any optimisation level.
 ! CLANG: 22
 ! BUILD: $FC -O0 $SRC -o a
-! BUILD: $FC -O3 $SRC -o optimised
+! BUILD: $FC -O3 $(inline_loops $PREFIX) $SRC -o optimised
 ! RUN: OMP_NUM_THREADS=4 ./a
 ! RUN: OMP_NUM_THREADS=12 ./optimised
 ! SECONDS: 120

@@ -1,7 +1,8 @@
 ! Teams and threads come in the numbers asked for, run at once, and share every form of loop among them.
 ! CLANG: 22
 ! BUILD: $FC -O1 $SRC -o a
-! RUN: OMP_NUM_THREADS=4 ./a
+! BUILD: $FC -O2 $(inline_loops $PREFIX) $SRC -o inlined
+! RUN: OMP_NUM_THREADS=4 ./a && OMP_NUM_THREADS=4 ./inlined
 ! RUN: OMP_NUM_THREADS=4 OMP_CANCELLATION=true ./a
 ! RUN: OMP_NUM_THREADS=4 OMP_NUM_TEAMS=5 OMP_TEAMS_THREAD_LIMIT=2 ./a settings
 ! SECONDS: 120

@@ -19,6 +19,8 @@
 //| $CC $(< cflags) -c "$SRC" -o a.o
 //| $CC a.o $(< libs) $LDFLAGS -o a
 //| quiet ./a "$PWD/moved/"
+//| $CC -Werror $(< cflags) "$SRC" $(< libs) $LDFLAGS -o at_once
+//| quiet ./at_once "$PWD/moved/"
 //|
 //| mv moved 'new place'
 //| cmake -S "$TESTS/../examples/cmake" -B example "-Domptarget_ROOT=$PWD/new place"

@@ -11,7 +11,9 @@ use crate::files::{place, write};
 use crate::releases::{RELEASES, soname};
 use crate::{VERSION, cross, root};
 
-pub const PKG_CONFIG_FILE: &str = "lib/pkgconfig/omptarget.pc";
+pub const PKG_CONFIG_FILES: [&str; 2] = ["lib/pkgconfig/omptarget.pc", "lib/pkgconfig/omptarget-fortran.pc"];
+/// The CPU device's loop routines, for flang to inline.
+pub const FLANG_LOOPS: &str = "lib/omptarget/flang_loops.bc";
 pub const CMAKE_FOLDER: &str = "lib/cmake/omptarget";
 pub const LICENCE_FILE: &str = "share/doc/omptarget/LICENSE";
 const HEADERS: [&str; 2] = ["omptarget.h", "omptarget_plugin.h"];
@@ -41,6 +43,7 @@ pub fn install(prefix: &Path, profile: Profile, architecture: Architecture) -> R
         let plugin = lib.join(format!("omptarget/libomptarget.rtl.{name}.so"));
         place(&built.join(format!("libomptarget_{package}.so")), &plugin)?;
     }
+    place(&root().join("plugins/host/flang_loops.bc"), &prefix.join(FLANG_LOOPS))?;
     if has_checker {
         let (library, worker) = (lib.join(omptarget_notice::LIBRARY), omptarget_notice::WORKER);
         place(&built.join("libomptarget_checker.so"), &library)?;
@@ -58,7 +61,7 @@ pub fn install(prefix: &Path, profile: Profile, architecture: Architecture) -> R
 /// Fills in the templates for pkg-config and CMake.
 fn describe_to_build_systems(prefix: &Path, architecture: Architecture) -> Result<()> {
     let cmake = ["config", "config-version"].map(|part| format!("{CMAKE_FOLDER}/omptarget-{part}.cmake"));
-    for file in [PKG_CONFIG_FILE, &cmake[0], &cmake[1]].map(Path::new) {
+    for file in PKG_CONFIG_FILES.into_iter().chain(cmake.iter().map(String::as_str)).map(Path::new) {
         let template =
             fs::read_to_string(root().join("packaging").join(file.file_name().unwrap_or_default()))?;
         let text = template.replace("@VERSION@", VERSION).replace("@TRIPLE@", &architecture.clang_triple());

@@ -55,7 +55,8 @@ impl WorkerImage {
     /// Loads the image on first use.
     pub fn handle(&self) -> Result<usize, Box<Fault>> {
         let known = self.loaded().map(|loaded| loaded.handle);
-        known.map_or_else(|| self.load(worker::without_unused_libraries(&self.bytes)), Ok)
+        let trimmed = || worker::without_unused_libraries(&self.bytes, &self.imports());
+        known.map_or_else(|| self.load(trimmed()), Ok)
     }
 
     /// Holding the mutex while loading is safe, because the loading happens in another process.

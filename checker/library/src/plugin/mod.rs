@@ -70,6 +70,11 @@ impl Plugin for Checked {
 
     const BIND_IMPORT: Option<BindImport<WorkerImage>> = Some(WorkerImage::bind_import);
 
+    unsafe fn label_kernel(kernel: usize, label: &str) {
+        // If the worker has gone, the launch that follows says so.
+        let _ = worker::call(Request::Label { kernel, label: label.into() });
+    }
+
     fn construct_image(image: &WorkerImage, calls: &[IndirectCall]) -> Result<(), Box<Fault>> {
         let calls = calls.iter().map(|call| (call.host, call.device)).collect();
         worker::call(Request::Construct { image: image.handle()?, calls }).map(drop)

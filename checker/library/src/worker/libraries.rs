@@ -1,7 +1,7 @@
 //! Chooses which of the program's libraries the worker loads. Loading the others would run their constructors
 //! a second time.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -34,8 +34,8 @@ pub fn is_runtime(file: &Path) -> bool {
 }
 
 /// An image is linked with all of its program's libraries, such as MPI. The returned copy depends only on
-/// those that it imports symbols from.
-pub fn without_unused_libraries(image: &[u8]) -> Vec<u8> {
+/// those that it imports symbols from, other than the `bound` ones, which other images define.
+pub fn without_unused_libraries(image: &[u8], bound: &[(CString, usize)]) -> Vec<u8> {
     let mut copy = image.to_vec();
     let Ok(elf) = Elf::parse(image) else { return copy };
     let (Some(dynamic), Some(names)) = (elf.section(c".dynamic"), elf.section(c".dynstr")) else {
@@ -43,8 +43,7 @@ pub fn without_unused_libraries(image: &[u8]) -> Vec<u8> {
     };
     let others: Vec<_> = modules().into_iter().filter(|module| !is_runtime(module.file.as_ref())).collect();
     let is_unused = |name: &CStr| {
-        let mut imports =
-            elf.dynamic_symbols().filter(|import| import.symbol.st_shndx == 0 && !import.name.is_empty());
+        let mut imports = elf.imports().filter(|import| bound.iter().all(|(name, _)| **name != *import.name));
         // SAFETY: RTLD_NOLOAD runs no code, and the handle is closed once.
         unsafe {
             let library = libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);

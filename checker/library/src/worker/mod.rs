@@ -158,6 +158,8 @@ fn print(outputs: [Vec<u8>; 2]) {
     unsafe {
         for (text, stream) in outputs.iter().zip([stdout, stderr]).filter(|(text, _)| !text.is_empty()) {
             libc::fwrite(text.as_ptr().cast(), 1, text.len(), stream);
+            // Fortran's units write past this buffer.
+            libc::fflush(stream);
         }
     }
 }

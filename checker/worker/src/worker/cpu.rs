@@ -99,6 +99,11 @@ impl Cpu {
         call!(self, find_symbol(image as _, symbol, &mut found)).map(|()| found)
     }
 
+    pub unsafe fn label(&self, kernel: usize, label: &str) {
+        // SAFETY: `kernel` was found in a loaded image.
+        self.0.label_kernel.inspect(|set| unsafe { set(kernel, label.as_ptr(), label.len()) });
+    }
+
     pub unsafe fn construct(&self, image: usize, calls: &[(usize, usize)]) -> Result<(), Box<Fault>> {
         let calls: Vec<_> = calls.iter().map(|&(host, device)| IndirectCall { host, device }).collect();
         call!(self, construct_image(image as _, calls.as_ptr(), calls.len()))

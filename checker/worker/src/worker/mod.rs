@@ -67,6 +67,7 @@ fn execute(cpu: &Cpu, request: Request) -> Result<Outcome, Box<Fault>> {
             Request::Find { image, kind, name, occurrence } => {
                 return cpu.find(image, kind, &name, occurrence).map(Outcome::Address);
             }
+            Request::Label { kernel, label } => cpu.label(kernel, &label),
             Request::Construct { image, calls } => cpu.construct(image, &calls)?,
             Request::Finalize(image) => cpu.finalize(image)?,
             Request::Unload(image) => cpu.unload(image),

@@ -11,9 +11,12 @@ use super::shape::if_specified;
 use crate::call::{VariadicWords, variadic};
 
 // libomp's numbers for schedules.
+const STATIC_CHUNKS: i32 = 33;
 const STATIC: i32 = 34;
 const DISTRIBUTE_CHUNKS: i32 = 91;
 const DISTRIBUTE_BLOCKS: i32 = 92;
+/// `monotonic` and `nonmonotonic`.
+const SCHEDULE_MODIFIERS: i32 = 3 << 29;
 
 pub fn replacement(name: &[u8]) -> Option<*const ()> {
     macro_rules! static_init {
@@ -40,6 +43,8 @@ pub fn replacement(name: &[u8]) -> Option<*const ()> {
                     let bounds = distribute((*lower).into(), (*upper).into(), step.into(), chunk);
                     (*lower, *upper, *stride) = (bounds.lower as _, bounds.upper as _, bounds.stride as _);
                     *is_last = bounds.is_last.into();
+                } else if is_cyclic_on_one_thread(schedule, chunk.into()) && *lower < *upper {
+                    (*upper, *stride) = (*lower, step);
                 }
             }
             init as _
@@ -59,6 +64,15 @@ pub fn replacement(name: &[u8]) -> Option<*const ()> {
         b"__kmpc_for_static_init_8u" => static_init!(__kmpc_for_static_init_8u, u64, i64),
         _ => return None,
     })
+}
+
+/// libomp gives a lone thread the whole loop as one chunk. But here clang runs one iteration of each chunk:
+///
+/// ```c
+/// #pragma omp teams distribute parallel for schedule(static, 1)
+/// ```
+fn is_cyclic_on_one_thread(schedule: i32, chunk: i64) -> bool {
+    schedule & !SCHEDULE_MODIFIERS == STATIC_CHUNKS && chunk == 1 && (libomp().omp_get_num_threads)() == 1
 }
 
 extern "C" fn push_num_teams(_: Location, _thread: i32, num_teams: i32, thread_limit: i32) {

@@ -28,12 +28,15 @@ pub fn note_host_code(module: &Module) {
     }
 }
 
-/// Starts the helpers now, if another host thread could do that while this one's region starts threads. libomp
-/// would give the helpers' thread ids to those threads, and abort later.
+/// Starts the helpers now, if another thread of the host's team could do that while this one's region starts
+/// threads. libomp would give the helpers' thread ids to those threads, and abort later.
+///
+/// Threads that the program has made itself are left to race. libomp stops its helpers for good when such a
+/// thread ends, so an early start would break a later `nowait`.
 pub fn start_if_racing(host_threads: i32) {
     let are_pending = ARE_NEEDED.load(Ordering::Relaxed) && !ARE_STARTED.load(Ordering::Acquire);
-    if are_pending && (host_threads > 1 || libomp().thread() != 0) {
-        // This keeps out a region of the main thread.
+    if are_pending && host_threads > 1 {
+        // This keeps out the regions of other threads.
         let _all_cores = cores::reserve(libomp().processors(), 1);
         libomp().start_empty_target_task();
         ARE_STARTED.store(true, Ordering::Release);

@@ -5,6 +5,7 @@ mod chart;
 mod checker;
 mod compare;
 mod instructions;
+mod loops;
 mod program;
 
 use std::path::Path;
@@ -20,6 +21,8 @@ pub enum Benchmark {
     Shapes,
     /// The same for whole solvers
     Programs,
+    /// C and Fortran loops on the CPU device, beside host OpenMP
+    Loops,
     /// Instructions in this project's code, counted by Valgrind
     Instructions,
     /// Two threads beside one
@@ -38,6 +41,7 @@ impl Benchmark {
             Self::Overhead => chart::draw(&compare::with_stock("overhead", prefix, rounds)?),
             Self::Shapes => compare::with_stock("shapes", prefix, rounds).map(drop),
             Self::Programs => compare::with_stock("programs", prefix, rounds).map(drop),
+            Self::Loops => loops::compare_with_host(prefix, rounds),
             Self::Instructions => instructions::count(prefix),
             Self::Threads => alone::threads(prefix, rounds),
             Self::Listeners => alone::listeners(prefix, rounds),

@@ -37,6 +37,19 @@ impl Program {
         Self::build(OURS, source, flags, Runtime::Installed(prefix))
     }
 
+    /// The same for flang. `variant` tells builds of one source apart.
+    pub fn fortran(source: &str, variant: &str, flags: &[&str], prefix: &Path) -> Result<Self> {
+        let (clang, folder) = (Clang::ensure(OURS, Device::Host)?, target_dir().join("bench"));
+        clang.ensure_flang()?;
+        fs::create_dir_all(&folder)?;
+        let path = folder.join(format!("{source}-flang-{variant}"));
+        let source = root().join(format!("benches/{source}.f90"));
+        let mut flang = Command::new(clang.driver("flang"));
+        flang.env("PREFIX", prefix).current_dir(&folder);
+        flang.arg("-O2").args(flags).arg(source).arg("-o").arg(&path).run()?;
+        Ok(Self { path, environment: clang.environment(Runtime::Installed(prefix)) })
+    }
+
     pub fn with(&self, variable: &'static str, value: impl Into<OsString>) -> Self {
         let mut program = self.clone();
         program.environment.push((variable, value.into()));

@@ -9,7 +9,7 @@ use anyhow::Result;
 use xtask::VERSION;
 use xtask::command::Run;
 use xtask::files::{copy_folder, link, make_public, place, size_in_kib, write};
-use xtask::install::{CMAKE_FOLDER, LICENCE_FILE, PKG_CONFIG_FILE};
+use xtask::install::{CMAKE_FOLDER, LICENCE_FILE, PKG_CONFIG_FILES};
 
 use super::platform::Platform;
 
@@ -22,9 +22,11 @@ pub fn build(prefix: &Path, platform: &Platform, tree: &Path, out: &Path) -> Res
     link("../lib/omptarget/bin/omptarget", &usr.join("bin/omptarget"))?;
     link(Path::new("../omptarget").join(CMAKE_FOLDER), &usr.join(CMAKE_FOLDER))?;
     place(&prefix.join(LICENCE_FILE), &usr.join("share/doc/omptarget/copyright"))?;
-    // Not a link, since pkg-config would work out the prefix from where the link is.
-    let relocatable = fs::read_to_string(prefix.join(PKG_CONFIG_FILE))?;
-    write(&usr.join(PKG_CONFIG_FILE), &relocatable.replace("${pcfiledir}/../..", &home.to_string_lossy()))?;
+    // Not links, since pkg-config would work out the prefix from where a link is.
+    for file in PKG_CONFIG_FILES {
+        let relocatable = fs::read_to_string(prefix.join(file))?;
+        write(&usr.join(file), &relocatable.replace("${pcfiledir}/../..", &home.to_string_lossy()))?;
+    }
 
     let control = format!(
         "Package: omptarget\n\
