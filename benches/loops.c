@@ -1,7 +1,8 @@
 // Three loops as they are written for a GPU, and the same loops under host OpenMP. loops.f90 has them in Fortran.
 #include "bench.h"
+#include <math.h>
 
-enum { N = 200, STEPS = 500 };
+enum { N = 200, ROUNDS = 20, STEPS = 100 };
 typedef double (*Grid)[N];
 typedef double Loop(Grid a, Grid b, Grid c);
 
@@ -37,22 +38,28 @@ static Grid filled(double value) {
   return grid;
 }
 
-// `sum` adds up the copy of `a` that `loop` has written.
-static double time_of(Loop *loop, Loop *sum, double expected) {
-  Grid a = filled(5), b = filled(1), c = filled(2);
-  loop(a, b, c);
+static double time_of(Loop *loop, Grid a, Grid b, Grid c) {
   double start = now();
   for (int step = 0; step < STEPS; step++) loop(a, b, c);
-  double time = (now() - start) / STEPS;
-  CHECK(sum(a, b, c) == expected);
-  return time;
+  return now() - start;
 }
 
-#define TIMED(loop, expected) \
-  static double loop##_device(void) { return time_of(loop##_on_device, sum_on_device, expected); } \
-  static double loop##_host(void) { return time_of(loop##_on_host, sum_on_host, expected); }
-TIMED(triad, 7 * N * N)
-TIMED(stencil, 5 * N * N - (N - 2) * (N - 2))
-TIMED(sum, 5 * N * N)
+// The device's best time as a percentage of the host's. They take turns, so that a slow spell hits both.
+static double percentage(Loop *on_device, Loop *on_host, double expected_sum) {
+  Grid a = filled(5), b = filled(1), c = filled(2);
+  double device = INFINITY, host = INFINITY;
+  for (int round = 0; round < ROUNDS; round++) {
+    double time = time_of(on_device, a, b, c);
+    if (time < device) device = time;
+    time = time_of(on_host, a, b, c);
+    if (time < host) host = time;
+  }
+  CHECK(sum_on_device(a, b, c) == expected_sum && sum_on_host(a, b, c) == expected_sum);
+  return 100 * device / host;
+}
 
-CASES(CASE(triad_device), CASE(triad_host), CASE(stencil_device), CASE(stencil_host), CASE(sum_device), CASE(sum_host))
+static double triad(void) { return percentage(triad_on_device, triad_on_host, 7 * N * N); }
+static double stencil(void) { return percentage(stencil_on_device, stencil_on_host, 5 * N * N - (N - 2) * (N - 2)); }
+static double sum(void) { return percentage(sum_on_device, sum_on_host, 5 * N * N); }
+
+CASES(CASE(triad), CASE(stencil), CASE(sum))

@@ -1,4 +1,5 @@
-! The loops of loops.c in Fortran. It prints the nanoseconds of one step of the case that its argument names.
+! The loops of loops.c in Fortran. For the one that its argument names, it prints the device's best time as a
+! percentage of the host's.
 module loops
   implicit none
   integer, parameter :: n = 200
@@ -68,17 +69,12 @@ program main
   use loops
   use omp_lib
   implicit none
-  integer, parameter :: steps = 500
-  procedure(on_host), pointer :: run
+  integer, parameter :: rounds = 20, steps = 100
   real(8), allocatable :: a(:, :), b(:, :), c(:, :)
-  real(8) :: start, time, total
-  character(32) :: name
-  character(:), allocatable :: loop
-  integer :: step, expected
-  call get_command_argument(1, name)
-  loop = name(:index(name, '_') - 1)
-  run => on_host
-  if (name == loop // '_device') run => on_device
+  real(8) :: device, host, total
+  character(8) :: loop
+  integer :: round, expected
+  call get_command_argument(1, loop)
   select case (loop)
   case ('triad'); expected = 7 * n**2
   case ('stencil'); expected = 5 * n**2 - (n - 2)**2
@@ -89,14 +85,25 @@ program main
   allocate(a(n, n), b(n, n), c(n, n))
   a = 5; b = 1; c = 2
   !$omp target enter data map(to: a, b, c)
-  call run(loop, a, b, c, total)
-  start = omp_get_wtime()
-  do step = 1, steps
-    call run(loop, a, b, c, total)
+  device = huge(device); host = huge(host)
+  do round = 1, rounds
+    device = min(device, time_of(on_device))
+    host = min(host, time_of(on_host))
   end do
-  time = (omp_get_wtime() - start) / steps
-  call run('sum', a, b, c, total)
-  if (total /= expected) error stop 'wrong result'
-  if (associated(run, on_device) .and. any(a /= 5)) error stop 'it ran on the host'
-  print '(f0.1)', time * 1e9
+  if (sum(a) /= expected) error stop 'wrong result on the host'
+  a = 0
+  call on_device('sum', a, b, c, total)
+  if (total /= expected) error stop 'wrong result on the device'
+  print '(f0.1)', 100 * device / host
+contains
+  real(8) function time_of(run)
+    procedure(on_host) :: run
+    real(8) :: start
+    integer :: step
+    start = omp_get_wtime()
+    do step = 1, steps
+      call run(loop, a, b, c, total)
+    end do
+    time_of = omp_get_wtime() - start
+  end function
 end program

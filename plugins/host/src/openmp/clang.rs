@@ -1,18 +1,17 @@
-//! The calls with which clang's kernels start teams and threads, and divide loops among teams.
+//! The calls with which clang's kernels start teams and threads, and divide loops that have a static schedule.
 
 use std::slice;
 
 use super::league;
-use super::libomp::{Location, StaticInit, libomp};
+use super::libomp::{Location, libomp};
 use super::parallel::{self, Outlined};
 use super::region::{self, Clauses};
 use super::schedule::LoopPart;
 use super::shape::if_specified;
 use crate::call::{VariadicWords, variadic};
 
-// libomp's numbers for schedules.
-const STATIC_CHUNKS: i32 = 33;
-const STATIC: i32 = 34;
+// libomp's numbers for schedules. The others that come here are `schedule(static, chunk)`, with or without `simd`.
+const STATIC_BLOCKS: i32 = 34;
 const DISTRIBUTE_CHUNKS: i32 = 91;
 const DISTRIBUTE_BLOCKS: i32 = 92;
 /// `monotonic` and `nonmonotonic`.
@@ -20,10 +19,10 @@ const SCHEDULE_MODIFIERS: i32 = 3 << 29;
 
 pub fn replacement(name: &[u8]) -> Option<*const ()> {
     macro_rules! static_init {
-        ($name:ident, $bound:ty, $step:ty) => {{
-            unsafe extern "C" fn init(
-                location: Location,
-                thread: i32,
+        ($bound:ty, $step:ty) => {{
+            extern "C" fn init(
+                _: Location,
+                _thread: i32,
                 schedule: i32,
                 is_last: &mut i32,
                 lower: &mut $bound,
@@ -32,20 +31,10 @@ pub fn replacement(name: &[u8]) -> Option<*const ()> {
                 step: $step,
                 chunk: $step,
             ) {
-                let init: StaticInit<$bound, $step> = libomp().$name;
-                let is_distribute = matches!(schedule, DISTRIBUTE_CHUNKS | DISTRIBUTE_BLOCKS);
-                // For `distribute`, libomp gives the team's one thread every iteration, and tells its tools.
-                let for_libomp = if is_distribute { STATIC } else { schedule };
-                // SAFETY: the compiler made these arguments for libomp.
-                unsafe { init(location, thread, for_libomp, is_last, lower, upper, stride, step, chunk) };
-                if is_distribute {
-                    let chunk = if schedule == DISTRIBUTE_CHUNKS { chunk.max(1) as u64 } else { 0 };
-                    let bounds = distribute((*lower).into(), (*upper).into(), step.into(), chunk);
-                    (*lower, *upper, *stride) = (bounds.lower as _, bounds.upper as _, bounds.stride as _);
-                    *is_last = bounds.is_last.into();
-                } else if is_cyclic_on_one_thread(schedule, chunk.into()) && *lower < *upper {
-                    (*upper, *stride) = (*lower, step);
-                }
+                let part = part_of_loop(schedule, chunk.max(1) as u64);
+                let bounds = first_chunk(part, (*lower).into(), (*upper).into(), step.into());
+                (*lower, *upper, *stride) = (bounds.lower as _, bounds.upper as _, bounds.stride as _);
+                *is_last = bounds.is_last.into();
             }
             init as _
         }};
@@ -58,21 +47,13 @@ pub fn replacement(name: &[u8]) -> Option<*const ()> {
         b"__kmpc_fork_call" => variadic!(omptarget_fork_call),
         b"__kmpc_fork_call_if" => fork_call_if as _,
         b"__kmpc_serialized_parallel" => serialized_parallel as _,
-        b"__kmpc_for_static_init_4" => static_init!(__kmpc_for_static_init_4, i32, i32),
-        b"__kmpc_for_static_init_4u" => static_init!(__kmpc_for_static_init_4u, u32, i32),
-        b"__kmpc_for_static_init_8" => static_init!(__kmpc_for_static_init_8, i64, i64),
-        b"__kmpc_for_static_init_8u" => static_init!(__kmpc_for_static_init_8u, u64, i64),
+        b"__kmpc_for_static_init_4" => static_init!(i32, i32),
+        b"__kmpc_for_static_init_4u" => static_init!(u32, i32),
+        b"__kmpc_for_static_init_8" => static_init!(i64, i64),
+        b"__kmpc_for_static_init_8u" => static_init!(u64, i64),
+        b"__kmpc_for_static_fini" => static_fini as _,
         _ => return None,
     })
-}
-
-/// libomp gives a lone thread the whole loop as one chunk. But here clang runs one iteration of each chunk:
-///
-/// ```c
-/// #pragma omp teams distribute parallel for schedule(static, 1)
-/// ```
-fn is_cyclic_on_one_thread(schedule: i32, chunk: i64) -> bool {
-    schedule & !SCHEDULE_MODIFIERS == STATIC_CHUNKS && chunk == 1 && (libomp().omp_get_num_threads)() == 1
 }
 
 extern "C" fn push_num_teams(_: Location, _thread: i32, num_teams: i32, thread_limit: i32) {
@@ -99,7 +80,7 @@ unsafe extern "C" fn omptarget_fork_teams(location: Location, count: i32, body: 
     let Clauses { num_teams, thread_limit, .. } = region::take_clauses();
     // SAFETY: the compiler passes an outlined function and its arguments.
     let body = unsafe { Outlined::new(body, words.take(count as usize)) };
-    league::run_clang_teams(location, num_teams, thread_limit, &|| body.call());
+    league::run_clang_teams(location, num_teams, thread_limit, move || body.call());
 }
 
 #[cfg_attr(target_arch = "powerpc64", unsafe(no_mangle))]
@@ -129,7 +110,24 @@ unsafe extern "C" fn serialized_parallel(location: Location, thread: i32) {
     unsafe { (libomp().__kmpc_serialized_parallel)(location, thread) }
 }
 
-/// A team's first chunk of a loop. Both bounds are included.
+extern "C" fn static_fini() {}
+
+/// libomp would know nothing of the teams. It would also give a lone thread the whole loop as one chunk, and here
+/// clang runs only one iteration of each:
+///
+/// ```c
+/// #pragma omp teams distribute parallel for schedule(static, 1)
+/// ```
+fn part_of_loop(schedule: i32, chunk: u64) -> LoopPart {
+    match schedule & !SCHEDULE_MODIFIERS {
+        DISTRIBUTE_BLOCKS => LoopPart::of_team(0),
+        DISTRIBUTE_CHUNKS => LoopPart::of_team(chunk),
+        STATIC_BLOCKS => LoopPart::of_thread(0),
+        _ => LoopPart::of_thread(chunk),
+    }
+}
+
+/// A team's or thread's first chunk of a loop. Both bounds are included.
 struct Bounds {
     lower: i128,
     upper: i128,
@@ -138,10 +136,9 @@ struct Bounds {
     is_last: bool,
 }
 
-/// The calling team's part of the loop from `lower` to `upper`.
-fn distribute(lower: i128, upper: i128, step: i128, chunk: u64) -> Bounds {
+fn first_chunk(part: LoopPart, lower: i128, upper: i128, step: i128) -> Bounds {
     let count = ((upper - lower + step) / step).max(0) as u64;
-    let (part, all) = (LoopPart::of_team(chunk), 0..count);
+    let (all, chunk) = (0..count, part.chunk);
     let Some(piece) = part.piece_after(all.clone(), 0) else {
         return Bounds { lower: upper + step, upper, stride: step, is_last: false };
     };

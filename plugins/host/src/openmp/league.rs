@@ -22,11 +22,11 @@ pub fn run_flang_kernel(environment: FlangEnvironment, launch: &Launch, kernel: 
         thread_limit: if_specified(geometry.threads[0]).or(other_limits.into_iter().flatten().min()),
         iterations: if_specified(geometry.trip_count),
     };
-    run(UNKNOWN_LOCATION, environment.mode, requested, &|| running.launch().into_iter().for_each(kernel));
+    run(UNKNOWN_LOCATION, environment.mode, requested, move || running.launch().into_iter().for_each(kernel));
 }
 
 /// clang's kernel passes the code of one team, and does not say whether that is all one parallel region.
-pub fn run_clang_teams(location: Location, num_teams: i32, thread_limit: i32, body: &(dyn Fn() + Sync)) {
+pub fn run_clang_teams(location: Location, num_teams: i32, thread_limit: i32, body: impl Fn() + Sync) {
     let geometry = Running::on_this_thread().launch().map(|launch| launch.geometry).unwrap_or_default();
     let mut requested = Requested {
         teams: if_specified(num_teams),
@@ -41,7 +41,7 @@ pub fn run_clang_teams(location: Location, num_teams: i32, thread_limit: i32, bo
     run(location, if num_threads.is_some() { ExecMode::Spmd } else { ExecMode::Generic }, requested, body);
 }
 
-fn run(location: Location, mode: ExecMode, mut requested: Requested, body: &(dyn Fn() + Sync)) {
+fn run(location: Location, mode: ExecMode, mut requested: Requested, body: impl Fn() + Sync) {
     let (omp, region, running) = (libomp(), region::team(), Running::on_this_thread());
     requested.teams = requested.teams.or_else(|| if_specified(omp.max_teams()));
     let (thread_limit, is_in_league) =
@@ -57,12 +57,13 @@ fn run(location: Location, mode: ExecMode, mut requested: Requested, body: &(dyn
         (cores, _reservation) = (Cores::Reserved, Some(reservation));
     }
 
-    let run_teams = |part: LoopPart| {
+    // By value, so that another thread finds what it needs in few cache lines.
+    let run_teams = move |part: LoopPart| {
         omp.serialized(|| {
             let team = Team { count: shape.teams, cores, is_in_league, ..region };
             let team = team.start_here(shape.threads, thread_limit, max_active_levels);
             for number in part.piece_after(0..shape.teams as u64, 0).unwrap_or_default() {
-                region::as_member(running, Team { number: number as i32, ..team }, body);
+                region::as_member(running, Team { number: number as i32, ..team }, &body);
             }
         });
     };
@@ -71,6 +72,6 @@ fn run(location: Location, mode: ExecMode, mut requested: Requested, body: &(dyn
     }
     let outer_limit = (omp.omp_get_max_active_levels)();
     (omp.omp_set_max_active_levels)(region.outer_active_levels + 1);
-    omp.parallel(location, shape.concurrent_teams, &|| run_teams(LoopPart::of_thread(0)));
+    omp.parallel(location, shape.concurrent_teams, move || run_teams(LoopPart::of_thread(0)));
     (omp.omp_set_max_active_levels)(outer_limit);
 }

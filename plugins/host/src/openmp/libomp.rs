@@ -19,11 +19,8 @@ pub struct Ident {
 pub type Location = *const Ident;
 /// The storage of a `critical` construct's lock.
 pub type LockName = *mut c_void;
-type Microtask = extern "C" fn(&i32, &i32, &&(dyn Fn() + Sync));
 type TaskEntry = extern "C" fn(i32, *mut c_void) -> i32;
 type AllocateTask = unsafe extern "C" fn(Location, i32, i32, usize, usize, TaskEntry, i64) -> *mut c_void;
-pub type StaticInit<Bound, Step> =
-    unsafe extern "C" fn(Location, i32, i32, &mut i32, &mut Bound, &mut Bound, &mut Step, Step, Step);
 
 /// Routines that only need the calling thread to have entered its region's team. Every other routine of libomp
 /// either takes the result of the first, or gives the same answer inside and outside that team.
@@ -73,7 +70,7 @@ macro_rules! routines {
 routines! {
     __kmpc_global_thread_num: unsafe extern "C" fn(Location) -> i32,
     __kmpc_push_num_threads: unsafe extern "C" fn(Location, i32, i32),
-    __kmpc_fork_call: unsafe extern "C" fn(Location, i32, Microtask, ...),
+    __kmpc_fork_call: unsafe extern "C" fn(Location, i32, *const (), ...),
     __kmpc_serialized_parallel: unsafe extern "C" fn(Location, i32),
     __kmpc_end_serialized_parallel: unsafe extern "C" fn(Location, i32),
     __kmpc_barrier: unsafe extern "C" fn(Location, i32),
@@ -86,10 +83,6 @@ routines! {
     __kmpc_dispatch_init_8u: unsafe extern "C" fn(Location, i32, i32, u64, u64, i64, i64),
     __kmpc_dispatch_next_8u: unsafe extern "C" fn(Location, i32, &mut i32, &mut u64, &mut u64, &mut i64) -> i32,
     __kmpc_dispatch_fini_8u: unsafe extern "C" fn(Location, i32),
-    __kmpc_for_static_init_4: StaticInit<i32, i32>,
-    __kmpc_for_static_init_4u: StaticInit<u32, i32>,
-    __kmpc_for_static_init_8: StaticInit<i64, i64>,
-    __kmpc_for_static_init_8u: StaticInit<u64, i64>,
     __kmpc_omp_task: unsafe extern "C" fn(Location, i32, *mut c_void) -> i32,
     kmp_get_stacksize_s: extern "C" fn() -> usize,
     omp_get_active_level: extern "C" fn() -> c_int,
@@ -173,14 +166,14 @@ impl Libomp {
     }
 
     /// Runs `body` on each thread of a new team of at most `threads`.
-    pub fn parallel(&self, location: Location, threads: i32, body: &(dyn Fn() + Sync)) {
-        extern "C" fn enter(_: &i32, _: &i32, body: &&(dyn Fn() + Sync)) {
+    pub fn parallel<F: Fn() + Sync>(&self, location: Location, threads: i32, body: F) {
+        extern "C" fn enter<F: Fn()>(_: &i32, _: &i32, body: &F) {
             body();
         }
         // SAFETY: `enter` takes the one argument, which outlives the region.
         unsafe {
             (self.__kmpc_push_num_threads)(location, self.thread(), threads);
-            (self.__kmpc_fork_call)(location, 1, enter, &raw const body);
+            (self.__kmpc_fork_call)(location, 1, enter::<F> as _, &raw const body);
         }
     }
 

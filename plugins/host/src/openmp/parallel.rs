@@ -54,7 +54,7 @@ pub fn run(location: Location, num_threads: Option<i32>, body: &Outlined) {
     let has_tasks = running.launch().is_some_and(|launch| unsafe { Kernel::of(launch) }.may_create_tasks);
     // A thread must stay in the team until the last task has run. With cancellation, some may not reach a barrier.
     let waits = has_tasks && (omp.omp_get_cancellation)() == 0;
-    omp.parallel(location, threads, &|| {
+    omp.parallel(location, threads, move || {
         let team = team.shared_among((omp.omp_get_num_threads)());
         region::as_member(running, team, || {
             body.call();

@@ -11,7 +11,7 @@ pub struct LoopPart {
     index: u64,
     pub parts: u64,
     /// Zero gives each part one contiguous block, which suits a CPU's caches.
-    chunk: u64,
+    pub chunk: u64,
 }
 
 impl LoopPart {

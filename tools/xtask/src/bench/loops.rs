@@ -1,6 +1,7 @@
 //! Loops on the CPU device, beside the same loops under host OpenMP.
 
 use std::path::Path;
+use std::slice;
 
 use anyhow::Result;
 use xtask::install::FLANG_LOOPS;
@@ -19,13 +20,10 @@ pub fn compare_with_host(prefix: &Path, rounds: usize) -> Result<()> {
     ];
     println!("| Device's time over host's | `{}` |\n|---|--:|--:|--:|", LOOPS.join("` | `"));
     for (name, program) in programs {
-        print!("| {name} |");
-        for name in LOOPS {
-            let (device, host) = (format!("{name}_device"), format!("{name}_host"));
-            let times = medians(rounds, &[(&program, &[&device]), (&program, &[&host])])?;
-            print!(" {:.2} |", times[0] / times[1]);
-        }
-        println!();
+        let measurements = LOOPS.each_ref().map(|name| (&program, slice::from_ref(name)));
+        let ratios =
+            medians(rounds, &measurements)?.into_iter().map(|percent| format!("{:.2}", percent / 100.0));
+        println!("| {name} | {} |", ratios.collect::<Vec<_>>().join(" | "));
     }
     Ok(())
 }
