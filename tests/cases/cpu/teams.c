@@ -1,5 +1,6 @@
 // `num_teams` is honoured, and every form of `distribute` gives each iteration to the team that OpenMP names.
-// CLANG: 8..
+// CLANG: 10..
+// BUILD: $CC -O1 -fopenmp-version=50 $SRC -o a
 // RUN: for threads in 1 2 4 7; do OMP_NUM_THREADS=$threads silent ./a || exit; done
 // RUN: OMP_NUM_THREADS=4 OMP_PROC_BIND=spread silent ./a
 // RUN: OMP_NUM_THREADS=4 KMP_CONSISTENCY_CHECK=all silent ./a
