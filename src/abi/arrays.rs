@@ -68,7 +68,8 @@ impl<'c> MapArrays<'c> {
         // SAFETY: the arrays have one row.
         let row = unsafe { (self.count == 1 && self.mapper(0).is_null()).then(|| self.row(0))? };
         let span = Span::new(row.begin, row.size as usize)?;
-        Encoding::KERNEL_ARGUMENT.contains(row.encoding).then_some((span, row.modifiers))
+        (Encoding::KERNEL_ARGUMENT.contains(row.encoding) && !row.name.has_step())
+            .then_some((span, row.modifiers))
     }
 
     /// # Safety

@@ -5,11 +5,13 @@ use std::mem;
 
 use super::arrays::{MapArrays, RawMapItem};
 use super::decode_error::{DecodeError, MAX_COMPONENTS, MAX_ITEMS};
+use super::fortran::mend_descriptors;
 use super::map_type::{Encoding, MapType, Modifiers};
 use super::maps::{Argument, Attach, Attaching, Capture, MapItem, Maps, Pointee, Private, Returned, Section};
+use super::pointees::enclose_pointees;
 use super::source::SourceString;
-use super::strided::{self, Record, SectionError, Shape};
-use crate::support::{Span, StackGauge, prefetch};
+use super::strided::{self, Described, Record, SectionError, Shape};
+use crate::support::{Span, StackGauge, loader, prefetch};
 
 const POINTER: usize = size_of::<usize>();
 
@@ -42,9 +44,11 @@ pub struct Decoder {
     phase: Phase,
     /// Where the construct is.
     pub directive: SourceString,
-    /// The item whose mapper is running: what it passes on to the components.
+    /// The item whose mapper is running, and what it passes on to the components.
+    mapped: Span,
     inherited: Modifiers,
     stack: StackGauge,
+    pointees: Vec<(usize, usize)>,
 }
 
 impl Decoder {
@@ -110,6 +114,43 @@ impl Decoder {
                 }
             }
         }
+        let may_have_pointers = self.maps.attaches_regardless
+            || !IS_REGION && (self.phase == Phase::Update || !self.maps.returned.is_empty());
+        // SAFETY: the caller's promise.
+        if may_have_pointers { unsafe { self.mend() } } else { Ok(()) }
+    }
+
+    /// Makes up for what compilers leave out of the rows, or refuses what they have lost.
+    ///
+    /// # Safety
+    /// The maps are those of the directive that is being decoded.
+    #[inline(never)]
+    unsafe fn mend(&mut self) -> Result<(), Box<DecodeError>> {
+        let is_entering = self.is_entering();
+        // SAFETY: the caller's promise.
+        unsafe { mend_descriptors(&mut self.maps, is_entering) };
+        enclose_pointees(&mut self.maps, &mut self.pointees);
+        match self.phase {
+            Phase::Exit => {
+                for returned in &self.maps.returned {
+                    // SAFETY: the two ends of `target data` share their arrays, so this is what its start returned.
+                    returned
+                        .descriptor
+                        .inspect(|it| unsafe { it.free_copy(self.maps.items[returned.item].base) });
+                }
+            }
+            Phase::Update => {
+                let is_copied = |item: &&MapItem| item.modifiers.intersects(Modifiers::TO | Modifiers::FROM);
+                if let Some(item) = self.maps.items.iter().filter(is_copied).find(|item| item.name.has_step())
+                {
+                    return Err(Box::new(DecodeError::Section {
+                        name: item.name,
+                        cause: SectionError::LostStep,
+                    }));
+                }
+            }
+            Phase::Region | Phase::Enter => {}
+        }
         Ok(())
     }
 
@@ -149,7 +190,7 @@ impl Decoder {
                 let base = self.maps.items[item].base;
                 if has(Encoding::RETURNED) {
                     let if_absent = if has(Encoding::NULL_IF_ABSENT) { 0 } else { base };
-                    self.maps.returned.push(Returned { slot: index, item, if_absent });
+                    self.maps.returned.push(Returned { slot: index, item, if_absent, descriptor: None });
                 }
                 self.maps.items[item].argument = is_argument.then(|| self.maps.arguments.push(base));
             }
@@ -316,10 +357,14 @@ impl Decoder {
         // SAFETY: the records are on the caller's stack. So are the few hundred bytes past them
         // that may be read when the compiler has lost their count.
         let record = |at| unsafe { (row.begin as *const Record).add(at).read_unaligned() };
-        let Shape { extent, mut copy } = strided::shape(row.size as usize, record, row.name, &|| {
-            offsets_in_bytes(self.directive.address())
-        })
-        .map_err(refuse)?;
+        let described = Described {
+            size: row.size as usize,
+            name: row.name,
+            offsets_in_bytes: offsets_in_bytes(self.directive.address()),
+            // A compiler puts the sizes on the stack if any of them is a variable.
+            has_constant_size: &|| loader::module_of(arrays.columns.sizes.addr()).is_some(),
+        };
+        let Shape { extent, mut copy } = strided::shape(&described, record).map_err(refuse)?;
         // SAFETY: the caller's promise.
         let first = unsafe {
             match arrays.map_type(index).parent().filter(|&parent| parent < index) {
@@ -367,7 +412,7 @@ impl Decoder {
     ) -> Result<usize, Box<DecodeError>> {
         // Mappers pass on only the map type. OpenMP 6.0 applies the modifiers to their maps too.
         self.inherited = row.modifiers - Modifiers::TO - Modifiers::FROM;
-        self.stack = StackGauge::here();
+        (self.mapped, self.stack) = (row.span(row.begin)?, StackGauge::here());
         // SAFETY: the caller's promise. The mapper calls back only with the handle that it is given.
         let base = unsafe {
             mapper(self, row.base, row.begin, row.size, map_type.0, row.name.address() as _);
@@ -398,8 +443,8 @@ impl Decoder {
         let map_type = MapType(map_type);
         // Mappers mark the row for a whole array as implicit, whatever the program said.
         let mut modifiers = (map_type.modifiers() - Modifiers::IMPLICIT) | self.inherited;
-        if size == 0 {
-            // An empty or null member does not make the object absent.
+        if size == 0 || !self.mapped.contains(begin) {
+            // `present` asks about the object, and not about what it points to.
             modifiers -= self.inherited & Modifiers::PRESENT;
         }
         let encoding = map_type.encoding() - Encoding::RETURNED;
@@ -426,12 +471,12 @@ impl Decoder {
     /// Hands the results of `use_device_ptr` and `use_device_addr` back through the base array.
     #[inline]
     pub fn return_addresses(&self, arrays: &MapArrays, device_base: impl Fn(usize) -> Option<usize>) {
-        for &Returned { slot, item, if_absent } in &self.maps.returned {
+        for &Returned { slot, item, if_absent, descriptor } in &self.maps.returned {
             assert!(slot < arrays.count as usize, "these arrays were decoded last");
+            let address = device_base(item).unwrap_or(if_absent);
+            let result = descriptor.map_or(address, |descriptor| descriptor.copy_for(address));
             // SAFETY: the base array has this slot, and is there to be written.
-            unsafe {
-                *arrays.columns.bases.add(slot) = device_base(item).unwrap_or(if_absent) as *mut c_void
-            };
+            unsafe { *arrays.columns.bases.add(slot) = result as *mut c_void };
         }
     }
 }

@@ -59,7 +59,10 @@ pub enum OffloadKind {
     Variable,
     /// The pointer through which device code reaches a `link` variable, or any variable under
     /// unified shared memory. It has this value on the host.
-    Reference(usize),
+    Reference {
+        value: usize,
+        is_link: bool,
+    },
     /// An `indirect` function or a vtable. The name is a device variable that holds its address.
     Indirect,
 }
@@ -84,6 +87,7 @@ pub struct Module<'a> {
 }
 
 mod flag {
+    pub const LINK: u32 = 0x1;
     pub const CONSTRUCTOR: u32 = 0x2;
     pub const DESTRUCTOR: u32 = 0x4;
     pub const INDIRECT: u32 = 0x8;
@@ -170,7 +174,8 @@ unsafe fn kind_of(entry: &entries::Entry, name: &CStr) -> OffloadKind {
         0 => OffloadKind::Kernel,
         8 if name.to_bytes().ends_with(b"_decl_tgt_ref_ptr") => {
             // SAFETY: the caller's promise.
-            OffloadKind::Reference(unsafe { (entry.address as *const usize).read_unaligned() })
+            let value = unsafe { (entry.address as *const usize).read_unaligned() };
+            OffloadKind::Reference { value, is_link: entry.flags & flag::LINK != 0 }
         }
         _ => OffloadKind::Variable,
     }

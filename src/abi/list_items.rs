@@ -37,6 +37,11 @@ impl ListItem {
         self.clause() == "to" && !self.map_type.encoding().contains(Encoding::PRIVATE)
     }
 
+    /// Whether it is a whole variable that the kernel gets no argument or pointer for.
+    pub fn is_reached_by_name(&self) -> bool {
+        self.map_type.encoding().is_empty() && self.parent().is_none() && self.size > 0
+    }
+
     /// The index of the item that it is a member of.
     pub fn parent(&self) -> Option<usize> {
         self.map_type.parent()

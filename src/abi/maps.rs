@@ -5,6 +5,7 @@ use std::num::NonZeroU16;
 use omptarget_plugin::StridedCopy;
 use omptarget_plugin::batch::Convention;
 
+use super::fortran::Descriptor;
 use super::map_type::Modifiers;
 use super::source::SourceString;
 use crate::support::Span;
@@ -128,6 +129,8 @@ pub(super) struct Returned {
     pub slot: usize,
     pub item: usize,
     pub if_absent: usize,
+    /// The program takes the result for a copy of this.
+    pub descriptor: Option<Descriptor>,
 }
 
 /// A strided list item of `target update`.
@@ -173,6 +176,15 @@ impl Maps {
     pub fn attach(&mut self, attach: Attach) {
         self.attaches_regardless |= attach.when != Attaching::IfNew;
         self.attaches.push(attach);
+    }
+
+    /// For `LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS`.
+    #[cold]
+    pub fn attach_always(&mut self) {
+        for attach in self.attaches.iter_mut().filter(|attach| attach.when == Attaching::IfNew) {
+            attach.when = Attaching::Always;
+        }
+        self.attaches_regardless = true;
     }
 
     #[inline]

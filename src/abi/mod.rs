@@ -4,12 +4,15 @@ mod arrays;
 mod decode;
 mod decode_error;
 mod descriptor;
+mod fortran;
 mod image;
 mod kernel_args;
+pub mod kernel_name;
 pub mod libomp;
 mod list_items;
 mod map_type;
 mod maps;
+mod pointees;
 mod source;
 mod strided;
 

@@ -1,7 +1,9 @@
 //! The strings in which compilers say where a directive is and what a map names.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, OsStr, c_char};
 use std::fmt;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 /// libomp's `ident_t`.
 #[repr(C)]
@@ -37,10 +39,35 @@ impl SourceString {
         self.0
     }
 
-    fn read(self) -> Option<String> {
+    fn bytes(&self) -> Option<&[u8]> {
         // SAFETY: the promise made to `new`.
-        (self.0 != 0)
-            .then(|| unsafe { CStr::from_ptr(self.0 as *const c_char) }.to_string_lossy().into_owned())
+        (self.0 != 0).then(|| unsafe { CStr::from_ptr(self.0 as *const c_char) }.to_bytes())
+    }
+
+    fn read(self) -> Option<String> {
+        self.bytes().map(|bytes| String::from_utf8_lossy(bytes).into_owned())
+    }
+
+    /// A map's name, or for flang its file.
+    fn first_field(&self) -> Option<&[u8]> {
+        self.bytes()?.split(|&byte| byte == b';').nth(1)
+    }
+
+    /// Whether a map's string is flang's, which has them even without `-g`.
+    pub fn is_from_flang(self) -> bool {
+        self.first_field().is_some_and(is_fortran_file)
+    }
+
+    /// Whether a map's text has a step that can make it skip elements, as in `a[0:n:2]`.
+    #[inline]
+    pub fn has_step(self) -> bool {
+        #[inline(never)]
+        fn in_text(name: SourceString) -> bool {
+            let colons =
+                name.first_field().map_or(0, |text| text.iter().filter(|&&byte| byte == b':').count());
+            colons > 1 && name.variable().is_some_and(|text| text.subscripts().iter().any(Subscript::skips))
+        }
+        self != Self::NONE && in_text(self)
     }
 
     /// Reads a directive's string. `None` if it was compiled without `-g`.
@@ -67,6 +94,12 @@ fn fields(text: &str) -> Option<(&str, u32, u32)> {
     let (rest, column) = text.strip_prefix(';')?.strip_suffix(";;")?.rsplit_once(';')?;
     let (both, line) = rest.rsplit_once(';')?;
     Some((both, line.parse().ok()?, column.parse().unwrap_or(0)))
+}
+
+fn is_fortran_file(name: &[u8]) -> bool {
+    const EXTENSIONS: [&str; 8] = ["f", "for", "f77", "f90", "f95", "f03", "f08", "f18"];
+    let extension = Path::new(OsStr::from_bytes(name)).extension();
+    extension.is_some_and(|found| EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)))
 }
 
 /// Where a directive is.
@@ -100,25 +133,21 @@ impl Variable {
         let (both, ..) = fields(text)?;
         let (first, second) = both.split_once(';')?;
         // flang puts the file first.
-        let is_fortran_file = |name: &str| {
-            let extension = name.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase());
-            matches!(extension.as_deref(), Some("f" | "for" | "f77" | "f90" | "f95" | "f03" | "f08" | "f18"))
-        };
-        let name = if is_fortran_file(first) && !second.contains(['.', '/']) { second } else { first };
+        let name =
+            if is_fortran_file(first.as_bytes()) && !second.contains(['.', '/']) { second } else { first };
         (!name.is_empty() && name != "unknown").then(|| Self(name.into()))
     }
 
-    /// The step of each trailing subscript, last first, where it is 1 or a literal.
-    pub fn steps(&self) -> Vec<Option<usize>> {
-        let mut steps = Vec::new();
+    /// The trailing subscripts, last first.
+    pub fn subscripts(&self) -> Vec<Subscript> {
+        let mut subscripts = Vec::new();
         let (mut depth, mut subscript) = (0, String::new());
         for character in self.0.chars().rev() {
             match (character, depth) {
                 (']', _) => depth += 1,
                 (_, 0) => break,
                 ('[', 1) => {
-                    let step = subscript.splitn(3, ':').nth(2).map(str::trim).filter(|step| !step.is_empty());
-                    steps.push(step.map_or(Some(1), |step| step.parse().ok()));
+                    subscripts.push(Subscript::parse(&subscript));
                     depth = 0;
                     subscript.clear();
                 }
@@ -130,7 +159,31 @@ impl Variable {
                 _ => {}
             }
         }
-        steps
+        subscripts
+    }
+}
+
+/// `lower : length : step`. A part is `None` if it is not a literal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Subscript {
+    length: Option<usize>,
+    pub step: Option<usize>,
+}
+
+impl Subscript {
+    fn parse(text: &str) -> Self {
+        // Each `?` has a colon of its own, and `::` may be part of a name.
+        let text = text.replace("::", "_");
+        let mut parts = text.split(':').skip(1 + text.matches('?').count()).map(str::trim);
+        let length = parts.next().map_or(Some(1), |length| length.parse().ok());
+        Self {
+            length,
+            step: parts.next().filter(|step| !step.is_empty()).map_or(Some(1), |step| step.parse().ok()),
+        }
+    }
+
+    fn skips(&self) -> bool {
+        self.step != Some(1) && self.length != Some(1)
     }
 }
 
@@ -162,7 +215,12 @@ mod tests {
 
     #[test]
     fn literal_steps_are_read_from_a_section() {
-        let steps = Variable("s.m[i[1]:2:3][0:n][1:2:k][4]".into()).steps();
-        assert_eq!(steps, [Some(1), None, Some(1), Some(3)]);
+        let subscripts = Variable("s.m[i[1]:2:3][0:n][1:2:k][4][c ? 1 : 2:ns::n][0:1:2]".into()).subscripts();
+        let found: Vec<_> = subscripts.iter().rev().map(|it| (it.step, it.skips())).collect();
+        let contiguous = (Some(1), false);
+        assert_eq!(
+            found,
+            [(Some(3), true), contiguous, (None, true), contiguous, contiguous, (Some(2), false)]
+        );
     }
 }

@@ -1,6 +1,7 @@
 //! The records that describe a strided list item of `target update`.
 
 use omptarget_plugin::{Dimension, MAX_DIMENSIONS, StridedCopy};
+use smallvec::SmallVec;
 
 use super::source::SourceString;
 use crate::support::Span;
@@ -28,70 +29,132 @@ pub enum SectionError {
          several members: give it a directive of its own"
     )]
     SharedParent,
+    #[error(
+        "is described by the compiler in a way that has two readings: compile with -g, or make its last length \
+         a constant"
+    )]
+    Ambiguous,
+    #[error(
+        "has a step, but the compiler passes it as contiguous: use clang 22 or later and a constant step, or \
+         update the whole range"
+    )]
+    LostStep,
+    #[error(
+        "has a lower bound and a variable step in an outer dimension, which clang passes rightly only from 23 on: \
+         make the step a constant, or add the bound to the pointer"
+    )]
+    VariableStep,
 }
 
-impl Record {
-    /// The size of an element, if this can be the last record.
-    fn element(self) -> Option<usize> {
-        match self {
-            Self { offset: 0, count: 1, stride: size } | Self { offset: 0, count: size, stride: 1 } => {
-                Some(size)
-            }
-            _ => None,
-        }
-        .filter(|&size| size > 0)
+/// What is known about a section beside its records.
+pub(super) struct Described<'a> {
+    /// The number of records. Before clang 23 it is the bytes of the innermost dimension instead, if that length
+    /// is not a constant.
+    pub size: usize,
+    pub name: SourceString,
+    /// As from clang 23 on.
+    pub offsets_in_bytes: bool,
+    pub has_constant_size: &'a dyn Fn() -> bool,
+}
+
+/// One way to read the records.
+#[derive(Clone, Copy, PartialEq)]
+struct Reading {
+    rank: usize,
+    element: usize,
+    offsets_in_bytes: bool,
+}
+
+impl Reading {
+    /// `None` unless that many records can be dimensions, and the next one an element.
+    fn with_rank(rank: usize, record: &impl Fn(usize) -> Record, offsets_in_bytes: bool) -> Option<Self> {
+        let (element, offsets_in_bytes) = match record(rank) {
+            Record { offset: 0, count: 1, stride: 1 } => (1, offsets_in_bytes),
+            Record { offset: 0, count: 1, stride: size } => (size, false),
+            Record { offset: 0, count: size, stride: 1 } => (size, true),
+            _ => return None,
+        };
+        let is_dimension = |Record { count, stride, .. }| stride.is_multiple_of(element) && count < 1 << 40;
+        (element > 0 && (0..rank).map(record).all(is_dimension)).then_some(Self {
+            rank,
+            element,
+            offsets_in_bytes,
+        })
+    }
+
+    /// Whether each dimension fits in one step of the dimension around it, as in an array.
+    fn is_nested(self, record: &impl Fn(usize) -> Record) -> bool {
+        (1..self.rank).all(|index| {
+            let Record { count, stride, .. } = record(index);
+            count.saturating_sub(1).saturating_mul(stride).saturating_add(self.element)
+                <= record(index - 1).stride
+        })
     }
 }
 
-/// How many records there are. `size` should say, but before clang 23 it holds the bytes of the
-/// innermost dimension when that length is not a constant.
-fn record_count(size: usize, record: &impl Fn(usize) -> Record) -> Option<usize> {
-    let fits_as_count = || {
-        let element = record(size - 1).element()?;
-        let is_dimension =
-            |index| record(index).stride.is_multiple_of(element) && record(index).count < 1 << 40;
-        (0..size - 1).all(is_dimension).then_some(size)
-    };
-    let fits_as_bytes = |&last: &usize| {
-        record(last)
-            .element()
-            .is_some_and(|element| record(last - 1).count.checked_mul(element) == Some(size))
-    };
-    let as_count = if (2..=MAX_DIMENSIONS + 1).contains(&size) { fits_as_count() } else { None };
-    as_count.or_else(|| (1..=MAX_DIMENSIONS).find(fits_as_bytes).map(|last| last + 1))
+/// The readings that fit, of which the first is the one that takes the size for a count, if that fits.
+fn readings(described: &Described, record: &impl Fn(usize) -> Record) -> SmallVec<[Reading; 2]> {
+    let &Described { size, offsets_in_bytes, .. } = described;
+    let with_rank = |rank| Reading::with_rank(rank, record, offsets_in_bytes);
+    let as_count = (2..=MAX_DIMENSIONS + 1).contains(&size).then(|| with_rank(size - 1)).flatten();
+    let as_bytes =
+        (1..=MAX_DIMENSIONS).filter(|_| !offsets_in_bytes).filter_map(with_rank).filter(|reading| {
+            let bytes = record(reading.rank - 1).count.checked_mul(reading.element);
+            bytes == Some(size) && !reading.offsets_in_bytes && Some(*reading) != as_count
+        });
+    let mut all: SmallVec<_> = as_count.into_iter().chain(as_bytes).collect();
+    if all.len() > 1 && as_count.is_some() && (described.has_constant_size)() {
+        all.truncate(1);
+    }
+    let rank = || described.name.variable().map(|text| text.subscripts().len());
+    let tests: [&dyn Fn(&Reading) -> bool; 3] = [
+        &|reading| Some(reading.rank) == rank(),
+        &|reading| reading.offsets_in_bytes == offsets_in_bytes,
+        &|reading| reading.is_nested(record),
+    ];
+    for is_likely in tests {
+        if all.len() > 1 && all.iter().any(is_likely) {
+            all.retain(|reading| is_likely(reading));
+        }
+    }
+    all
 }
 
 /// A section, with addresses that count from the array's start.
+#[derive(PartialEq)]
 pub(super) struct Shape {
     pub extent: Span,
     pub copy: StridedCopy,
 }
 
-/// `offsets_in_bytes` is asked only when the records cannot tell.
-pub(super) fn shape(
-    size: usize,
+pub(super) fn shape(described: &Described, record: impl Fn(usize) -> Record) -> Result<Shape, SectionError> {
+    let readings = readings(described, &record);
+    let mut shapes = readings.iter().map(|&reading| shape_of(reading, &record, described.name));
+    let first = shapes.next().ok_or(SectionError::Description)?;
+    if shapes.all(|other| other == first) { first } else { Err(SectionError::Ambiguous) }
+}
+
+fn shape_of(
+    Reading { rank, element, offsets_in_bytes }: Reading,
     record: impl Fn(usize) -> Record,
     name: SourceString,
-    offsets_in_bytes: &dyn Fn() -> bool,
 ) -> Result<Shape, SectionError> {
-    let rank = record_count(size, &record).ok_or(SectionError::Description)? - 1;
-    let element = record(rank).element().ok_or(SectionError::Description)?;
-    let in_bytes = if element == 1 { offsets_in_bytes() } else { record(rank).stride == 1 };
-
-    let mut steps = None;
+    let mut subscripts = None;
     let (mut first, mut extent) = (0usize, element);
     let mut copy = StridedCopy::contiguous(0, 0, element);
     for (depth, Record { offset, count, stride }) in (0..rank).rev().map(record).enumerate() {
         // The older form gives a lower bound in indices and only the product of step and row size.
         // The innermost row is an element. Further out, only the item's text knows the step.
-        let unit = match (in_bytes, depth) {
+        let unit = match (offsets_in_bytes, depth) {
             (true, _) => 1,
             (false, 0) => element,
             (false, _) if offset == 0 => 0,
             (false, _) => {
-                let steps =
-                    steps.get_or_insert_with(|| name.variable().map(|text| text.steps()).unwrap_or_default());
-                let step = steps.get(depth).copied().flatten();
+                let subscripts = subscripts
+                    .get_or_insert_with(|| name.variable().map(|text| text.subscripts()).unwrap_or_default());
+                let step =
+                    subscripts.get(depth).map(|subscript| subscript.step.ok_or(SectionError::VariableStep));
+                let step = step.transpose()?;
                 stride / step.filter(|&step| step > 0 && stride.is_multiple_of(step)).unwrap_or(1)
             }
         };
@@ -117,8 +180,9 @@ mod tests {
             Record { offset, count, stride }
         };
         // SAFETY: `name` outlives the call.
-        let Shape { extent, copy } =
-            shape(size, record, unsafe { SourceString::new(name.as_ptr()) }, &|| false)?;
+        let name = unsafe { SourceString::new(name.as_ptr()) };
+        let described = Described { size, name, offsets_in_bytes: false, has_constant_size: &|| false };
+        let Shape { extent, copy } = shape(&described, record)?;
         let mut runs = Vec::new();
         copy.for_each_block(0, |offset, _| runs.push((extent.start + offset, copy.run)));
         assert_eq!(runs.last().map(|(offset, size)| offset + size), Some(extent.end));
@@ -138,6 +202,15 @@ mod tests {
         // Here 4 is also the size of the second record's two rows.
         let single_row = [[0, 2, 8], [0, 1, 2], [1, 1, 1], [0, 1, 1]];
         assert_eq!(runs(4, &single_row, c""), Ok(vec![(1, 1), (9, 1)]));
+    }
+
+    #[test]
+    fn two_readings_are_told_apart_by_the_text_or_refused() {
+        // The size is also a count, and the second record also an element.
+        let one_column = [[2, 2, 32], [0, 1, 4], [0, 1, 2]];
+        assert_eq!(runs(2, &one_column, c";a[2:2][0:n:2];a.c;1;1;;"), Ok(vec![(64, 2), (96, 2)]));
+        assert_eq!(runs(2, &one_column, c""), Err(SectionError::Ambiguous));
+        assert_eq!(runs(2, &one_column, c";a[2:2:k][0:n];a.c;1;1;;"), Err(SectionError::VariableStep));
     }
 
     #[test]

@@ -92,7 +92,7 @@ pub fn module(module: Result<Module, impl Display>) -> Value {
             OffloadKind::Constructor => "constructor",
             OffloadKind::Destructor => "destructor",
             OffloadKind::Variable => "variable",
-            OffloadKind::Reference(_) => "reference",
+            OffloadKind::Reference { .. } => "reference",
             OffloadKind::Indirect => "indirect",
         };
         json!({ "name": item.name.to_string_lossy(), "kind": kind, "size_bytes": item.host.size() })

@@ -5,7 +5,7 @@ use std::fmt;
 use omptarget_plugin::{Fault, FaultKind};
 
 use super::Error;
-use crate::abi::{MapItem, SourceString, Variable};
+use crate::abi::{MapItem, Modifiers, SourceString, Variable};
 use crate::device::OpenDevice;
 use crate::mapping::{EntrySummary, Fixed, MapError, Overrun};
 use crate::observe::report;
@@ -100,8 +100,10 @@ pub(super) fn warn_of_overrun(
     directive: SourceString,
     Overrun { item, mapped }: &Overrun,
 ) {
+    let is_copy_out = item.modifiers.contains(Modifiers::FROM);
+    let effect = if is_copy_out { "nothing is copied back" } else { "only the mapped part is copied" };
     let text = format!(
-        "{} reaches beyond its mapping on device {}, so only the mapped part is copied{}",
+        "{} reaches beyond its mapping on device {}, so {effect}{}",
         name(item.name.variable()),
         device.device.number,
         ranges(item, mapped),

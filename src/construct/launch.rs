@@ -75,7 +75,7 @@ fn copy_privates(
     for private in &maps.privates {
         shifts.push(layout.place(private.span).wrapping_sub(private.span.start));
     }
-    let size = layout.size;
+    let size = layout.size();
     let allocated = device.pool.allocate_private(size.max(1));
     let (block, block_id) =
         allocated.map_err(|fault| diagnose::allocation(device, size, " for private variables", &fault))?;

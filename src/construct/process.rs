@@ -87,8 +87,15 @@ extern "C" fn after_fork_in_child() {
     frozen.listeners.start_afresh();
 }
 
-/// Opens every device now, and not at its first use.
+/// Follows a library's registration.
+pub fn check_open_devices() {
+    list::open().for_each(|open| select::check_requirements(open.device));
+}
+
+/// Opens every device now, even one that no image can run on yet. A compiler that runs in the program can then
+/// choose one.
 pub fn open_all_devices() -> Result<(), Error> {
+    registry::list_all_devices();
     (0..registry::device_count()).filter_map(list::get).try_for_each(|device| select::open(device).map(drop))
 }
 

@@ -98,18 +98,23 @@ fn no_such_device(number: i64) -> Error {
     error.fatal_if(is_mandatory || number == i64::from(INVALID))
 }
 
+/// For a device that is being opened, or that is open when a library registers.
+pub(super) fn check_requirements(device: &Device) {
+    if registry::shares_memory() && !device.has(Capabilities::HOST_MEMORY_REACHABLE) {
+        report::warn(&format!(
+            "the program requires unified_shared_memory, but device {} ({}) reaches only pinned and \
+             managed host memory",
+            device.number, device.info.name
+        ));
+    }
+}
+
 #[cold]
 pub(super) fn open(device: &'static Device) -> Result<&'static OpenDevice, Error> {
     let _no_fork = registry::fork_guard::ForkGuard::new();
     let _flags = FloatFlags::save();
     let number = device.number;
-    if registry::shares_memory() && !device.has(Capabilities::HOST_MEMORY_REACHABLE) {
-        report::warn(&format!(
-            "the program requires unified_shared_memory, but device {number} ({}) reaches only pinned and \
-             managed host memory",
-            device.info.name
-        ));
-    }
+    check_requirements(device);
     listening::start();
     let is_first = device.if_open().is_none();
     let opened =

@@ -1,5 +1,7 @@
 //! What the program or a listener can ask to be told about devices and their tables.
 
+use omptarget_plugin::elf::Machine;
+
 use super::diagnose::Bytes;
 use super::submit::Submitter;
 use super::{Error, select};
@@ -54,5 +56,27 @@ pub fn device_description(number: i64) -> Result<Option<String>, Error> {
             "Device {number}: {}\n    UID: {}\n    Memory: {memory}\n    Plugin: {plugin}\n",
             info.name, info.uid
         )
+    }))
+}
+
+/// What a device is, in LLVM's words: lines of a key, two spaces and a value. `None` for the host.
+pub fn device_kind(number: i64) -> Result<Option<String>, Error> {
+    Ok(select::by_number(number)?.map(|device| {
+        let name = device.info.name.to_string();
+        let word = |start| {
+            name.split([' ', '(', ')', ':', ',']).rfind(|word| word.starts_with(start)).unwrap_or(&name)
+        };
+        match device.plugin.machine() {
+            Some(Machine::CUDA) => {
+                format!(
+                    "CUDA OpenMP Device Number  {number}\nDevice Name  {name}\nCompute Capabilities  {}\n",
+                    word("sm_")
+                )
+            }
+            Some(Machine::AMDGPU) => {
+                format!("HSA OpenMP Device Number  {number}\nDevice Name  {}\n", word("gfx"))
+            }
+            _ => format!("Device Type  generic-elf-64bit\nDevice Name  {name}\n"),
+        }
     }))
 }

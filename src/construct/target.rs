@@ -35,7 +35,7 @@ pub fn target(directive: SourceString, device: i64, call: &mut KernelCall) -> Re
     let ran = Workspace::with(
         #[inline(always)]
         |workspace| {
-            let kernel = workspace.kernel(device, call.key, directive)?;
+            let kernel = workspace.kernel(device, call, directive)?;
             workspace.read_maps(device, directive, &call.arrays, Phase::Region)?;
             if observe::is_on() {
                 let (what, arrays) = ((Kind::Directive(Phase::Region), call.wait, kernel.name), call.arrays);

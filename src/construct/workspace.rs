@@ -5,13 +5,14 @@ use std::ptr;
 use omptarget_plugin::batch::Op;
 
 use super::submit::Submitter;
-use super::{Error, select, tables};
-use crate::abi::{Decoder, MapArrays, Phase, SourceString, Wait};
+use super::{Error, flang_globals, select, tables};
+use crate::abi::{Decoder, KernelCall, MapArrays, Phase, SourceString, Wait};
 use crate::device::{OpenDevice, SpareChunks, list};
 use crate::mapping::Plan;
 use crate::observe::event::{Construct, Kind, Routine};
 use crate::observe::{self, NoTrace, Origin, OriginCache, Trace};
 use crate::registry::{self, Kernel};
+use crate::settings::settings;
 use crate::support::{PerThread, PointerCache};
 
 /// A construct with more list items than this leaves no buffers behind.
@@ -77,14 +78,14 @@ impl Workspace {
     pub fn kernel(
         &mut self,
         device: &'static OpenDevice,
-        key: usize,
+        call: &KernelCall,
         directive: SourceString,
     ) -> Result<Kernel, Error> {
         loop {
-            if let Some(kernel) = self.kernels.get((key, ptr::from_ref(device).addr())) {
+            if let Some(kernel) = self.kernels.get((call.key, ptr::from_ref(device).addr())) {
                 return Ok(kernel);
             }
-            self.learn_kernel(device, key, directive)?;
+            self.learn_kernel(device, call.key, call.arrays, directive)?;
         }
     }
 
@@ -94,9 +95,11 @@ impl Workspace {
         &mut self,
         device: &'static OpenDevice,
         key: usize,
+        arrays: MapArrays,
         directive: SourceString,
     ) -> Result<(), Error> {
         let kernel = registry::find_kernel(device, key, directive).map_err(Error::new)?;
+        flang_globals::check(arrays)?;
         self.kernels.insert((key, ptr::from_ref(device).addr()), kernel);
         Ok(())
     }
@@ -112,6 +115,9 @@ impl Workspace {
     ) -> Result<(), Error> {
         let decoder = &mut self.buffers.decoder;
         decoder.decode(directive, arrays, phase, registry::offsets_in_bytes).map_err(Error::new)?;
+        if !decoder.maps.attaches.is_empty() && settings().attaches_always {
+            decoder.maps.attach_always();
+        }
         let maps = &decoder.maps;
         select::prepare_table(device, move |variable| maps.meets(variable))
     }

@@ -6,7 +6,7 @@ use omptarget_plugin::Fault;
 use omptarget_plugin::abi::MemoryKind;
 
 use super::pool::{CACHES, Pool, SpareChunks};
-use super::size_class::{Layout, SizeClass, copy_alignment};
+use super::size_class::{Layout, SMALL, SizeClass, copy_offset};
 use super::thread_cache::{Block, Freed, Holder, ThreadCache};
 use crate::mapping::{BlockId, Memory, NotCached};
 use crate::support::Span;
@@ -68,7 +68,7 @@ impl<'p> Allocator<'p> {
         &mut self.held.get_or_insert_with(|| (number, self.pool.cache(number))).1
     }
 
-    /// A block of device memory, aligned to its size up to a page.
+    /// A block of device memory, aligned as its size class is.
     #[inline(always)]
     fn block(&mut self, size: usize) -> Result<(usize, BlockId), NotCached> {
         let (cache, held) = self.held.get_or_insert_with(
@@ -139,13 +139,19 @@ impl Pool {
         let block = self.try_with_cache(
             usual_cache()?,
             #[inline(always)]
-            |cache| self.reuse(cache, size, Holder::Program),
+            |cache| self.reuse(cache, self.explicit_size(size), Holder::Program),
         );
         block.flatten().map(|block| block.address)
     }
 
     pub fn allocate_explicit(&self, kind: MemoryKind, size: usize) -> Result<usize, Box<Fault>> {
-        self.allocate(kind, size, Holder::Program).map(|(address, _)| address)
+        self.allocate(kind, self.explicit_size(size), Holder::Program).map(|(address, _)| address)
+    }
+
+    /// Programs rely on the alignment that CUDA gives. Sizes that are not cached get it anyway.
+    #[inline(always)]
+    fn explicit_size(&self, size: usize) -> usize {
+        if size > SMALL && size <= self.threshold { size.next_multiple_of(256) } else { size }
     }
 
     /// As `free_explicit`, but it also gives false if it would have to search, wait or call the plugin.
@@ -177,13 +183,13 @@ impl Pool {
 impl Memory for Allocator<'_> {
     #[inline(always)]
     fn allocate(&mut self, host: Span) -> Result<(usize, BlockId), NotCached> {
-        let offset = host.start & (copy_alignment(host) - 1);
+        let offset = copy_offset(host);
         let (block, block_id) = self.block(offset + host.size())?;
         Ok((block + offset, block_id))
     }
 
     fn block_size(&self, host: Span) -> usize {
-        let size = (host.start & (copy_alignment(host) - 1)).saturating_add(host.size());
+        let size = copy_offset(host).saturating_add(host.size());
         SizeClass::of(size.min(isize::MAX as usize)).size
     }
 
@@ -198,10 +204,10 @@ impl Memory for Allocator<'_> {
     ) -> Result<(Span, BlockId), NotCached> {
         let mut layout = Layout::default();
         addresses.extend(hosts.iter().map(|&host| layout.place(host)));
-        let (start, BlockId { cache, chunk, .. }) = self.block(layout.size)?;
+        let (start, BlockId { cache, chunk, .. }) = self.block(layout.size())?;
         addresses.iter_mut().for_each(|address| *address += start);
         let pack = self.cache(cache).add_pack(chunk, hosts.len());
-        Ok((Span { start, end: start + layout.size }, BlockId { cache, chunk: pack }))
+        Ok((Span { start, end: start + layout.size() }, BlockId { cache, chunk: pack }))
     }
 
     #[inline(always)]

@@ -82,7 +82,7 @@ impl Device {
             Ok(Box::new(OpenDevice {
                 device: self,
                 table: Table::new(self.number),
-                pool: Pool::new(self.plugin, self.index, self.number),
+                pool: Pool::new(self.plugin, self.index, self.number, self.info.memory as usize),
                 generation: AtomicU64::new(0),
                 has_functions: AtomicBool::new(false),
             }))

@@ -17,7 +17,7 @@ use omptarget_plugin::{Fault, FaultKind};
 use once_cell::race::OnceBox;
 
 use super::list;
-use super::size_class::{CLASSES, PAGE, SizeClass};
+use super::size_class::{CLASSES, LINE, PAGE, SizeClass};
 use super::thread_cache::{Block, Chunk, Freed, Holder, ThreadCache};
 use crate::plugin::Plugin;
 use crate::settings::settings;
@@ -26,6 +26,7 @@ use crate::support::sync::{FastGuard, FastMutex, Padded, Rank};
 pub(super) const CACHES: usize = 64;
 /// A full pool evicts this much more than it must, so that it does not search again for each small chunk.
 const HEADROOM: usize = 1 << 20;
+const DEFAULT_LIMIT: usize = 256 << 20;
 
 pub struct Pool {
     plugin: &'static Plugin,
@@ -35,7 +36,7 @@ pub struct Pool {
     /// Each is made when it is first used.
     caches: [OnceBox<Padded<FastMutex<ThreadCache>>>; CACHES],
     /// The largest block that is kept.
-    threshold: usize,
+    pub(super) threshold: usize,
     limit: usize,
     /// The sum of all quotas. The idle chunks of all caches together are no larger.
     granted: Padded<AtomicUsize>,
@@ -78,18 +79,22 @@ type ChunkShape = (Request, Option<SizeClass>);
 
 /// A chunk that is just one block, with nothing rounded up. It is not kept when it is freed.
 fn exact_shape(kind: MemoryKind, size: usize) -> ChunkShape {
-    (Request { kind, size, alignment: SizeClass::of(size.min(PAGE)).size }, None)
+    (Request { kind, size, alignment: size.clamp(LINE, PAGE).next_power_of_two() }, None)
 }
 
 impl Pool {
-    pub(super) fn new(plugin: &'static Plugin, device: u32, number: u8) -> Self {
+    /// `memory` is the device's size, or 0 if that is not known.
+    pub(super) fn new(plugin: &'static Plugin, device: u32, number: u8, memory: usize) -> Self {
+        // A plugin's devices may share one memory with each other, and with the program.
+        let share = if memory == 0 { usize::MAX } else { memory / 4 / plugin.devices().len().max(1) };
+        let limit = settings().cache_limit.unwrap_or(DEFAULT_LIMIT.min(share));
         Self {
             plugin,
             device,
             number,
             caches: [const { OnceBox::new() }; CACHES],
-            threshold: settings().cache_threshold.min(isize::MAX as usize / 2),
-            limit: settings().cache_limit,
+            threshold: settings().cache_threshold.unwrap_or(limit).min(limit).min(isize::MAX as usize / 2),
+            limit,
             granted: Padded(AtomicUsize::new(0)),
         }
     }
@@ -133,8 +138,10 @@ impl Pool {
             return exact_shape(kind, size);
         }
         let class = SizeClass::of(size);
-        let count = if class.is_small() { u64::BITS as usize } else { 1 };
-        (Request { kind, size: count * class.size, alignment: class.size.min(PAGE) }, Some(class))
+        (
+            Request { kind, size: class.blocks_in_chunk() * class.size, alignment: class.alignment() },
+            Some(class),
+        )
     }
 
     /// Gets spare chunks with room for blocks of these sizes. An error comes with the index of its size.
@@ -248,15 +255,12 @@ impl Pool {
         for number in self.caches() {
             let cache = &mut *self.cache(number);
             self.granted.0.fetch_sub(mem::take(&mut cache.quota) as usize, Ordering::Relaxed);
-            if is_over() {
-                cache.remove_idle_if(|index, chunk| {
-                    let is_taken = is_over() && kept != Some((number, index));
-                    if is_taken {
-                        spare.add(chunk.request, true, chunk.address);
-                        self.granted.0.fetch_sub(chunk.request.size, Ordering::Relaxed);
-                    }
-                    is_taken
-                });
+            let kept = kept.and_then(|(cache, chunk)| (cache == number).then_some(chunk));
+            while is_over()
+                && let Some((request, address)) = cache.remove_idle(kept)
+            {
+                spare.add(request, true, address);
+                self.granted.0.fetch_sub(request.size, Ordering::Relaxed);
             }
         }
     }

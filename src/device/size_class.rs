@@ -4,39 +4,61 @@ use crate::support::Span;
 
 pub const LINE: usize = 64;
 pub const PAGE: usize = 4096;
-/// Blocks up to a page are powers of two.
-const SMALL_CLASSES: usize = (PAGE / LINE).ilog2() as usize + 1;
-/// Larger ones come in 8 sizes for each doubling, so at most an eighth is wasted.
-const STEPS: u32 = 3;
+/// Blocks up to this size are powers of two.
+pub const SMALL: usize = 1024;
+const SMALL_CLASSES: usize = (SMALL / LINE).ilog2() as usize + 1;
+/// Larger ones come in 16 sizes for each doubling up to a page, and then in 8. So at most an eighth is wasted.
+const STEPS: u32 = 4;
 /// More than there can be.
 pub const CLASSES: usize = (usize::BITS as usize) << STEPS;
+/// Blocks are cut from chunks of at most this size, and 64 blocks.
+const CHUNK: usize = 256 << 10;
 
-/// A device copy's address equals the host's modulo this: 64, or a larger power of two, up to a
-/// page, that divides the size. That keeps any type's alignment, and that of vector loops.
+/// The largest power of two, from 64 up to a page, that divides `value`.
 #[inline]
-pub fn copy_alignment(host: Span) -> usize {
-    let size = host.size();
-    ((size.wrapping_sub(1) & !size & (PAGE - 1)) | (LINE - 1)) + 1
+fn alignment_of(value: usize) -> usize {
+    ((value.wrapping_sub(1) & !value & (PAGE - 1)) | (LINE - 1)) + 1
+}
+
+/// A device copy's address equals the host's modulo this: 64, or a larger power of two that divides both the
+/// address and the size. That keeps any type's alignment, and that of vector loops.
+#[inline]
+fn copy_alignment(host: Span) -> usize {
+    alignment_of(host.start | host.size())
+}
+
+/// Where a device copy starts in a block of its own. If it needs a larger alignment, so does the block's size.
+#[inline]
+pub fn copy_offset(host: Span) -> usize {
+    host.start % LINE
 }
 
 /// Places device copies one after another in a block, each with its `copy_alignment`.
 #[derive(Default)]
 pub struct Layout {
-    pub size: usize,
+    end: usize,
+    /// One less than the largest alignment.
+    mask: usize,
 }
 
 impl Layout {
     /// The offset of the next copy.
     #[inline]
     pub fn place(&mut self, host: Span) -> usize {
-        let offset =
-            self.size.saturating_add(host.start.wrapping_sub(self.size) & (copy_alignment(host) - 1));
-        self.size = offset.saturating_add(host.size());
+        let mask = copy_alignment(host) - 1;
+        let offset = self.end.saturating_add(host.start.wrapping_sub(self.end) & mask);
+        (self.end, self.mask) = (offset.saturating_add(host.size()), self.mask | mask);
         offset
+    }
+
+    /// The size of a block that is aligned for all the copies.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.end.saturating_add(self.mask) & !self.mask
     }
 }
 
-/// Blocks of one size. Each is aligned to its size, or to a page if that is less.
+/// Blocks of one size. Each has the `alignment_of` that size, which is at least that of any size in the class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SizeClass {
     pub index: usize,
@@ -47,19 +69,22 @@ impl SizeClass {
     /// `size` is at most `isize::MAX`.
     #[inline]
     pub fn of(size: usize) -> Self {
-        if size <= PAGE {
+        if size <= SMALL {
             let index = ((size.saturating_sub(1) | (LINE - 1)).ilog2() + 1 - LINE.ilog2()) as usize;
             return Self { index, size: LINE << index };
         }
         let doubling = (size - 1).ilog2();
-        let size = size.next_multiple_of(PAGE.max(1 << (doubling - STEPS)));
+        let size = size.next_multiple_of(1 << (doubling - STEPS + u32::from(size > PAGE)));
         let step = (size - 1 - (1 << doubling)) >> (doubling - STEPS);
-        Self { index: SMALL_CLASSES + (((doubling - PAGE.ilog2()) as usize) << STEPS) + step, size }
+        Self { index: SMALL_CLASSES + (((doubling - SMALL.ilog2()) as usize) << STEPS) + step, size }
     }
 
-    #[inline]
-    pub fn is_small(self) -> bool {
-        self.size <= PAGE
+    pub fn alignment(self) -> usize {
+        alignment_of(self.size)
+    }
+
+    pub fn blocks_in_chunk(self) -> usize {
+        (CHUNK / self.size).clamp(1, u64::BITS as usize)
     }
 }
 
@@ -72,15 +97,24 @@ mod tests {
         let mut previous = SizeClass::of(1);
         for size in (1..70_000).chain((17..60).flat_map(|bit| [(1 << bit) - 1, 1 << bit, (1 << bit) + 1])) {
             let class = SizeClass::of(size);
-            assert!(size <= class.size && class.size - size < PAGE.max(size / 8 + 1), "{size}");
+            assert!(
+                size <= class.size
+                    && class.size - size < (size / 8 + 1).max(if size > SMALL { 0 } else { 512 }),
+                "{size}"
+            );
+            assert!(class.alignment() >= alignment_of(size), "{size}");
             assert_eq!(class.index.cmp(&previous.index), class.size.cmp(&previous.size), "{size}");
             previous = class;
         }
     }
 
     #[test]
-    fn alignment_follows_the_size() {
-        let alignment = |size| copy_alignment(Span { start: 0, end: size });
-        assert_eq!([0, 1, 96, 128, 384, 1 << 20].map(alignment), [PAGE, 64, 64, 128, 128, PAGE]);
+    fn alignment_follows_the_size_and_the_address() {
+        let alignment = |start, size| copy_alignment(Span { start, end: start + size });
+        assert_eq!(
+            [0, 1, 96, 128, 384, 1 << 20].map(|size| alignment(0, size)),
+            [PAGE, 64, 64, 128, 128, PAGE]
+        );
+        assert_eq!([16, 512, 1 << 20].map(|start| alignment(start, PAGE)), [64, 512, PAGE]);
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Nothing is written into the blocks: the host may not be able to reach them.
 
+use std::collections::BinaryHeap;
 use std::mem;
 use std::num::NonZero;
 
@@ -13,6 +14,8 @@ use crate::support::{OrderedMap, Slots, Span, hash_of};
 const RECENT_BLOCKS: usize = 64;
 /// Ends a list of chunks.
 const END: u32 = u32::MAX;
+/// Enough to make `Chunk::reciprocal` exact for every offset in a chunk of several blocks.
+const FRACTION_BITS: u32 = 40;
 
 /// One allocation from the plugin: up to 64 blocks of one size.
 pub(super) struct Chunk {
@@ -20,14 +23,18 @@ pub(super) struct Chunk {
     pub request: Request,
     /// The index of its size class. `None` if it is one block that goes back to the plugin when freed.
     class: Option<u16>,
-    /// Turns an offset into a block's number: blocks that share a chunk are a power of two in size.
-    shift: u8,
+    block_size: usize,
+    /// One over `block_size`, which saves a division. Zero for a single block.
+    reciprocal: usize,
+    /// It is in its cache's `idle`.
+    was_idle: bool,
     /// One bit for each block.
     blocks: u64,
     free: u64,
     /// The blocks that the program asked for, and may free.
     explicit: u64,
-    /// The next in its class's list, while it has a free block.
+    /// The next in its class's list, while it has a free block. An evicted chunk, which has no blocks, stays in
+    /// the list until it is the first.
     next: u32,
 }
 
@@ -35,6 +42,11 @@ impl Chunk {
     #[inline]
     fn is_idle(&self) -> bool {
         self.free == self.blocks
+    }
+
+    #[inline]
+    fn block_at(&self, address: usize) -> usize {
+        ((address - self.address) * self.reciprocal) >> FRACTION_BITS
     }
 
     /// Frees a block of the chunk with this number. False, with nothing done, if the chunk is not one to keep.
@@ -50,9 +62,10 @@ impl Chunk {
 
     /// The bit of the block that starts at `address`, if the program holds it.
     fn explicit_bit(&self, address: usize) -> Option<u64> {
-        let offset = address.wrapping_sub(self.address);
-        let block = offset >> self.shift;
-        (block < 64 && block << self.shift == offset && self.explicit >> block & 1 == 1).then(|| 1 << block)
+        let block =
+            (address.wrapping_sub(self.address) < self.request.size).then(|| self.block_at(address))?;
+        (self.address + block * self.block_size == address && self.explicit >> block & 1 == 1)
+            .then(|| 1 << block)
     }
 }
 
@@ -100,6 +113,8 @@ pub(super) struct ThreadCache {
     recent_blocks: [RecentBlock; RECENT_BLOCKS],
     /// For each class, the first of the chunks that have a free block.
     open: [u32; CLASSES],
+    /// The sizes and numbers of all idle chunks, and of some that have been idle.
+    idle: BinaryHeap<(usize, u32)>,
     /// The unused part of the cache's quota: what it was granted, less the bytes of its idle chunks.
     pub quota: isize,
     packs: Slots<Pack>,
@@ -118,6 +133,7 @@ impl ThreadCache {
             by_address: OrderedMap::default(),
             recent_blocks: [RecentBlock::NONE; RECENT_BLOCKS],
             open: [END; CLASSES],
+            idle: BinaryHeap::new(),
             quota: 0,
             packs: Slots::default(),
         }
@@ -129,10 +145,11 @@ impl ThreadCache {
         let first = &mut self.open[class.index];
         let number = *first;
         let chunk = self.chunks.get_mut(number)?;
+        let Some(free) = NonZero::new(chunk.free) else { return self.take_after_evicted(class, holder) };
         if chunk.is_idle() {
             self.quota += chunk.request.size as isize;
         }
-        let address = chunk.address + ((NonZero::new(chunk.free)?.trailing_zeros() as usize) << chunk.shift);
+        let address = chunk.address + free.trailing_zeros() as usize * chunk.block_size;
         let rest = chunk.free & chunk.free.wrapping_sub(1);
         if holder == Holder::Program {
             let bit = chunk.free ^ rest;
@@ -147,6 +164,15 @@ impl ThreadCache {
         Some(Block { address, chunk: number })
     }
 
+    #[cold]
+    fn take_after_evicted(&mut self, class: SizeClass, holder: Holder) -> Option<Block> {
+        let first = &mut self.open[class.index];
+        while let Some(&Chunk { next, blocks: 0, .. }) = self.chunks.get(*first) {
+            self.chunks.vacate(mem::replace(first, next));
+        }
+        self.take(class, holder)
+    }
+
     /// Adds what the plugin has given for `request`, and takes its first block.
     pub fn add_chunk(
         &mut self,
@@ -156,10 +182,22 @@ impl ThreadCache {
         holder: Holder,
     ) -> Block {
         let count = class.map_or(1, |class| request.size / class.size);
-        let shift = if count > 1 { (request.size / count).ilog2() } else { usize::BITS - 1 } as u8;
+        let block_size = request.size / count;
+        let reciprocal = if count > 1 { (1usize << FRACTION_BITS).div_ceil(block_size) } else { 0 };
         let (blocks, explicit) = (u64::MAX >> (64 - count), u64::from(holder == Holder::Program));
         let class = class.map(|class| class.index as u16);
-        let chunk = Chunk { address, request, class, shift, blocks, free: blocks - 1, explicit, next: END };
+        let chunk = Chunk {
+            address,
+            request,
+            class,
+            block_size,
+            reciprocal,
+            was_idle: false,
+            blocks,
+            free: blocks - 1,
+            explicit,
+            next: END,
+        };
         let number = self.chunks.insert(chunk);
         self.by_address.insert(address, number);
         if let Some(class) = class.filter(|_| count > 1) {
@@ -171,25 +209,33 @@ impl ThreadCache {
     /// `address` is anywhere in the block.
     pub fn span_of(&self, Block { address, chunk }: Block) -> Span {
         let chunk = &self.chunks[chunk];
-        let size = chunk.request.size / chunk.blocks.count_ones() as usize;
-        let start = address - (address - chunk.address) % size;
-        Span { start, end: start + size }
+        let start = chunk.address + chunk.block_at(address) * chunk.block_size;
+        Span { start, end: start + chunk.block_size }
     }
 
     /// `address` is anywhere in the block.
     #[inline]
     pub fn free(&mut self, Block { address, chunk: number }: Block) -> Freed {
         let chunk = &mut self.chunks[number];
-        if !chunk.add_free(1 << ((address - chunk.address) >> chunk.shift), number, &mut self.open) {
+        if !chunk.add_free(1 << chunk.block_at(address), number, &mut self.open) {
             return Freed::Unwanted;
         }
         if chunk.is_idle() {
             self.quota -= chunk.request.size as isize;
+            if !chunk.was_idle {
+                self.note_idle(number);
+            }
             if self.quota < 0 {
                 return Freed::OverQuota;
             }
         }
         Freed::Done
+    }
+
+    #[cold]
+    fn note_idle(&mut self, number: u32) {
+        self.chunks[number].was_idle = true;
+        self.idle.push((self.chunks[number].request.size, number));
     }
 
     /// Frees the block that starts at this address, and gives its chunk. `None` if the program holds none here.
@@ -210,7 +256,7 @@ impl ThreadCache {
             return false;
         };
         if chunk.free | bit == chunk.blocks {
-            if self.quota < chunk.request.size as isize {
+            if self.quota < chunk.request.size as isize || !chunk.was_idle {
                 return false;
             }
             self.quota -= chunk.request.size as isize;
@@ -227,19 +273,21 @@ impl ThreadCache {
         &self.chunks[number]
     }
 
-    /// Shows each idle chunk to `takes`, the largest first, and forgets those for which it gives true.
-    pub fn remove_idle_if(&mut self, mut takes: impl FnMut(u32, &Chunk) -> bool) {
-        for class in (0..CLASSES).rev() {
-            let (mut previous, mut number) = (None, self.open[class]);
-            while let Some(chunk @ &Chunk { next, .. }) = self.chunks.get(number) {
-                if chunk.is_idle() && takes(number, chunk) {
-                    self.remove_chunk(number);
-                    *previous.map_or(&mut self.open[class], |previous| &mut self.chunks[previous].next) =
-                        next;
-                } else {
-                    previous = Some(number);
-                }
-                number = next;
+    /// Forgets the largest idle chunk other than `kept`, and gives what the plugin needs to free it.
+    pub fn remove_idle(&mut self, kept: Option<u32>) -> Option<(Request, usize)> {
+        loop {
+            let candidate @ (_, number) = self.idle.pop()?;
+            if Some(number) == kept {
+                let other = self.remove_idle(None);
+                self.idle.push(candidate);
+                return other;
+            }
+            let chunk = &mut self.chunks[number];
+            chunk.was_idle = false;
+            if chunk.is_idle() {
+                (chunk.blocks, chunk.free) = (0, 0);
+                self.by_address.remove(chunk.address);
+                return Some((chunk.request, chunk.address));
             }
         }
     }
@@ -247,10 +295,7 @@ impl ThreadCache {
     /// Bytes of device memory in blocks that are not free.
     pub fn in_use(&self) -> usize {
         let in_chunk = |chunk: &Chunk| match chunk.class {
-            Some(_) => {
-                let block = chunk.request.size / chunk.blocks.count_ones() as usize;
-                chunk.request.size - chunk.free.count_ones() as usize * block
-            }
+            Some(_) => chunk.request.size - chunk.free.count_ones() as usize * chunk.block_size,
             None if chunk.request.kind == MemoryKind::Device => chunk.request.size,
             None => 0,
         };

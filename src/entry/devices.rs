@@ -70,6 +70,17 @@ pub extern "C" fn __tgt_print_device_info(device: i64) -> c_int {
     description.map(print).is_some().into()
 }
 
+/// PyOMP's own addition. Gives the properties by which it chooses a compiler to `receive`, and returns 1 if there is
+/// such a device.
+#[unsafe(no_mangle)]
+extern "C" fn __tgt_get_device_info(
+    device: c_int,
+    receive: Option<extern "C" fn(*const u8, usize)>,
+) -> c_int {
+    let properties = or_warn("__tgt_get_device_info", tables::device_kind(device.into())).flatten();
+    properties.zip(receive).map(|(text, receive)| receive(text.as_ptr(), text.len())).is_some().into()
+}
+
 /// Through the program's own stream, so that its output stays in order.
 fn print(text: String) {
     // SAFETY: the format takes one C string.

@@ -5,6 +5,8 @@
 //! They never call each other, since a program could interpose on any of them.
 
 /// cbindgen:ignore
+mod allocators;
+/// cbindgen:ignore
 mod constructs;
 mod describe;
 /// cbindgen:ignore

@@ -19,6 +19,7 @@ pub unsafe extern "C" fn __tgt_register_lib(descriptor: *mut BinaryDescriptor) {
             None => report::warn("__tgt_register_lib was given a null descriptor"),
         }
     }
+    process::check_open_devices();
     rank::choose_default_device();
 }
 
@@ -34,7 +35,7 @@ pub extern "C" fn __tgt_register_requires(flags: i64) {
     registry::require(Requirements::from_bits_truncate(flags as u64));
 }
 
-/// Opens every device now, and not at its first use.
+/// Opens every device now, even one that no registered image can run on.
 #[unsafe(no_mangle)]
 pub extern "C" fn __tgt_init_all_rtls() {
     process::start();
@@ -54,6 +55,17 @@ pub extern "C" fn __tgt_rtl_deinit() {}
 /// LLVM 17's and 18's own plugins call this when they are loaded beside us. They run nothing, so they get nothing.
 #[unsafe(no_mangle)]
 extern "C" fn ompt_libomptarget_connect(_result: *mut c_void) {}
+
+/// Intel's compilers call this before each construct, which then passes the same location again.
+extern "C" fn push_code_location(_location: *const c_void, _code: *const c_void) {}
+
+// libomp has no such name, so unlike the others it can have LLVM's version, which `dlvsym` asks for.
+std::arch::global_asm!(
+    ".globl omptarget_push_code_location",
+    ".set omptarget_push_code_location, {}",
+    ".symver omptarget_push_code_location, __tgt_push_code_location@@VERS1.0",
+    sym push_code_location,
+);
 
 /// The callback is not used, since it takes a C++ object of LLVM's. A request that only it would serve is an error.
 #[unsafe(no_mangle)]

@@ -43,7 +43,7 @@ pub enum MapError {
     Transfer(Box<Fault>),
 }
 
-/// A copy that reached beyond its mapping. What was mapped has been copied.
+/// A copy that reached beyond its mapping. Of an upload, the mapped part has been made.
 #[derive(Clone, Copy, Debug)]
 pub struct Overrun {
     pub item: MapItem,

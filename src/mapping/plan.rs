@@ -5,6 +5,7 @@ use omptarget_plugin::batch::{Op, Route};
 
 use super::error::Overrun;
 use super::rules::pack::Pack;
+use super::rules::repeats;
 use super::storage::entry::{Attachments, Count, Entry, EntryId, Marks, copy_of};
 use super::storage::shard::Epoch;
 use crate::observe::Origin;
@@ -109,6 +110,9 @@ pub struct RuleOutput {
     pub bytes: usize,
     pub reservations: Vec<Reservation>,
     pub overrun: Option<Overrun>,
+    /// Two of `ops` may copy the same bytes.
+    may_repeat: bool,
+    sorted_copies: Vec<(usize, usize)>,
 }
 
 impl Plan {
@@ -159,11 +163,24 @@ impl RuleOutput {
     #[inline(always)]
     pub fn copy(&mut self, id: EntryId, entry: &mut Entry, span: Span, route: Route) {
         if entry.has_own_bytes() {
+            let direction = if route == Route::Upload { Marks::UPLOADED } else { Marks::DOWNLOADED };
+            if entry.marks.contains(direction) && !self.may_repeat {
+                self.may_repeat = !repeats::follows_earlier_copies(&self.ops, entry.host, span, route);
+            }
             match &entry.attachments {
                 None => self.copy_bytes(entry, span.clip(entry.host), route),
                 Some(attachments) => self.copy_around(entry, attachments, span.clip(entry.host), route),
             }
-            self.mark(id, entry, Marks::COPIED);
+            self.mark(id, entry, Marks::COPIED | direction);
+        }
+    }
+
+    /// Follows a rule's last `copy`. Its first made `ops[first]`.
+    #[inline(always)]
+    pub fn drop_repeats(&mut self, first: usize) {
+        if self.may_repeat {
+            self.may_repeat = false;
+            self.bytes -= repeats::drop_repeats(&mut self.ops, first, &mut self.sorted_copies);
         }
     }
 

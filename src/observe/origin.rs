@@ -1,7 +1,6 @@
 //! Where a mapping was made. The text is copied, since a mapping can outlive the library that made it.
 
 use std::collections::BTreeMap;
-use std::ffi::CStr;
 use std::sync::OnceLock;
 
 use crate::abi::{SourceLocation, SourceString, Variable};
@@ -45,8 +44,8 @@ impl Origin {
     }
 
     /// Of a kernel or a `declare target` variable.
-    pub fn named(name: &CStr) -> Self {
-        Self::of(Source { variable: Some(Variable(name.to_string_lossy().into())), ..Source::default() })
+    pub fn named(name: &str) -> Self {
+        Self::of(Source { variable: Some(Variable(name.into())), ..Source::default() })
     }
 
     #[inline]

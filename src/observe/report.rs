@@ -72,7 +72,7 @@ fn is_another_thread_exiting() -> bool {
     ![0, thread_id()].contains(&EXITING.load(Ordering::Acquire))
 }
 
-/// Says why the program cannot go on, and ends it with status 1.
+/// Says why the program cannot go on, and aborts, so that a debugger stops here.
 ///
 /// Exit handlers do not run: they could offload, or wait for threads that wait for this one.
 #[cold]
@@ -90,9 +90,10 @@ pub fn fatal(text: impl Display) -> ! {
         line(format_args!("omptarget: error: {text}"));
         // SAFETY: nothing uses a stream after this.
         unsafe { fcloseall() };
+        // Scripts look for these words of LLVM's.
+        line("omptarget fatal error 1: the program cannot go on, and is aborted");
     }
-    // SAFETY: always allowed.
-    unsafe { libc::_exit(1) }
+    process::abort()
 }
 
 /// The profile aborts on panic. This makes sure that the message says whose fault it is.

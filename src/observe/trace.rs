@@ -1,6 +1,7 @@
 //! The one record of a construct, which every listener reads: its changes to the table, its work, and their times.
 
 use std::mem;
+use std::ops::Range;
 
 use omptarget_plugin::timing::{self, Interval};
 
@@ -49,7 +50,9 @@ pub struct Trace {
     listeners: Listeners,
     start: u64,
     changes: Vec<Change>,
-    /// How many of `changes` the listeners know. They learn of removals last.
+    /// How many of `changes` are in `names` and `works`.
+    recorded: usize,
+    /// How many of them the callbacks know. They learn of removals last.
     announced: usize,
     works: Vec<Work>,
     /// When the running batch started, and the index in it of each of the last `works`.
@@ -69,7 +72,8 @@ impl Trace {
         construct: Construct,
         items: Option<(&MapArrays, &Maps, SourceString, &mut OriginCache)>,
     ) {
-        (self.construct, self.listeners, self.announced) = (construct, Listeners::current(), 0);
+        (self.construct, self.listeners) = (construct, Listeners::current());
+        (self.recorded, self.announced) = (0, 0);
         self.changes.clear();
         self.works.clear();
         self.running.clear();
@@ -132,58 +136,64 @@ impl Trace {
     }
 
     pub fn announce_changes(&mut self) {
-        let first = mem::replace(&mut self.announced, self.changes.len());
-        if first == self.announced {
+        self.record_changes();
+        self.announce_first(self.changes.len());
+    }
+
+    fn record_changes(&mut self) {
+        let first = mem::replace(&mut self.recorded, self.changes.len());
+        if first == self.recorded {
             return;
         }
         if self.listeners.intersects(Listeners::WITH_NAMES) {
             self.changes[first..].iter().for_each(|change| self.names.add_mapping(&change.mapping));
         }
-        self.tell_changes(first, |change| change.refcount != RefcountChange::Removed);
-        let bytes = self
-            .add_memory_works(Action::Allocate, first, |change| change.refcount == RefcountChange::Created);
-        occupancy::add(self.construct.device, bytes);
+        occupancy::add(self.construct.device, self.add_memory_works(Action::Allocate, first));
     }
 
-    fn tell_changes(&mut self, first: usize, is_due: impl Fn(&Change) -> bool) {
-        for index in if self.has_callbacks() { first..self.changes.len() } else { 0..0 } {
-            let change = self.changes[index];
-            if is_due(&change) {
+    fn announce_first(&mut self, count: usize) {
+        while self.has_callbacks() && self.announced < count {
+            let change = self.changes[self.announced];
+            self.announced += 1;
+            if change.refcount != RefcountChange::Removed {
                 self.call_back(Event::Changed(&change));
+                self.tell_memory_work(Action::Allocate, &change);
             }
         }
     }
 
-    /// Adds an allocation or a release for each change that `is_due`, and gives their bytes.
-    /// A mapping's memory comes from the cache, so this work takes no time of its own.
-    fn add_memory_works(&mut self, action: Action, first: usize, is_due: impl Fn(&Change) -> bool) -> usize {
-        let now = if self.listeners.intersects(Listeners::WITH_TIMES) { timing::now() } else { 0 };
-        let (earlier, time, mut all_bytes) = (self.works.len(), Interval { start: now, end: now }, 0);
-        for change @ &Change { mapping: Mapping { host, address, backing, origin, .. }, .. } in
-            &self.changes[first..]
-        {
-            if is_due(change) && matches!(backing, Backing::Allocated | Backing::Private) {
-                self.works.push(Work {
-                    action,
-                    variable: origin,
-                    other: host.start,
-                    address,
-                    bytes: host.size(),
-                    time,
-                });
-                all_bytes += host.size();
-            }
-        }
-        self.tell_works(earlier, &[|work| Event::Started(work), |work| Event::Finished(work)]);
-        all_bytes
+    /// LLVM tells of each new mapping just before its upload, and tools expect that order.
+    fn announce_before(&mut self, work: &Work) {
+        let waiting = &self.changes[self.announced..];
+        let is_for = |Change { mapping, .. }: &Change| {
+            work.address.wrapping_sub(mapping.address) < mapping.host.size()
+        };
+        let keeps_order = matches!(work.action, Action::Upload) && !self.listeners.contains(Listeners::CHECK);
+        let last = keeps_order.then(|| waiting.iter().position(is_for)).flatten();
+        self.announce_first(last.map_or(self.changes.len(), |last| self.announced + last + 1));
     }
 
-    /// Makes these events for each work from `first` on.
-    fn tell_works(&mut self, first: usize, events: &[fn(&Work) -> Event]) {
-        for index in if self.has_callbacks() { first..self.works.len() } else { 0..0 } {
-            let work = self.works[index];
-            events.iter().for_each(|event| self.call_back(event(&work)));
+    fn tell_memory_work(&mut self, action: Action, change: &Change) {
+        if let Some(work) = memory_work(action, change, self.time()) {
+            self.call_back(Event::Started(&work));
+            self.call_back(Event::Finished(&work));
         }
+    }
+
+    fn time(&self) -> u64 {
+        if self.listeners.intersects(Listeners::WITH_TIMES) { timing::now() } else { 0 }
+    }
+
+    /// Adds the allocations or the releases of the changes from `first` on, and gives their bytes.
+    fn add_memory_works(&mut self, action: Action, first: usize) -> usize {
+        let (earlier, now) = (self.works.len(), self.time());
+        self.works.extend(self.changes[first..].iter().filter_map(|change| memory_work(action, change, now)));
+        self.works[earlier..].iter().map(|work| work.bytes).sum()
+    }
+
+    /// The works from `first` on, if there are callbacks to tell of them.
+    fn works_to_tell(&self, first: usize) -> Range<usize> {
+        if self.has_callbacks() { first..self.works.len() } else { 0..0 }
     }
 
     /// Comes before a batch of `count` operations, of which `works` gives the indices and descriptions.
@@ -194,7 +204,7 @@ impl Trace {
         count: usize,
         works: impl Iterator<Item = (usize, Work)>,
     ) -> Option<&mut [Interval]> {
-        self.announce_changes();
+        self.record_changes();
         let first = self.works.len();
         works.for_each(|(index, work)| {
             self.works.push(work);
@@ -203,7 +213,11 @@ impl Trace {
         if self.listeners.intersects(Listeners::WITH_NAMES) {
             self.works[first..].iter_mut().for_each(|work| work.variable = self.names.of(work));
         }
-        self.tell_works(first, &[|work| Event::Started(work)]);
+        for index in self.works_to_tell(first) {
+            let work = self.works[index];
+            self.announce_before(&work);
+            self.call_back(Event::Started(&work));
+        }
         self.listeners.intersects(Listeners::WITH_TIMES).then(|| {
             self.times.clear();
             self.times.resize(count, Interval::default());
@@ -225,7 +239,9 @@ impl Trace {
             fill_in_times(works, Interval { start: self.batch_start, end: timing::now() });
         }
         self.running.clear();
-        self.tell_works(first, &[|work| Event::Finished(work)]);
+        for index in self.works_to_tell(first) {
+            self.call_back(Event::Finished(&{ self.works[index] }));
+        }
     }
 
     /// Has a routine's work done by `act`, which gives its device address.
@@ -248,10 +264,15 @@ impl Trace {
         self.works.truncate(self.works.len() - self.running.len());
         self.announce_changes();
         if !self.changes.is_empty() {
-            let is_removed = |change: &Change| change.refcount == RefcountChange::Removed;
-            self.tell_changes(0, is_removed);
-            let is_freed = |change: &Change| is_removed(change) || change.mapping.backing == Backing::Private;
-            occupancy::remove(self.construct.device, self.add_memory_works(Action::Free, 0, is_freed));
+            occupancy::remove(self.construct.device, self.add_memory_works(Action::Free, 0));
+            // In reverse, as LLVM does.
+            for index in if self.has_callbacks() { 0..self.changes.len() } else { 0..0 }.rev() {
+                let change = self.changes[index];
+                if change.refcount == RefcountChange::Removed {
+                    self.call_back(Event::Changed(&change));
+                }
+                self.tell_memory_work(Action::Free, &change);
+            }
         }
         self.tell(Event::End);
         if self.listeners.intersects(Listeners::SUMMARY | Listeners::PROFILE) {
@@ -264,6 +285,24 @@ impl Trace {
             }
         }
     }
+}
+
+/// The allocation or release that a change stands for. Memory comes from the cache, so it takes no time of its own.
+fn memory_work(action: Action, change: &Change, now: u64) -> Option<Work> {
+    let Mapping { host, address, backing, origin, .. } = change.mapping;
+    let is_due = match action {
+        Action::Allocate => change.refcount == RefcountChange::Created,
+        _ => change.refcount == RefcountChange::Removed || backing == Backing::Private,
+    };
+    let time = Interval { start: now, end: now };
+    (is_due && matches!(backing, Backing::Allocated | Backing::Private)).then_some(Work {
+        action,
+        variable: origin,
+        other: host.start,
+        address,
+        bytes: host.size(),
+        time,
+    })
 }
 
 /// Puts a batch's work in order within `batch`. Where the plugin has given no times, copies share theirs by

@@ -115,7 +115,7 @@ pub(super) struct Loaded {
 /// How an item appears in the mapping table, if it does.
 pub(super) fn table_kind(item: &OffloadEntry) -> Option<Fixed> {
     match item.kind {
-        OffloadKind::Variable | OffloadKind::Reference(_) => Some(Fixed::Variable),
+        OffloadKind::Variable | OffloadKind::Reference { .. } => Some(Fixed::Variable),
         OffloadKind::Indirect => Some(Fixed::Function),
         OffloadKind::Kernel | OffloadKind::Constructor | OffloadKind::Destructor => None,
     }

@@ -52,6 +52,22 @@ fn list_devices() {
     }
 }
 
+/// Gives numbers to the remaining devices too.
+pub fn list_all_devices() {
+    if settings().offload == Offload::Disabled {
+        return;
+    }
+    device_count();
+    let _no_fork = ForkGuard::new();
+    let _flags = FloatFlags::save();
+    for plugin in discover().in_use(super::shares_memory()) {
+        plugin.require(REGISTRY.lock().required());
+        plugin.start();
+        let _one_at_a_time = REGISTRY.lock();
+        list::append(&plugin.devices().map(|index| (plugin, index)).collect::<Vec<_>>());
+    }
+}
+
 fn devices_for(plugins: &'static [Plugin], library: &Library) -> Vec<(&'static Plugin, u32)> {
     let of =
         |plugin: &'static Plugin| plugin.devices_for(&library.images).map(move |(index, _)| (plugin, index));

@@ -13,7 +13,7 @@ use super::error::LoadError;
 use super::fork_guard::ForkGuard;
 use super::library::{Load, Loaded, Thread, table_kind};
 use super::{CONSTRUCTED, REGISTRY, generation, link, shares_memory, stopping};
-use crate::abi::{Compiler, OffloadEntry, OffloadKind, SourceString};
+use crate::abi::{Compiler, OffloadEntry, OffloadKind, SourceString, kernel_name};
 use crate::device::{OpenDevice, list};
 use crate::mapping::Fixed;
 use crate::observe::event::DeviceEvent;
@@ -41,7 +41,7 @@ pub fn find_kernel(
     let (library, index) = found.ok_or(LoadError::UnknownKernel(key))?;
     let loaded = load(device, library)?;
     let (plugin, device) = (device.device.plugin, device.device.number);
-    let name = loaded.items[index].name.to_string_lossy();
+    let name = kernel_name::readable(&loaded.items[index].name.to_string_lossy());
     debug!("device {device}: kernel {key:#x} is {name}");
     let handle =
         loaded.addresses[index].ok_or_else(|| LoadError::MissingKernel { name: name.to_string(), device })?;
@@ -49,11 +49,7 @@ pub fn find_kernel(
         directive.place().map_or_else(|| format!("the region {name}"), |at| format!("{at}: the region"));
     // SAFETY: `loaded` keeps the image.
     unsafe { plugin.label_kernel(handle, &format!("{region} failed on device {device}")) };
-    Ok(Kernel {
-        handle,
-        convention: loaded.compiler.convention(),
-        name: Origin::named(&loaded.items[index].name),
-    })
+    Ok(Kernel { handle, convention: loaded.compiler.convention(), name: Origin::named(&name) })
 }
 
 /// Puts every library's variables in the device's table. A library that cannot be loaded is an
@@ -207,7 +203,7 @@ fn read_pointer(device: &OpenDevice, source: usize) -> Result<usize, Box<Fault>>
 fn provide(loaded: &Loaded) {
     for (item, address) in loaded.found() {
         let Some(kind) = table_kind(item) else { continue };
-        let origin = Origin::named(&item.name);
+        let origin = Origin::named(&item.name.to_string_lossy());
         if let Err(why) = loaded.device.table.add_fixed(item.host, address, kind, origin) {
             // The dynamic loader has given two libraries one host variable. The first keeps it.
             debug!("device {}: {:?} is left out of the table: {why}", loaded.device.device.number, item.name);
@@ -221,7 +217,7 @@ fn provide(loaded: &Loaded) {
 /// Under unified shared memory, device code reaches `declare target` variables where they are on the host.
 fn point_references_to_host(loaded: &Loaded) -> Result<(), Box<Fault>> {
     let store = |(item, address): (&OffloadEntry, usize)| match item.kind {
-        OffloadKind::Reference(value) if shares_memory() => Some(Op::Store { address, value }),
+        OffloadKind::Reference { value, .. } if shares_memory() => Some(Op::Store { address, value }),
         _ => None,
     };
     let stores: Vec<_> = loaded.found().filter_map(store).collect();

@@ -17,12 +17,12 @@ mod stopping;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 pub use explain::explain_images;
-pub use listing::device_count;
+pub use listing::{device_count, list_all_devices};
 pub use load::{Kernel, find_kernel, load_variables};
 pub use registration::{offsets_in_bytes, register, require, unregister};
 pub use stopping::precede_exit_handlers_of;
 
-use crate::abi::Requirements;
+use crate::abi::{OffloadEntry, OffloadKind, Requirements};
 use crate::support::sync::{Condvar, Guard, Mutex, Rank};
 
 pub struct Registry {
@@ -50,6 +50,21 @@ pub fn generation() -> u64 {
 #[inline]
 pub fn shares_memory() -> bool {
     SHARES_MEMORY.load(Ordering::Relaxed)
+}
+
+/// How a library has registered the `declare target` variable at this host address, if any has.
+pub fn declared(address: usize) -> Option<OffloadKind> {
+    let is_it = |item: &&OffloadEntry| match item.kind {
+        OffloadKind::Reference { value, .. } => value == address,
+        _ => item.host.contains(address),
+    };
+    REGISTRY
+        .lock()
+        .libraries
+        .iter()
+        .flat_map(|library| library.items.iter())
+        .find(is_it)
+        .map(|item| item.kind)
 }
 
 /// The registry, held across a `fork`.

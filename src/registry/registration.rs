@@ -62,10 +62,26 @@ pub unsafe fn register(descriptor: &BinaryDescriptor) {
     }
     let mut registry = REGISTRY.lock();
     library.requirements |= mem::take(&mut registry.announced);
+    let disagreement = registry.libraries.iter().find_map(|earlier| disagreement(earlier, &library));
     registry.libraries.push(library);
     listing::note_unlisted();
     let id = registry.publish();
     registry.libraries.last_mut().expect("just added").id = id;
+    drop(registry);
+    disagreement.inspect(|text| report::warning("requires", text));
+}
+
+/// OpenMP wants `requires unified_shared_memory` in all files that have device code, or in none.
+fn disagreement(one: &Library, other: &Library) -> Option<String> {
+    let is_unified = |library: &Library| library.requirements.contains(Requirements::UNIFIED_SHARED_MEMORY);
+    let (with, without) = if is_unified(one) { (one, other) } else { (other, one) };
+    (is_unified(with) && !is_unified(without) && !without.kernels.is_empty()).then(|| {
+        format!(
+            "{} requires unified_shared_memory and {} does not, so the data of both stays on the host\n  \
+             put `#pragma omp requires unified_shared_memory` in both, or in neither",
+            with.name, without.name
+        )
+    })
 }
 
 fn log(library: &Library) {

@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-// The status differs from the 1 of the runtime's fatal errors, and no exit handler runs.
+// No exit handler runs.
 #define CHECK(condition) \
   ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), _Exit(3)))
 #define ON_DEVICE (!omp_is_initial_device())

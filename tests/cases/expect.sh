@@ -1,5 +1,7 @@
 # Functions for the commands of a case. Those that run a program leave its output in the files `out` and `err`.
 
+ulimit -S -c 0
+
 # ends STATUS ERRORS WARNINGS COMMAND...: it exits with that status, and the runtime prints that many of each.
 ends() {
   local expected="$1 $2 $3" status=0
@@ -13,7 +15,8 @@ ends() {
 
 quiet() { ends 0 0 0 "$@"; }
 warns() { ends 0 0 1 "$@"; }
-fatal() { ends 1 1 0 "$@"; }
+# A launcher such as valgrind or qemu may add lines of its own.
+fatal() { ends 134 1 0 "$@" && grep -a omptarget err | tail -1 | grep -q '^omptarget fatal error'; }
 silent() { quiet "$@" && ! grep . out err; }
 
 CHECKER_ERRORS='unmapped-access|out-of-section|use-after-unmap|uninitialized-device-read|stale-(device|host)-read'

@@ -10,6 +10,7 @@ mod image;
 mod image_file;
 mod indirect;
 mod kernel;
+mod limits;
 mod memory;
 mod nontemporal_copy;
 mod openmp;
@@ -30,6 +31,7 @@ use omptarget_plugin::batch::Op;
 use omptarget_plugin::elf::Machine;
 use omptarget_plugin::variables::{self, Count};
 use omptarget_plugin::{BindImport, Fault, Plugin, Text, export_plugin, log};
+use once_cell::race::OnceBox;
 
 use crate::image::HostImage;
 use crate::kernel::Kernel;
@@ -57,10 +59,11 @@ impl Plugin for Host {
     }
 
     fn describe(device: u32) -> DeviceInfo {
+        static MEMORY: OnceBox<u64> = OnceBox::new();
         DeviceInfo {
             name: Text::new(&format!("{} CPU", Self::MACHINE)),
             uid: Text::new(&format!("{}-{device}", Self::MACHINE)),
-            memory: memory::physical_size(),
+            memory: *MEMORY.get_or_init(|| Box::new(limits::usable_memory())),
             capabilities: HOST_MEMORY_REACHABLE | IMMEDIATE_COPIES,
             vendor: VENDOR,
             ..DeviceInfo::default()

@@ -11,13 +11,6 @@ use crate::pages;
 /// Freeing a block of at least this size returns its memory to the OS, even where `malloc` would keep it.
 const LARGE: usize = 256 << 10;
 
-pub fn physical_size() -> u64 {
-    // SAFETY: sysconf has no preconditions.
-    let (pages, page_size) =
-        unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
-    pages.max(0) as u64 * page_size.max(0) as u64
-}
-
 pub fn allocate(request: Request) -> Result<usize, Box<Fault>> {
     let (mut block, alignment) = (ptr::null_mut(), request.alignment.max(size_of::<usize>()));
     // SAFETY: `block` can be written, and the alignment is a power of two of at least a word.

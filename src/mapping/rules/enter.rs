@@ -51,6 +51,7 @@ pub fn enter<B: Backend>(
             Retry::ItemsOverlap => creates_first = true,
         }
     }
+    steps.drop_repeats(0);
     // Attaching comes last, because it cannot be undone, and because an upload would overwrite the pointer.
     for &(index, pointer, pointee) in &entered.attachments {
         attach(shard, steps, &maps.attaches[index], pointer, pointee);

@@ -9,7 +9,7 @@
 
 use omptarget_plugin::batch::Route;
 
-use super::pieces::{Absence, find_pieces};
+use super::pieces::{Absence, Coverage, find_pieces};
 use crate::abi::{Attaching, MapItem, Maps, Modifiers};
 use crate::mapping::error::MapStop;
 use crate::mapping::plan::{Entered, Resolved, RuleOutput};
@@ -62,6 +62,7 @@ pub fn end_region(
             steps.copy(id, &mut shard[id], item.span, Route::Download);
         }
     }
+    steps.drop_repeats(0);
     Ok(())
 }
 
@@ -93,6 +94,7 @@ pub fn exit(shard: &mut Shard, maps: &Maps, steps: &mut RuleOutput, absence: Abs
             steps.copy(id, entry, item.span, Route::Download);
         }
     }
+    steps.drop_repeats(0);
     Ok(())
 }
 
@@ -108,9 +110,9 @@ fn mark_all(shard: &mut Shard, maps: &Maps, steps: &mut RuleOutput, absence: Abs
             item,
             absence,
             #[inline(always)]
-            |steps, id, entry| {
+            |steps, id, entry, coverage| {
                 steps.mark(id, entry, marks);
-                if item.copies_out() {
+                if item.copies_out() && coverage == Coverage::Whole {
                     steps.pieces.push((index, id));
                 }
             },

@@ -35,6 +35,7 @@ pub fn plan(shard: &mut Shard, maps: &Maps, entered: &mut Entered, steps: &mut R
             }
         }
     }
+    steps.drop_repeats(entered.before_kernel);
     Copies::ToQueue
 }
 

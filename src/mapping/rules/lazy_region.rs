@@ -12,6 +12,7 @@ use std::cell::Cell;
 
 use omptarget_plugin::batch::{Op, Route};
 
+use super::repeats::host_span;
 use crate::abi::{Attach, Attaching, MapItem, Maps, Modifiers, Pointee};
 use crate::mapping::backend::{Backend, EventLevel, Memory, SHORT_COPY};
 use crate::mapping::plan::{Entered, Resolved, RuleOutput};
@@ -23,6 +24,8 @@ use crate::support::Span;
 
 /// Bounds the memory that a shard keeps for a lazy region.
 const MAX_ITEMS: usize = 4096;
+/// Bounds the search for an earlier copy of the same bytes.
+const MAX_COMPARED: usize = 64;
 
 /// The region cannot be lazy.
 pub struct NeedsFullRule;
@@ -157,7 +160,7 @@ fn map_all(
             Location::Absent => {
                 room = room.checked_sub(item.span.size()).ok_or(NeedsFullRule)?;
                 require(may_be_lazy(item))?;
-                let LazyEntry { host, shift, .. } = lazy_entry_for(shard, item, &mut memory, backend)?;
+                let LazyEntry { host, shift, .. } = lazy_entry_for(shard, item, steps, &mut memory, backend)?;
                 let counted = Some(Count::Dynamic);
                 *resolved = Some(Resolved { id: EntryId::NONE, start: host.start, shift, counted });
                 if item.modifiers.contains(Modifiers::TO) {
@@ -172,16 +175,29 @@ fn map_all(
     Ok(has_all)
 }
 
+/// The full rule makes such a copy only once.
+#[inline(always)]
+fn may_repeat_a_copy(item: &MapItem, steps: &RuleOutput) -> bool {
+    let repeats = |ops: &[Op], route| {
+        let mut copied = ops.iter().filter_map(|op| host_span(op, route));
+        ops.len() > MAX_COMPARED
+            || copied.any(|span| span.start < item.span.end && item.span.start < span.end)
+    };
+    item.modifiers.contains(Modifiers::TO) && repeats(&steps.ops, Route::Upload)
+        || item.modifiers.contains(Modifiers::FROM) && repeats(&steps.downloads, Route::Download)
+}
+
 #[inline(always)]
 fn lazy_entry_for(
     shard: &mut Shard,
     item: &MapItem,
+    steps: &RuleOutput,
     memory: &mut impl Memory,
     backend: &mut impl Backend,
 ) -> Result<LazyEntry, NeedsFullRule> {
     let MapItem { span: host, base, name, .. } = *item;
     if let Some(entry) = shard.lazy.overlapping(host) {
-        return require(entry.host.covers(host)).map(|()| *entry);
+        return require(entry.host.covers(host) && !may_repeat_a_copy(item, steps)).map(|()| *entry);
     }
     require(!shard.lazy.is_full())?;
     shard.expect_pointers_from(base, host);

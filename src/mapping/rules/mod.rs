@@ -8,4 +8,5 @@ pub mod fused;
 pub mod lazy_region;
 pub mod pack;
 pub mod pieces;
+pub mod repeats;
 pub mod update;

@@ -23,12 +23,20 @@ impl Absence {
     }
 }
 
-/// Visits each entry that `item` overlaps. An array section counts as its elements, so the parts that are not
-/// mapped are left out (OpenMP 5.2, 5.9). If they were to be copied, the user gets a warning.
+/// How much of a list item is mapped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Coverage {
+    /// All of it, or all that an implicit map asks for.
+    Whole,
+    Part,
+}
+
+/// Visits each entry that `item` overlaps. If only a part is mapped and it was to be copied, the user gets a warning.
 ///
 /// ```c
 /// #pragma omp target enter data map(to: a[0:50])
-/// #pragma omp target update from(a[0:100])   // copies a[0:50]
+/// #pragma omp target update to(a[0:100])     // copies a[0:50]
+/// #pragma omp target update from(a[0:100])   // copies nothing: the host's data may be all that is right
 /// ```
 #[inline(always)]
 pub fn find_pieces(
@@ -36,17 +44,18 @@ pub fn find_pieces(
     steps: &mut RuleOutput,
     item: &MapItem,
     absence: Absence,
-    mut visit: impl FnMut(&mut RuleOutput, EntryId, &mut Entry),
+    mut visit: impl FnMut(&mut RuleOutput, EntryId, &mut Entry, Coverage),
 ) -> Result<(), MapStop> {
     let Found::Within(id) = shard.find(item.span) else {
-        for id in not_within(shard, steps, item, absence)? {
-            visit(steps, id, &mut shard[id]);
+        let (entries, coverage) = not_within(shard, steps, item, absence)?;
+        for id in entries {
+            visit(steps, id, &mut shard[id], coverage);
         }
         return Ok(());
     };
     let entry = &mut shard[id];
     entry.check_settled()?;
-    visit(steps, id, entry);
+    visit(steps, id, entry, Coverage::Whole);
     Ok(())
 }
 
@@ -56,7 +65,7 @@ fn not_within(
     steps: &mut RuleOutput,
     item: &MapItem,
     absence: Absence,
-) -> Result<SmallVec<[EntryId; 8]>, MapStop> {
+) -> Result<(SmallVec<[EntryId; 8]>, Coverage), MapStop> {
     let met: SmallVec<_> = if item.span.is_empty() {
         shard.pointee(item.span.start)?.into_iter().collect()
     } else {
@@ -67,8 +76,12 @@ fn not_within(
     let mapped_bytes = || met.iter().map(|&id| item.span.clip(shard[id].host).size()).sum::<usize>();
     let part = match met.first().map(|&id| &shard[id]) {
         None => None,
-        Some(_) if item.span.is_empty() || item.modifiers.contains(Modifiers::IMPLICIT) => return Ok(met),
-        Some(first) if !first.has_own_bytes() || mapped_bytes() == item.span.size() => return Ok(met),
+        Some(_) if item.span.is_empty() || item.modifiers.contains(Modifiers::IMPLICIT) => {
+            return Ok((met, Coverage::Whole));
+        }
+        Some(first) if !first.has_own_bytes() || mapped_bytes() == item.span.size() => {
+            return Ok((met, Coverage::Whole));
+        }
         Some(first) => Some(first.summary()),
     };
     if absence.is_error_for(item) {
@@ -77,5 +90,5 @@ fn not_within(
     if let Some(mapped) = part.filter(|_| item.modifiers.intersects(Modifiers::TO | Modifiers::FROM)) {
         steps.overrun.get_or_insert(Overrun { item: *item, mapped });
     }
-    Ok(met)
+    Ok((met, Coverage::Part))
 }

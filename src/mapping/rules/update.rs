@@ -6,7 +6,7 @@
 
 use omptarget_plugin::batch::{Op, Route};
 
-use super::pieces::{Absence, find_pieces};
+use super::pieces::{Absence, Coverage, find_pieces};
 use crate::abi::{MapItem, Maps, Modifiers, Section};
 use crate::mapping::error::{MapStop, Overrun};
 use crate::mapping::plan::RuleOutput;
@@ -24,6 +24,7 @@ pub fn update(
     for item in &maps.items {
         contiguous(shard, steps, item, absence)?;
     }
+    steps.drop_repeats(0);
     if maps.sections.is_empty() { Ok(()) } else { all_strided(shard, maps, steps, absence) }
 }
 
@@ -60,7 +61,11 @@ fn contiguous(
         item,
         absence,
         #[inline(always)]
-        |steps, id, entry| steps.copy(id, entry, item.span, route),
+        |steps, id, entry, coverage| {
+            if route == Route::Upload || coverage == Coverage::Whole {
+                steps.copy(id, entry, item.span, route);
+            }
+        },
     )
 }
 
@@ -112,6 +117,7 @@ fn run_by_run(
     absence: Absence,
 ) -> Result<(), MapStop> {
     let (mut outcome, mut has_gap) = (Ok(()), false);
+    let (earlier_ops, earlier_overrun) = (steps.ops.len(), steps.overrun.take());
     shape.for_each_block(0, |start, _| {
         if outcome.is_ok() {
             let span = Span { start, end: start + shape.run };
@@ -124,5 +130,9 @@ fn run_by_run(
         steps.overrun =
             steps.overrun.or(mapped.map(|entry| Overrun { item: *item, mapped: entry.summary() }));
     }
+    if steps.overrun.is_some() && route(item.modifiers) == Some(Route::Download) {
+        steps.ops.truncate(earlier_ops);
+    }
+    steps.overrun = earlier_overrun.or(steps.overrun);
     outcome
 }

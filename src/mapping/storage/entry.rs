@@ -57,6 +57,9 @@ bitflags::bitflags! {
         const COPIED = 1 << 4;
         /// A planned copy attaches a pointer in it.
         const ATTACHED = 1 << 5;
+        /// A list item has been copied in this direction.
+        const UPLOADED = 1 << 6;
+        const DOWNLOADED = 1 << 7;
     }
 }
 

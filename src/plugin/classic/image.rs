@@ -46,7 +46,7 @@ fn entry_for(item: &OffloadEntry) -> Entry {
         OffloadKind::Kernel => (0, 0),
         OffloadKind::Constructor => (0, 2),
         OffloadKind::Destructor => (0, 4),
-        OffloadKind::Variable | OffloadKind::Reference(_) => (item.host.size(), 0),
+        OffloadKind::Variable | OffloadKind::Reference { .. } => (item.host.size(), 0),
         // The name is that of a pointer to it.
         OffloadKind::Indirect => (size_of::<usize>(), 0),
     };

@@ -1,4 +1,4 @@
-// Whichever plugin call fails, the result is right, or an error code, or one error message and status 1.
+// Whichever plugin call fails, the result is right, or an error code, or one error message and an abort.
 // BUILD: $CC -O1 -g $SRC -o a -ldl && embedded > sweep.sh && mkdir plugins
 // BUILD: cc -shared -fPIC -I$PREFIX/include $TESTS/support/failing_plugin.c -o plugins/libomptarget.rtl.x86_64.so -ldl
 // RUN: FAIL_KIND=0 && . ./sweep.sh
@@ -14,7 +14,7 @@
 //|   grep '^failing ' err >> failed || break
 //|   case $ending in
 //|     '0 0') ;;
-//|     '1 1') says 'injected fault' || exit ;;
+//|     '134 1') says 'injected fault' || exit ;;
 //|     *) cat out err; echo "call $FAIL_AT: status and errors are $ending"; exit 1 ;;
 //|   esac
 //| done

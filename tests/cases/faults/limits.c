@@ -2,10 +2,10 @@
 // CLANG: 22
 // BUILD: $CC -O1 -I$PREFIX/include $SRC $PREFIX/lib/libomptarget.so -o a
 // RUN: ./a dimensions 2> err && grep -q 'limit is 1 to 32' err && grep -q 'too large to exist' err
-// RUN: ./a items 2> err; [ $? = 1 ] && grep -q '65536 list items, and the limit is 65535' err
-// RUN: ./a size 2> err; [ $? = 1 ] && grep -q 'impossible size' err
-// RUN: ./a depth 2> err; [ $? = 1 ] && grep -q 'nests deeper than the stack' err
-// RUN: ./a version 2> err; [ $? = 1 ] && grep -q 'argument version 9' err
+// RUN: ./a items 2> err; [ $? = 134 ] && grep -q '65536 list items, and the limit is 65535' err
+// RUN: ./a size 2> err; [ $? = 134 ] && grep -q 'impossible size' err
+// RUN: ./a depth 2> err; [ $? = 134 ] && grep -q 'nests deeper than the stack' err
+// RUN: ./a version 2> err; [ $? = 134 ] && grep -q 'argument version 9' err
 #include "../check.h"
 #include <stdint.h>
 #include <string.h>

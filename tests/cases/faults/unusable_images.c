@@ -3,8 +3,8 @@
 // BUILD: $CC -O1 $SRC -o a -ldl
 // RUN: for kind in machine bitcode version; do BAD=$kind BESIDE_GOOD=1 ./a call || exit; BAD=$kind ./a || exit; done
 // RUN: BAD=machine fatal ./a call && says 'machine|s390'
-// RUN: BAD=bitcode ends 1 1 1 ./a call && says bitcode
-// RUN: BAD=version ends 1 1 1 ./a call && says 'version.* 99\b'
+// RUN: BAD=bitcode ends 134 1 1 ./a call && says bitcode
+// RUN: BAD=version ends 134 1 1 ./a call && says 'version.* 99\b'
 #include "../check.h"
 
 #ifdef LIB

@@ -1,4 +1,4 @@
-// Whichever driver call fails, the result is right, or an error code, or one error that gives the driver's, and status 1.
+// Whichever driver call fails, the result is right, or an error code, or one error that gives the driver's, and an abort.
 // CLANG: 19
 // GPUS: 2
 // BUILD: $CC -O2 -g $SRC -o a
@@ -10,7 +10,7 @@
 //|   SIM_FAIL="*:$call" ./a > out 2> err
 //|   case "$? $(grep -c '^omptarget: error: ' err)" in
 //|     '0 0') ;;
-//|     '1 1') says "$(by_gpu 'CUDA_ERROR|\bcu[A-Z]' 'HSA_STATUS|\bhsa_')" && ((++errors)) ;;
+//|     '134 1') says "$(by_gpu 'CUDA_ERROR|\bcu[A-Z]' 'HSA_STATUS|\bhsa_')" && ((++errors)) ;;
 //|     *) cat out err; false ;;
 //|   esac || { echo "with SIM_FAIL=*:$call, near $(sed -n ${call}p calls)"; exit 1; }
 //| done

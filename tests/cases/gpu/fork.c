@@ -10,8 +10,8 @@ static int status_of_child(void (*work)(void)) {
   pid_t child = fork();
   if (child == 0) work(), exit(0);
   int status;
-  CHECK(waitpid(child, &status, 0) == child && WIFEXITED(status));
-  return WEXITSTATUS(status);
+  CHECK(waitpid(child, &status, 0) == child);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
 int main(void) {
@@ -22,7 +22,7 @@ int main(void) {
 #pragma omp target map(alloc : kept)
     kept += ON_DEVICE;
     CHECK(status_of_child(nothing) == 0);
-    CHECK(status_of_child(require_device_with_own_memory) == 1);
+    CHECK(status_of_child(require_device_with_own_memory) == 134);
 #pragma omp target map(alloc : kept)
     kept += ON_DEVICE;
   }

@@ -31,6 +31,8 @@ pub use self::libomp::connect;
 /// Intel's compilers divide loops with these, which know only libomp's own teams.
 const LIBOMP_TEAMS_ONLY: [&[u8]; 3] =
     [b"__kmpc_dist_for_static_init", b"__kmpc_team_static_init", b"__kmpc_dist_dispatch_init"];
+/// In PyOMP's kernels, each team that ends clears the arrays of all. They rely on libomp's default of one team.
+const PYOMP_KERNEL: &[u8] = b"__omp_offload_numba_";
 
 /// How one image uses OpenMP.
 #[derive(Clone, Copy)]
@@ -46,7 +48,8 @@ impl Imports {
         let imports =
             Self { hints: flang::Hints::of(&names), has_tasks: names.contains(&c"__kmpc_omp_task_alloc") };
         let names = || names.iter().map(|name| name.to_bytes());
-        let needs_libomp = names().any(|name| LIBOMP_TEAMS_ONLY.iter().any(|start| name.starts_with(start)));
+        let needs_libomp = names().any(|name| LIBOMP_TEAMS_ONLY.iter().any(|start| name.starts_with(start)))
+            || elf.dynamic_symbols().any(|symbol| symbol.name.to_bytes().starts_with(PYOMP_KERNEL));
         (!needs_libomp && names().any(|name| imports.replacement(name).is_some())).then_some(imports)
     }
 

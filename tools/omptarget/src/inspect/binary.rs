@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use goblin::elf::header::{ET_DYN, ET_EXEC, ET_REL};
 use goblin::elf::program_header::{PT_DYNAMIC, PT_LOAD};
 use goblin::elf::{Elf, Reloc};
+use goblin::options::ParseOptions;
 use omptarget_plugin::elf::{self, Machine};
 
 pub const WORD: u64 = 8;
@@ -40,7 +41,8 @@ impl<'a> Binary<'a> {
         }
         let is_hollow = checked.segments.iter().any(|at| at.p_type == PT_DYNAMIC && at.p_filesz == 0);
         ensure!(!is_hollow, "it holds only debugging information");
-        let elf = Elf::parse(bytes).context("it is damaged")?;
+        // Strictly, a symbol's name must be UTF-8, and the name of a source file need not be.
+        let elf = Elf::parse_with_opts(bytes, &ParseOptions::permissive()).context("it is damaged")?;
         ensure!(elf.little_endian, "it is big-endian");
         let relocated = relocations(&elf).filter_map(|at| Some((at.r_offset, value(&elf, &at)?))).collect();
         Ok(Self { bytes, machine: checked.machine(), elf, relocated })

@@ -1,5 +1,7 @@
 //! The environment variables that the runtime reads.
 
+mod names;
+
 use std::env;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -13,8 +15,6 @@ use tracing_subscriber::filter::Targets;
 use crate::observe::info::Topics;
 use crate::observe::{Reports, report};
 
-const DEFAULT_CACHE_LIMIT: usize = 256 << 20;
-
 /// `OMP_TARGET_OFFLOAD`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Offload {
@@ -26,10 +26,12 @@ pub enum Offload {
 pub struct Settings {
     pub offload: Offload,
     pub plugin_path: Vec<PathBuf>,
-    /// The most freed memory that a device keeps for reuse.
-    pub cache_limit: usize,
+    /// The most freed memory that a device keeps for reuse. `None` leaves it to the pool.
+    pub cache_limit: Option<usize>,
     /// The largest block that it keeps.
-    pub cache_threshold: usize,
+    pub cache_threshold: Option<usize>,
+    /// A pointer is attached even if it and its pointee were both mapped before the construct.
+    pub attaches_always: bool,
     pub info: Topics,
     pub reports: Reports,
     pub check: bool,
@@ -64,17 +66,16 @@ impl Settings {
         let plugin_path = env::var_os("LIBOMPTARGET_PLUGIN_PATH").unwrap_or_default();
         let check = variable("LIBOMPTARGET_CHECK", Switch).unwrap_or(false);
         // The checker has to see each allocation.
-        let cache_limit =
-            if check { 0 } else { variable("LIBOMPTARGET_CACHE_LIMIT", Size).unwrap_or(DEFAULT_CACHE_LIMIT) };
+        let cache_limit = if check { Some(0) } else { variable("LIBOMPTARGET_CACHE_LIMIT", Size) };
+        names::warn_of_unread();
         Self {
             offload: variable("OMP_TARGET_OFFLOAD", policies).unwrap_or(Offload::Default),
             plugin_path: env::split_paths(&plugin_path)
                 .filter(|folder| !folder.as_os_str().is_empty())
                 .collect(),
             cache_limit,
-            cache_threshold: variable("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", Size)
-                .unwrap_or(usize::MAX)
-                .min(cache_limit),
+            cache_threshold: variable("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", Size),
+            attaches_always: variable("LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS", Switch).unwrap_or(false),
             info: Topics::from_bits_truncate(variable("LIBOMPTARGET_INFO", Level).unwrap_or(0)),
             reports: Reports {
                 profile: file("LIBOMPTARGET_PROFILE"),
