@@ -2,6 +2,8 @@
 //   scale reload LIBRARY   KiB of growth over 10,000 cycles of load, run and unload
 //   scale bytes COUNT      resident bytes for each live mapping of 64 bytes, less those 64
 //   scale time COUNT       nanoseconds to map, find and unmap one of COUNT live mappings
+//   scale rows SIZE        resident memory of mapped rows of that size, as a percentage of their bytes
+//   scale evict COUNT      nanoseconds to allocate and free a large block in a full cache, beside COUNT small ones
 //   scale peak -           KiB resident, at most, after one kernel
 // With -DLIBRARY this file is the library.
 #ifdef LIBRARY
@@ -69,6 +71,26 @@ static double mappings(long count, int wants_bytes) {
   return each;
 }
 
+static double rows(long size) {
+  const long count = (128 << 20) / size;
+  char *pool = memset(malloc(count * size), 1, count * size);
+  const double before = resident_bytes();
+  for (char *row = pool; row < pool + count * size; row += size) {
+#pragma omp target enter data map(to : row[:size])
+  }
+  return 100 * (resident_bytes() - before) / count / size;
+}
+
+static double evict(long count) {
+  enum { ROUNDS = 2000 };
+  void **small = malloc(count * sizeof *small);
+  for (long i = 0; i < count; i++) CHECK(small[i] = omp_target_alloc(48, 0));
+  for (long i = 0; i < count; i += 16) omp_target_free(small[i], 0);
+  const double start = now();
+  for (int i = 0; i < ROUNDS; i++) omp_target_free(omp_target_alloc((8 << 20) + rand() % (120 << 20), 0), 0);
+  return (now() - start) / ROUNDS;
+}
+
 static double peak(void) {
   char line[256];
   long kibibytes = 0;
@@ -83,6 +105,8 @@ int main(int argc, char **argv) {
   check_separate_memory();
   printf("%.1f\n", !strcmp(argv[1], "peak")     ? peak()
                    : !strcmp(argv[1], "reload") ? reload(argv[2])
+                   : !strcmp(argv[1], "rows")   ? rows(atol(argv[2]))
+                   : !strcmp(argv[1], "evict")  ? evict(atol(argv[2]))
                                                 : mappings(atol(argv[2]), !strcmp(argv[1], "bytes")));
 }
 

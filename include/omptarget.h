@@ -44,6 +44,11 @@ int __tgt_get_num_devices(void);
 // Prints a device's properties on standard output. Returns 1 if there is such a device, else 0.
 int __tgt_print_device_info(int64_t device);
 
+// PyOMP's own addition. Gives the properties by which it chooses a compiler to `receive`, and returns 1 if there is
+// such a device.
+int __tgt_get_device_info(int device,
+                          void (*receive)(const uint8_t*, size_t));
+
 // Replaces the value of `LIBOMPTARGET_INFO`.
 void __tgt_set_info_flag(uint32_t flags);
 
@@ -76,7 +81,7 @@ void __tgt_unregister_lib(struct __tgt_bin_desc *descriptor);
 // The `requires` clauses of the module that registers next.
 void __tgt_register_requires(int64_t flags);
 
-// Opens every device now, and not at its first use.
+// Opens every device now, even one that no registered image can run on.
 void __tgt_init_all_rtls(void);
 
 // Starts the runtime, as registering a module also does.

@@ -83,9 +83,13 @@ impl SourceString {
     /// Where a map's variable is declared.
     pub fn declaration(self) -> Option<SourceLocation> {
         let text = self.read()?;
-        let ((both, line, column), Variable(name)) = (fields(&text)?, Variable::parse(&text)?);
+        let ((both, line, column), _) = (fields(&text)?, Variable::parse(&text)?);
         let (first, second) = both.split_once(';')?;
-        Some(SourceLocation { file: if first == name { second } else { first }.into(), line, column })
+        Some(SourceLocation {
+            file: if has_file_first(first, second) { first } else { second }.into(),
+            line,
+            column,
+        })
     }
 }
 
@@ -94,6 +98,18 @@ fn fields(text: &str) -> Option<(&str, u32, u32)> {
     let (rest, column) = text.strip_prefix(';')?.strip_suffix(";;")?.rsplit_once(';')?;
     let (both, line) = rest.rsplit_once(';')?;
     Some((both, line.parse().ok()?, column.parse().unwrap_or(0)))
+}
+
+/// As flang has it. Other compilers put the name first.
+fn has_file_first(first: &str, second: &str) -> bool {
+    is_fortran_file(first.as_bytes()) && !second.contains(['.', '/'])
+}
+
+/// ifx writes `unit_$NAME` and `module_mp_name_`, and adds a word for each part of an allocatable.
+fn from_ifx(name: &str) -> Option<String> {
+    let whole = ["_data", "_dv", "_attach"].iter().find_map(|part| name.strip_suffix(part)).unwrap_or(name);
+    let local = whole.rsplit_once("_$").map(|(_, local)| local.to_ascii_lowercase());
+    local.or_else(|| Some(whole.split_once("_mp_")?.1.strip_suffix('_')?.into()))
 }
 
 fn is_fortran_file(name: &[u8]) -> bool {
@@ -112,8 +128,11 @@ pub struct SourceLocation {
 
 impl SourceLocation {
     pub fn parse(text: &str) -> Option<Self> {
-        let (both, line, column) = fields(text)?;
+        // icx gives the end of a `target data` region after its start.
+        let (both, line, column) = fields(text.find(";;;/").map_or(text, |end| &text[..end + 2]))?;
         let (file, _function) = both.rsplit_once(';')?;
+        // Intel's compilers put a folder before a path even if it is absolute.
+        let file = file.find("//").filter(|&at| at == 0 || is_fortran_file(file.as_bytes())).map_or(file, |at| &file[at + 1..]);
         (file != "unknown").then(|| Self { file: file.into(), line, column })
     }
 }
@@ -132,10 +151,13 @@ impl Variable {
     pub fn parse(text: &str) -> Option<Self> {
         let (both, ..) = fields(text)?;
         let (first, second) = both.split_once(';')?;
-        // flang puts the file first.
-        let name =
-            if is_fortran_file(first.as_bytes()) && !second.contains(['.', '/']) { second } else { first };
-        (!name.is_empty() && name != "unknown").then(|| Self(name.into()))
+        let is_c_file = !(second.is_empty() || is_fortran_file(second.as_bytes()));
+        let name = if has_file_first(first, second) {
+            second.into()
+        } else {
+            from_ifx(first).filter(|_| !is_c_file).unwrap_or_else(|| first.into())
+        };
+        (!name.is_empty() && name != "unknown").then_some(Self(name))
     }
 
     /// The trailing subscripts, last first.
@@ -200,16 +222,19 @@ mod tests {
     #[test]
     fn places_are_read_and_unknown_ones_are_not() {
         assert_eq!(SourceLocation::parse(";a;b.c;main;12;1;;").unwrap().to_string(), "a;b.c:12");
+        assert_eq!(SourceLocation::parse(";//a.c;f;3;3;;;//a.c;f;9;9;;").unwrap().to_string(), "/a.c:3");
         for text in [";unknown;unknown;0;0;;", "", ";;;", ";a.c;main;x;1;;"] {
             assert_eq!(SourceLocation::parse(text), None, "{text}");
         }
     }
 
     #[test]
-    fn names_are_read_from_clang_and_from_flang() {
+    fn names_are_read_from_each_compiler() {
         let name = |text| Variable::parse(text).map(|variable| variable.0);
         assert_eq!(name(";s.f;dir/a.c;3;7;;").as_deref(), Some("s.f"));
         assert_eq!(name(";/src/a.F90;grid;3;7;;").as_deref(), Some("grid"));
+        assert_eq!(name(";p_$GRID_data;m.f90;10;35;;").as_deref(), Some("grid"));
+        assert_eq!(name(";mesh_mp_my_data__dv;m.f90;10;35;;").as_deref(), Some("my_data"));
         assert_eq!(name(";unknown;unknown;0;0;;"), None);
     }
 

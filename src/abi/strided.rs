@@ -201,7 +201,7 @@ mod tests {
         assert_eq!(runs(24, &[[1, 2, 48], [2, 3, 8], [0, 1, 8]], c""), Ok(vec![(64, 24), (112, 24)]));
         // Here 4 is also the size of the second record's two rows.
         let single_row = [[0, 2, 8], [0, 1, 2], [1, 1, 1], [0, 1, 1]];
-        assert_eq!(runs(4, &single_row, c""), Ok(vec![(1, 1), (9, 1)]));
+        assert_eq!(runs(4, &single_row, c";a[0:2][0][1:1];a.c;1;1;;"), Ok(vec![(1, 1), (9, 1)]));
     }
 
     #[test]

@@ -73,7 +73,8 @@ impl Model {
     }
 
     fn copy(&mut self, item: &MapItem, direction: Modifiers, is_due: impl Fn(&Self, usize) -> bool) {
-        for byte in (item.span.start..item.span.end).filter(|_| has(item, direction)) {
+        let is_copied = has(item, direction) && (direction == Modifiers::TO || self.is_all_mapped(item));
+        for byte in (item.span.start..item.span.end).filter(|_| is_copied) {
             if self.container(byte).is_some_and(|at| is_due(self, at) || has(item, Modifiers::ALWAYS))
                 && let Byte::Data(on_device) = &mut self.device[byte]
             {

@@ -52,11 +52,20 @@ pub fn scale(prefix: &Path, rounds: usize) -> Result<()> {
     let growth = program.measure(&["reload", &library.path.to_string_lossy()])?;
     let bytes = program.measure(&["bytes", "1000000"])?;
     let times = medians(rounds, &[(&program, &["time", "100000"]), (&program, &["time", "1000000"])])?;
+    let rows = ["1024", "1100", "2100", "4096", "4200", "8192", "65536"]
+        .map(|size| program.measure(&["rows", size]));
+    let rows = rows.into_iter().try_fold(0.0, |worst, row| row.map(|row| row.max(worst)))?;
+    let frees = medians(rounds, &[(&program, &["evict", "20000"]), (&program, &["evict", "2000000"])])?;
     println!("| Measure | Result |\n|---|--:|");
     println!("| The runtime and the host plugin, stripped | {} KiB |", size >> 10);
     println!("| Peak resident memory of a process with one kernel | {peak:.0} KiB |");
     println!("| Growth over 10,000 cycles of load, run, unload | {growth:.0} KiB |");
     println!("| Bookkeeping for each of 1,000,000 live mappings | {bytes:.0} bytes |");
+    println!("| Memory of mapped rows of 1 to 64 KiB, at worst | {:.2} times their size |", rows / 100.0);
+    println!(
+        "| A free in a full cache beside 2,000,000 blocks | {:.2} times that beside 20,000 |",
+        frees[1] / frees[0]
+    );
     println!("| Map, find and unmap one of 100,000 | {:.0} ns |", times[0]);
     println!(
         "| Map, find and unmap one of 1,000,000 | {:.0} ns ({:.2} times) |",
