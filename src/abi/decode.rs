@@ -8,7 +8,7 @@ use super::decode_error::{DecodeError, MAX_COMPONENTS, MAX_ITEMS};
 use super::fortran::mend_descriptors;
 use super::map_type::{Encoding, MapType, Modifiers};
 use super::maps::{Argument, Attach, Attaching, Capture, MapItem, Maps, Pointee, Private, Returned, Section};
-use super::pointees::enclose_pointees;
+use super::pointees::{Pointees, enclose_pointees};
 use super::source::SourceString;
 use super::strided::{self, Described, Record, SectionError, Shape};
 use crate::support::{Span, StackGauge, loader, prefetch};
@@ -48,7 +48,7 @@ pub struct Decoder {
     mapped: Span,
     inherited: Modifiers,
     stack: StackGauge,
-    pointees: Vec<(usize, usize)>,
+    pointees: Pointees,
 }
 
 impl Decoder {
@@ -66,6 +66,7 @@ impl Decoder {
             return Ok(());
         }
         (self.directive, self.phase) = (directive, phase);
+        self.pointees.clear();
         if arrays.count as u32 as usize > MAX_ITEMS {
             return Err(Box::new(DecodeError::Items(arrays.count)));
         }
@@ -114,6 +115,9 @@ impl Decoder {
                 }
             }
         }
+        if self.pointees.len() > 1 {
+            enclose_pointees(&mut self.maps.items, &mut self.pointees);
+        }
         let may_have_pointers = self.maps.attaches_regardless
             || !IS_REGION && (self.phase == Phase::Update || !self.maps.returned.is_empty());
         // SAFETY: the caller's promise.
@@ -129,7 +133,6 @@ impl Decoder {
         let is_entering = self.is_entering();
         // SAFETY: the caller's promise.
         unsafe { mend_descriptors(&mut self.maps, is_entering) };
-        enclose_pointees(&mut self.maps, &mut self.pointees);
         match self.phase {
             Phase::Exit => {
                 for returned in &self.maps.returned {
@@ -258,6 +261,7 @@ impl Decoder {
             let pointer = Span::new(row.base, POINTER).ok_or_else(|| row.impossible())?;
             let (pointee, when) = (Pointee::Item(item), Attaching::WithStorage);
             self.maps.attach(Attach { pointer, value: base, pointee, when });
+            self.pointees.push((pointer.start, item));
         }
         Ok(item)
     }
@@ -281,6 +285,9 @@ impl Decoder {
             // SAFETY: the caller's promise.
             let value = unsafe { read_pointer(pointer.start) };
             self.maps.attach(Attach { pointer, value, pointee: Pointee::At(pointee), when });
+            if self.maps.items.last().is_some_and(|item| item.span.start == pointee) {
+                self.pointees.push((pointer.start, self.maps.items.len() - 1));
+            }
         }
         Ok(())
     }
@@ -471,12 +478,19 @@ impl Decoder {
     /// Hands the results of `use_device_ptr` and `use_device_addr` back through the base array.
     #[inline]
     pub fn return_addresses(&self, arrays: &MapArrays, device_base: impl Fn(usize) -> Option<usize>) {
-        for &Returned { slot, item, if_absent, descriptor } in &self.maps.returned {
+        // flang may take a descriptor from any of its rows, of which that of the data is the last.
+        let mut copied = None;
+        for &Returned { slot, item, if_absent, descriptor } in self.maps.returned.iter().rev() {
             assert!(slot < arrays.count as usize, "these arrays were decoded last");
-            let address = device_base(item).unwrap_or(if_absent);
-            let result = descriptor.map_or(address, |descriptor| descriptor.copy_for(address));
+            let (address, start) = (device_base(item).unwrap_or(if_absent), self.maps.items[item].span.start);
+            copied = match descriptor {
+                Some(descriptor) => Some((descriptor, descriptor.copy_for(address))),
+                None => copied.filter(|(descriptor, _)| descriptor.contains(start)),
+            };
             // SAFETY: the base array has this slot, and is there to be written.
-            unsafe { *arrays.columns.bases.add(slot) = result as *mut c_void };
+            unsafe {
+                *arrays.columns.bases.add(slot) = copied.map_or(address, |(_, copy)| copy) as *mut c_void
+            };
         }
     }
 }

@@ -50,6 +50,10 @@ impl Descriptor {
         })
     }
 
+    pub fn contains(self, address: usize) -> bool {
+        self.0.contains(address)
+    }
+
     fn header(self) -> Header {
         // SAFETY: see the type.
         unsafe { (self.0.start as *const Header).read_unaligned() }

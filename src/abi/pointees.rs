@@ -1,24 +1,23 @@
-//! Gives one mapping to all that a construct reaches through one pointer, as clang does by itself from 22 on.
+//! Gives one mapping to all that a construct reaches through one pointer. clang does not always list it so.
 //!
 //! ```c
 //! #pragma omp target map(node->left->first, node->left->last)   // `left` can point to only one block
 //! ```
 
 use super::map_type::Modifiers;
-use super::maps::{MapItem, Maps, Pointee};
+use super::maps::MapItem;
 
-/// Adds an item that encloses each such group. `scratch` holds a pointer's address and an item for each attachment.
-pub(super) fn enclose_pointees(Maps { items, attaches, .. }: &mut Maps, scratch: &mut Vec<(usize, usize)>) {
-    if attaches.is_sorted_by(|one, next| one.pointer.start < next.pointer.start) {
+/// The address of a pointer, and the index of an item that it points to.
+pub(super) type Pointees = Vec<(usize, usize)>;
+
+/// Adds an item that encloses each such group.
+pub(super) fn enclose_pointees(items: &mut Vec<MapItem>, pointees: &mut Pointees) {
+    if pointees.is_sorted_by(|one, next| one.0 < next.0) {
         return;
     }
-    scratch.clear();
-    scratch.extend(attaches.iter().filter_map(|attach| match attach.pointee {
-        Pointee::Item(item) if items[item].needs_storage() => Some((attach.pointer.start, item)),
-        _ => None,
-    }));
-    scratch.sort_unstable();
-    for group in scratch.chunk_by(|one, next| one.0 == next.0) {
+    pointees.retain(|&(_, item)| items[item].needs_storage());
+    pointees.sort_unstable();
+    for group in pointees.chunk_by(|one, next| one.0 == next.0) {
         let first = items[group[0].1];
         let span = group.iter().fold(first.span, |hull, &(_, item)| hull.hull(items[item].span));
         if span != first.span {

@@ -132,7 +132,10 @@ impl SourceLocation {
         let (both, line, column) = fields(text.find(";;;/").map_or(text, |end| &text[..end + 2]))?;
         let (file, _function) = both.rsplit_once(';')?;
         // Intel's compilers put a folder before a path even if it is absolute.
-        let file = file.find("//").filter(|&at| at == 0 || is_fortran_file(file.as_bytes())).map_or(file, |at| &file[at + 1..]);
+        let file = file
+            .find("//")
+            .filter(|&at| at == 0 || is_fortran_file(file.as_bytes()))
+            .map_or(file, |at| &file[at + 1..]);
         (file != "unknown").then(|| Self { file: file.into(), line, column })
     }
 }

@@ -85,8 +85,12 @@ fn exact_shape(kind: MemoryKind, size: usize) -> ChunkShape {
 impl Pool {
     /// `memory` is the device's size, or 0 if that is not known.
     pub(super) fn new(plugin: &'static Plugin, device: u32, number: u8, memory: usize) -> Self {
-        // A plugin's devices may share one memory with each other, and with the program.
-        let share = if memory == 0 { usize::MAX } else { memory / 4 / plugin.devices().len().max(1) };
+        // CPU devices share one memory with each other, and with the program.
+        let share = if memory == 0 || plugin.is_accelerator() {
+            usize::MAX
+        } else {
+            memory / 4 / plugin.devices().len().max(1)
+        };
         let limit = settings().cache_limit.unwrap_or(DEFAULT_LIMIT.min(share));
         Self {
             plugin,

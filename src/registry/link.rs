@@ -88,6 +88,11 @@ fn unbound_imports(device: &Device, id: u64) -> Vec<Import> {
     names.into_iter().filter_map(import).collect()
 }
 
+/// No image defines these. Looking one up would hold the library open while another thread closes it.
+fn is_of_toolchain(name: &CStr) -> bool {
+    ["__", "_ITM_", "omp_"].iter().any(|start| name.to_bytes().starts_with(start.as_bytes()))
+}
+
 impl Registry {
     /// They follow the library's module. `None` if there is nothing left to link.
     fn undefined_symbols(&self, device: &Device, id: u64) -> Option<(Option<usize>, Vec<Undefined>)> {
@@ -96,7 +101,8 @@ impl Registry {
             return None;
         }
         let elf = Elf::parse(library.image_for(device)?.bytes).ok()?;
-        let imports = elf.imports().filter(|import| !import.is_thread_local());
+        let imports =
+            elf.imports().filter(|import| !import.is_thread_local() && !is_of_toolchain(import.name));
         Some((
             library.module,
             imports.map(|import| Undefined { name: import.name.into(), is_weak: import.is_weak() }).collect(),

@@ -63,10 +63,10 @@ extern "C" fn omptarget_check_hear(notice: &Notice) {
 fn start(json: c_int) {
     if let Err(error) = analysis::start() {
         eprintln!(
-            "omptarget: error: the checker needs 17 TiB of addresses and a sparse file of 1 TiB; see `ulimit -v` and `-f`: {error}"
+            "omptarget: error: the checker needs 17 TiB of addresses and a sparse file of 1 TiB; see `ulimit -v` and `-f`: {error}\n\
+             omptarget fatal error 1: the program cannot go on, and is aborted"
         );
-        // SAFETY: always allowed. An exit handler would wait for this call to end.
-        unsafe { libc::_exit(1) };
+        std::process::abort();
     }
     hooks::activate();
     let modules = modules();

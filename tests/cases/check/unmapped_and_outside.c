@@ -26,7 +26,7 @@
 //| says "mapped: +.*$(place allocated)" "unmapped: .*$(place freed)"
 //| checked 66 'out-of-section warning' ./a copy_too_long
 //| says "a copy of 65 bytes at .*$(place copy_too_long)"
-//| checked 1 'unmapped-access error' ./a null_pointer
+//| checked 134 'unmapped-access error' ./a null_pointer
 //| says "'nothing', which is null"
 #include "scenarios.h"
 

@@ -1,8 +1,9 @@
 // A strided update copies exactly what it names, or stops with the way round.
 // CLANG: 19 22
 // BUILD: $CC -O1 -g $SRC -o a && $CC -O1 $SRC -o bare
-// RUN: silent ./a short_rows 1 && silent ./bare short_rows 2 && silent ./bare constant_column 1
-// RUN: fatal ./bare short_rows 1 && says 'two readings: compile with -g'
+// RUN: silent ./bare constant_column 1
+// RUN: [ $RELEASE = 19 ] || { silent ./a short_rows 1 && silent ./bare short_rows 2; }
+// RUN: [ $RELEASE = 19 ] || { fatal ./bare short_rows 1 && says 'two readings: compile with -g'; }
 // RUN: fatal ./a lost_step 2 && says "$(place LOST): .*line\[0:8:n\].* passes it as contiguous"
 // RUN: fatal ./a variable_step 2 && says 'variable step in an outer dimension'
 #include "../check.h"

@@ -1,8 +1,8 @@
 // Record/replay and kernel-language launches are refused with a message that names them, never with success.
 // CLANG: 22
-// RUN: ./a record 2> err; (($? < 2)) && says '^omptarget: .*record.*replay'
-// RUN: ./a replay 2> err; (($? < 2)) && says '^omptarget: .*replay'
-// RUN: ./a launch 2> err; (($? < 2)) && says '^omptarget: .*llvmLaunchKernel'
+// RUN: fatal ./a record && says '^omptarget: .*record.*replay'
+// RUN: fatal ./a replay && says '^omptarget: .*replay'
+// RUN: fatal ./a launch && says '^omptarget: .*llvmLaunchKernel'
 #include "../check.h"
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 // A plugin that has begin and poll gets nowait regions through them, whatever its capabilities and whoever listens.
 // CLANG: 19 22
-// RUN: for kind in -DCPU -DGPU; do wrap_host_plugin $kind && for listener in NONE=1 SUMMARY=1 PROFILE=trace.json INFO=-1 DEBUG=2; do quiet env LIBOMPTARGET_$listener ./a || exit; done || exit; done
+// RUN: for kind in -DCPU -DGPU; do wrap_host_plugin $kind && for listener in INFO=0 SUMMARY=1 PROFILE=trace.json INFO=-1 DEBUG=2; do quiet env LIBOMPTARGET_$listener ./a || exit; done || exit; done
 #ifdef WRAPPER
 #include "wrapper.h"
 

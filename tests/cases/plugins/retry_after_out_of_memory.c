@@ -1,6 +1,6 @@
 // A launch that lacks memory is repeated once the cache is given back, whoever listens.
 // CLANG: 19
-// RUN: wrap_host_plugin -DGPU && for listener in NONE=1 SUMMARY=1 PROFILE=trace.json INFO=-1; do quiet env LIBOMPTARGET_$listener ./a || exit; done
+// RUN: wrap_host_plugin -DGPU && for listener in INFO=0 SUMMARY=1 PROFILE=trace.json INFO=-1; do quiet env LIBOMPTARGET_$listener ./a || exit; done
 #ifdef WRAPPER
 #include "wrapper.h"
 
