@@ -1,8 +1,9 @@
-//! A device image as a compiler hands it over: bare ELF, or wrapped by clang 15 to 17.
+//! A device image as a compiler hands it over: ELF or bitcode, and bare or wrapped by clang 15 to 17.
 
 use std::ffi::CStr;
 
 use omptarget_plugin::batch::Convention;
+use omptarget_plugin::bitcode::{self, Bitcode};
 use omptarget_plugin::elf::{self, Elf, Machine};
 
 const WRAPPER_MAGIC: &[u8] = &[0x10, 0xff, 0x10, 0xad];
@@ -15,6 +16,8 @@ pub enum ImageError {
     WrapperDamaged,
     #[error(transparent)]
     Elf(#[from] elf::Error),
+    #[error(transparent)]
+    Bitcode(#[from] bitcode::Error),
 }
 
 /// What a library's image tells about calls that the calls themselves do not.
@@ -33,11 +36,12 @@ impl Compiler {
     }
 }
 
-/// A sound ELF file.
+/// A sound ELF file, or bitcode that a plugin has to compile.
 #[derive(Clone, Copy, Debug)]
 pub struct Image<'a> {
     pub bytes: &'a [u8],
     pub machine: Machine,
+    pub is_bitcode: bool,
     pub compiler: Compiler,
 }
 
@@ -45,6 +49,11 @@ impl<'a> Image<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, ImageError> {
         let is_wrapped = bytes.starts_with(WRAPPER_MAGIC);
         let bytes = if is_wrapped { unwrap(bytes)? } else { bytes };
+        if let Some(Bitcode { release, machine, .. }) = Bitcode::parse(bytes).transpose()? {
+            let compiler =
+                Compiler { takes_environment_in_version_2: release >= 18, offsets_in_bytes: release >= 23 };
+            return Ok(Self { bytes, machine, is_bitcode: true, compiler });
+        }
         let elf = Elf::parse(bytes)?;
         // The wrapper shows the linker's release, which is only a guess at the compiler's.
         let releases = elf.section(c".comment").map(|comment| clang_releases(elf.contents(comment)));
@@ -61,7 +70,7 @@ impl<'a> Image<'a> {
             takes_environment_in_version_2,
             offsets_in_bytes: releases.is_some_and(|all| all.iter().all(|&release| release >= 23)),
         };
-        Ok(Self { bytes, machine: elf.machine(), compiler })
+        Ok(Self { bytes, machine: elf.machine(), is_bitcode: false, compiler })
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::abi::{Image, Module, OffloadKind, Requirements};
 use crate::device::Capabilities;
-use crate::plugin::{Plugin, discover};
+use crate::plugin::{Plugin, discover, virtual_gpu_folder, virtual_gpu_hint};
 use crate::registry::fork_guard::ForkGuard;
 use crate::settings::{Offload, settings};
 
@@ -39,6 +39,11 @@ pub fn devices() -> Value {
         "plugin_path": found.folders.iter().map(|folder| folder.to_string_lossy()).collect::<Value>(),
         "plugins": opened.collect::<Value>(),
         "skipped": skipped.collect::<Value>(),
+        "virtual_gpu": match (settings().virtual_gpu, virtual_gpu_folder().is_dir()) {
+            (_, false) => "not_installed",
+            (true, true) => "on",
+            (false, true) => "off",
+        },
     })
 }
 
@@ -146,9 +151,8 @@ fn why_not_run(image: &Image) -> Option<String> {
             }
         }
     }
-    Some(if reasons.is_empty() {
-        format!("there is no plugin for {}", image.machine)
-    } else {
-        reasons.join("; ")
-    })
+    if reasons.is_empty() {
+        reasons.push(format!("there is no plugin for {}", image.machine));
+    }
+    Some(reasons.join("; ") + virtual_gpu_hint(image))
 }

@@ -1,5 +1,7 @@
 //! What a device number means.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use super::{Error, listening};
 use crate::abi::libomp;
 use crate::device::{Capabilities, Device, OpenDevice, list};
@@ -71,6 +73,23 @@ fn beyond_the_list(number: i64) -> Result<Option<&'static Device>, Error> {
     }
 }
 
+/// For a program that asks. One that finds no device may run on the host, and so never get an error.
+pub fn announced_device_count() -> usize {
+    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+    let count = registry::device_count();
+    if count == 0 && settings().virtual_gpu && !HAS_WARNED.swap(true, Ordering::Relaxed) {
+        report::warn(&why_no_virtual_gpu());
+    }
+    count
+}
+
+fn why_no_virtual_gpu() -> String {
+    format!(
+        "the virtual GPU has nothing to run: build with --offload-arch=sm_90 -fopenmp-target-jit{}",
+        why_no_devices()
+    )
+}
+
 fn why_no_devices() -> String {
     if settings().offload == Offload::Disabled {
         ": OMP_TARGET_OFFLOAD is DISABLED".into()
@@ -85,6 +104,7 @@ fn no_such_device(number: i64) -> Error {
     let is_mandatory = settings().offload == Offload::Mandatory;
     let error = match registry::device_count() {
         _ if number == i64::from(INVALID) => Error::new("the device number is omp_invalid_device"),
+        0 if settings().virtual_gpu && is_mandatory => Error::new(why_no_virtual_gpu()),
         0 if is_mandatory => Error::new(format_args!(
             "there is no device, and OMP_TARGET_OFFLOAD is MANDATORY{}",
             why_no_devices()

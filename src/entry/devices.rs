@@ -17,12 +17,12 @@ const ALL_DEVICES: c_int = -11;
 /// The number of devices. libomp looks for this name before `omp_get_num_devices`.
 #[unsafe(no_mangle)]
 pub extern "C" fn __tgt_get_num_devices() -> c_int {
-    device_count() as c_int
+    select::announced_device_count() as c_int
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn omp_get_num_devices() -> c_int {
-    device_count() as c_int
+    select::announced_device_count() as c_int
 }
 
 #[unsafe(no_mangle)]

@@ -9,6 +9,7 @@ use once_cell::race::OnceBox;
 use tracing::debug;
 
 use super::{OpenError, Plugin};
+use crate::abi::Image;
 use crate::observe::{check, report};
 use crate::settings::settings;
 use crate::support::loader;
@@ -57,6 +58,21 @@ fn own_folder() -> PathBuf {
     fs::canonicalize(own_path()).unwrap_or_else(|_| own_path().into()).with_file_name("omptarget")
 }
 
+/// It has a folder to itself, so that it is not even opened unless it is asked for.
+pub fn virtual_gpu_folder() -> PathBuf {
+    own_folder().join("virtual")
+}
+
+/// Ends the reasons for which no device runs an image.
+pub fn virtual_gpu_hint(image: &Image) -> &'static str {
+    let would_help = image.is_bitcode && image.machine == Machine::CUDA && !settings().virtual_gpu;
+    if would_help && virtual_gpu_folder().is_dir() {
+        "; `omptarget run --virtual-gpu` runs it with no GPU"
+    } else {
+        ""
+    }
+}
+
 /// Lets the plugins for `machine` load their drivers. It looks only beside the runtime, because a program may
 /// still set `LIBOMPTARGET_PLUGIN_PATH`. A plugin that cannot be opened is reported by `discover`.
 pub fn load_driver_for(machine: Machine, before_stop: extern "C" fn()) {
@@ -78,7 +94,11 @@ pub fn discover() -> &'static Discovery {
 }
 
 fn search() -> Discovery {
-    let folders = settings().plugin_path.iter().cloned().chain(iter::once(own_folder())).collect();
+    let folders = if settings().virtual_gpu {
+        vec![virtual_gpu_folder()]
+    } else {
+        settings().plugin_path.iter().cloned().chain(iter::once(own_folder())).collect()
+    };
     let mut found = Discovery { folders, ..Discovery::default() };
 
     let mut names = BTreeSet::new();

@@ -10,7 +10,9 @@ mod native;
 mod queued;
 mod services;
 
-pub use discovery::{Discovery, discover, load_driver_for, remember_location};
+pub use discovery::{
+    Discovery, discover, load_driver_for, remember_location, virtual_gpu_folder, virtual_gpu_hint,
+};
 pub use error::OpenError;
 pub use interop::Loan;
 pub use loaded::{Plugin, StagedImage};

@@ -3,7 +3,7 @@
 use super::REGISTRY;
 use super::fork_guard::ForkGuard;
 use crate::abi::Image;
-use crate::plugin::{Discovery, Plugin, discover};
+use crate::plugin::{Discovery, Plugin, discover, virtual_gpu_hint};
 
 /// One line for each, indented, each after a line break.
 pub fn explain_images() -> String {
@@ -25,7 +25,7 @@ pub fn explain_images() -> String {
                     "image {index} of {}, for {}: {}",
                     library.name,
                     image.machine,
-                    refcount(image, found)
+                    verdicts_on(image, found)
                 ),
                 Err(why) => format!("image {index} of {} is set aside: {why}", library.name),
             });
@@ -54,7 +54,7 @@ fn state(plugin: &Plugin) -> String {
     }
 }
 
-fn refcount(image: &Image, found: &Discovery) -> String {
+fn verdicts_on(image: &Image, found: &Discovery) -> String {
     let verdict = |plugin: &Plugin| {
         let checks = plugin.devices().map(|device| plugin.check_image(device, image.bytes));
         match checks.reduce(|first, next| first.or(next)) {
@@ -65,5 +65,7 @@ fn refcount(image: &Image, found: &Discovery) -> String {
     };
     let verdicts: Vec<_> =
         found.plugins.iter().filter(|plugin| plugin.may_take(image.machine)).map(verdict).collect();
-    if verdicts.is_empty() { "no plugin takes such images".into() } else { verdicts.join("; ") }
+    let verdicts =
+        if verdicts.is_empty() { "no plugin takes such images".into() } else { verdicts.join("; ") };
+    verdicts + virtual_gpu_hint(image)
 }

@@ -34,6 +34,8 @@ pub struct Settings {
     pub attaches_always: bool,
     pub info: Topics,
     pub reports: Reports,
+    /// Virtual GPUs take the place of all other devices.
+    pub virtual_gpu: bool,
     pub check: bool,
     pub check_json: Option<PathBuf>,
 }
@@ -65,11 +67,18 @@ impl Settings {
         ]);
         let plugin_path = env::var_os("LIBOMPTARGET_PLUGIN_PATH").unwrap_or_default();
         let check = variable("LIBOMPTARGET_CHECK", Switch).unwrap_or(false);
-        // The checker has to see each allocation.
-        let cache_limit = if check { Some(0) } else { variable("LIBOMPTARGET_CACHE_LIMIT", Size) };
+        let virtual_gpu = variable("LIBOMPTARGET_VIRTUAL_GPU", Switch).unwrap_or(false);
+        // The checker has to see each allocation, and the virtual GPU to poison it.
+        let cache_limit =
+            if check || virtual_gpu { Some(0) } else { variable("LIBOMPTARGET_CACHE_LIMIT", Size) };
         names::warn_of_unread();
         Self {
-            offload: variable("OMP_TARGET_OFFLOAD", policies).unwrap_or(Offload::Default),
+            offload: match variable("OMP_TARGET_OFFLOAD", policies).unwrap_or(Offload::Default) {
+                // Running on the host would look like a test that has passed.
+                Offload::Default if virtual_gpu => Offload::Mandatory,
+                policy => policy,
+            },
+            virtual_gpu,
             plugin_path: env::split_paths(&plugin_path)
                 .filter(|folder| !folder.as_os_str().is_empty())
                 .collect(),

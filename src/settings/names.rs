@@ -24,6 +24,16 @@ const READ: &[&str] = &[
     "HOST_DEVICES",
     "IMAGE_DIR",
     "INFO",
+    "JIT_CACHE",
+    "JIT_CACHE_SIZE",
+    "JIT_COMPILER",
+    "JIT_OPT_LEVEL",
+    "JIT_POST_OPT_IR_MODULE",
+    "JIT_PRE_OPT_IR_MODULE",
+    "JIT_REPLACEMENT_MODULE",
+    "JIT_REPLACEMENT_OBJECT",
+    "JIT_SAVE_IMAGE_FILENAME",
+    "JIT_SKIP_OPT",
     "MEMORY_MANAGER_THRESHOLD",
     "MIN_THREADS_FOR_LOW_TRIP_COUNT",
     "PLUGIN_PATH",
@@ -34,6 +44,10 @@ const READ: &[&str] = &[
     "SUMMARY",
     "SUMMARY_JSON",
     "TREAT_ATTACH_AUTO_AS_ALWAYS",
+    "VIRTUAL_GPU",
+    "VIRTUAL_GPU_CORES",
+    "VIRTUAL_GPU_PATIENCE",
+    "VIRTUAL_GPU_SEED",
 ];
 
 /// What only LLVM's runtime reads.

@@ -60,3 +60,6 @@ on_stock_22() {
   mkdir -p stock22 && ln -sf "$STOCK22/libomptarget.so" "stock22/libomptarget.so.$RELEASE.1" &&
     STOCK=$PWD/stock22:$STOCK22 on_stock "$@"
 }
+
+# from_bitcode IMAGE COMMAND...: the simulator runs the kernels of that image, compiled for the virtual GPU.
+from_bitcode() { SIM_BITCODE=$1:$PREFIX/lib/omptarget/virtual/omptarget-virtual-gpu "${@:2}"; }

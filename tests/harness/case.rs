@@ -51,8 +51,9 @@ impl Case {
             _ => "14 15 16 19 22",
         };
         let devices = match group {
-            "mapping" | "api" => "host cuda amdgpu",
+            "mapping" | "api" => "host cuda amdgpu virtual",
             "gpu" => "cuda amdgpu",
+            "virtual" => "virtual",
             _ => "host",
         };
         let text = fs::read_to_string(source)?;
@@ -69,17 +70,19 @@ impl Case {
         };
         let exception = |word: &str| {
             let (device, release) = word.split_once(':').context("EXCEPT takes words such as cuda:14")?;
-            Ok((device.parse()?, release.parse()?))
+            let release = release.parse()?;
+            Ok(devices_named(device)?.into_iter().map(|device| (device, release)).collect())
         };
         let simulated = directives("SIMULATED");
-        let mut devices: Vec<_> =
-            or("DEVICES", devices)[0].split_whitespace().map(str::parse).collect::<Result<_>>()?;
+        let devices =
+            or("DEVICES", devices)[0].split_whitespace().map(devices_named).collect::<Result<Vec<_>>>();
+        let mut devices = devices?.concat();
         if devices.contains(&Device::Host) && matches!(group, "mapping" | "api" | "cross") {
             devices.extend(Device::all().filter(|device| matches!(device, Device::Foreign(_))));
         }
         let runs = if simulated.is_empty() { or("RUN", "./a") } else { directives("RUN") };
-        let is_always_run = !runs.is_empty() || devices.iter().all(|device| device.is_gpu());
-        ensure!(is_always_run, "with SIMULATED and no RUN, it would run nothing on the host");
+        let is_always_run = !runs.is_empty() || devices.iter().all(|device| device.is_simulated());
+        ensure!(is_always_run, "with SIMULATED and no RUN, it would run nothing on the other devices");
         Ok(Self {
             name: format!("{group}::{}", source.file_stem().context("no name")?.display()),
             group: group.into(),
@@ -90,7 +93,8 @@ impl Case {
                 .join(" ")
                 .split_whitespace()
                 .map(exception)
-                .collect::<Result<_>>()?,
+                .collect::<Result<Vec<Vec<_>>>>()?
+                .concat(),
             gpus: or("GPUS", "1")[0].parse().context("GPUS takes a number")?,
             builds: or("BUILD", &format!("${compiler} -O1 $SRC -o a")),
             runs,
@@ -139,6 +143,11 @@ fn directives_in<'t>(text: &'t str, mark: &str) -> Result<Vec<(&'t str, &'t str)
         ensure!(all.iter().filter(|(other, _)| other == name).count() == 1, "{name} cannot repeat");
     }
     Ok(all)
+}
+
+/// `virtual` stands for both levels of optimisation.
+fn devices_named(word: &str) -> Result<Vec<Device>> {
+    Ok(if word == "virtual" { Device::VIRTUAL.into() } else { vec![word.parse()?] })
 }
 
 fn language_of(source: &Path) -> Option<(&'static str, &'static str, &'static str)> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use xtask::files::{copy_folder, empty_folder};
-use xtask::recipe::Device;
+use xtask::recipe::{Device, cuda_kit};
 use xtask::toolchain::Runtime;
 
 use crate::build::Build;
@@ -54,7 +54,7 @@ impl Job {
             shell.launcher = vec![prefix.join("bin/omptarget").into(), "run".into(), "--check".into()];
         }
         let case = &self.build.case;
-        let simulated = case.simulated.iter().filter(|_| self.build.device.is_gpu());
+        let simulated = case.simulated.iter().filter(|_| self.build.device.is_simulated());
         let output = case
             .runs
             .iter()
@@ -83,9 +83,17 @@ impl Job {
             _ => Runtime::Installed(prefix),
         };
         let mut variables = tools.clang(*release, *device).environment(runtime);
+        variables.push(("LIBOMPTARGET_JIT_CACHE", xtask::target_dir().join("jit-cache").into()));
         let (list, features) = match device {
             Device::Host | Device::Foreign(_) => return Ok(variables),
-            Device::Cuda => ("SIM_GPUS", ""),
+            Device::Virtual(_) => {
+                variables.push(("LIBOMPTARGET_VIRTUAL_GPU", case.gpus.to_string().into()));
+                return Ok(variables);
+            }
+            Device::Cuda => {
+                variables.push(("CUDA_HOME", cuda_kit()?.into()));
+                ("SIM_GPUS", "")
+            }
             Device::Amdgpu => ("SIM_AGENTS", ":sramecc+:xnack-"),
         };
         let simulator = tools.simulator(*device);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use xtask::extent::Extent;
-use xtask::recipe::Device;
+use xtask::recipe::{Device, Optimization};
 
 use crate::build::Build;
 use crate::case::{Case, parse_releases};
@@ -45,6 +45,9 @@ pub fn usual_extent(case: &Case, release: u32, device: Device) -> Option<Extent>
         // A case gets 20 only by asking for it, and then has a reason.
         Device::Cuda | Device::Amdgpu if release == 20 && case.group == "gpu" => Some(Extent::Conda),
         Device::Cuda | Device::Amdgpu => usual_if(GPU_RELEASES.contains(&release)),
+        Device::Virtual(level) => {
+            usual_if(release == 22 && (level == Optimization::O2 || case.group == "virtual"))
+        }
         Device::Foreign(_) => FOREIGN_RELEASES.contains(&release).then_some(Extent::All),
     }
 }
@@ -53,7 +56,7 @@ pub fn usual_extent(case: &Case, release: u32, device: Device) -> Option<Extent>
 fn needed_extent(case: &Case, device: Device) -> Extent {
     let for_device = match device {
         Device::Host | Device::Amdgpu => Extent::Debian,
-        Device::Cuda => Extent::Conda,
+        Device::Cuda | Device::Virtual(_) => Extent::Conda,
         Device::Foreign(_) => Extent::All,
     };
     case.named_releases().map(extent_with).fold(for_device, Extent::max)

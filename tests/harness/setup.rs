@@ -46,7 +46,11 @@ impl Setup {
             Self::Debug if on_host => {
                 matches!(group, "lifecycle" | "faults" | "plugins") && build.release == 22
             }
-            Self::Debug => matches!(group, "lifecycle" | "faults" | "gpu") && build.release == 19,
+            Self::Debug => {
+                build.device.is_simulated()
+                    && matches!(group, "lifecycle" | "faults" | "gpu")
+                    && build.release == 19
+            }
             Self::Blocking => build.device == Device::Cuda && matches!(group, "mapping" | "api" | "gpu"),
             Self::Checked => on_host && build.release == 22 && matches!(group, "mapping" | "api" | "fortran"),
         }

@@ -45,7 +45,7 @@ impl Tools {
     }
 
     pub fn get_simulator(&mut self, device: Device) -> Result<()> {
-        if device.is_gpu()
+        if device.is_simulated()
             && let Entry::Vacant(entry) = self.simulators.entry(device)
         {
             entry.insert(simulator::build(device)?);

@@ -18,7 +18,7 @@ use xtask::command::Run;
 use xtask::extent::Extent;
 use xtask::files::{copy_folder, empty_folder, link, place, size_in_kib};
 use xtask::install::Profile;
-use xtask::recipe::Device;
+use xtask::recipe::{Device, cuda_kit};
 use xtask::releases::soname;
 use xtask::{simulator, target_dir};
 
@@ -61,8 +61,10 @@ impl Kit {
         place(&case.source, &folder.join(source))?;
         let runs: Vec<_> = case.runs.iter().map(quote).collect();
         let (source, gpus, seconds, runs) = (quote(source), case.gpus, case.limit.as_secs(), runs.join(" "));
-        let description =
-            format!("RELEASE={release} SRC={source} gpus={gpus} seconds={seconds} runs=({runs})\n");
+        let needs = case.needs.iter().map(|(program, _)| quote(program)).collect::<Vec<_>>().join(" ");
+        let description = format!(
+            "RELEASE={release} SRC={source} gpus={gpus} seconds={seconds} needs=({needs}) runs=({runs})\n"
+        );
         Ok(fs::write(folder.join("case.sh"), description)?)
     }
 
@@ -118,6 +120,7 @@ fn main() -> Result<()> {
         return Command::new(folder.join("run"))
             .env("LD_LIBRARY_PATH", driver)
             .env("SIM_GPUS", "sm_90")
+            .env("CUDA_HOME", cuda_kit()?)
             .run();
     }
     let size = size_in_kib(&folder)?.div_ceil(1024);

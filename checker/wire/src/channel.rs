@@ -18,6 +18,11 @@ impl<S: Read + Write> Channel<S> {
         self.0.get_ref()
     }
 
+    /// Whether a message has begun to arrive that polling the stream would not show.
+    pub fn has_buffered(&self) -> bool {
+        !self.0.buffer().is_empty()
+    }
+
     pub fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
         let mut bytes = postcard::to_extend(message, vec![0; HEADER]).map_err(io::Error::other)?;
         let length = (bytes.len() - HEADER) as u64;

@@ -26,7 +26,7 @@ pub struct Agent {
     platform: &'static Platform,
     handle: hsa_agent_t,
     health: &'static Health,
-    targets: Targets,
+    pub targets: Targets,
     memory: Pool,
     info: DeviceInfo,
 }
@@ -124,7 +124,7 @@ impl Gpu for Agent {
     type Context = HsaContext;
 
     const MACHINE: Machine = Machine::AMDGPU;
-    const DRIVER: Names = NAMES;
+    const DRIVER: Option<Names> = Some(NAMES);
 
     fn discover() -> Result<Vec<Self>> {
         let hsa = Runtime::start()?;

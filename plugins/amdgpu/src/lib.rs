@@ -5,6 +5,7 @@ mod architecture;
 mod context;
 mod executable;
 mod health;
+mod jit;
 mod operations;
 mod pools;
 mod references;

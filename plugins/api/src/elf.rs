@@ -13,7 +13,7 @@ use goblin::elf::{RelocSection, Symtab, header};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("it is LLVM bitcode, which this runtime does not compile; build without -fopenmp-target-jit")]
+    #[error("it is LLVM bitcode, and not machine code")]
     Bitcode,
     #[error("it is not an ELF file")]
     NotElf,

@@ -6,6 +6,7 @@
 pub mod abi;
 pub mod batch;
 /// cbindgen:ignore
+pub mod bitcode;
 pub mod cubin;
 pub mod elf;
 pub mod entries;

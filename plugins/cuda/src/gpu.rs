@@ -26,7 +26,7 @@ const RPC_PORTS: usize = 256;
 pub struct CudaGpu {
     driver: &'static Driver,
     device: CUdevice,
-    architecture: Architecture,
+    pub architecture: Architecture,
     info: DeviceInfo,
 }
 
@@ -104,7 +104,7 @@ impl Gpu for CudaGpu {
     type Context = CudaContext;
 
     const MACHINE: Machine = Machine::CUDA;
-    const DRIVER: Names = NAMES;
+    const DRIVER: Option<Names> = Some(NAMES);
 
     fn discover() -> Result<Vec<Self>> {
         let driver = Driver::start()?;

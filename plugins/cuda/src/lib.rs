@@ -4,6 +4,7 @@ mod architecture;
 mod context;
 mod driver;
 mod gpu;
+mod jit;
 mod operations;
 mod stream;
 

@@ -8,12 +8,14 @@ use std::sync::{Arc, Mutex};
 
 use omptarget_plugin::abi::{IndirectCall, MemoryKind};
 use omptarget_plugin::batch::{Convention, Geometry, Launch, Op, Route};
+use omptarget_plugin::bitcode::Bitcode;
 use omptarget_plugin::elf::Elf;
 use omptarget_plugin::{Fault, FaultKind};
 use once_cell::race::OnceBox;
 
 use crate::device::Buffer;
 use crate::environment::{DEVICE_ENVIRONMENT, DeviceEnvironment, KernelEnvironment};
+use crate::jit::{self, Jit};
 use crate::kernel::{Kernel, Module};
 use crate::rpc::{Connection, Layout};
 use crate::settings::settings;
@@ -35,13 +37,21 @@ struct Definition {
     value: Vec<u8>,
 }
 
+/// The image as the driver gets it.
+struct Code {
+    bytes: Arc<[u8]>,
+    symbols: BTreeMap<CString, Definition>,
+}
+
 pub struct Image<C: Context> {
     streams: &'static Streams<C>,
     peers: Peers<C>,
-    bytes: Arc<[u8]>,
+    jit: &'static dyn Jit,
+    /// Machine code or bitcode.
+    given: Arc<[u8]>,
     /// Where the program has the image.
     origin: usize,
-    symbols: BTreeMap<CString, Definition>,
+    code: OnceBox<Code>,
     /// The runtime holds their addresses.
     kernels: Mutex<BTreeMap<CString, Box<Kernel<C>>>>,
     /// What its globals point to.
@@ -57,9 +67,13 @@ fn c_name(parts: &[&[u8]]) -> CString {
     CString::new(parts.concat()).expect("the parts have no NUL")
 }
 
-impl<C: Context> Image<C> {
-    pub fn stage(streams: &'static Streams<C>, peers: Peers<C>, bytes: &[u8]) -> Result<Self> {
-        let elf = Elf::parse(bytes).map_err(Fault::other)?;
+impl Code {
+    fn new(given: &Arc<[u8]>, gpu: &dyn Jit) -> Result<Self> {
+        let bytes = match Bitcode::parse(given) {
+            Some(bitcode) => jit::compile(gpu, &bitcode.map_err(Fault::other)?)?.into(),
+            None => given.clone(),
+        };
+        let elf = Elf::parse(&bytes).map_err(Fault::other)?;
         let defined = elf.symbols().filter(|found| found.symbol.st_shndx != 0).map(|found| {
             let value = elf.initial_value(&found.symbol).filter(|_| found.symbol.st_size <= LONGEST_VALUE);
             let (start, size) = (found.symbol.st_value, found.symbol.st_size);
@@ -68,27 +82,39 @@ impl<C: Context> Image<C> {
                 Definition { addresses, size: size as usize, value: value.unwrap_or_default().into() };
             (found.name.to_owned(), definition)
         });
-        let symbols: BTreeMap<_, _> = defined.collect();
-        let (kernels, buffers) = Default::default();
-        let origin = bytes.as_ptr() as usize;
-        Ok(Self {
+        Ok(Self { symbols: defined.collect(), bytes })
+    }
+}
+
+impl<C: Context> Image<C> {
+    pub fn stage(streams: &'static Streams<C>, peers: Peers<C>, jit: &'static dyn Jit, bytes: &[u8]) -> Self {
+        let (code, kernels, buffers, module) = Default::default();
+        Self {
             streams,
             peers,
-            bytes: bytes.into(),
-            origin,
-            symbols,
+            jit,
+            given: bytes.into(),
+            origin: bytes.as_ptr() as usize,
+            code,
             kernels,
             buffers,
-            module: OnceBox::new(),
-        })
+            module,
+        }
+    }
+
+    fn symbols(&self) -> &BTreeMap<CString, Definition> {
+        static NONE: BTreeMap<CString, Definition> = BTreeMap::new();
+        self.code.get().map_or(&NONE, |code| &code.symbols)
     }
 
     /// Racing threads each load it, and the losers unload theirs.
     pub fn load(&self) -> Result<()> {
         let load = || {
-            let (device, elf) = (&self.streams.device, Elf::parse(&self.bytes).map_err(Fault::other)?);
-            let handle = device.enter()?.load(&self.bytes, &elf)?;
-            Ok(Box::new(Arc::new(Module { device, handle, _image: self.bytes.clone(), rpc: OnceBox::new() })))
+            let Code { bytes, .. } =
+                self.code.get_or_try_init(|| Code::new(&self.given, self.jit).map(Box::new))?;
+            let (device, elf) = (&self.streams.device, Elf::parse(bytes).map_err(Fault::other)?);
+            let handle = device.enter()?.load(bytes, &elf)?;
+            Ok(Box::new(Arc::new(Module { device, handle, _image: bytes.clone(), rpc: OnceBox::new() })))
         };
         self.module.get_or_try_init(load).map(drop)
     }
@@ -98,15 +124,16 @@ impl<C: Context> Image<C> {
     }
 
     pub fn variable(&self, name: &CStr) -> Result<usize> {
-        self.symbols.get(name).ok_or_else(not_found)?;
+        self.symbols().get(name).ok_or_else(not_found)?;
         self.streams.device.enter()?.variable(&self.module()?.handle, name)
     }
 
     /// The address of a `Kernel`.
     pub fn kernel(&self, name: &CStr) -> Result<usize> {
-        self.symbols.get(name).ok_or_else(not_found)?;
-        let value =
-            |suffix: &[u8]| self.symbols.get(&c_name(&[name.to_bytes(), suffix])).map(|found| &*found.value);
+        self.symbols().get(name).ok_or_else(not_found)?;
+        let value = |suffix: &[u8]| {
+            self.symbols().get(&c_name(&[name.to_bytes(), suffix])).map(|found| &*found.value)
+        };
         let environment = KernelEnvironment::read(value(b"_kernel_environment"), value(b"_exec_mode"));
         let kernel = Box::new(Kernel::new(self.module()?.clone(), name, environment));
         if C::KERNEL_LOOKUP_MAY_BLOCK {
@@ -119,9 +146,9 @@ impl<C: Context> Image<C> {
 
     /// Whether the image has the variable, and its code may use it.
     fn uses(&self, variable: &CStr) -> bool {
-        let is_used =
-            |found: &Definition| Elf::parse(&self.bytes).is_ok_and(|elf| C::may_use(&elf, &found.addresses));
-        self.symbols.get(variable).is_some_and(is_used)
+        let elf = || Elf::parse(&self.code.get()?.bytes).ok();
+        let is_used = |found: &Definition| elf().is_some_and(|elf| C::may_use(&elf, &found.addresses));
+        self.symbols().get(variable).is_some_and(is_used)
     }
 
     pub fn construct(&self, calls: &[IndirectCall], device_count: usize) -> Result<()> {
@@ -155,11 +182,11 @@ impl<C: Context> Image<C> {
     /// From LLVM 20 on many images define the client, and few of them use it.
     fn connect_rpc_client(&self) -> Result<()> {
         let [pointer, record] = Layout::SYMBOLS;
-        let name = if self.symbols.contains_key(pointer) { pointer } else { record };
+        let name = if self.symbols().contains_key(pointer) { pointer } else { record };
         if name == record && !self.uses(record) {
             return Ok(());
         }
-        let layout = Layout::of(name, self.symbols[name].size)?;
+        let layout = Layout::of(name, self.symbols()[name].size)?;
         let address = match self.variable(name) {
             Err(fault) if fault.kind == FaultKind::NOT_FOUND => return Ok(()),
             _ if layout == Layout::Llvm19 => self.pointer_in(name)?,
@@ -178,12 +205,12 @@ impl<C: Context> Image<C> {
     /// Runs constructors or destructors. NVIDIA's linker makes no array of them, so the compiler leaves a
     /// variable for each, whose name ends in its priority.
     fn run_array(&self, kernel: &CStr, array: &[u8]) -> Result<()> {
-        if !self.symbols.contains_key(kernel) {
+        if !self.symbols().contains_key(kernel) {
             return Ok(());
         }
         let prefix = [array, b"object_"].concat();
         let mut objects: Vec<_> =
-            self.symbols.keys().filter(|name| name.to_bytes().starts_with(&prefix)).collect();
+            self.symbols().keys().filter(|name| name.to_bytes().starts_with(&prefix)).collect();
         objects.sort_by_key(|name| name.to_str().ok()?.rsplit('_').next()?.parse::<u32>().ok());
         if !objects.is_empty() {
             let functions =
@@ -209,7 +236,7 @@ impl<C: Context> Image<C> {
 
     /// Writes as much of `value` as the variable has room for, if the image has it.
     fn set<T>(&self, name: &CStr, value: &T) -> Result<()> {
-        let Some(definition) = self.symbols.get(name) else { return Ok(()) };
+        let Some(definition) = self.symbols().get(name) else { return Ok(()) };
         match self.variable(name) {
             // The device runtime has been optimised to the point of not reading it.
             Err(fault) if fault.kind == FaultKind::NOT_FOUND => Ok(()),

@@ -9,6 +9,7 @@ mod environment;
 mod exit_handlers;
 mod geometry;
 mod image;
+pub mod jit;
 mod kernel;
 mod launch;
 mod plugin;
@@ -23,6 +24,7 @@ pub mod vendor;
 pub use block::Block;
 #[doc(hidden)]
 pub use plugin::{GpuPlugin, Gpus, Home};
+pub use rpc::format_in_place;
 
 pub type Result<T> = std::result::Result<T, Box<omptarget_plugin::Fault>>;
 

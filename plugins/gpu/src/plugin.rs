@@ -7,6 +7,7 @@ use omptarget_plugin::abi::{
     COSTLY_CALLS, DeviceInfo, Handles, IndirectCall, Request, STOPS_AT_EXIT, SymbolKind,
 };
 use omptarget_plugin::batch::{Granted, Launch, Op, Stage};
+use omptarget_plugin::bitcode::Bitcode;
 use omptarget_plugin::elf::{Elf, Machine};
 use omptarget_plugin::timing::TimeRequest;
 use omptarget_plugin::{Fault, Plugin, QueuedPlugin, log};
@@ -109,14 +110,19 @@ impl<G: Home> Plugin for GpuPlugin<G> {
 
     fn describe(device: u32) -> DeviceInfo {
         let info = Self::slots()[device as usize].gpu.describe();
+        let Some(names) = &G::DRIVER else { return info };
         // A library that was opened later may have brought another copy of the driver.
-        let is_held = driver::load(&G::DRIVER).is_some_and(|driver| exit_handlers::are_held_for(&driver));
+        let is_held = driver::load(names).is_some_and(|driver| exit_handlers::are_held_for(&driver));
         let stopping = if is_held { 0 } else { STOPS_AT_EXIT };
         DeviceInfo { capabilities: info.capabilities | COSTLY_CALLS | stopping, ..info }
     }
 
     fn check_image(device: u32, image: &[u8]) -> Result<()> {
-        Self::slots()[device as usize].gpu.check(&Elf::parse(image).map_err(Fault::other)?)
+        let gpu = &Self::slots()[device as usize].gpu;
+        match Bitcode::parse(image) {
+            Some(bitcode) => gpu.target(&bitcode.map_err(Fault::other)?).map(drop),
+            None => gpu.check(&Elf::parse(image).map_err(Fault::other)?),
+        }
     }
 
     fn open_device(device: u32, number: i32) -> Result<()> {
@@ -126,7 +132,7 @@ impl<G: Home> Plugin for GpuPlugin<G> {
     }
 
     fn stage_image(device: u32, image: &[u8]) -> Result<Self::Image> {
-        Image::stage(Self::streams(device)?, Self::streams, image)
+        Ok(Image::stage(Self::streams(device)?, Self::streams, &Self::slots()[device as usize].gpu, image))
     }
 
     fn load_image(image: &Self::Image) -> Result<()> {
@@ -185,7 +191,7 @@ impl<G: Home> QueuedPlugin for GpuPlugin<G> {
     // With no driver there is nothing to do, and `start` says why.
     fn load_driver(before_stop: extern "C" fn()) {
         rpc::remember_cores();
-        let Some(driver) = driver::load(&G::DRIVER) else { return };
+        let Some(driver) = G::DRIVER.as_ref().and_then(driver::load) else { return };
         // SAFETY: `load` has made it stay.
         if let Err(error) = unsafe { exit_handlers::hold_those_of(driver, before_stop) } {
             log::debug(&format!("the driver's exit handlers cannot be held back: {error}"));

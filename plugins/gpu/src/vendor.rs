@@ -8,14 +8,16 @@ use omptarget_plugin::elf::{Elf, Machine};
 use omptarget_plugin::timing::Interval;
 
 use crate::driver::Names;
+use crate::jit::Jit;
 use crate::{Block, Result};
 
 /// A GPU that has been found. Nothing has been made on it.
-pub trait Gpu: Sized + Send + Sync + 'static {
+pub trait Gpu: Jit + Sized + Send + Sync + 'static {
     type Context: Context;
 
     const MACHINE: Machine;
-    const DRIVER: Names;
+    /// `None` for a GPU that no vendor's library drives.
+    const DRIVER: Option<Names>;
 
     /// Starts the driver. Threads may race.
     fn discover() -> Result<Vec<Self>>;

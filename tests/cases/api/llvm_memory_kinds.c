@@ -11,8 +11,8 @@ int main(void) {
   int *locked = llvm_omp_target_lock_mem(&plain, sizeof plain, 0);
   CHECK(host && shared && device && locked);
   *host = 1, *shared = 2;
-  // A simulated GPU's kernels cannot reach locked memory.
-  if (getenv("SIM_TWINS")) *(locked = shared + 1) = plain;
+  // The kernels of a simulated or virtual GPU cannot reach locked memory.
+  if (getenv("SIM_TWINS") || getenv("LIBOMPTARGET_VIRTUAL_GPU")) *(locked = shared + 1) = plain;
 #pragma omp target is_device_ptr(host, shared, device, locked)
   if (ON_DEVICE) *device = (*host)++ + (*shared)++ + *locked;
   CHECK(omp_target_memcpy(&result, device, sizeof result, 0, 0, omp_get_initial_device(), 0) == 0);

@@ -1,5 +1,6 @@
 // A library's device objects are built in order before its first kernel, and destroyed when it is closed, each time.
 // For AMD, clang 14 does not make kernels of constructors.
+// DEVICES: cuda amdgpu virtual
 // EXCEPT: amdgpu:14
 // BUILD: $CXX -O1 -DLIB -shared -fPIC $SRC -o libk.so
 // BUILD: $CXX -O1 $SRC -o a -ldl

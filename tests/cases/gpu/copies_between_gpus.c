@@ -1,4 +1,5 @@
 // A copy from one GPU to another follows the kernel that wrote its source, and ends before the one that reads it.
+// DEVICES: cuda amdgpu virtual
 // CLANG: 19
 // GPUS: 2
 // BUILD: $CC -O2 $SRC -o a

@@ -1,4 +1,5 @@
 // Copies of sizes around each power of two, at odd addresses, move every byte and no other: up, across and down.
+// DEVICES: cuda amdgpu virtual
 // BUILD: $CC -O2 $SRC -o a
 // RUN: quiet ./a
 #include "gpu.h"

@@ -1,4 +1,5 @@
 // A team gets the greater of the clause's and the variable's shared memory, also past 48 KiB. Too much is an error.
+// DEVICES: cuda amdgpu virtual
 // CLANG: 16 19
 // BUILD: $CC -O2 -g $SRC -o a
 // RUN: quiet ./a 1024 1024 && quiet ./a 60000 60000

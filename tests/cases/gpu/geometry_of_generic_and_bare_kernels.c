@@ -1,4 +1,5 @@
 // A generic kernel gets one more warp for its main thread, within its constant limit. A bare one gets its clauses.
+// DEVICES: cuda amdgpu virtual
 // CLANG: 19
 // BUILD: $CC -O2 $SRC -o a
 // RUN: quiet ./a

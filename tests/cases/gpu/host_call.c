@@ -1,5 +1,6 @@
 // Every thread of a large grid calls a host function through the device runtime's own RPC client.
 // A twin has no such client, so it uses the one of the tests.
+// DEVICES: cuda amdgpu virtual
 // CLANG: 20 22
 // BUILD: $CC -O2 $(by_gpu -DFOR_GPU -DFOR_GPU) $SRC -o a
 // RUN: quiet ./a

@@ -1,4 +1,5 @@
 // Each of several indirect functions is reached through its host address, passed by value or looked up on the GPU.
+// DEVICES: cuda amdgpu virtual
 // CLANG: 19 22
 // BUILD: $CC -O1 -fopenmp-version=51 $SRC -o a
 // RUN: quiet ./a

@@ -1,4 +1,5 @@
 // A nowait region works in a library that is opened after libomp has started, and so has not seen the runtime.
+// DEVICES: cuda amdgpu virtual
 // CLANG: 19 22
 // BUILD: $CC -O1 -DLIB -shared -fPIC $SRC -o libk.so && cc $SRC -o a -ldl
 // RUN: quiet ./a

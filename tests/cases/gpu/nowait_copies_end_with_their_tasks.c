@@ -1,5 +1,6 @@
 // The copies of nowait directives and of omp_target_memcpy_async are done when their tasks are. Meanwhile other
 // tasks and threads can use the same mappings, even with only one helper thread to end those tasks.
+// DEVICES: cuda amdgpu virtual
 // CLANG: 19 22
 // RUN: quiet ./a && LIBOMP_NUM_HIDDEN_HELPER_THREADS=2 quiet ./a
 // SECONDS: 60

@@ -1,4 +1,5 @@
 // Nowait regions that map, share and unmap data at once see each other's results just as their dependences say.
+// DEVICES: cuda amdgpu virtual
 // RUN: quiet ./a
 // SIMULATED: for seed in 1 2 3; do SIM_SEED=$seed SIM_DELAY=300 quiet ./a || exit; done
 #include "gpu.h"

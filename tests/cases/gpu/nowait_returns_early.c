@@ -1,5 +1,6 @@
 // While a nowait kernel runs, the thread that met it goes on, and so does the helper thread that launched it.
 // The kernel ends only when one of them says so; a runtime that waits for it hangs.
+// DEVICES: cuda amdgpu virtual
 // CLANG: 16 19
 // RUN: quiet ./a
 // RUN: LIBOMP_NUM_HIDDEN_HELPER_THREADS=2 quiet ./a helper

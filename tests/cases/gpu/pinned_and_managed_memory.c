@@ -1,4 +1,5 @@
 // Pinned, managed and locked memory can be used in place, mapped like any other, and copied to and from.
+// DEVICES: cuda amdgpu virtual
 // CLANG: 16 19
 // BUILD: $CC -O2 $SRC -o a
 // RUN: quiet ./a

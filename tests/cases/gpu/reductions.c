@@ -1,4 +1,5 @@
 // Reductions across teams are right for several types at once, again and again, and from several threads at once.
+// DEVICES: cuda amdgpu virtual
 // BUILD: $CC -O2 $SRC -o a -pthread
 #include "gpu.h"
 #include <pthread.h>

@@ -1,4 +1,5 @@
 // A request that cannot be served ends the program with an error that names its fault and its kernel. None hangs.
+// DEVICES: cuda amdgpu virtual
 // CLANG: 22
 // BUILD: $CC -O2 $SRC -o a && $CC19 -O2 -DODD_CLIENT $SRC -o odd
 // RUN: fatal ./a 0 && says 'opcode 0x63000063 is unknown' "line $(place here | tr -dc 0-9)" && grep -x before out

@@ -1,4 +1,5 @@
 // A kernel's exit or abort ends the program there, whether or not the kernel ends. No output and no report is lost.
+// DEVICES: cuda amdgpu virtual
 // CLANG: 22
 // BUILD: $CC -O2 $SRC -o a
 // RUN: for how in ends spins nowait; do ends 42 0 0 ./a exit $how && [ "$(xargs < out)" = 'host device quick' ] || exit; done

@@ -1,5 +1,6 @@
 // Requests are served from device constructors and destructors, from a region inside dlopen, and from a nowait
 // kernel that no thread waits for. Each image has ports of its own, and reloading one leaks none.
+// DEVICES: cuda amdgpu virtual
 // CLANG: 19 22
 // BUILD: $CXX -O2 -DLIB -shared -fPIC $SRC -o libk.so && $CXX -O2 $SRC -o a -ldl
 // RUN: quiet ./a && embedded | diff - out

@@ -1,4 +1,5 @@
 // Each request of LLVM's GPU libc is served, in the layouts of 19, 20 to 22, and 23. LLVM 22 gives the same output.
+// DEVICES: cuda amdgpu virtual
 // CLANG: 19 22
 // BUILD: for layout in 19 20 23; do $CC -O2 -DLAYOUT=$layout $SRC -o a$layout || exit; done
 // RUN: for layout in 19 20 23; do echo typed | quiet ./a$layout && embedded | diff - out && [ "$(< err)" = 'to stderr 7' ] || exit; done

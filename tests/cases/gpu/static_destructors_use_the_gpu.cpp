@@ -1,5 +1,6 @@
 // Static objects and exit handlers from before the first construct can still use the GPU, in a program, a library
 // that it links and one that it opens. The driver's own exit handler, which it sets at the first construct, still runs.
+// DEVICES: cuda amdgpu virtual
 // BUILD: for who in linked opened; do $CXX -O1 -DWHO=$who -DLIB -shared -fPIC $SRC -o lib$who.so || exit; done
 // BUILD: $CXX -O1 -DWHO=program $SRC -o a -ldl && $CXX -O1 -DWHO=program -DLINKS $SRC -o b -ldl -L. -llinked -Wl,-rpath,'$ORIGIN'
 // RUN: quiet ./a && [ "$(xargs < out)" = 'opened 8 handler 1 program 8' ]

@@ -1,6 +1,7 @@
 // Sections of one to four dimensions move exactly their elements, and a large one takes a few driver calls.
 // They go row by row if the driver refuses their pitch, as CUDA's may within a device.
 // HSA's strided copy wants multiples of 4 bytes, so the count for odd sizes holds only on CUDA.
+// DEVICES: cuda amdgpu virtual
 // BUILD: $CC -O1 $SRC -o a
 // RUN: quiet ./a
 // SIMULATED: record ./a && at_most 40 update && { [ $DEVICE != cuda ] || at_most 40 face; }

@@ -26,6 +26,15 @@ struct Report {
     plugin_path: Vec<String>,
     plugins: Vec<Plugin>,
     skipped: Vec<Skipped>,
+    virtual_gpu: VirtualGpu,
+}
+
+#[derive(Deserialize, Serialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum VirtualGpu {
+    On,
+    Off,
+    NotInstalled,
 }
 
 #[derive(Deserialize, Serialize, PartialEq)]
@@ -80,6 +89,12 @@ impl fmt::Display for Report {
         }
         if self.plugins.is_empty() {
             writeln!(f, "\n{BAD}No plugin{BAD:#} is on the plugin path, so there are no devices.")?;
+        }
+        if self.virtual_gpu == VirtualGpu::Off {
+            writeln!(
+                f,
+                "\nThe virtual GPU is off. `omptarget run --virtual-gpu` runs NVIDIA GPU code on the CPU."
+            )?;
         }
         if self.offload == Offload::Disabled {
             writeln!(f, "\n{BAD}OMP_TARGET_OFFLOAD is DISABLED{BAD:#}, so programs get no devices.")?;

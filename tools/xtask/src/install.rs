@@ -33,7 +33,12 @@ pub fn install(prefix: &Path, profile: Profile, architecture: Architecture) -> R
     let (mut build, built) = cross::cargo_build(architecture)?;
     // The debug build is only for tests of the runtime.
     let has_checker = architecture == Architecture::X86_64 && profile == Profile::Release;
+    // Its worker, like the checker's, is written for x86_64.
+    let has_virtual_gpu = has_checker;
     build.args(["--package=omptarget-checker", "--package=omptarget-worker"].iter().filter(|_| has_checker));
+    build.args(
+        ["--package=omptarget-virtual", "--package=omptarget-virtual-gpu"].iter().filter(|_| has_virtual_gpu),
+    );
     build.args(["--profile", name, "--package=omptarget", "--package=omptarget-cli"]).args(packages).run()?;
 
     let (built, lib) = (built.join(folder), prefix.join("lib"));
@@ -48,6 +53,11 @@ pub fn install(prefix: &Path, profile: Profile, architecture: Architecture) -> R
         let (library, worker) = (lib.join(omptarget_notice::LIBRARY), omptarget_notice::WORKER);
         place(&built.join("libomptarget_checker.so"), &library)?;
         place(&built.join(worker), &library.with_file_name(worker))?;
+    }
+    if has_virtual_gpu {
+        let plugin = lib.join("omptarget/virtual/libomptarget.rtl.virtual.so");
+        place(&built.join("libomptarget_virtual.so"), &plugin)?;
+        place(&built.join("omptarget-virtual-gpu"), &plugin.with_file_name("omptarget-virtual-gpu"))?;
     }
     for header in HEADERS {
         place(&root().join("include").join(header), &prefix.join("include").join(header))?;

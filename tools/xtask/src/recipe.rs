@@ -21,8 +21,16 @@ pub enum Device {
     Host,
     Cuda,
     Amdgpu,
+    Virtual(Optimization),
     /// The host device of another architecture, in an emulator.
     Foreign(Architecture),
+}
+
+/// It replaces a program's own, because the two leave very different code for the virtual GPU to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Optimization {
+    O0,
+    O2,
 }
 
 /// How to call a compiler. Flags are in the shell's syntax.
@@ -41,12 +49,22 @@ pub struct Recipe {
 }
 
 impl Device {
+    pub const VIRTUAL: [Self; 2] = [Self::Virtual(Optimization::O0), Self::Virtual(Optimization::O2)];
+
     pub fn all() -> impl Iterator<Item = Self> {
         let foreign = Architecture::ALL.into_iter().filter(|&each| each != Architecture::NATIVE);
-        [Self::Host, Self::Cuda, Self::Amdgpu].into_iter().chain(foreign.map(Self::Foreign))
+        [Self::Host, Self::Cuda, Self::Amdgpu]
+            .into_iter()
+            .chain(Self::VIRTUAL)
+            .chain(foreign.map(Self::Foreign))
     }
 
     pub fn is_gpu(self) -> bool {
+        self.is_simulated() || Self::VIRTUAL.contains(&self)
+    }
+
+    /// Whether its plugin is tested over a simulated driver.
+    pub fn is_simulated(self) -> bool {
         matches!(self, Self::Cuda | Self::Amdgpu)
     }
 
@@ -57,6 +75,9 @@ impl Device {
 
     /// Whether the libraries that `release` needs for it can be had.
     pub fn is_built_by(self, release: u32) -> bool {
+        if Self::VIRTUAL.contains(&self) && release < 19 {
+            return false;
+        }
         let is_in_debian = DEBIAN_RELEASES.contains(&release) && (14..=19).contains(&release);
         self == Self::Host || is_in_debian || (self.is_gpu() && device_runtime::has_wheel(release))
     }
@@ -66,7 +87,7 @@ impl Device {
         match self {
             Self::Host | Self::Foreign(_) => self.cpu().plugin_name(),
             Self::Cuda if release < 16 => "sm_80",
-            Self::Cuda => "sm_90",
+            Self::Cuda | Self::Virtual(_) => "sm_90",
             Self::Amdgpu => "gfx90a",
         }
     }
@@ -103,6 +124,10 @@ impl Device {
                     tools: Some(kit.join("bin")),
                     libraries,
                 }
+            }
+            Self::Virtual(level) => {
+                let cuda = Self::Cuda.recipe(release)?;
+                Recipe { link_flags: format!("-fopenmp-target-jit -{level:?} {}", cuda.link_flags), ..cuda }
             }
             Self::Amdgpu => {
                 let flags = choose("amdgcn-amd-amdhsa", 16);
@@ -168,6 +193,7 @@ impl fmt::Display for Device {
             Self::Host => "host",
             Self::Cuda => "cuda",
             Self::Amdgpu => "amdgpu",
+            Self::Virtual(level) => return write!(formatter, "virtual-{level:?}"),
             Self::Foreign(architecture) => return architecture.fmt(formatter),
         })
     }

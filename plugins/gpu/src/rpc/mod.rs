@@ -23,4 +23,5 @@ mod stdio;
 
 pub use connection::{Connection, RunningKernel};
 pub use layout::Layout;
+pub use printf::format_in_place;
 pub use server::{Server, remember_cores};

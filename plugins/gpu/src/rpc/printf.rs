@@ -2,7 +2,7 @@
 //! Only the host parses the format, so it tells the device how much to send.
 
 use std::ffi::{CStr, CString, c_char, c_int};
-use std::ptr;
+use std::{ptr, slice};
 
 use omptarget_plugin::Fault;
 
@@ -198,6 +198,22 @@ impl<'f> Call<'f> {
         }
         Ok(text)
     }
+}
+
+/// The text of a call to NVIDIA's `vprintf`, for a device whose memory is this process's.
+///
+/// # Safety
+/// The arguments are as that function takes them.
+pub unsafe fn format_in_place(format: &CStr, list: *const u8) -> Result<Vec<u8>> {
+    let mut call = Call::new(format, Arguments::Aligned);
+    // SAFETY: the caller's promise. With no arguments the list may be null.
+    unsafe {
+        let list = if call.list_size() == 0 { &[] } else { slice::from_raw_parts(list, call.list_size()) };
+        for (index, address) in call.read_list(list)? {
+            call.values[index] = Value::Text(CStr::from_ptr(address as *const c_char).into());
+        }
+    }
+    call.text()
 }
 
 impl Conversion<'_> {

@@ -1,8 +1,9 @@
 //! What the simulated CUDA driver and the simulated HSA runtime share. See `tests/sim/README.md`.
 //!
-//! Nothing here comes from the runtime or its plugins, so that a mistake of theirs is not repeated.
+//! Nothing here comes from the runtime or from the plugins under test, so that a mistake of theirs is not repeated.
 
 pub mod arena;
+mod bitcode;
 pub mod calls;
 mod ending;
 mod environment;

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use omptarget_virtual_protocol::{FINI, INIT};
+
 use crate::arena::{ADDRESSES, PAGE};
+use crate::bitcode::Bitcode;
 pub use crate::environment::Global;
 use crate::environment::{self, DEVICE_ENVIRONMENT, Globals};
 use crate::image::Image;
@@ -12,6 +15,7 @@ use crate::memory::{Gpus, Kind, MEMORY, Request};
 use crate::reduction::{self, Reduction};
 use crate::report::{give_up, note, trace};
 use crate::require;
+use crate::settings::SETTINGS;
 use crate::threads::Jitter;
 use crate::twin::catalogue::{self, Twin};
 use crate::twin::loader::{Lifetime, Loader};
@@ -37,6 +41,8 @@ pub struct Module {
     executor: Arc<Executor>,
     base: u64,
     twin: Option<&'static Twin>,
+    /// Takes the twin's place.
+    bitcode: Option<Mutex<Bitcode>>,
     globals: Globals,
     lifetime: Lifetime,
     /// The size of each teams reduction's buffer.
@@ -48,7 +54,8 @@ pub struct Module {
 
 impl Module {
     pub fn load(executor: &Arc<Executor>, image: &Image) -> Result<Self, Fault> {
-        let (gpu, twin) = (executor.gpu, catalogue::twin_of(image));
+        let (gpu, twin) =
+            (executor.gpu, SETTINGS.bitcode.is_none().then(|| catalogue::twin_of(image)).flatten());
         let loader = twin.map(Loader::new);
         let twin_size = loader.as_ref().map_or(0, Loader::size);
         let (mut globals, size) = lay_out(image, twin, twin_size);
@@ -81,7 +88,9 @@ impl Module {
             let environment = image.variables.get(&format!("{kernel}_kernel_environment"))?;
             Some((kernel.clone(), reduction::buffer_size(&environment.initial)?))
         };
+        let bitcode = SETTINGS.bitcode.as_ref().map(|(image, worker)| Bitcode::load(worker, image, &globals));
         let module = Self {
+            bitcode: bitcode.transpose()?.map(Mutex::new),
             executor: executor.clone(),
             base,
             twin,
@@ -117,7 +126,9 @@ impl Module {
         let kernel = &launch.kernel[..];
         self.require_loaded(kernel);
         self.trace_environment();
-        let outcome = if CONSTRUCTOR_KERNELS.contains(&kernel) {
+        let outcome = if let Some(bitcode) = &self.bitcode {
+            self.run_bitcode(&mut bitcode.lock().unwrap(), launch)
+        } else if CONSTRUCTOR_KERNELS.contains(&kernel) {
             self.trace_array(launch, "init");
             self.construct()
         } else if DESTRUCTOR_KERNELS.contains(&kernel) {
@@ -128,6 +139,20 @@ impl Module {
         };
         self.require_loaded(kernel);
         outcome.inspect_err(|fault| note(format_args!("gpu{} fault {fault:x?} in {kernel}", self.gpu())))
+    }
+
+    /// The device runtime does its own part here, so nothing is checked in its place.
+    fn run_bitcode(&self, bitcode: &mut Bitcode, launch: &Launch) -> Result<(), Fault> {
+        self.trace_launch(launch, "");
+        if self.reductions.contains_key(&launch.kernel) {
+            reduction::sabotage(launch.parameters[0]);
+        }
+        let kernel = match &launch.kernel[..] {
+            kernel if CONSTRUCTOR_KERNELS.contains(&kernel) => INIT.to_string_lossy(),
+            kernel if DESTRUCTOR_KERNELS.contains(&kernel) => FINI.to_string_lossy(),
+            kernel => kernel.into(),
+        };
+        bitcode.run(&kernel, launch)
     }
 
     fn run_twin(&self, launch: &Launch, jitter: &mut Jitter) -> Result<(), Fault> {

@@ -23,6 +23,13 @@ pub fn buffer_size(kernel_environment: &[u8]) -> Option<u64> {
     (kernel_environment.len() == KERNEL_ENVIRONMENT_BYTES).then_some(positive(20)? * positive(24)?)
 }
 
+/// If that is asked for, leaves the counters as a runtime would that had not reset them.
+pub fn sabotage(environment: u64) {
+    if SETTINGS.sabotage == Sabotage::LaunchEnvironment {
+        MEMORY.fill(environment, COUNTER_BYTES, 1);
+    }
+}
+
 pub struct Reduction<'a> {
     kernel: &'a str,
     counters: Range<u64>,
@@ -33,9 +40,7 @@ impl<'a> Reduction<'a> {
     pub fn begin(kernel: &'a str, gpu: usize, environment: u64, size: u64) -> Self {
         let what = format!("the launch environment of {kernel}");
         MEMORY.require_reachable(&what, gpu, environment, LAUNCH_ENVIRONMENT_BYTES);
-        if SETTINGS.sabotage == Sabotage::LaunchEnvironment {
-            MEMORY.fill(environment, 1, 1);
-        }
+        sabotage(environment);
         let fields = words(&MEMORY.read(environment, LAUNCH_ENVIRONMENT_BYTES));
         let (counters, buffer) = (fields[0], fields[1]);
         require!(counters == 0, "{what} has counters that are not zero: {counters:#x}");

@@ -24,6 +24,7 @@ pub enum Sabotage {
     None,
     NoSync,
     LaunchEnvironment,
+    Geometry,
 }
 
 /// A call that is to fail.
@@ -39,6 +40,8 @@ pub struct Failure {
 #[derive(Debug)]
 pub struct Settings {
     pub twins: Vec<PathBuf>,
+    /// An image that is compiled for the virtual GPU, and that GPU's program.
+    pub bitcode: Option<(PathBuf, PathBuf)>,
     pub seed: u64,
     pub delay_microseconds: u64,
     pub downloads: Downloads,
@@ -65,8 +68,14 @@ impl Settings {
         };
         let failure =
             |text: String| Failure::parse(&text).ok_or(format!("SIM_FAIL={text} is not NAME:N[:CODE]"));
+        let bitcode = |text: String| {
+            let (image, worker) =
+                text.split_once(':').ok_or(format!("SIM_BITCODE={text} is not IMAGE:WORKER"))?;
+            Ok::<_, String>((image.into(), worker.into()))
+        };
         Ok(Self {
             twins: variables("SIM_TWINS").map_or_else(Vec::new, |list| env::split_paths(&list).collect()),
+            bitcode: variables("SIM_BITCODE").map(bitcode).transpose()?,
             seed: count("SIM_SEED", 1)?,
             delay_microseconds: count("SIM_DELAY", 200)?,
             downloads: choice(
@@ -87,6 +96,7 @@ impl Settings {
                     ("none", Sabotage::None),
                     ("no-sync", Sabotage::NoSync),
                     ("launch-environment", Sabotage::LaunchEnvironment),
+                    ("geometry", Sabotage::Geometry),
                 ],
             )?,
         })

@@ -1,5 +1,6 @@
 //! What a file says of its own origin. None of it decides whether it runs.
 
+use omptarget_plugin::bitcode::{self, Bitcode};
 use omptarget_plugin::cubin::Target;
 use omptarget_plugin::elf::{Elf, Machine};
 
@@ -41,14 +42,17 @@ pub fn generation(binary: &Binary, descriptors: &[Descriptor]) -> Option<Generat
     }
 }
 
-/// The ELF file in an image, which clang 15 to 17 put after a short wrapper.
+/// The ELF file or the bitcode in an image, which clang 15 to 17 put after a short wrapper.
 pub fn unwrapped(image: &[u8]) -> &[u8] {
     let mut starts = (0..image.len().min(4096)).step_by(8).map(|start| &image[start..]);
-    starts.find(|rest| rest.starts_with(b"\x7fELF")).unwrap_or(image)
+    starts.find(|rest| rest.starts_with(b"\x7fELF") || rest.starts_with(bitcode::MAGIC)).unwrap_or(image)
 }
 
 /// The GPU that an image was built for, as `--offload-arch` names it.
 pub fn architecture(image: &[u8]) -> Option<String> {
+    if let Some(bitcode) = Bitcode::parse(image) {
+        return bitcode.ok()?.processor;
+    }
     let elf = Elf::parse(image).ok()?;
     match elf.machine() {
         Machine::CUDA => Target::of(elf.abi_version(), elf.header.e_flags).map(|target| target.to_string()),

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use omptarget_plugin::bitcode;
 use serde::Deserialize;
 
 use self::binary::Binary;
@@ -133,10 +134,11 @@ fn add(report: &mut Report, descriptor: &Descriptor, module: Module) {
         }
     }
     for (image, Verdict { target, error }) in descriptor.images.iter().zip(module.images) {
-        let elf = labels::unwrapped(image);
-        report.compilers.extend(labels::compilers(elf));
-        let (architecture, size_bytes) = (labels::architecture(elf), image.len() as u64);
-        report.images.push(Image { target, architecture, size_bytes, error });
+        let code = labels::unwrapped(image);
+        report.compilers.extend(labels::compilers(code));
+        let (architecture, size_bytes) = (labels::architecture(code), image.len() as u64);
+        let bitcode = code.starts_with(bitcode::MAGIC);
+        report.images.push(Image { target, architecture, bitcode, size_bytes, error });
     }
     if let Some(requires) = &mut report.requires {
         requires.extend(module.requires);

@@ -50,6 +50,7 @@ impl From<Generation> for &str {
 pub struct Image {
     pub target: Option<String>,
     pub architecture: Option<String>,
+    pub bitcode: bool,
     pub size_bytes: u64,
     pub error: Option<String>,
 }
@@ -151,7 +152,7 @@ impl fmt::Display for Image {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.target.as_deref().unwrap_or("unusable"))?;
         self.architecture.iter().try_for_each(|name| write!(f, " {}", printable(name)))?;
-        write!(f, ", {}", Size(self.size_bytes))?;
+        write!(f, "{}, {}", if self.bitcode { " bitcode" } else { "" }, Size(self.size_bytes))?;
         self.error.iter().try_for_each(|why| write!(f, ": {CAUTION}does not run here{CAUTION:#}: {why}"))
     }
 }

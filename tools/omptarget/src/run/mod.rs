@@ -41,6 +41,9 @@ pub struct Arguments {
     /// Write what --check finds to FILE as JSON
     #[arg(long, value_name = "FILE", requires = "check")]
     json: Option<PathBuf>,
+    /// Run NVIDIA GPU code, built with -fopenmp-target-jit, on the CPU
+    #[arg(long, conflicts_with = "check")]
+    virtual_gpu: bool,
     /// Print at exit where the time and the bytes went
     #[arg(long)]
     summary: bool,
@@ -84,6 +87,7 @@ fn command(arguments: &Arguments, program: Option<&Program>) -> Result<Command> 
 
     let switches = [
         ("LIBOMPTARGET_CHECK", arguments.check),
+        ("LIBOMPTARGET_VIRTUAL_GPU", arguments.virtual_gpu),
         ("LIBOMPTARGET_SUMMARY", arguments.summary),
         ("LIBOMPTARGET_DEBUG", arguments.debug),
     ];

@@ -7,6 +7,7 @@ mod compare;
 mod instructions;
 mod loops;
 mod program;
+mod virtual_gpu;
 
 use std::path::Path;
 
@@ -33,6 +34,8 @@ pub enum Benchmark {
     Scale,
     /// What `omptarget run --check` costs a stencil
     Checker,
+    /// A stencil on the virtual GPU, beside the CPU device
+    VirtualGpu,
 }
 
 impl Benchmark {
@@ -47,6 +50,7 @@ impl Benchmark {
             Self::Listeners => alone::listeners(prefix, rounds),
             Self::Scale => alone::scale(prefix, rounds),
             Self::Checker => checker::stencil(prefix, rounds),
+            Self::VirtualGpu => virtual_gpu::compare_with_cpu(prefix, rounds),
         }
     }
 }

@@ -24,9 +24,17 @@ pub struct Program {
 
 impl Program {
     pub fn build(release: u32, source: &str, flags: &[&str], runtime: Runtime) -> Result<Self> {
-        let (clang, folder) = (Clang::ensure(release, Device::Host)?, target_dir().join("bench"));
+        Self::build_with(&Clang::ensure(release, Device::Host)?, source, flags, runtime)
+    }
+
+    pub fn for_device(device: Device, source: &str, prefix: &Path) -> Result<Self> {
+        Self::build_with(&Clang::ensure(OURS, device)?, source, &[], Runtime::Installed(prefix))
+    }
+
+    fn build_with(clang: &Clang, source: &str, flags: &[&str], runtime: Runtime) -> Result<Self> {
+        let folder = target_dir().join("bench");
         fs::create_dir_all(&folder)?;
-        let path = folder.join(format!("{source}-{release}{}", flags.concat()));
+        let path = folder.join(format!("{source}-{}-{}{}", clang.release, clang.device, flags.concat()));
         let source = root().join(format!("benches/{source}.c"));
         Command::new(clang.driver("clang")).arg("-O2").args(flags).arg(source).arg("-o").arg(&path).run()?;
         Ok(Self { path, environment: clang.environment(runtime) })

@@ -1,0 +1,34 @@
+//! The source line of an instruction. Optimised GPU code has a table of lines and no other debugging information.
+
+use gimli::{DebugLine, DebugLineOffset, LittleEndian};
+use omptarget_plugin::elf::Elf;
+
+/// `address` counts from where the image is loaded.
+pub fn place_of(image: &[u8], address: u64) -> Option<String> {
+    let elf = Elf::parse(image).ok()?;
+    let table = elf.contents(elf.section(c".debug_line")?);
+    let mut offset = 0;
+    loop {
+        let program =
+            DebugLine::new(table, LittleEndian).program(DebugLineOffset(offset), 8, None, None).ok()?;
+        offset += program.header().unit_length() + size_of::<u32>();
+        let (mut rows, mut previous) = (program.rows(), None::<gimli::LineRow>);
+        while let Some((header, &row)) = rows.next_row().ok()? {
+            if let Some(found) =
+                previous.filter(|previous| (previous.address()..row.address()).contains(&address))
+            {
+                let file = match found.file(header)?.path_name() {
+                    gimli::AttributeValue::String(name) => name.slice(),
+                    gimli::AttributeValue::DebugLineStrRef(at) => elf
+                        .contents(elf.section(c".debug_line_str")?)
+                        .get(at.0..)?
+                        .split(|&byte| byte == 0)
+                        .next()?,
+                    _ => return None,
+                };
+                return Some(format!("{}:{}", String::from_utf8_lossy(file), found.line()?));
+            }
+            previous = Some(row).filter(|row| !row.end_sequence());
+        }
+    }
+}
