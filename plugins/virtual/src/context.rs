@@ -10,7 +10,8 @@ use omptarget_plugin::abi::{Handles, MemoryKind};
 use omptarget_plugin::elf::Elf;
 use omptarget_plugin::{Fault, FaultKind};
 use omptarget_virtual_protocol::{
-    self as protocol, ARITY, ENTRY, GROUP_MEMORY, MEMORY_START, Request, Settings, Start, WARP, region,
+    self as protocol, ARITY, ENTRY, GROUP_MEMORY, MAX_THREADS, MEMORY_START, Request, Settings, Start, WARP,
+    region,
 };
 
 use crate::memory::Memory;
@@ -22,7 +23,7 @@ const LIMITS: Limits = Limits {
     // Few, because starting a thread costs far more than on a GPU. Odd, because the stride of a loop is the
     // number of threads, and a power of two would use few lines of the CPU's caches.
     default_teams: 61,
-    max_threads: 1024,
+    max_threads: MAX_THREADS,
     max_teams: i32::MAX as u32,
     warp: WARP,
     group_memory: GROUP_MEMORY,

@@ -6,7 +6,7 @@ use omptarget_gpu::vendor::{Direction, Expected, Marker, PeerAddress, Queue, Sha
 use omptarget_gpu::{Block, Result};
 use omptarget_plugin::Fault;
 use omptarget_plugin::timing::{self, Interval};
-use omptarget_virtual_protocol::{Launch, Request};
+use omptarget_virtual_protocol::{Launch, MAX_THREADS, Request};
 
 use crate::context::{Function, VirtualContext};
 use crate::worker::{self, Ticket};
@@ -103,8 +103,10 @@ impl Queue<VirtualContext> for VirtualQueue {
                 arguments.len()
             )));
         }
-        if threads.iter().fold(1, |all: u32, &count| all.saturating_mul(count)) > 1024 {
-            return Err(Fault::other(format_args!("a team of {threads:?} threads has more than 1024")));
+        if threads.iter().fold(1, |all: u32, &count| all.saturating_mul(count)) > MAX_THREADS {
+            return Err(Fault::other(format_args!(
+                "a team of {threads:?} threads has more than {MAX_THREADS}"
+            )));
         }
         let launch =
             Launch { image, entry, teams, threads, dynamic_group_memory, arguments: arguments.into() };

@@ -24,7 +24,7 @@
 enum { HOST, POISON, TRAP, ASSERT, BARRIER, SPIN, LACKING, FREE, RECURSION, HEAP, NONE };
 static const char *NAMES[] = {"host", "poison", "trap", "assert", "barrier", "spin", "lacking", "free", "recursion", "heap", "none"};
 
-__attribute__((noinline)) static int descend(int depth) { return depth > 0 ? descend(depth + 1) % depth : 0; }
+__attribute__((noinline)) static unsigned descend(unsigned depth) { return depth ? descend(depth + 1) % depth + 1 : 0; }
 
 int main(int argc, char **argv) {
   int kind = 0, on_host = 1, result = 0, never = 0;
@@ -39,7 +39,7 @@ int main(int argc, char **argv) {
     if (omp_get_team_num() == 2 && number == 5) {
       result = ON_DEVICE;
       if (kind == HOST) result = *(volatile int *)address + 1; // host
-      if (kind == POISON) *(volatile char *)fresh[0] = 1;      // poison
+      if (kind == POISON) *(volatile short *)fresh[0] = 1;     // poison
       if (kind == TRAP) printf("before the trap\n");
       if (kind == TRAP) __builtin_trap(); // trap
       if (kind == ASSERT) assert(number != 5);

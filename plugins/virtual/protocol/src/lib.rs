@@ -14,6 +14,8 @@ pub const POISON: u8 = 0xff;
 /// The most dynamic shared memory of a team, as on an H100.
 pub const GROUP_MEMORY: u32 = 227 << 10;
 pub const WARP: u32 = 32;
+/// In one team.
+pub const MAX_THREADS: u32 = 1024;
 
 /// Added to a kernel's name, they name a function that takes its arguments as an array, and their count.
 pub const ENTRY: &str = ".entry";

@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use omptarget_virtual_protocol::{Launch, Settings};
 
 use super::image::Image;
-use super::scheduler::Scheduler;
 use super::team::Team;
 use super::{faults, report};
 
@@ -34,9 +33,8 @@ pub fn run(launch: &Launch, image: &Image, settings: Settings) {
         (launch.teams.iter().fold(1, |all: u64, &it| all.saturating_mul(it.into())), AtomicU64::new(0));
     let run_teams = |activity: &Activity| {
         let team = Team::new(launch, image, settings, activity);
-        let mut scheduler = Scheduler::new(&team);
         while let Some(turn) = Some(next.fetch_add(1, Relaxed)).filter(|&turn| turn < count) {
-            scheduler.run(team_for(turn, count, settings.seed));
+            team.run(team_for(turn, count, settings.seed));
         }
         activity.is_done.store(true, Relaxed);
     };

@@ -1,12 +1,13 @@
 //! Answers the plugin's requests.
 
 mod faults;
+mod fibers;
 mod grid;
 pub mod heap;
 mod image;
 mod lines;
 pub mod report;
-mod scheduler;
+pub mod scheduler;
 pub mod team;
 
 use std::collections::BTreeMap;

@@ -2,16 +2,18 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::mem;
 use std::ops::Range;
-use std::ptr;
+use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::Relaxed;
 
-use corosensei::Yielder;
 use omptarget_virtual_protocol::{Launch, Settings, WARP, region};
 
+use super::fibers::{self, Stack, Stacks};
 use super::grid::Activity;
 use super::image::Image;
 use super::report;
+use super::scheduler::{Exchange, Scheduler, Wait};
 use crate::site::Site;
 
 /// Most polls end soon, so only after this many does it matter whether they see a change.
@@ -19,29 +21,13 @@ const UNWATCHED_POLLS: u32 = 4096;
 const POLLS_IN_A_TURN: u32 = 256;
 const MAX_WATCHED_ADDRESSES: usize = 1 << 16;
 
-/// What a thread waits for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Wait {
-    /// Only for the others to have a turn.
-    Poll,
-    /// For this many threads, or with 0 for all that have not ended.
-    Barrier { number: u32, threads: u32 },
-    /// For these lanes of its warp.
-    Warp { mask: u32 },
-    /// To learn which lanes are at the same point: the same site, equally deep in their stacks.
-    ActiveMask { site: usize, depth: usize },
-}
-
-pub type Suspension = (Wait, *const Site);
-
 #[derive(Default)]
-pub struct Thread {
-    pub yielder: Cell<Option<ptr::NonNull<Yielder<(), Suspension>>>>,
-    /// Its value for a warp's operation. It moves to `shared` when all have come, and stays there until the next.
-    pub offered: Cell<u64>,
-    pub shared: Cell<u64>,
-    /// The lanes that were in its last operation.
-    pub lanes: Cell<u32>,
+struct Thread {
+    /// From when it starts until it ends.
+    stack: RefCell<Option<Stack>>,
+    /// 0 unless it has started and is waiting.
+    stack_pointer: Cell<usize>,
+    last_wait: Cell<Option<NonNull<Site>>>,
 }
 
 pub struct Team<'k> {
@@ -50,7 +36,11 @@ pub struct Team<'k> {
     pub settings: Settings,
     pub activity: &'k Activity,
     pub shared_memory: Range<usize>,
-    pub threads: Vec<Thread>,
+    threads: Vec<Thread>,
+    scheduler: RefCell<Scheduler>,
+    stacks: RefCell<Stacks>,
+    /// That of `run`, while the threads are running.
+    stack_pointer: Cell<usize>,
     pub number: Cell<u64>,
     /// The thread that is running.
     pub thread: Cell<u32>,
@@ -76,8 +66,8 @@ pub fn coordinates(number: u64, [width, height, _]: [u32; 3]) -> [u64; 3] {
 
 impl<'k> Team<'k> {
     pub fn new(launch: &'k Launch, image: &'k Image, settings: Settings, activity: &'k Activity) -> Self {
-        let threads = (0..launch.threads.iter().product()).map(|_: u32| Thread::default()).collect();
-        let (number, thread, idle_polls, polled_values) = Default::default();
+        let threads: Vec<_> = (0..launch.threads.iter().product()).map(|_: u32| Thread::default()).collect();
+        let (number, thread, idle_polls, polled_values, stacks, stack_pointer) = Default::default();
         let shared_memory = image.shared_memory();
         Self {
             launch,
@@ -85,7 +75,10 @@ impl<'k> Team<'k> {
             settings,
             activity,
             shared_memory,
+            scheduler: RefCell::new(Scheduler::new(threads.len())),
             threads,
+            stacks,
+            stack_pointer,
             number,
             thread,
             idle_polls,
@@ -93,8 +86,78 @@ impl<'k> Team<'k> {
         }
     }
 
-    pub fn make_current(&self) {
+    /// Runs the team of this number to its end.
+    pub fn run(&self, number: u64) {
         CURRENT.set(ptr::from_ref(self).cast());
+        self.number.set(number);
+        // SAFETY: the last team has ended.
+        unsafe { self.image.poison(&self.shared_memory, self.launch.dynamic_group_memory as usize) };
+        self.scheduler.borrow_mut().start_team(!(u64::from(self.settings.seed) << 32 ^ number));
+        if let Some(first) = self.next() {
+            self.switch_to(first, &self.stack_pointer);
+        }
+    }
+
+    /// `None` if all have ended.
+    #[inline]
+    fn next(&self) -> Option<u32> {
+        let next = self.scheduler.borrow_mut().next();
+        if next.is_none() {
+            self.report_any_deadlock();
+        }
+        next
+    }
+
+    #[inline(always)]
+    fn switch_to(&self, thread: u32, own: &Cell<usize>) {
+        self.thread.set(thread);
+        let stack_pointer = match self.own().stack_pointer.take() {
+            0 => self.start_thread(),
+            waiting => waiting,
+        };
+        // SAFETY: the stack pointer has just been taken or made.
+        unsafe { fibers::switch(own.as_ptr(), stack_pointer) }
+    }
+
+    #[cold]
+    fn start_thread(&self) -> usize {
+        let stack = self.stacks.borrow_mut().take(self.settings.stack_size).unwrap_or_else(|error| {
+            self.fail(&format!("no stack ({error}; lower LIBOMPTARGET_VIRTUAL_GPU_CORES)"), None)
+        });
+        self.own().stack.borrow_mut().insert(stack).prepare(run_threads)
+    }
+
+    /// Names a thread of the smallest group that waits for the same, and one of the largest.
+    #[cold]
+    fn report_any_deadlock(&self) {
+        let describe = |&(thread, wait): &(u32, Wait)| {
+            let awaited = if let Wait::Barrier { number, .. } = wait {
+                format!("barrier {number}")
+            } else {
+                "its warp".into()
+            };
+            // SAFETY: the site is in the image.
+            (
+                thread,
+                awaited,
+                self.threads[thread as usize]
+                    .last_wait
+                    .get()
+                    .and_then(|site| unsafe { site.as_ref() }.place()),
+            )
+        };
+        let waits = self.scheduler.borrow_mut().waits();
+        let Some((fewest, rest)) = waits.split_first() else { return };
+        let others =
+            rest.last().map(describe).map_or("the rest have ended".into(), |(thread, awaited, place)| {
+                format!(
+                    "thread {thread} waits for {awaited}{}",
+                    place.map(|it| format!(" at {it}")).unwrap_or_default()
+                )
+            });
+        let (thread, awaited, place) = describe(fewest);
+        self.thread.set(thread);
+        self.fail(&format!("a deadlock ({others}) in a wait for {awaited}"), place)
     }
 
     pub fn lane(&self) -> u32 {
@@ -105,10 +168,18 @@ impl<'k> Team<'k> {
         &self.threads[self.thread.get() as usize]
     }
 
+    #[inline(always)]
     pub fn wait(&self, wait: Wait, site: &Site) {
-        let yielder = self.own().yielder.get().expect("a fiber sets it first");
-        // SAFETY: it is the running fiber's own.
-        unsafe { yielder.as_ref() }.suspend((wait, site));
+        let (thread, own) = (self.thread.get(), self.own());
+        own.last_wait.set(Some(site.into()));
+        self.scheduler.borrow_mut().note_wait(thread, wait);
+        if let Some(next) = self.next().filter(|&next| next != thread) {
+            self.switch_to(next, &own.stack_pointer);
+        }
+    }
+
+    fn exchange_of(&self, thread: u32) -> Exchange {
+        self.scheduler.borrow().exchanges[thread as usize]
     }
 
     /// Waits for the lanes in `mask`. Gives those that have come, and a way to read the value that each offered.
@@ -119,21 +190,17 @@ impl<'k> Team<'k> {
                 site.place(),
             );
         }
-        self.own().offered.set(value);
+        self.scheduler.borrow_mut().exchanges[self.thread.get() as usize].offered = value;
         self.wait(Wait::Warp { mask }, site);
         let first = self.thread.get() - self.lane();
-        (self.own().lanes.get(), move |lane| self.threads[(first + lane) as usize].shared.get())
+        (self.exchange_of(self.thread.get()).lanes, move |lane| self.exchange_of(first + lane).shared)
     }
 
     pub fn active_mask(&self, site: &Site) -> u32 {
-        // The yielder lies at the start of the fiber's stack.
-        let depth = self
-            .own()
-            .yielder
-            .get()
-            .map_or(0, |start| start.addr().get().wrapping_sub((&raw const site).addr()));
+        let depth =
+            self.own().stack.borrow().as_ref().map_or(0, |stack| stack.top - (&raw const site).addr());
         self.wait(Wait::ActiveMask { site: ptr::from_ref(site).addr(), depth }, site);
-        self.own().lanes.get()
+        self.exchange_of(self.thread.get()).lanes
     }
 
     /// Lets the other threads run before this one reads `address`, or before it sleeps.
@@ -173,7 +240,7 @@ impl<'k> Team<'k> {
         values.insert(address, value) != Some(value)
     }
 
-    pub fn note_progress(&self) {
+    fn note_progress(&self) {
         self.idle_polls.set(0);
         self.activity.progress.store(self.activity.progress.load(Relaxed) + 1, Relaxed);
     }
@@ -183,5 +250,27 @@ impl<'k> Team<'k> {
         let (team, thread, seed) = (self.number.get(), self.thread.get(), self.settings.seed);
         let place = place.map(|place| format!(" at {place}")).unwrap_or_default();
         report::fail(format!("{what}, by thread {thread} of team {team}{place}, with seed {seed}"))
+    }
+}
+
+/// A fiber's start. When its thread ends and the next has not started, that one takes over the stack.
+extern "C" fn run_threads() -> ! {
+    let team = current();
+    // SAFETY: the plugin has found the entry in the image, and has counted its arguments.
+    let entry = unsafe { mem::transmute::<usize, extern "C" fn(*const usize)>(team.launch.entry) };
+    loop {
+        entry(team.launch.arguments.as_ptr());
+        team.note_progress();
+        team.scheduler.borrow_mut().note_end(team.thread.get());
+        let stack = team.own().stack.take().expect("it is running on it");
+        let next = team.next().inspect(|&next| team.thread.set(next));
+        let stack_pointer = next.map_or(&team.stack_pointer, |_| &team.own().stack_pointer).take();
+        if stack_pointer == 0 {
+            team.own().stack.replace(Some(stack));
+        } else {
+            team.stacks.borrow_mut().give_back(stack);
+            // SAFETY: the stack pointer has just been taken, and nothing uses this stack before the switch.
+            unsafe { fibers::switch(&mut 0, stack_pointer) };
+        }
     }
 }

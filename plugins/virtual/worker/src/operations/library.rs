@@ -5,7 +5,8 @@ use std::ffi::CStr;
 use omptarget_plugin::timing;
 
 use super::{pure, threads};
-use crate::execute::team::{Wait, current};
+use crate::execute::scheduler::Wait;
+use crate::execute::team::current;
 use crate::execute::{heap, report};
 use crate::site::{FENCE, Operation, POLL, Site, Words};
 

@@ -7,7 +7,8 @@ use omptarget_plugin::timing;
 use omptarget_virtual_protocol::WARP;
 
 use super::pure;
-use crate::execute::team::{Wait, coordinates, current};
+use crate::execute::scheduler::Wait;
+use crate::execute::team::{coordinates, current};
 use crate::site::{Operation, Site, Words};
 
 pub fn find(name: &[&str]) -> Option<Operation> {
@@ -82,7 +83,7 @@ pub fn special_register(name: &[&str]) -> Option<Operation> {
 }
 
 /// `operands` gives the barrier's number and its count of threads.
-fn barrier(operands: fn(&Words) -> (u64, u64)) -> Operation {
+fn barrier(operands: impl Fn(&Words) -> (u64, u64) + Send + Sync + 'static) -> Operation {
     Box::new(move |site, words| {
         let (number, threads) = operands(words);
         current().wait(Wait::Barrier { number: number as u32, threads: threads as u32 }, site);

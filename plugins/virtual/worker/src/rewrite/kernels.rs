@@ -10,7 +10,6 @@ use super::llvm::{self, Handle, c_string};
 
 const C_CONVENTION: u32 = 0;
 const KERNEL_CONVENTION: u32 = 71;
-const WEAK: i32 = 5;
 
 pub fn add_entries(builder: &Builder) {
     let mut kernels: Vec<_> =
@@ -63,8 +62,14 @@ fn add_entry(builder: &Builder, kernel: Handle) {
     // SAFETY: it is a function of the builder's module.
     unsafe {
         llvm::SetFunctionCallConv(kernel, C_CONVENTION);
-        // So it is not inlined in its entry, where it would lose its source lines.
-        llvm::SetLinkage(kernel, WEAK);
+        // Inlined in its entry, it would lose its source lines.
+        let kind = |name: &str| llvm::GetEnumAttributeKindForName(name.as_ptr(), name.len());
+        llvm::RemoveEnumAttributeAtIndex(kernel, OF_FUNCTION, kind("alwaysinline"));
+        llvm::AddAttributeAtIndex(
+            kernel,
+            OF_FUNCTION,
+            llvm::CreateEnumAttribute(builder.context, kind("noinline"), 0),
+        );
         let arity = llvm::CountParams(kernel);
         builder.add_procedure(&c_string(name.clone() + ENTRY), 1, |entry| {
             let argument = |index| {

@@ -115,6 +115,10 @@ functions! {
     GetFunctionCallConv(function: Handle) -> c_uint;
     SetFunctionCallConv(function: Handle, convention: c_uint);
     GetStringAttributeAtIndex(function: Handle, index: c_uint, key: *const u8, length: c_uint) -> Handle;
+    GetEnumAttributeKindForName(name: *const u8, length: usize) -> c_uint;
+    CreateEnumAttribute(context: Handle, kind: c_uint, value: u64) -> Handle;
+    AddAttributeAtIndex(function: Handle, index: c_uint, attribute: Handle);
+    RemoveEnumAttributeAtIndex(function: Handle, index: c_uint, kind: c_uint);
     RemoveStringAttributeAtIndex(function: Handle, index: c_uint, key: *const u8, length: c_uint);
     AddTargetDependentFunctionAttr(function: Handle, key: Text, value: Text);
 
