@@ -145,7 +145,9 @@ impl Context for VirtualContext {
     }
 
     unsafe fn unload(&self, module: &Module) -> Result<()> {
-        self.worker.call(Request::Unload(module.base)).map(drop)
+        // It fails only if the worker has ended, and the image with it.
+        let _ = self.worker.call(Request::Unload(module.base));
+        Ok(())
     }
 
     fn variable(&self, module: &Module, name: &CStr) -> Result<usize> {

@@ -55,5 +55,6 @@ int main(void) {
   schedules();
   parallel_in_teams();
   parallel_in_parallel();
-  critical_and_single();
+  // LLVM 19's NVPTX runtime calls `setCriticalLock` and does not define it, so that nvlink fails too.
+  if (__clang_major__ > 19) critical_and_single();
 }

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use anyhow::{Context, Result, ensure};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use omptarget_plugin::elf::Elf;
-use omptarget_virtual_protocol::POISON;
+use omptarget_virtual_protocol::{ENTRY, FINI, INIT, Launch, POISON};
 
 use crate::operations;
 use crate::site::{DYNAMIC_SHARED, Operation, SITES, Site, Words};
@@ -24,6 +24,8 @@ pub struct Image {
     /// The size of the thread-local storage, which is a team's shared memory, and where its dynamic part is.
     shared_size: usize,
     dynamic_shared: Range<usize>,
+    /// The entries of the kernels that run its constructors and destructors.
+    lifetime_entries: Vec<usize>,
     /// The sites point to them.
     _operations: HashMap<String, Box<Operation>>,
 }
@@ -58,7 +60,25 @@ impl Image {
             first as usize - sites.st_value as usize
         };
         let dynamic_shared = dynamic.st_value as usize..(dynamic.st_value + dynamic.st_size) as usize;
-        Ok(Self { library, base, bytes, shared_size, dynamic_shared, _operations: operations })
+        let is_for_lifetime = |name: &CStr| {
+            name.to_bytes()
+                .strip_suffix(ENTRY.as_bytes())
+                .is_some_and(|name| [INIT, FINI].map(CStr::to_bytes).contains(&name))
+        };
+        let lifetime_entries = elf
+            .dynamic_symbols()
+            .filter(|it| is_for_lifetime(it.name))
+            .map(|it| base + it.symbol.st_value as usize)
+            .collect();
+        Ok(Self {
+            library,
+            base,
+            bytes,
+            lifetime_entries,
+            shared_size,
+            dynamic_shared,
+            _operations: operations,
+        })
     }
 
     /// The shared memory of the teams that the calling thread runs.
@@ -71,11 +91,13 @@ impl Image {
 
     /// # Safety
     /// `shared` is the calling thread's `shared_memory`, and no team is using it.
-    pub unsafe fn poison(&self, shared: &Range<usize>, dynamic_size: usize) {
+    pub unsafe fn poison(&self, shared: &Range<usize>, launch: &Launch) {
+        // LLVM's device runtime does not set up its shared state for constructors, and reads it all the same.
+        let byte = if self.lifetime_entries.contains(&launch.entry) { 0 } else { POISON };
         let Range { start, end } = self.dynamic_shared;
-        for part in [0..end.min(start + dynamic_size), end..self.shared_size] {
+        for part in [0..end.min(start + launch.dynamic_group_memory as usize), end..self.shared_size] {
             // SAFETY: the caller's promise.
-            unsafe { ptr::write_bytes((shared.start + part.start) as *mut u8, POISON, part.len()) };
+            unsafe { ptr::write_bytes((shared.start + part.start) as *mut u8, byte, part.len()) };
         }
     }
 }

@@ -3,9 +3,18 @@
 use gimli::{DebugLine, DebugLineOffset, LittleEndian};
 use omptarget_plugin::elf::Elf;
 
-/// `address` counts from where the image is loaded.
+/// Its line, or else its function. `address` counts from where the image is loaded.
 pub fn place_of(image: &[u8], address: u64) -> Option<String> {
     let elf = Elf::parse(image).ok()?;
+    line_of(&elf, address).or_else(|| {
+        let function = elf.symbols().find(|it| {
+            !it.is_thread_local() && address.wrapping_sub(it.symbol.st_value) < it.symbol.st_size
+        })?;
+        Some(format!("function {}", function.name.to_string_lossy()))
+    })
+}
+
+fn line_of(elf: &Elf, address: u64) -> Option<String> {
     let table = elf.contents(elf.section(c".debug_line")?);
     let mut offset = 0;
     loop {

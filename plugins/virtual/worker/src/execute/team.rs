@@ -91,7 +91,7 @@ impl<'k> Team<'k> {
         CURRENT.set(ptr::from_ref(self).cast());
         self.number.set(number);
         // SAFETY: the last team has ended.
-        unsafe { self.image.poison(&self.shared_memory, self.launch.dynamic_group_memory as usize) };
+        unsafe { self.image.poison(&self.shared_memory, self.launch) };
         self.scheduler.borrow_mut().start_team(!(u64::from(self.settings.seed) << 32 ^ number));
         if let Some(first) = self.next() {
             self.switch_to(first, &self.stack_pointer);

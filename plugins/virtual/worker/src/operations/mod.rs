@@ -18,7 +18,11 @@ pub fn named(name: &str) -> Operation {
     let shown =
         name.strip_prefix(ASSEMBLY).and_then(|text| text.split_once(' ')).map_or(name, |(_, text)| text);
     let shown: String = shown.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(100).collect();
-    let what = format!("a use of `{shown}`, which the virtual GPU lacks");
+    let what = if name.contains([' ', '.']) {
+        format!("a use of `{shown}`, which the virtual GPU lacks")
+    } else {
+        format!("a call of `{shown}`, which neither the image nor a GPU's driver defines")
+    };
     found.unwrap_or_else(|| Box::new(move |site, _| team::current().fail(&what, site.place())))
 }
 

@@ -170,10 +170,10 @@ pub unsafe fn text_from<L: Default + TryInto<usize>>(get: impl FnOnce(&mut L) ->
     let mut length = L::default();
     let start = get(&mut length);
     let length = length.try_into().ok().filter(|_| !start.is_null()).unwrap_or(0);
-    // SAFETY: the caller's promise.
     if length == 0 {
         String::new()
     } else {
+        // SAFETY: the caller's promise.
         String::from_utf8_lossy(unsafe { slice::from_raw_parts(start.cast(), length) }).into()
     }
 }
