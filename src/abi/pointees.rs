@@ -12,7 +12,10 @@ pub(super) type Pointees = Vec<(usize, usize)>;
 
 /// Adds an item that encloses each such group.
 pub(super) fn enclose_pointees(items: &mut Vec<MapItem>, pointees: &mut Pointees) {
-    if pointees.is_sorted_by(|one, next| one.0 < next.0) {
+    // As a rule the pointers all differ, which one of these shows without sorting.
+    let bits =
+        pointees.iter().fold(0u64, |bits, (pointer, _)| bits | 1 << (pointer / size_of::<usize>() % 64));
+    if bits.count_ones() as usize == pointees.len() || pointees.is_sorted_by(|one, next| one.0 < next.0) {
         return;
     }
     pointees.retain(|&(_, item)| items[item].needs_storage());
