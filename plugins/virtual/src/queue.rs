@@ -43,12 +43,12 @@ impl Queue<VirtualContext> for VirtualQueue {
         self.finish_kernel()?;
         let context = self.context;
         match way {
-            // SAFETY: the caller's promise covers the host's side.
             Direction::Upload => {
+                // SAFETY: the caller's promise covers the host's side.
                 context.write(destination, unsafe { slice::from_raw_parts(source as _, size) })
             }
-            // SAFETY: as above.
             Direction::Download => {
+                // SAFETY: as above.
                 context.read(source, unsafe { slice::from_raw_parts_mut(destination as _, size) })
             }
             Direction::Within => pieces(size).try_for_each(|(done, size)| {
