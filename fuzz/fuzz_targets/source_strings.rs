@@ -8,6 +8,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = String::from_utf8_lossy(bytes);
     assert!(SourceLocation::parse(&text).is_none_or(|place| text.contains(&place.file)));
     if let Some(variable) = Variable::parse(&text) {
-        assert!(text.contains(&variable.0) && variable.steps().len() <= text.matches('[').count());
+        assert!(text.contains(&variable.0) && variable.subscripts().len() <= text.matches('[').count());
     }
 });
