@@ -83,7 +83,9 @@ impl Job {
             _ => Runtime::Installed(prefix),
         };
         let mut variables = tools.clang(*release, *device).environment(runtime);
-        variables.push(("LIBOMPTARGET_JIT_CACHE", xtask::target_dir().join("jit-cache").into()));
+        if device.is_gpu() {
+            variables.push(("LIBOMPTARGET_JIT_CACHE", xtask::target_dir().join("jit-cache").into()));
+        }
         let (list, features) = match device {
             Device::Host | Device::Foreign(_) => return Ok(variables),
             Device::Virtual(_) => {

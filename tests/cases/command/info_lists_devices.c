@@ -8,7 +8,7 @@
 //| quiet omptarget run ./a; mv out uids
 //| quiet omptarget info --json
 //| jq -r "$plugin | .devices[].uid" out | diff - uids
-//| holds 'keys == ["offload", "plugin_path", "plugins", "runtime", "skipped", "version"]' \
+//| holds 'keys == ["offload", "plugin_path", "plugins", "runtime", "skipped", "version", "virtual_gpu"]' \
 //|   ".runtime == \"$PREFIX/lib/libomptarget.so\" and .offload == \"mandatory\" and .skipped == []" \
 //|   "$plugin"' | .error == null and keys == ["devices", "error", "name", "path", "target"]' \
 //|   "$plugin"' | .devices[1] | .index == 1 and .memory_bytes > 0 and keys == ["group_memory_bytes",

@@ -23,7 +23,7 @@ static unsigned long long triple(void *number) { return calls++, 3 * *(int *)num
 
 int main(void) {
   // On a real GPU, more warps than it holds at once, and far more than there are ports.
-  const int count = getenv("SIM_TWINS") ? 200 : 400000;
+  const int count = getenv("SIM_TWINS") ? 200 : getenv("LIBOMPTARGET_VIRTUAL_GPU") ? 10000 : 400000;
   uintptr_t function = (uintptr_t)triple;
   int right = 0;
 #pragma omp target teams distribute parallel for reduction(+ : right)

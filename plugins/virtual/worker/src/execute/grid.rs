@@ -16,6 +16,8 @@ use super::{faults, report};
 const GROUP: u64 = 32;
 /// Teams that wait for each other can be resident together, up to this many.
 const MAX_RESIDENT: usize = 256;
+/// After this long they are taken to wait for a team that has not started. Sooner, it may be the host that is late.
+const STALL: Duration = Duration::from_millis(100);
 const TICK: Duration = Duration::from_millis(5);
 
 /// What one of the CPU's threads tells the watchdog.
@@ -63,7 +65,7 @@ pub fn run(launch: &Launch, image: &Image, settings: Settings) {
             // A thread that neither moves nor polls is computing, or has had no core.
             if states.contains(&State::Moving) || !states.contains(&State::Spinning) {
                 moved = Instant::now();
-            } else if next.load(Relaxed) < count && running < MAX_RESIDENT {
+            } else if moved.elapsed() > STALL && next.load(Relaxed) < count && running < MAX_RESIDENT {
                 watched.push(start());
                 running += 1;
             } else if settings.patience > 0
