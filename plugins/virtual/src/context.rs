@@ -22,7 +22,7 @@ const LIMITS: Limits = Limits {
     default_threads: 128,
     // Few, because starting a thread costs far more than on a GPU. Odd, because the stride of a loop is the
     // number of threads, and a power of two would use few lines of the CPU's caches.
-    default_teams: 61,
+    default_teams: 125,
     max_threads: MAX_THREADS,
     max_teams: i32::MAX as u32,
     warp: WARP,

@@ -163,7 +163,12 @@ impl Scheduler {
                 Wait::Warp { .. } | Wait::ActiveMask { .. } => false,
             };
             if is_over {
-                group.threads().for_each(|thread| self.ready.push(thread));
+                for (first, &lanes) in (0..).step_by(WARP as usize).zip(&group.lanes) {
+                    match lanes {
+                        u32::MAX => self.ready.extend(first..first + WARP),
+                        _ => self.ready.extend(threads_of((first / WARP) as usize, lanes)),
+                    }
+                }
             }
             !is_over
         });

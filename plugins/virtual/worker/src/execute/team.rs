@@ -172,9 +172,15 @@ impl<'k> Team<'k> {
     pub fn wait(&self, wait: Wait, site: &Site) {
         let (thread, own) = (self.thread.get(), self.own());
         own.last_wait.set(Some(site.into()));
-        self.scheduler.borrow_mut().note_wait(thread, wait);
-        if let Some(next) = self.next().filter(|&next| next != thread) {
-            self.switch_to(next, &own.stack_pointer);
+        let next = {
+            let mut scheduler = self.scheduler.borrow_mut();
+            scheduler.note_wait(thread, wait);
+            scheduler.next()
+        };
+        match next {
+            Some(next) if next != thread => self.switch_to(next, &own.stack_pointer),
+            Some(_) => {}
+            None => self.report_any_deadlock(),
         }
     }
 
