@@ -1,0 +1,10 @@
+//! What the runtime, the checker and `omptarget report` share. `docs/profiling.md` lists the JSON fields.
+//!
+//! A field that older files lack has a default, so that they can still be read.
+
+pub mod findings;
+mod process;
+pub mod summary;
+pub mod units;
+
+pub use process::Process;
