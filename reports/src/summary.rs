@@ -18,6 +18,8 @@ pub struct Summary {
     pub finished: Option<bool>,
     /// From when the runtime was loaded, or the process was forked.
     pub wall_nanoseconds: Option<u64>,
+    /// Starting drivers, opening devices and loading images. It is in no line's time.
+    pub startup_nanoseconds: Option<u64>,
     pub total: Cost,
     pub devices: Vec<Device>,
     /// The constructs that have begun and not ended. They are not in `lines` or `total`.
@@ -96,7 +98,7 @@ pub struct Cost {
 }
 
 impl Cost {
-    /// The rest of the time: the table, allocation, loading images and waiting for other threads.
+    /// The rest of the time: the table, allocation, and waiting for other threads.
     pub fn runtime_nanoseconds(&self) -> u64 {
         self.nanoseconds.saturating_sub(self.kernel_nanoseconds).saturating_sub(self.copy_nanoseconds)
     }

@@ -89,6 +89,7 @@ impl SourceString {
             file: if has_file_first(first, second) { first } else { second }.into(),
             line,
             column,
+            function: String::new(),
         })
     }
 }
@@ -119,24 +120,26 @@ fn is_fortran_file(name: &[u8]) -> bool {
 }
 
 /// Where a directive is.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SourceLocation {
     pub file: String,
     pub line: u32,
     pub column: u32,
+    /// May be empty.
+    pub function: String,
 }
 
 impl SourceLocation {
     pub fn parse(text: &str) -> Option<Self> {
         // icx gives the end of a `target data` region after its start.
         let (both, line, column) = fields(text.find(";;;/").map_or(text, |end| &text[..end + 2]))?;
-        let (file, _function) = both.rsplit_once(';')?;
+        let (file, function) = both.rsplit_once(';')?;
         // Intel's compilers put a folder before a path even if it is absolute.
         let file = file
             .find("//")
             .filter(|&at| at == 0 || is_fortran_file(file.as_bytes()))
             .map_or(file, |at| &file[at + 1..]);
-        (file != "unknown").then(|| Self { file: file.into(), line, column })
+        (file != "unknown").then(|| Self { file: file.into(), line, column, function: function.into() })
     }
 }
 

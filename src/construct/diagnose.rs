@@ -9,7 +9,6 @@ use crate::abi::{MapItem, Modifiers, SourceString, Variable};
 use crate::device::OpenDevice;
 use crate::mapping::{EntrySummary, Fixed, MapError, Overrun};
 use crate::observe::report;
-use crate::support::RoundSize;
 
 /// A number of bytes, exactly and in round figures.
 pub(super) struct Bytes(pub usize);
@@ -17,7 +16,7 @@ pub(super) struct Bytes(pub usize);
 impl fmt::Display for Bytes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} bytes", self.0)?;
-        if self.0 < 1024 { Ok(()) } else { write!(f, " ({})", RoundSize(self.0 as u64)) }
+        if self.0 < 1024 { Ok(()) } else { write!(f, " ({})", omptarget_reports::units::Size(self.0 as u64)) }
     }
 }
 

@@ -14,7 +14,7 @@ pub(super) fn start() {
     if !HAS_CHOSEN_INFO.load(Ordering::Acquire) {
         settings().info.choose();
     }
-    settings().reports.start();
+    observe::start(&settings().reports);
     ompt::connect();
 }
 
@@ -25,9 +25,9 @@ pub fn set_info(topics: Topics) {
 
 pub(super) fn finish() {
     // A report of nothing tells the user that no device was used.
-    settings().reports.start();
+    observe::start(&settings().reports);
     if settings().check {
-        observe::check::start(settings().check_json.as_deref());
+        observe::check::start(settings().check_json.as_deref(), true);
     }
     observe::finish();
 }

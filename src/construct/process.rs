@@ -26,6 +26,7 @@ pub fn start() {
     if STARTED.swap(true, Ordering::AcqRel) {
         return;
     }
+    observe::startup::begin();
     report::install_panic_hook();
     settings::debug_topics().into_iter().for_each(debug::start);
     plugin::remember_location();
@@ -113,7 +114,7 @@ pub fn pause(kind: Pause, device: Option<i32>) -> Result<(), Error> {
     let pause = |device: &OpenDevice| {
         if kind == Pause::Hard {
             let spare = SpareChunks::default();
-            occupancy::remove(
+            occupancy::remove_untraced(
                 device.device.number,
                 device.table.clear(|| Allocator::new(&device.pool, &spare)),
             );

@@ -3,10 +3,11 @@
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use omptarget_reports::mpi;
+
 use crate::abi::libomp;
 use crate::device::list;
 use crate::observe::report;
-use crate::support::job;
 use crate::{registry, settings};
 
 static HAS_CHOSEN: AtomicBool = AtomicBool::new(false);
@@ -17,8 +18,8 @@ pub fn choose_default_device() {
     if HAS_CHOSEN.load(Ordering::Acquire) || !settings::wants_device_per_rank() {
         return;
     }
-    let Some(rank) = job::local_rank() else {
-        if job::rank().is_some() {
+    let Some(rank) = mpi::local_rank() else {
+        if mpi::rank().is_some() {
             report::warn("ignoring LIBOMPTARGET_DEVICE_PER_RANK: this job's launcher gives no local rank");
         }
         return;

@@ -150,7 +150,9 @@ fn describe<'o>(
     // SAFETY: what an operation points to lives as long as it does, and a launch's kernel is loaded.
     let work = move |op: &Op| unsafe {
         match *op {
-            Op::Copy { route, destination, source, size } => copy(route, destination, source, size),
+            Op::Copy { route, destination, source, size } => {
+                copy(route, destination, source, size).map(|work| Work { is_contiguous: true, ..work })
+            }
             Op::Strided { route, copy: section } => {
                 copy(route, (*section).destination, (*section).source, (*section).size())
             }

@@ -179,8 +179,9 @@ impl Workspace {
         let Self { buffers, spare, origins, .. } = self;
         let result = run(&mut Submitter { device, directive, origins, spare, trace }, buffers);
         if let Some(trace) = trace {
-            trace.end();
-            if matches!(trace.construct.kind, Kind::Directive(_)) {
+            let is_directive = matches!(trace.construct.kind, Kind::Directive(_));
+            trace.end(is_directive.then_some((&buffers.decoder.maps, directive, origins)));
+            if is_directive {
                 tables::tables_after(Some(directive));
             }
         }

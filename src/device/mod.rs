@@ -70,7 +70,9 @@ impl Device {
     /// Threads may race.
     pub fn open(&'static self) -> Result<&'static OpenDevice, Box<Fault>> {
         self.open.get_or_try_init(|| {
-            self.plugin.open_device(self.index, self.number.into())?;
+            observe::startup::timed("open device", || {
+                self.plugin.open_device(self.index, self.number.into())
+            })?;
             // Other threads wait here, so that a tool learns of the device before any work on it.
             self.announcement.call_once(|| {
                 tracing::debug!("device {}: opened", self.number);

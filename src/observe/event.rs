@@ -91,6 +91,13 @@ pub enum Action {
     Disassociate,
 }
 
+impl Action {
+    #[inline]
+    pub fn is_copy(self) -> bool {
+        matches!(self, Self::Upload | Self::Download | Self::Peer(_))
+    }
+}
+
 /// Something that a device does for a construct.
 #[derive(Clone, Copy, Debug)]
 pub struct Work {
@@ -100,6 +107,8 @@ pub struct Work {
     pub other: usize,
     pub address: usize,
     pub bytes: usize,
+    /// A copy whose `bytes` are the program's own, and lie side by side from `other` on.
+    pub is_contiguous: bool,
     /// Known once it has finished, if a listener wants times.
     pub time: Interval,
 }
@@ -107,7 +116,15 @@ pub struct Work {
 impl Work {
     #[inline]
     pub fn new(action: Action, other: usize, address: usize, bytes: usize) -> Self {
-        Self { action, variable: Origin::UNKNOWN, other, address, bytes, time: Interval::default() }
+        Self {
+            action,
+            variable: Origin::UNKNOWN,
+            other,
+            address,
+            bytes,
+            is_contiguous: false,
+            time: Interval::default(),
+        }
     }
 }
 

@@ -1,40 +1,70 @@
 //! The life of the listeners that report on a whole run: their start, a `fork`, and the end.
 
 use std::any::Any;
-use std::io::Write;
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::process;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
+use omptarget_reports::output::Claimant;
 use once_cell::race::OnceBox;
 
 use super::event::DeviceEvent;
 use super::listeners::Listeners;
-use super::sinks::summary_report::SummaryReport;
-use super::sinks::{ompt, profile};
-use super::{occupancy, origin, output, report, thread_stats};
+use super::report_files::{FILES, ReportFiles, Reports};
+use super::sinks::{advice, ompt, profile};
+use super::startup::{self, STARTUP, Startup};
+use super::thread_stats::{ALL_STATS, AllStats};
+use super::writer::{self, Occasion, Task};
+use super::{occupancy, origin, report};
+use crate::support::exit_hook;
 use crate::support::sync::Guard;
 
-/// What the user has asked for.
-#[derive(Clone, Debug)]
-pub struct Reports {
-    pub profile: Option<PathBuf>,
-    pub summary: bool,
-    pub summary_json: Option<PathBuf>,
+static REPORTS: OnceBox<Reports> = OnceBox::new();
+/// The id of the process that is to report, or 0. A child of `vfork` shares this memory, and must do nothing.
+static REPORTER: AtomicU32 = AtomicU32::new(0);
+static IS_FORKED: AtomicBool = AtomicBool::new(false);
+/// A construct has ended, and the files have been saved with it.
+static HAS_SAVED: AtomicBool = AtomicBool::new(false);
+
+/// Threads may race.
+pub fn start(reports: &Reports) {
+    REPORTS.get_or_init(|| {
+        if !reports.listeners().is_empty() {
+            writer::assign(Task { save, is_needed: || ALL_STATS.lock().is_in_use() });
+            REPORTER.store(process::id(), Ordering::Release);
+            reports.listeners().switch(true);
+        }
+        Box::new(reports.clone())
+    });
 }
 
-static REPORTS: OnceBox<Reports> = OnceBox::new();
-static IS_FORKED: AtomicBool = AtomicBool::new(false);
-static IS_FINISHED: AtomicBool = AtomicBool::new(false);
+/// A thread has begun its first construct.
+#[cold]
+pub(super) fn start_saving() {
+    exit_hook::install(finish);
+    writer::start();
+}
 
-impl Reports {
-    /// Threads may race.
-    pub fn start(&self) {
-        REPORTS.get_or_init(|| {
-            self.profile.clone().into_iter().for_each(profile::start);
-            Listeners::SUMMARY.switch(self.summary || self.summary_json.is_some());
-            Box::new(self.clone())
-        });
+/// A construct has ended. The first is saved at once, so that a bad name is reported before a long run, and so
+/// that even the shortest process leaves its files.
+#[inline]
+pub(super) fn save_if_first() {
+    if !HAS_SAVED.load(Ordering::Relaxed) && !HAS_SAVED.swap(true, Ordering::Relaxed) {
+        save(Occasion::Periodic);
     }
+}
+
+#[cold]
+fn save(occasion: Occasion) {
+    let Some(reports) = REPORTS.get() else { return };
+    let mut files = FILES.lock();
+    let has_offloaded = !ALL_STATS.lock().rows.constructs.is_empty();
+    let claimant = match (has_offloaded, IS_FORKED.load(Ordering::Relaxed)) {
+        (true, false) => Claimant::Original,
+        (true, true) => Claimant::Forked,
+        (false, false) if occasion == Occasion::Final => Claimant::Idle,
+        (false, _) => return,
+    };
+    files.get_or_insert_with(|| ReportFiles::open(reports, claimant)).save(occasion);
 }
 
 pub fn tell_of_device(device: u8, event: DeviceEvent) {
@@ -44,48 +74,34 @@ pub fn tell_of_device(device: u8, event: DeviceEvent) {
     ompt::on_device_event(device, event);
 }
 
-/// Writes the reports, once. Other threads may still be offloading.
+/// Completes the reports, once. Other threads may still be offloading, and this one may be in a signal handler.
 pub fn finish() {
-    let Some(reports) = REPORTS.get().filter(|_| !IS_FINISHED.swap(true, Ordering::AcqRel)) else { return };
-    let mut rows = Vec::new();
-    thread_stats::for_each_thread(|stats| {
-        stats.track.flush();
-        rows.extend(&stats.costs.rows);
-    });
-    profile::finish();
-    let is_forked = IS_FORKED.load(Ordering::Relaxed);
-    if is_forked && rows.is_empty() {
-        return;
-    }
-    let summary = SummaryReport::new(&rows);
-    if reports.summary {
-        report::line(summary.text());
-    }
-    if let Some(mut file) =
-        reports.summary_json.as_ref().and_then(|path| output::create("summary", path, is_forked))
-        && let Err(error) = file.write_all(format!("{:#}\n", summary.json()).as_bytes())
-    {
-        report::warn(&format!("cannot write the summary: {error}"));
+    if REPORTER.load(Ordering::Acquire) == process::id() {
+        writer::finish();
     }
 }
 
 /// In a child process whose locks are in an unknown state. It writes no report.
 pub fn abandon() {
-    IS_FINISHED.store(true, Ordering::Release);
-    (Listeners::SUMMARY | Listeners::PROFILE).switch(false);
+    REPORTER.store(0, Ordering::Release);
+    Listeners::WITH_ROWS.switch(false);
 }
 
 /// This module's locks, held across a `fork`.
 pub struct Frozen {
-    all_stats: Guard<'static, thread_stats::AllStats>,
-    profile: Guard<'static, profile::Sink>,
+    files: Guard<'static, Option<ReportFiles>>,
+    all_stats: Guard<'static, AllStats>,
+    transfers: Guard<'static, advice::Transfers>,
+    startup: Guard<'static, Startup>,
     _others: [Box<dyn Any>; 4],
 }
 
 pub fn freeze() -> Frozen {
     Frozen {
-        all_stats: thread_stats::ALL_STATS.lock(),
-        profile: profile::SINK.lock(),
+        files: FILES.lock(),
+        all_stats: ALL_STATS.lock(),
+        transfers: advice::TRANSFERS.lock(),
+        startup: STARTUP.lock(),
         _others: [
             Box::new(occupancy::BLOCKS.lock()),
             Box::new(ompt::freeze()),
@@ -98,8 +114,14 @@ pub fn freeze() -> Frozen {
 impl Frozen {
     /// A child process reports only its own work, to files of its own.
     pub fn start_afresh(&mut self) {
+        (*self.files, *self.transfers, *self.startup) = Default::default();
         self.all_stats.forget();
-        self.profile.forget_file();
+        writer::forget();
+        startup::begin();
         IS_FORKED.store(true, Ordering::Relaxed);
+        HAS_SAVED.store(false, Ordering::Relaxed);
+        if REPORTER.load(Ordering::Relaxed) != 0 {
+            REPORTER.store(process::id(), Ordering::Release);
+        }
     }
 }

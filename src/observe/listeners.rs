@@ -11,11 +11,13 @@ bitflags::bitflags! {
         const PROFILE = 1 << 3;
         const OMPT = 1 << 4;
         const CHECK = 1 << 5;
+        const ADVICE = 1 << 6;
 
         /// Those that get each event as it happens, and so must not be called under a lock.
         const WITH_CALLBACKS = Self::DEBUG.bits() | Self::INFO.bits() | Self::OMPT.bits() | Self::CHECK.bits();
         const WITH_TIMES = Self::PROFILE.bits() | Self::OMPT.bits();
-        const WITH_NAMES = Self::PROFILE.bits() | Self::INFO.bits();
+        /// Those for which each thread counts in rows.
+        const WITH_ROWS = Self::SUMMARY.bits() | Self::PROFILE.bits() | Self::ADVICE.bits();
     }
 }
 

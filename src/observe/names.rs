@@ -1,9 +1,12 @@
 //! Finds the variable that a copy is for. The map rules list only addresses.
 
-use super::event::{Action, Mapping, Work};
+use super::event::{Action, Change, Mapping, Work};
 use super::{Origin, OriginCache};
-use crate::abi::{Maps, Modifiers, SourceString};
+use crate::abi::{MapItem, Maps, Modifiers, SourceString};
 use crate::support::Span;
+
+/// How far apart the list items of two copies in a row may be, for the second to be found without an index.
+const NEAR: usize = 8;
 
 #[derive(Default)]
 pub struct Names {
@@ -52,8 +55,35 @@ impl Names {
         }
     }
 
-    pub fn add_mapping(&mut self, &Mapping { host, address, origin, .. }: &Mapping) {
-        self.mappings.ranges.push((Span { start: address, end: address + host.size() }, origin));
+    pub fn add_mappings(&mut self, changes: &[Change]) {
+        let range = |&Change { mapping: Mapping { host, address, origin, .. }, .. }| {
+            (Span { start: address, end: address + host.size() }, origin)
+        };
+        self.mappings.ranges.extend(changes.iter().map(range));
+    }
+
+    /// Names the copies of a directive that has ended. Most are of whole items, in their order or against it.
+    #[inline]
+    pub fn name_copies(
+        &mut self,
+        works: &mut [Work],
+        changes: &[Change],
+        maps: &Maps,
+        directive: SourceString,
+        origins: &mut OriginCache,
+    ) {
+        let (mut last, mut has_index) = (0, false);
+        for work in works.iter_mut().filter(|work| matches!(work.action, Action::Upload | Action::Download)) {
+            if let Some((index, item)) = item_near(&maps.items, last, work) {
+                (last, work.variable) = (index, origins.get(directive, item.name));
+                continue;
+            }
+            if !std::mem::replace(&mut has_index, true) {
+                self.add_items(maps, directive, origins);
+                self.add_mappings(changes);
+            }
+            work.variable = self.of(work);
+        }
     }
 
     /// An attached pointer, or an item with no name, goes by the name of its mapping.
@@ -65,4 +95,19 @@ impl Names {
         };
         items.find(work.other).or_else(|| self.mappings.find(work.address)).unwrap_or(Origin::UNKNOWN)
     }
+}
+
+/// The item that `work` copies exactly, if it is near the one at `last` or among the first.
+#[inline]
+fn item_near<'i>(items: &'i [MapItem], last: usize, work: &Work) -> Option<(usize, &'i MapItem)> {
+    let way = if work.action == Action::Upload { Modifiers::TO } else { Modifiers::FROM };
+    let copied = Span { start: work.other, end: work.other + work.bytes };
+    let at = |index: usize| {
+        items
+            .get(index)
+            .filter(|item| item.span == copied && item.modifiers.contains(way))
+            .map(|item| (index, item))
+    };
+    (0..NEAR)
+        .find_map(|step| at(last + step + 1).or_else(|| at(last.wrapping_sub(step))).or_else(|| at(step)))
 }

@@ -15,21 +15,27 @@ static PEAK: [AtomicUsize; DEVICES] = [const { AtomicUsize::new(0) }; DEVICES];
 pub(super) type Blocks = BTreeMap<usize, (u8, usize)>;
 pub(super) static BLOCKS: Mutex<Blocks> = Mutex::new(Rank::Blocks, BTreeMap::new());
 
+/// Gives how much the device then holds.
 #[inline]
-pub(super) fn add(device: u8, bytes: usize) {
-    if bytes > 0 && Listeners::current().contains(Listeners::SUMMARY) {
-        let held = HELD[usize::from(device)].fetch_add(bytes, Ordering::Relaxed).wrapping_add(bytes);
-        let peak = &PEAK[usize::from(device)];
-        if held > peak.load(Ordering::Relaxed) {
-            peak.fetch_max(held, Ordering::Relaxed);
-        }
+pub(super) fn add(device: u8, bytes: usize) -> usize {
+    let held = HELD[usize::from(device)].fetch_add(bytes, Ordering::Relaxed).wrapping_add(bytes);
+    let peak = &PEAK[usize::from(device)];
+    if held > peak.load(Ordering::Relaxed) {
+        peak.fetch_max(held, Ordering::Relaxed);
     }
+    held
 }
 
+/// Gives how much the device then holds.
 #[inline]
-pub fn remove(device: u8, bytes: usize) {
-    if bytes > 0 && Listeners::current().contains(Listeners::SUMMARY) {
-        HELD[usize::from(device)].fetch_sub(bytes, Ordering::Relaxed);
+pub(super) fn remove(device: u8, bytes: usize) -> usize {
+    HELD[usize::from(device)].fetch_sub(bytes, Ordering::Relaxed).wrapping_sub(bytes)
+}
+
+/// For mappings that end outside any construct.
+pub fn remove_untraced(device: u8, bytes: usize) {
+    if Listeners::current().intersects(Listeners::WITH_ROWS) {
+        remove(device, bytes);
     }
 }
 

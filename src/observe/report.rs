@@ -2,10 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
-use std::fs::File;
-use std::io::Write;
-use std::mem::ManuallyDrop;
-use std::os::fd::FromRawFd;
 use std::sync::atomic::{AtomicI32, AtomicU32, Ordering};
 use std::time::Duration;
 use std::{process, thread};
@@ -29,12 +25,8 @@ unsafe extern "C" {
     fn fcloseall() -> libc::c_int;
 }
 
-/// Writes one line in one piece, without the lock of `std::io::stderr`, which a `fork` could orphan.
 pub fn line(text: impl Display) {
-    // SAFETY: the descriptor is only borrowed, since the file is never dropped.
-    let mut stderr = ManuallyDrop::new(unsafe { File::from_raw_fd(libc::STDERR_FILENO) });
-    // With standard error gone there is nobody to tell.
-    let _ = stderr.write_all(format!("{text}\n").as_bytes());
+    omptarget_reports::output::print(&format!("{text}\n"));
 }
 
 /// Warns once for each `topic`.

@@ -8,9 +8,9 @@ use omptarget_plugin::timing::{self, Interval};
 use super::event::{Action, Backing, Change, Construct, Event, Mapping, RefcountChange, Work};
 use super::listeners::Listeners;
 use super::names::Names;
+use super::recorder::Recorder;
 use super::sinks::{check, debug, info, ompt};
-use super::thread_stats::StatsHandle;
-use super::{OriginCache, occupancy};
+use super::{OriginCache, work_times};
 use crate::abi::{MapArrays, Maps, SourceString, Wait};
 
 /// A construct is compiled twice: with a trace, and with [`NoTrace`], which leaves no code behind.
@@ -48,7 +48,6 @@ pub struct Trace {
     pub construct: Construct,
     /// Settled when the construct begins.
     listeners: Listeners,
-    start: u64,
     changes: Vec<Change>,
     /// How many of `changes` are in `names` and `works`.
     recorded: usize,
@@ -62,7 +61,7 @@ pub struct Trace {
     times: Vec<Interval>,
     names: Names,
     tool: ompt::Scope,
-    stats: StatsHandle,
+    recorder: Recorder,
 }
 
 impl Trace {
@@ -78,14 +77,10 @@ impl Trace {
         self.works.clear();
         self.running.clear();
         self.names.clear();
-        if construct.wait == Wait::Nowait {
-            // This chooses its track in the profile, on which no earlier event may end after this one starts.
-            drop(self.stats.lock());
-        }
-        self.start = timing::now();
+        self.recorder.begin(&construct, self.listeners);
         let mut list_items = Vec::new();
         if let Some((arrays, maps, directive, origins)) = items {
-            if self.listeners.intersects(Listeners::WITH_NAMES) {
+            if self.names_early() {
                 self.names.add_items(maps, directive, origins);
             }
             if self.has_callbacks() {
@@ -97,6 +92,11 @@ impl Trace {
 
     pub fn has_callbacks(&self) -> bool {
         self.listeners.intersects(Listeners::WITH_CALLBACKS)
+    }
+
+    /// Whether a copy needs its variable's name when it starts, and not only when the construct ends.
+    fn names_early(&self) -> bool {
+        self.listeners.contains(Listeners::INFO)
     }
 
     /// Whether a listener has to run between one operation and the next.
@@ -145,10 +145,10 @@ impl Trace {
         if first == self.recorded {
             return;
         }
-        if self.listeners.intersects(Listeners::WITH_NAMES) {
-            self.changes[first..].iter().for_each(|change| self.names.add_mapping(&change.mapping));
+        if self.names_early() {
+            self.names.add_mappings(&self.changes[first..]);
         }
-        occupancy::add(self.construct.device, self.add_memory_works(Action::Allocate, first));
+        self.record_memory(Action::Allocate, first);
     }
 
     fn announce_first(&mut self, count: usize) {
@@ -184,11 +184,19 @@ impl Trace {
         if self.listeners.intersects(Listeners::WITH_TIMES) { timing::now() } else { 0 }
     }
 
-    /// Adds the allocations or the releases of the changes from `first` on, and gives their bytes.
-    fn add_memory_works(&mut self, action: Action, first: usize) -> usize {
-        let (earlier, now) = (self.works.len(), self.time());
-        self.works.extend(self.changes[first..].iter().filter_map(|change| memory_work(action, change, now)));
-        self.works[earlier..].iter().map(|work| work.bytes).sum()
+    /// Records the allocations or the releases of the changes from `first` on.
+    #[inline]
+    fn record_memory(&mut self, action: Action, first: usize) {
+        let works =
+            |now| self.changes[first..].iter().filter_map(move |change| memory_work(action, change, now));
+        let (count, bytes) = works(0).fold((0, 0), |(count, bytes), work| (count + 1, bytes + work.bytes));
+        if count > 0 {
+            let now = self.time();
+            if self.listeners.intersects(Listeners::PROFILE | Listeners::ADVICE) {
+                self.works.extend(works(now));
+            }
+            self.recorder.add_memory(action, count, bytes, now);
+        }
     }
 
     /// The works from `first` on, if there are callbacks to tell of them.
@@ -210,7 +218,7 @@ impl Trace {
             self.works.push(work);
             self.running.push(index);
         });
-        if self.listeners.intersects(Listeners::WITH_NAMES) {
+        if self.names_early() {
             self.works[first..].iter_mut().for_each(|work| work.variable = self.names.of(work));
         }
         for index in self.works_to_tell(first) {
@@ -218,25 +226,39 @@ impl Trace {
             self.announce_before(&work);
             self.call_back(Event::Started(&work));
         }
-        self.listeners.intersects(Listeners::WITH_TIMES).then(|| {
-            self.times.clear();
-            self.times.resize(count, Interval::default());
-            self.batch_start = timing::now();
-            &mut self.times[..]
-        })
+        if !self.is_timed() {
+            return None;
+        }
+        // A kernel alone, or copies alone, take the time of their batch. That is enough for the summary.
+        let has_kernel =
+            || self.works[first..].iter().any(|work| matches!(work.action, Action::Kernel { .. }));
+        let asks_plugin = self.listeners.intersects(Listeners::WITH_TIMES)
+            || (count > 1 || self.construct.wait == Wait::Nowait) && has_kernel();
+        self.times.clear();
+        self.times.resize(if asks_plugin { count } else { 0 }, Interval::default());
+        self.batch_start = timing::now();
+        asks_plugin.then_some(&mut self.times[..])
+    }
+
+    #[inline]
+    fn is_timed(&self) -> bool {
+        self.listeners.intersects(Listeners::WITH_TIMES) || self.recorder.is_timed()
     }
 
     /// The batch has succeeded.
     #[inline]
     pub fn finish_batch(&mut self) {
         let first = self.works.len() - self.running.len();
-        if self.listeners.intersects(Listeners::WITH_TIMES) {
+        if self.is_timed() {
             let works = &mut self.works[first..];
             works
                 .iter_mut()
                 .zip(&self.running)
                 .for_each(|(work, &index)| work.time = self.times.get(index).copied().unwrap_or_default());
-            fill_in_times(works, Interval { start: self.batch_start, end: timing::now() });
+            work_times::fill_in(works, Interval { start: self.batch_start, end: timing::now() });
+        }
+        if self.listeners.contains(Listeners::ADVICE) {
+            self.recorder.examine_copies(&self.works, first);
         }
         self.running.clear();
         for index in self.works_to_tell(first) {
@@ -250,21 +272,19 @@ impl Trace {
         let address = act()?;
         self.works.last_mut().expect("it has started").address = address;
         self.finish_batch();
-        match work.action {
-            Action::Allocate => occupancy::add(self.construct.device, work.bytes),
-            Action::Free => occupancy::remove(self.construct.device, work.bytes),
-            _ => {}
+        if matches!(work.action, Action::Allocate | Action::Free) {
+            self.recorder.add_memory(work.action, 1, work.bytes, self.time());
         }
         Ok(address)
     }
 
-    /// The caller holds no lock.
-    pub fn end(&mut self) {
+    /// The caller holds no lock. A routine has no `items`.
+    pub fn end(&mut self, items: Option<(&Maps, SourceString, &mut OriginCache)>) {
         // Work that has failed is left out.
         self.works.truncate(self.works.len() - self.running.len());
         self.announce_changes();
         if !self.changes.is_empty() {
-            occupancy::remove(self.construct.device, self.add_memory_works(Action::Free, 0));
+            self.record_memory(Action::Free, 0);
             // In reverse, as LLVM does.
             for index in if self.has_callbacks() { 0..self.changes.len() } else { 0..0 }.rev() {
                 let change = self.changes[index];
@@ -275,14 +295,12 @@ impl Trace {
             }
         }
         self.tell(Event::End);
-        if self.listeners.intersects(Listeners::SUMMARY | Listeners::PROFILE) {
-            let (time, mut stats) = (Interval { start: self.start, end: timing::now() }, self.stats.lock());
-            if self.listeners.contains(Listeners::SUMMARY) {
-                stats.costs.add(&self.construct, time, &self.works);
+        if self.listeners.intersects(Listeners::WITH_ROWS) {
+            let end = timing::now();
+            if let Some((maps, directive, origins)) = items.filter(|_| !self.names_early()) {
+                self.names.name_copies(&mut self.works, &self.changes, maps, directive, origins);
             }
-            if self.listeners.contains(Listeners::PROFILE) {
-                stats.track.add(&self.construct, time, &self.works);
-            }
+            self.recorder.end(end, &self.works);
         }
     }
 }
@@ -301,32 +319,7 @@ fn memory_work(action: Action, change: &Change, now: u64) -> Option<Work> {
         other: host.start,
         address,
         bytes: host.size(),
+        is_contiguous: false,
         time,
     })
-}
-
-/// Puts a batch's work in order within `batch`. Where the plugin has given no times, copies share theirs by
-/// their bytes, unless a kernel is among them, which takes all of it.
-fn fill_in_times(mut works: &mut [Work], mut batch: Interval) {
-    while !works.is_empty() {
-        let untimed = works.iter().take_while(|work| work.time.end == 0).count();
-        let (before, rest) = works.split_at_mut(untimed);
-        let (start, end) = (
-            batch.start,
-            rest.first().map_or(batch.end, |next| next.time.start.clamp(batch.start, batch.end)),
-        );
-        let weight = |work: &Work| {
-            if matches!(work.action, Action::Kernel { .. }) { 1 << 62 } else { work.bytes.max(1) as u128 }
-        };
-        let (all, mut done) = (before.iter().map(weight).sum::<u128>(), 0);
-        for work in before {
-            done += weight(work);
-            work.time =
-                Interval { start: batch.start, end: start + (u128::from(end - start) * done / all) as u64 };
-            batch.start = work.time.end;
-        }
-        let Some((timed, later)) = rest.split_first_mut() else { return };
-        timed.time = Interval { start: end, end: timed.time.end.clamp(end, batch.end) };
-        (batch.start, works) = (timed.time.end, later);
-    }
 }

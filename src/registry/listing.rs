@@ -6,6 +6,7 @@ use super::REGISTRY;
 use super::fork_guard::ForkGuard;
 use super::library::Library;
 use crate::device::list;
+use crate::observe::startup;
 use crate::plugin::{Plugin, discover};
 use crate::settings::{Offload, settings};
 use crate::support::FloatFlags;
@@ -21,7 +22,7 @@ pub(super) fn note_unlisted() {
 #[inline]
 pub fn device_count() -> usize {
     if HAS_UNLISTED.load(Ordering::Acquire) && settings().offload != Offload::Disabled {
-        list_devices();
+        startup::timed("start drivers", list_devices);
     }
     list::count()
 }

@@ -17,7 +17,7 @@ use crate::abi::{Compiler, OffloadEntry, OffloadKind, SourceString, kernel_name}
 use crate::device::{OpenDevice, list};
 use crate::mapping::Fixed;
 use crate::observe::event::DeviceEvent;
-use crate::observe::{self, Origin};
+use crate::observe::{self, Origin, startup};
 use crate::plugin::StagedImage;
 use crate::support::{FloatFlags, Span};
 
@@ -119,7 +119,9 @@ fn load_linked(open: &'static OpenDevice, id: u64) -> Result<Arc<Loaded>, LoadEr
                 let (image, compiler, items) =
                     (staged.insert(image.clone()), *compiler, library.items.clone());
                 drop(registry);
-                mine = Some(resolve(open, image, compiler, items).map(Arc::new));
+                mine = Some(
+                    startup::timed("load image", || resolve(open, image, compiler, items)).map(Arc::new),
+                );
                 continue;
             }
             (Some(Load::Staged(..)), Some(Err(fault))) => Load::Failed(fault.clone()),

@@ -90,6 +90,9 @@ impl Settings {
                 profile: file("LIBOMPTARGET_PROFILE"),
                 summary: variable("LIBOMPTARGET_SUMMARY", Switch).unwrap_or(false),
                 summary_json: file("LIBOMPTARGET_SUMMARY_JSON"),
+                // The checker gives its own advice, and protects the memory that this would read.
+                advice: !check && variable("LIBOMPTARGET_ADVISE", Switch).unwrap_or(false),
+                advice_json: file("LIBOMPTARGET_ADVISE_JSON").filter(|_| !check),
             },
             check,
             check_json: file("LIBOMPTARGET_CHECK_JSON"),

@@ -8,6 +8,8 @@ const PREFIX: &str = "LIBOMPTARGET_";
 
 /// What the runtime and its plugins read.
 const READ: &[&str] = &[
+    "ADVISE",
+    "ADVISE_JSON",
     "AMDGPU_HSA_QUEUE_SIZE",
     "AMDGPU_MAX_ASYNC_COPY_BYTES",
     "AMDGPU_NUM_HSA_QUEUES",

@@ -1,16 +1,15 @@
 //! Containers and locks that know nothing of OpenMP.
 
+pub mod exit_hook;
 #[cfg_attr(all(test, feature = "model-check"), expect(dead_code, reason = "shuttle has the locks"))]
 pub mod fast_mutex;
 mod float_flags;
 mod hash;
-pub mod job;
 pub mod loader;
 mod ordered;
 mod per_thread;
 mod pointer_cache;
 mod prefetch;
-mod size;
 mod slots;
 pub mod stack;
 pub mod sync;
@@ -22,6 +21,5 @@ pub use ordered::{Cursor, OrderedMap};
 pub use per_thread::PerThread;
 pub use pointer_cache::PointerCache;
 pub use prefetch::prefetch;
-pub use size::RoundSize;
 pub use slots::Slots;
 pub use stack::StackGauge;

@@ -99,6 +99,10 @@ pub fn outside_caller() -> usize {
     find_frame(|frame| !frame.is_in_runtime()).map_or(0, |frame| frame.address)
 }
 
+pub fn is_in_signal_handler() -> bool {
+    find_frame(|frame| frame.is_interrupted).is_some()
+}
+
 /// Whether a signal handler is running that may have stopped the runtime halfway. Either it has interrupted a call
 /// into the runtime, or it handles a memory fault, which may be in one of a plugin's threads.
 pub fn is_handling_signal_in_runtime() -> bool {

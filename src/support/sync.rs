@@ -23,9 +23,10 @@ pub enum Rank {
     /// A device, then its split state, its shards and its progress.
     Table(u8, u8),
     ThreadCache(u8, u8),
+    ReportFiles,
     AllStats,
-    ThreadStats,
-    Profile,
+    Transfers,
+    Startup,
     Blocks,
     ToolDevices,
     Traces,

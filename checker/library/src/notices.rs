@@ -1,17 +1,17 @@
 //! Receives the runtime's notices about directives and mappings.
 
-use std::ffi::c_int;
-use std::fs::{self, File};
-use std::os::fd::{FromRawFd, OwnedFd};
+use std::ffi::OsStr;
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use omptarget_notice::{Hear, List, Notice};
+use omptarget_reports::output::Claimant;
 use omptarget_trap::{Span, module_at, modules};
 
 use crate::analysis::{self, Directive};
 use crate::hooks;
-use crate::model::{host, move_to_high_fd};
+use crate::model::host;
 use crate::report::SourceLine;
 
 /// With these libraries, other processes, devices or the OS may access the program's memory at any time.
@@ -30,8 +30,9 @@ const _: Hear = omptarget_check_hear;
 
 #[unsafe(no_mangle)]
 extern "C" fn omptarget_check_hear(notice: &Notice) {
-    if let Notice::Start { json } = *notice {
-        return start(json);
+    if let Notice::Start { json, is_idle } = *notice {
+        let claimant = if is_idle { Claimant::Idle } else { Claimant::Original };
+        return start(OsStr::from_bytes(json.get()).as_ref(), claimant);
     }
     let text = |bytes: List<u8>| {
         Some(String::from_utf8_lossy(bytes.get()).into_owned()).filter(|text| !text.is_empty())
@@ -39,7 +40,7 @@ extern "C" fn omptarget_check_hear(notice: &Notice) {
     analysis::with(|checker| match *notice {
         Notice::Start { .. } => {}
         Notice::Source { origin, file, line, variable } => {
-            let line = (line > 0).then(|| SourceLine { file: text(file), number: line });
+            let line = (line > 0).then(|| SourceLine { file: text(file), line });
             checker.sources.insert(origin, line, text(variable));
         }
         Notice::Unified => {
@@ -60,7 +61,7 @@ extern "C" fn omptarget_check_hear(notice: &Notice) {
     });
 }
 
-fn start(json: c_int) {
+fn start(json: &Path, claimant: Claimant) {
     if let Err(error) = analysis::start() {
         eprintln!(
             "omptarget: error: the checker needs 17 TiB of addresses and a sparse file of 1 TiB; see `ulimit -v` and `-f`: {error}\n\
@@ -77,13 +78,9 @@ fn start(json: c_int) {
     // SAFETY: the name is a C string.
     let malloc = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"malloc".as_ptr()) } as usize;
     let has_heap = module_at(start as *const () as usize).is_some_and(|own| own.extent.contains(malloc));
-    // SAFETY: the runtime has handed the descriptor over.
-    let json = (json >= 0)
-        .then(|| unsafe { OwnedFd::from_raw_fd(json) })
-        .and_then(|json| move_to_high_fd(json).ok());
     analysis::with(|checker| {
-        if let Some(json) = json {
-            checker.report.write_to(File::from(json));
+        if json != Path::new("") {
+            checker.report.write_to(json, claimant);
         }
         if fs::read("/proc/sys/kernel/randomize_va_space").is_ok_and(|setting| setting.starts_with(b"0")) {
             checker.report.note(SAME_ADDRESSES);

@@ -3,7 +3,7 @@
 //! The checker is also the plugin, so it sees every allocation, copy and kernel by itself. Both sides
 //! come from one build: this is no public interface.
 
-use std::ffi::{CStr, c_int};
+use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::slice;
 
@@ -77,9 +77,12 @@ pub enum Cause {
 
 #[repr(C, u32)]
 pub enum Notice<'a> {
-    /// Comes first. The findings are to go to this descriptor too, unless it is negative.
+    /// Comes first.
     Start {
-        json: c_int,
+        /// The name for a file of the findings, or nothing.
+        json: List<'a, u8>,
+        /// The process is ending, and has used no device.
+        is_idle: bool,
     },
     /// Comes before any use of the number. A text is empty, and a line 0, if the compiler has not told.
     Source {

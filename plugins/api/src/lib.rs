@@ -16,6 +16,8 @@ mod fault;
 pub mod fortran_io;
 /// cbindgen:ignore
 pub mod imports;
+/// cbindgen:ignore
+mod kernel_symbol;
 pub mod log;
 /// cbindgen:ignore
 pub mod modules;
@@ -23,11 +25,14 @@ pub mod modules;
 mod span;
 mod strided;
 mod text;
+/// cbindgen:ignore
+pub mod threads;
 pub mod timing;
 pub mod variables;
 
 pub use export::{BindImport, Plugin, QueuedPlugin, queued_table_for, table_for};
 pub use fault::{Fault, FaultKind};
+pub use kernel_symbol::KernelSymbol;
 pub use span::Span;
 pub use strided::{Dimension, MAX_DIMENSIONS, StridedCopy};
 pub use text::Text;

@@ -102,7 +102,7 @@ impl<C: Context> Kernel<C> {
 
 /// A region's kernel is named after its line, which is so known even without `-g`.
 fn label(name: &str) -> String {
-    let line = name.rsplit_once("_l").and_then(|(_, rest)| rest.split('_').next()?.parse::<u32>().ok());
+    let line = omptarget_plugin::KernelSymbol::parse(name).map(|symbol| symbol.line);
     let mut label: String = name.chars().take(LONGEST_LABEL).collect();
     label.extend(line.map(|line| format!(" (line {line})")));
     label

@@ -74,22 +74,12 @@ pub unsafe fn copy(destination: usize, source: usize, size: usize) {
     }
     let job = Job { destination, source, size, taken: AtomicUsize::new(PROBE), lacks_pages };
     let job = ptr::from_ref(&job).cast_mut().cast();
-    // Not `std::thread`: its threads take the loader's lock, which a constructor that maps data may be
-    // holding.
     // SAFETY: both ranges are valid and do not overlap. Every thread is joined before the job is dropped.
     unsafe {
-        // The helpers must not receive the program's signals, but their faults must reach its handlers.
-        let (mut blocked, mut earlier) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-        libc::sigfillset(blocked.as_mut_ptr());
-        libc::sigdelset(blocked.as_mut_ptr(), libc::SIGSEGV);
-        libc::sigdelset(blocked.as_mut_ptr(), libc::SIGBUS);
-        libc::pthread_sigmask(libc::SIG_BLOCK, blocked.as_ptr(), earlier.as_mut_ptr());
         let mut helpers = [None; MAX_HELPERS];
         for helper in helpers.iter_mut().take(cores_of_this_thread().saturating_sub(1)) {
-            let mut thread = 0;
-            *helper = (libc::pthread_create(&mut thread, ptr::null(), work, job) == 0).then_some(thread);
+            *helper = omptarget_plugin::threads::spawn(work, job).ok();
         }
-        libc::pthread_sigmask(libc::SIG_SETMASK, earlier.as_ptr(), ptr::null_mut());
         work(job);
         for thread in helpers.into_iter().flatten() {
             libc::pthread_join(thread, ptr::null_mut());

@@ -1,16 +1,17 @@
 //! The way to the checker, a library that `omptarget run --check` preloads. It is also the plugin.
 
-use std::os::fd::IntoRawFd;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Once, OnceLock};
 
 use omptarget_notice::{Cause, ENTRY_POINT, Hear, Item, List, Notice, Role};
+use omptarget_plugin::KernelSymbol;
 
 use crate::abi::{ListItem, SourceLocation, Variable, Wait};
 use crate::observe::event::{Backing, Change, Construct, Event, Kind, RefcountChange};
 use crate::observe::listeners::Listeners;
 use crate::observe::origin::{ON_NEW, Source};
-use crate::observe::{Origin, output, report};
+use crate::observe::{Origin, report, site};
 use crate::support::{Span, loader};
 
 static HEAR: OnceLock<Hear> = OnceLock::new();
@@ -24,7 +25,7 @@ fn number(origin: Origin) -> omptarget_notice::Origin {
 }
 
 /// Starts the checker, once, and gives its file. No lock may be held.
-pub fn start(json: Option<&Path>) -> PathBuf {
+pub fn start(json: Option<&Path>, is_idle: bool) -> PathBuf {
     static START: Once = Once::new();
     // SAFETY: the name is a C string.
     let found = unsafe { libc::dlsym(libc::RTLD_DEFAULT, ENTRY_POINT.as_ptr()) } as usize;
@@ -34,11 +35,10 @@ pub fn start(json: Option<&Path>) -> PathBuf {
         )
     };
     START.call_once(|| {
-        let json = json.and_then(|path| output::create("findings", path, false));
         // SAFETY: the checker's function has this type, and a preloaded library stays.
         HEAR.get_or_init(|| unsafe { std::mem::transmute::<usize, Hear>(found) });
         ON_NEW.get_or_init(|| name);
-        tell(Notice::Start { json: json.map_or(-1, IntoRawFd::into_raw_fd) });
+        tell(Notice::Start { json: List::new(json.unwrap_or("".as_ref()).as_os_str().as_bytes()), is_idle });
     });
     file
 }
@@ -56,9 +56,8 @@ pub fn has_the_devices(is_unified: bool) -> bool {
 }
 
 fn name(origin: Origin, Source { place, variable, .. }: &Source) {
-    let (file, line) = place.as_ref().map_or(("", 0), |place| (&place.file, place.line));
-    // That is all that flang says of a data directive's file.
-    let file = if file == "FIRModule" { "" } else { file };
+    let (file, line) =
+        place.as_ref().map_or(("", 0), |place| (site::file_of(place).unwrap_or(""), place.line));
     let variable = List::new(variable.as_ref().map_or("", |variable| &variable.0).as_bytes());
     tell(Notice::Source { origin: number(origin), file: List::new(file.as_bytes()), line, variable });
 }
@@ -70,9 +69,9 @@ fn completed(
     variable: impl FnOnce() -> Option<Variable>,
 ) -> omptarget_notice::Origin {
     let mut source = origin.source();
-    let line = || kernel.name().rsplit_once("_l")?.1.split('_').next()?.parse().ok();
+    let line = || Some(KernelSymbol::parse(&kernel.name())?.line);
     source.place =
-        source.place.or_else(|| Some(SourceLocation { file: String::new(), line: line()?, column: 0 }));
+        source.place.or_else(|| Some(SourceLocation { line: line()?, ..SourceLocation::default() }));
     source.variable = source.variable.or_else(variable);
     number(Origin::of(source))
 }

@@ -50,7 +50,7 @@ fn prefixed(device: u8, text: impl Display) -> String {
 
 /// The file without its folder, the line and the column.
 pub fn position(place: Option<SourceLocation>) -> String {
-    let short = |SourceLocation { file, line, column }| {
+    let short = |SourceLocation { file, line, column, .. }| {
         format!("{}:{line}:{column}", file.rsplit('/').next().unwrap_or_default())
     };
     place.map_or_else(|| "unknown:0:0".into(), short)

@@ -1,10 +1,10 @@
-//! The listeners. The summary and the profile read a construct's trace when it has ended. The others have
-//! callbacks, which get each event as it is added.
+//! The listeners. The summary, the profile and the advice are made from what constructs have recorded when they
+//! ended. The others have callbacks, which get each event as it is added.
 
+pub mod advice;
 pub mod check;
 pub mod debug;
 pub mod info;
 pub mod ompt;
 pub mod profile;
 pub mod summary;
-pub mod summary_report;

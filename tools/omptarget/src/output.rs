@@ -1,10 +1,11 @@
 //! What the command prints. Colour reaches only a terminal.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
+pub use omptarget_reports::units::Size;
 use serde::Serialize;
 
 pub const HEADING: Style = Style::new().bold();
@@ -42,18 +43,6 @@ pub fn warning(text: impl Display) {
 fn message(style: Style, label: &str, text: impl Display) {
     // There is nowhere to report a failure of standard error.
     let _ = writeln!(anstream::stderr(), "omptarget: {style}{label}:{style:#} {text:#}");
-}
-
-/// A number of bytes in round figures.
-pub struct Size(pub u64);
-
-impl Display for Size {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let power = self.0.checked_ilog(1024).unwrap_or(0);
-        let unit = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power as usize];
-        let decimals = usize::from(power > 0);
-        f.pad(&format!("{:.decimals$} {unit}", self.0 as f64 / 1024f64.powi(power as i32)))
-    }
 }
 
 /// Text from a file, which must not be able to steer the terminal.

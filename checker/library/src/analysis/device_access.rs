@@ -38,7 +38,7 @@ impl Checker {
         match block.map(|block| block.reservation.start) {
             None => self.on_fault_outside_blocks(run, pending)?,
             Some(_) if !pending.can_resume() => {
-                let at = SourceLine::at(pending.line().as_ref());
+                let at = SourceLine::at(pending.line(&self.sources).as_ref());
                 return Err(Fault::other(format_args!(
                     "its code{at} calls data, or needs it to be aligned further"
                 )));
@@ -151,7 +151,7 @@ impl Checker {
         if !run.directive.as_ref().is_some_and(|directive| directive.is_deferred) {
             self.report_in_run(run, key, Some(pending), describe);
         } else if !self.deferred_findings.contains_key(&start) {
-            let access = pending.line();
+            let access = pending.line(&self.sources);
             self.deferred_findings.insert(start, (key, Finding { access, ..describe(self) }));
         }
     }

@@ -28,7 +28,7 @@ impl Checker {
         if self.report.repeat(key) {
             return;
         }
-        let access = SourceLine::of_fault(&callers(instruction));
+        let access = self.sources.innermost_line(&callers(instruction));
         let (at, block) = (SourceLine::at(access.as_ref()), self.sources.device_copy_of(origin));
         let message = format!("the host{at} uses the address of {block}");
         let fix = "use a device pointer only in regions and in the device memory routines".into();

@@ -148,7 +148,7 @@ impl Checker {
         if self.report.repeat(key) {
             return;
         }
-        let access = SourceLine::of_fault(&callers(instruction));
+        let access = self.sources.innermost_line(&callers(instruction));
         let (name, item) = (self.sources.name(origin), self.sources.item(origin));
         let read = format!(
             "the host{} reads {name} at byte {}",

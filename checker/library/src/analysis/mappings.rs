@@ -2,12 +2,13 @@
 
 use omptarget_notice::{Cause, Origin, Role};
 use omptarget_plugin::abi::{MemoryKind, Request};
+use omptarget_reports::advice::LastTransfer;
 use omptarget_trap::memory::Protection;
 use omptarget_trap::{PAGE, Span};
 
 use super::Checker;
 
-use crate::model::{Block, Content, LastTransfer, Mapping, PageState, Pair, Purpose, Watch, Window, host};
+use crate::model::{Block, Content, Mapping, PageState, Pair, Purpose, Watch, Window, host};
 use crate::report::Kind;
 
 /// The alignment of `malloc`, which a compiler may also assume for a partly mapped structure.

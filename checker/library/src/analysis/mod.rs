@@ -140,7 +140,8 @@ impl Checker {
         let (variable, directive) = (self.sources.variable(origin), self.sources.line(site));
         let mapped = self.sources.line(origin).filter(|_| kind != Kind::UnmappedAccess);
         Finding {
-            kind,
+            kind: kind.name().into(),
+            severity: kind.severity(),
             message,
             fix,
             variable,
@@ -150,6 +151,7 @@ impl Checker {
             unmapped: None,
             count: 1,
             bytes: None,
+            nanoseconds: None,
         }
     }
 

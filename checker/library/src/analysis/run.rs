@@ -7,7 +7,7 @@ use omptarget_trap::{Access, Action, Frame, Span};
 
 use super::{Checker, Directive};
 use crate::model::Block;
-use crate::report::{Finding, Key, SourceLine};
+use crate::report::{Finding, Key, SourceLine, Sources};
 
 /// The state of one request to the worker. Faults are checked only if the request runs a kernel.
 #[derive(Default)]
@@ -76,8 +76,8 @@ pub struct PendingFault<'w> {
 
 impl PendingFault<'_> {
     /// The source line of the fault. This asks the worker for the thread's stack trace.
-    pub fn line(&mut self) -> Option<SourceLine> {
-        SourceLine::of_fault(&(self.trace)())
+    pub fn line(&mut self, sources: &Sources) -> Option<SourceLine> {
+        sources.innermost_line(&(self.trace)())
     }
 
     /// Whether mapping or unprotecting a page would let the thread continue.
@@ -105,7 +105,7 @@ impl Checker {
         describe: impl FnOnce(&Self) -> Finding,
     ) {
         if run.findings.insert(key) && !self.report.repeat(key) {
-            let access = pending.and_then(PendingFault::line);
+            let access = pending.and_then(|pending| pending.line(&self.sources));
             self.report.add(key, Finding { access, ..describe(self) });
         }
     }

@@ -3,19 +3,8 @@
 use std::collections::BTreeMap;
 
 use omptarget_notice::{Cause, Origin};
+use omptarget_reports::advice::LastTransfer;
 use omptarget_trap::Span;
-
-/// The latest transfer of a mapping.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum LastTransfer {
-    #[default]
-    None,
-    Uploaded,
-    /// The host received new data.
-    Downloaded,
-    /// The host received the data that it already had.
-    DownloadedUnchanged,
-}
 
 #[derive(Clone, Copy)]
 pub struct Mapping {

@@ -13,9 +13,9 @@ mod watch;
 
 pub use arena::{Arena, BlockLookup};
 pub use block::{Block, Checks, Content, LaunchState, Purpose};
-pub use files::{memory_file, move_to_high_fd};
+pub use files::memory_file;
 pub use fingerprint::Fingerprint;
-pub use mapping::{LastTransfer, Mapping, Mappings};
+pub use mapping::{Mapping, Mappings};
 pub use pair::{Pair, Pairs};
 pub use storage::{Storage, Window};
 pub use watch::{PageState, Watch};

@@ -1,19 +1,19 @@
 //! Writes the findings to standard error and as JSON. A repeated finding is counted, and not written again.
 
-mod finding;
-mod source_line;
+mod kind;
 mod sources;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::fs::File;
-use std::io::{Seek, Write};
+use std::path::Path;
 
 use omptarget_notice::Origin;
-use serde_json::json;
+use omptarget_reports::Process;
+use omptarget_reports::findings::Findings;
+pub use omptarget_reports::findings::{Finding, SourceLine};
+use omptarget_reports::output::{self, Claimant, Output, Revision};
 
-pub use self::finding::{Finding, Kind};
-pub use self::source_line::SourceLine;
+pub use self::kind::Kind;
 pub use self::sources::Sources;
 
 /// What makes two findings the same: the kind, the directive and the variable.
@@ -21,53 +21,51 @@ pub type Key = (Kind, Origin, Origin);
 
 #[derive(Default)]
 pub struct Report {
-    findings: Vec<Finding>,
+    all: Findings,
     numbers: BTreeMap<Key, usize>,
-    notes: Vec<String>,
-    json: Option<File>,
-    /// The JSON file cannot be rewritten, as with a pipe, so it is written only at the end.
-    is_streamed: bool,
+    json: Option<Output>,
 }
 
-/// Uses a single `write`, and takes no lock.
 fn print(text: impl Display) {
-    let text = format!("omptarget: {text}\n");
-    // SAFETY: the pointer and the length come from one string. A failure is ignored, because there is nowhere
-    // to report it.
-    unsafe { libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len()) };
+    output::print(&format!("omptarget: {text}\n"));
 }
 
 impl Report {
-    pub fn write_to(&mut self, mut json: File) {
-        self.is_streamed =
-            !json.metadata().is_ok_and(|file| file.is_file()) || json.stream_position().is_err();
-        self.json = Some(json);
-        self.save();
+    pub fn write_to(&mut self, pattern: &Path, claimant: Claimant) {
+        self.all.process = Process::current("LIBOMPTARGET_CHECK_JSON");
+        self.json = Output::claim(pattern, &self.all.process, claimant).unwrap_or_else(|error| {
+            print(format_args!("warning: cannot write the findings to {error}"));
+            None
+        });
+        if claimant == Claimant::Idle {
+            self.all.process.job = None;
+        }
+        self.save(Revision::Interim);
     }
 
     /// If this finding exists already, counts it again and returns true.
     pub fn repeat(&mut self, key: Key) -> bool {
         let Some(&number) = self.numbers.get(&key) else { return false };
-        self.findings[number].count += 1;
+        self.all.findings[number].count += 1;
         true
     }
 
     pub fn add(&mut self, key: Key, finding: Finding) {
         if !self.repeat(key) {
             print(&finding);
-            self.numbers.insert(key, self.findings.len());
-            self.findings.push(finding);
+            self.numbers.insert(key, self.all.findings.len());
+            self.all.add(finding);
             // Save now, because the program may crash later.
-            self.save();
+            self.save(Revision::Interim);
         }
     }
 
     /// Tells the user, once, about something that is not checked.
     pub fn note(&mut self, text: &str) {
-        if !self.notes.iter().any(|note| note == text) {
+        if !self.all.notes.iter().any(|note| note == text) {
             print(format_args!("note: {text}"));
-            self.notes.push(text.into());
-            self.save();
+            self.all.notes.push(text.into());
+            self.save(Revision::Interim);
         }
     }
 
@@ -76,28 +74,17 @@ impl Report {
     }
 
     pub fn errors(&self) -> usize {
-        self.findings.iter().filter(|finding| finding.kind.is_error()).count()
+        self.all.errors
     }
 
     pub fn finish(&mut self) {
-        self.is_streamed = false;
-        self.save();
+        self.save(Revision::Final);
         self.json = None;
     }
 
-    fn save(&mut self) {
-        let (findings, errors) = (self.findings.iter().map(Finding::json), self.errors());
-        let Some(file) = self.json.as_mut().filter(|_| !self.is_streamed) else { return };
-        let all = json!({
-            "errors": errors,
-            "advice": self.findings.len() - errors,
-            "findings": findings.collect::<Vec<_>>(),
-            "notes": self.notes,
-        });
-        // This fails on a stream, which is written only once and so does not need it.
-        let _ = file.set_len(0).and_then(|()| file.rewind());
-        if let Err(error) = file.write_all(format!("{all:#}\n").as_bytes()) {
-            print(format_args!("warning: cannot write the findings: {error}"));
+    fn save(&mut self, revision: Revision) {
+        if let Some(Err(error)) = self.json.as_mut().map(|json| json.save(&self.all, revision)) {
+            print(format_args!("warning: cannot write the findings to {error}"));
             self.json = None;
         }
     }

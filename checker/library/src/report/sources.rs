@@ -1,8 +1,12 @@
 //! The names and source locations that the compiler recorded for directives and list items.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use omptarget_notice::Origin;
+use omptarget_reports::dwarf::DebugInfo;
+use omptarget_reports::symbols;
 use omptarget_trap::{Frame, callers};
 
 use super::SourceLine;
@@ -20,27 +24,13 @@ pub struct Sources {
     /// Calls of OpenMP routines, for which the compiler records nothing. They are numbered down from
     /// `u32::MAX`.
     calls: BTreeMap<Vec<Frame>, Origin>,
-}
-
-/// A `declare target` variable is reported under its mangled symbol name.
-fn demangled(name: &str) -> Option<String> {
-    if name.starts_with("_Q") {
-        return name.rsplit_once('E').map(|(_, variable)| variable.into());
-    }
-    let (mut rest, mut parts) = (name.strip_prefix("_Z")?, Vec::new());
-    while let Some(start) = Some(rest.trim_start_matches(['N', 'L'])).filter(|rest| !["", "E"].contains(rest))
-    {
-        let (length, tail) = start.split_at(start.find(|letter: char| !letter.is_ascii_digit())?);
-        let part;
-        (part, rest) = tail.split_at_checked(length.parse().ok()?)?;
-        parts.push(part);
-    }
-    Some(parts.join("::"))
+    debug_info: RefCell<DebugInfo>,
 }
 
 impl Sources {
     pub fn insert(&mut self, origin: Origin, line: Option<SourceLine>, variable: Option<String>) {
-        let variable = variable.map(|name| demangled(&name).unwrap_or(name));
+        // A `declare target` variable goes by its symbol.
+        let variable = variable.map(|name| symbols::demangle(&name));
         self.known.insert(origin, Source { line, variable, callers: None });
     }
 
@@ -72,10 +62,23 @@ impl Sources {
 
     pub fn line(&self, origin: Origin) -> Option<SourceLine> {
         let source = self.known.get(&origin)?;
-        let called_at = || SourceLine::of_fault(source.callers.as_ref()?);
+        let called_at = || self.innermost_line(source.callers.as_ref()?);
         let completed =
-            |SourceLine { file, number }| SourceLine { file: file.or_else(|| called_at()?.file), number };
+            |SourceLine { file, line }| SourceLine { file: file.or_else(|| called_at()?.file), line };
         source.line.clone().map(completed).or_else(called_at)
+    }
+
+    /// The innermost location of a stack trace that is in the program's own source, and not in a system header.
+    pub fn innermost_line(&self, frames: &[Frame]) -> Option<SourceLine> {
+        let is_own = |line: &SourceLine| {
+            !["/include/c++/", "/usr/include/", "/lib/clang/"]
+                .iter()
+                .any(|part| line.file.as_ref().is_some_and(|file| file.contains(part)))
+        };
+        let is_runtime =
+            |frame: &&Frame| Path::new(&frame.file).file_name().is_some_and(|name| name == "libomptarget.so");
+        let lines = |frame: &Frame| self.debug_info.borrow_mut().lines(frame.file.as_ref(), frame.address);
+        frames.iter().filter(|frame| !is_runtime(frame)).flat_map(lines).find(is_own)
     }
 
     pub fn variable(&self, origin: Origin) -> Option<String> {

@@ -10,12 +10,13 @@ use std::sync::OnceLock;
 use std::{env, fs, io, mem, ptr};
 
 use omptarget_notice::WORKER;
+use omptarget_reports::output::copy_to_high_fd;
 use omptarget_trap::{module_at, modules};
 use omptarget_wire::descriptors;
 use rustix::fs::{OFlags, fcntl_setfl};
 
 use super::libraries::is_runtime;
-use crate::model::{memory_file, move_to_high_fd};
+use crate::model::memory_file;
 
 /// With these variables, the worker would check itself or repeat the program's output.
 const DROPPED: [&str; 6] =
@@ -91,11 +92,7 @@ impl Endpoints {
             // In append mode, the worker writes from offset 0 again after `drain` has emptied the file.
             fcntl_setfl(file, OFlags::APPEND)?;
         }
-        Ok(Self {
-            ours: move_to_high_fd(ours.into())?.into(),
-            theirs: move_to_high_fd(theirs.into())?,
-            outputs,
-        })
+        Ok(Self { ours: copy_to_high_fd(ours)?.into(), theirs: copy_to_high_fd(theirs)?, outputs })
     }
 
     /// In the order of `descriptors::ALL`.
@@ -118,7 +115,7 @@ pub fn spawn(storage: OwnedFd) -> io::Result<Endpoints> {
     let (_arguments, arguments) = c_strings(files.map(OsString::from));
     let (_environment, environment) = c_strings(environment(&libraries));
 
-    let (endpoints, storage) = (Endpoints::new()?, move_to_high_fd(storage)?);
+    let (endpoints, storage) = (Endpoints::new()?, copy_to_high_fd(storage)?);
     let own = endpoints.for_worker(storage.as_fd()).map(|descriptor| descriptor.as_raw_fd());
     let processors = &start().processors;
     // SAFETY: the new processes make only system calls, with data prepared above. A `clone` without flags

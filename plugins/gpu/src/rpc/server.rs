@@ -4,14 +4,13 @@
 //! no waiter at all. Most images never make a request, so it polls less often the longer it has had none.
 
 use std::ffi::c_void;
-use std::mem::MaybeUninit;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
-use std::{io, mem, ptr, thread};
+use std::{mem, ptr, thread};
 
-use omptarget_plugin::{Fault, log};
+use omptarget_plugin::{Fault, log, threads};
 
 use super::heap::Heap;
 use crate::{Result, lock};
@@ -93,8 +92,6 @@ impl Server {
         self.woken.notify_one();
     }
 
-    /// Not by `std::thread`, whose start takes the dynamic loader's lock. A constructor inside `dlopen`
-    /// holds that lock while its kernel waits for this thread.
     fn start(&'static self) -> Result<()> {
         extern "C" fn main(server: *mut c_void) -> *mut c_void {
             // SAFETY: it is the server that was given below, and the name is a short C string.
@@ -106,28 +103,11 @@ impl Server {
                 (*server.cast::<Server>()).run()
             }
         }
-        let (mut thread, server) = (MaybeUninit::uninit(), ptr::from_ref(self).cast_mut().cast());
-        // SAFETY: the server lives as long as the process, and the signal sets can be written.
-        let code = unsafe {
-            // The thread inherits the mask, and must not take signals that are meant for the program.
-            let (mut all, mut earlier) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-            libc::sigfillset(all.as_mut_ptr());
-            // A fault in a host call still has to reach the program's handler.
-            for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL] {
-                libc::sigdelset(all.as_mut_ptr(), fault);
-            }
-            libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), earlier.as_mut_ptr());
-            let code = libc::pthread_create(thread.as_mut_ptr(), ptr::null(), main, server);
-            libc::pthread_sigmask(libc::SIG_SETMASK, earlier.as_ptr(), ptr::null_mut());
-            code
-        };
-        match code {
-            0 => Ok(()),
-            code => Err(Fault::other(format_args!(
-                "cannot start the thread that serves its RPC client: {}",
-                io::Error::from_raw_os_error(code)
-            ))),
-        }
+        // SAFETY: the server lives as long as the process, and so does its thread.
+        let started = unsafe { threads::spawn(main, ptr::from_ref(self).cast_mut().cast()) };
+        started.map(drop).map_err(|error| {
+            Fault::other(format_args!("cannot start the thread that serves its RPC client: {error}"))
+        })
     }
 
     fn run(&self) -> ! {

@@ -1,5 +1,6 @@
 //! What a file says of its own origin. None of it decides whether it runs.
 
+use omptarget_plugin::KernelSymbol;
 use omptarget_plugin::bitcode::{self, Bitcode};
 use omptarget_plugin::cubin::Target;
 use omptarget_plugin::elf::{Elf, Machine};
@@ -71,27 +72,8 @@ pub fn architecture(image: &[u8]) -> Option<String> {
     }
 }
 
-/// A region's kernel is named `__omp_offloading_<device>_<file>_<function>_l<line>`, and then perhaps a count.
 pub fn kernel(name: String) -> Kernel {
-    let place = || {
-        let (function, rest) =
-            name.strip_prefix("__omp_offloading_")?.splitn(3, '_').nth(2)?.rsplit_once("_l")?;
-        Some((function.to_owned(), rest.split('_').next()?.parse().ok()?))
-    };
-    let (function, line) = place().unzip();
+    let (function, line) =
+        KernelSymbol::parse(&name).map(|found| (found.function.into(), found.line)).unzip();
     Kernel { name, function, line }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_kernels_name_gives_its_function_and_line() {
-        let place = |name: &str| {
-            let kernel = super::kernel(name.into());
-            kernel.function.zip(kernel.line)
-        };
-        assert_eq!(place("__omp_offloading_fe00_98c7_a_list_l12_1"), Some(("a_list".into(), 12)));
-        assert_eq!(place("__omp_offloading_1_2__QQmain_l7"), Some(("_QQmain".into(), 7)));
-        assert_eq!(place("my_loop"), None);
-    }
 }

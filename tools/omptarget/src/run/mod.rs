@@ -32,14 +32,17 @@ fails; 126 if the program cannot be executed; 127 if it is not found.
 
 Examples:
   omptarget run --check --json findings.json ./solver input.dat
-  omptarget run --summary ./solver input.dat
+  omptarget run --summary --advise ./solver input.dat
   omptarget run --profile 'rank%r.json' mpirun -n 4 ./solver")]
 pub struct Arguments {
     /// Find mapping mistakes, by running the regions in a process of their own
-    #[arg(long)]
+    #[arg(long, group = "findings")]
     check: bool,
-    /// Write what --check finds to FILE as JSON
-    #[arg(long, value_name = "FILE", requires = "check")]
+    /// Print at exit which transfers are needless, and the time that they take. It works on any device
+    #[arg(long, group = "findings")]
+    advise: bool,
+    /// Write what --check or --advise finds to FILE as JSON
+    #[arg(long, value_name = "FILE", requires = "findings")]
     json: Option<PathBuf>,
     /// Run NVIDIA GPU code, built with -fopenmp-target-jit, on the CPU
     #[arg(long, conflicts_with = "check")]
@@ -87,13 +90,17 @@ fn command(arguments: &Arguments, program: Option<&Program>) -> Result<Command> 
 
     let switches = [
         ("LIBOMPTARGET_CHECK", arguments.check),
+        ("LIBOMPTARGET_ADVISE", arguments.advise),
         ("LIBOMPTARGET_VIRTUAL_GPU", arguments.virtual_gpu),
         ("LIBOMPTARGET_SUMMARY", arguments.summary),
         ("LIBOMPTARGET_DEBUG", arguments.debug),
     ];
     command.envs(switches.into_iter().filter(|&(_, is_on)| is_on).map(|(name, _)| (name, "1")));
     for (name, file) in [
-        ("LIBOMPTARGET_CHECK_JSON", &arguments.json),
+        (
+            if arguments.check { "LIBOMPTARGET_CHECK_JSON" } else { "LIBOMPTARGET_ADVISE_JSON" },
+            &arguments.json,
+        ),
         ("LIBOMPTARGET_SUMMARY_JSON", &arguments.summary_json),
         ("LIBOMPTARGET_PROFILE", &arguments.profile),
     ] {

@@ -1,0 +1,32 @@
+//! Threads that work for the runtime or a plugin, and stay out of the program's way.
+
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+use std::{io, ptr};
+
+/// Starts a thread that gets none of the program's signals. Its own faults still reach the program's handlers.
+///
+/// Not by `std::thread`, whose start takes the dynamic loader's lock. A constructor inside `dlopen` holds that
+/// lock, and may wait for the thread.
+///
+/// # Safety
+/// `main` can be called with `argument` on another thread. The caller joins or detaches the thread.
+pub unsafe fn spawn(
+    main: extern "C" fn(*mut c_void) -> *mut c_void,
+    argument: *mut c_void,
+) -> io::Result<libc::pthread_t> {
+    let (mut thread, mut blocked, mut earlier) = (0, MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: the caller's promise, and each signal set is filled in before it is read.
+    let code = unsafe {
+        libc::sigfillset(blocked.as_mut_ptr());
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL] {
+            libc::sigdelset(blocked.as_mut_ptr(), fault);
+        }
+        // The new thread inherits the mask.
+        libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), earlier.as_mut_ptr());
+        let code = libc::pthread_create(&mut thread, ptr::null(), main, argument);
+        libc::pthread_sigmask(libc::SIG_SETMASK, earlier.as_ptr(), ptr::null_mut());
+        code
+    };
+    if code == 0 { Ok(thread) } else { Err(io::Error::from_raw_os_error(code)) }
+}
