@@ -10,7 +10,7 @@ use crate::abi::{Decoder, KernelCall, MapArrays, Phase, SourceString, Wait};
 use crate::device::{OpenDevice, SpareChunks, list};
 use crate::mapping::Plan;
 use crate::observe::event::{Construct, Kind, Routine};
-use crate::observe::{self, NoTrace, Origin, OriginCache, Trace};
+use crate::observe::{self, Items, NoTrace, Origin, OriginCache, Trace};
 use crate::registry::{self, Kernel};
 use crate::settings::settings;
 use crate::support::{PerThread, PointerCache};
@@ -149,7 +149,11 @@ impl Workspace {
         let mut trace = self.trace.take_if(|_| wait == Wait::Blocking);
         let (site, host) = (self.origins.get(directive, SourceString::NONE), list::count() as i32);
         let construct = Construct { kind, wait, device: device.device.number, host, site, kernel };
-        let items = arrays.map(|arrays| (arrays, &self.buffers.decoder.maps, directive, &mut self.origins));
+        let items = arrays.zip(Some(Items {
+            maps: &self.buffers.decoder.maps,
+            directive,
+            origins: &mut self.origins,
+        }));
         trace.get_or_insert_default().begin(construct, items);
         let result = self.with_trace(device, directive, &mut trace, run);
         if wait == Wait::Blocking {
@@ -180,7 +184,7 @@ impl Workspace {
         let result = run(&mut Submitter { device, directive, origins, spare, trace }, buffers);
         if let Some(trace) = trace {
             let is_directive = matches!(trace.construct.kind, Kind::Directive(_));
-            trace.end(is_directive.then_some((&buffers.decoder.maps, directive, origins)));
+            trace.end(is_directive.then_some(Items { maps: &buffers.decoder.maps, directive, origins }));
             if is_directive {
                 tables::tables_after(Some(directive));
             }

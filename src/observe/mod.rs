@@ -20,6 +20,7 @@ mod writer;
 
 pub use lifecycle::{Frozen, abandon, finish, freeze, start, tell_of_device};
 pub use listeners::is_on;
+pub use names::Items;
 pub use origin::{Origin, OriginCache};
 pub use report_files::Reports;
 pub use sinks::{check, debug, info, ompt};

@@ -8,6 +8,20 @@ use crate::support::Span;
 /// How far apart the list items of two copies in a row may be, for the second to be found without an index.
 const NEAR: usize = 8;
 
+/// A directive's list items, and the way to their names.
+pub struct Items<'i> {
+    pub maps: &'i Maps,
+    pub directive: SourceString,
+    pub origins: &'i mut OriginCache,
+}
+
+impl Items<'_> {
+    #[inline]
+    pub(super) fn origin(&mut self, name: SourceString) -> Origin {
+        self.origins.get(self.directive, name)
+    }
+}
+
 #[derive(Default)]
 pub struct Names {
     /// The named list items, by host address.
@@ -45,11 +59,13 @@ impl Names {
         [&mut self.uploads, &mut self.downloads, &mut self.mappings].into_iter().for_each(Ranges::clear);
     }
 
-    pub fn add_items(&mut self, maps: &Maps, directive: SourceString, origins: &mut OriginCache) {
-        for item in maps.all_items().filter(|item| item.name != SourceString::NONE && !item.span.is_empty()) {
-            for (way, items) in [(Modifiers::TO, &mut self.uploads), (Modifiers::FROM, &mut self.downloads)] {
+    pub fn add_items(&mut self, items: &mut Items) {
+        for item in
+            items.maps.all_items().filter(|item| item.name != SourceString::NONE && !item.span.is_empty())
+        {
+            for (way, named) in [(Modifiers::TO, &mut self.uploads), (Modifiers::FROM, &mut self.downloads)] {
                 if item.modifiers.contains(way) {
-                    items.ranges.push((item.span, origins.get(directive, item.name)));
+                    named.ranges.push((item.span, items.origin(item.name)));
                 }
             }
         }
@@ -64,22 +80,16 @@ impl Names {
 
     /// Names the copies of a directive that has ended. Most are of whole items, in their order or against it.
     #[inline]
-    pub fn name_copies(
-        &mut self,
-        works: &mut [Work],
-        changes: &[Change],
-        maps: &Maps,
-        directive: SourceString,
-        origins: &mut OriginCache,
-    ) {
-        let (mut last, mut has_index) = (0, false);
+    pub fn name_copies(&mut self, works: &mut [Work], changes: &[Change], mut items: Items) {
+        let (mut last, mut has_index) = (usize::MAX, false);
         for work in works.iter_mut().filter(|work| matches!(work.action, Action::Upload | Action::Download)) {
-            if let Some((index, item)) = item_near(&maps.items, last, work) {
-                (last, work.variable) = (index, origins.get(directive, item.name));
+            if let Some((index, item)) = item_near(&items.maps.items, last, work) {
+                (last, work.variable) = (index, items.origin(item.name));
                 continue;
             }
             if !std::mem::replace(&mut has_index, true) {
-                self.add_items(maps, directive, origins);
+                self.clear();
+                self.add_items(&mut items);
                 self.add_mappings(changes);
             }
             work.variable = self.of(work);
@@ -108,6 +118,7 @@ fn item_near<'i>(items: &'i [MapItem], last: usize, work: &Work) -> Option<(usiz
             .filter(|item| item.span == copied && item.modifiers.contains(way))
             .map(|item| (index, item))
     };
-    (0..NEAR)
-        .find_map(|step| at(last + step + 1).or_else(|| at(last.wrapping_sub(step))).or_else(|| at(step)))
+    (0..NEAR).find_map(|step| {
+        at(last.wrapping_add(step + 1)).or_else(|| at(last.wrapping_sub(step))).or_else(|| at(step))
+    })
 }

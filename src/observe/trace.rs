@@ -7,11 +7,11 @@ use omptarget_plugin::timing::{self, Interval};
 
 use super::event::{Action, Backing, Change, Construct, Event, Mapping, RefcountChange, Work};
 use super::listeners::Listeners;
-use super::names::Names;
+use super::names::{Items, Names};
 use super::recorder::Recorder;
 use super::sinks::{check, debug, info, ompt};
-use super::{OriginCache, work_times};
-use crate::abi::{MapArrays, Maps, SourceString, Wait};
+use super::work_times;
+use crate::abi::{MapArrays, Wait};
 
 /// A construct is compiled twice: with a trace, and with [`NoTrace`], which leaves no code behind.
 pub trait MaybeTrace {
@@ -66,28 +66,30 @@ pub struct Trace {
 
 impl Trace {
     /// A routine has no `items`.
-    pub fn begin(
-        &mut self,
-        construct: Construct,
-        items: Option<(&MapArrays, &Maps, SourceString, &mut OriginCache)>,
-    ) {
+    #[inline]
+    pub fn begin(&mut self, construct: Construct, items: Option<(&MapArrays, Items)>) {
         (self.construct, self.listeners) = (construct, Listeners::current());
         (self.recorded, self.announced) = (0, 0);
         self.changes.clear();
         self.works.clear();
         self.running.clear();
-        self.names.clear();
         self.recorder.begin(&construct, self.listeners);
-        let mut list_items = Vec::new();
-        if let Some((arrays, maps, directive, origins)) = items {
-            if self.names_early() {
-                self.names.add_items(maps, directive, origins);
-            }
-            if self.has_callbacks() {
-                list_items.extend(arrays.list_items().map(|item| (item, origins.get(directive, item.name))));
-            }
+        if self.has_callbacks() {
+            self.tell_begin(items);
         }
-        self.tell(Event::Begin(&list_items));
+    }
+
+    #[inline(never)]
+    fn tell_begin(&mut self, items: Option<(&MapArrays, Items)>) {
+        self.names.clear();
+        let mut list_items = Vec::new();
+        if let Some((arrays, mut items)) = items {
+            if self.names_early() {
+                self.names.add_items(&mut items);
+            }
+            list_items.extend(arrays.list_items().map(|item| (item, items.origin(item.name))));
+        }
+        self.call_back(Event::Begin(&list_items));
     }
 
     pub fn has_callbacks(&self) -> bool {
@@ -135,16 +137,23 @@ impl Trace {
         self.changes.push(change);
     }
 
+    #[inline]
     pub fn announce_changes(&mut self) {
         self.record_changes();
-        self.announce_first(self.changes.len());
+        if self.has_callbacks() {
+            self.announce_first(self.changes.len());
+        }
     }
 
+    #[inline]
     fn record_changes(&mut self) {
-        let first = mem::replace(&mut self.recorded, self.changes.len());
-        if first == self.recorded {
-            return;
+        if self.recorded < self.changes.len() {
+            self.record_new_changes();
         }
+    }
+
+    fn record_new_changes(&mut self) {
+        let first = mem::replace(&mut self.recorded, self.changes.len());
         if self.names_early() {
             self.names.add_mappings(&self.changes[first..]);
         }
@@ -152,7 +161,7 @@ impl Trace {
     }
 
     fn announce_first(&mut self, count: usize) {
-        while self.has_callbacks() && self.announced < count {
+        while self.announced < count {
             let change = self.changes[self.announced];
             self.announced += 1;
             if change.refcount != RefcountChange::Removed {
@@ -218,6 +227,17 @@ impl Trace {
             self.works.push(work);
             self.running.push(index);
         });
+        if self.is_only_counted() { None } else { self.watch_batch(first, count) }
+    }
+
+    /// True for most calls under the summary alone.
+    #[inline]
+    fn is_only_counted(&self) -> bool {
+        self.listeners == Listeners::SUMMARY && !self.recorder.is_timed()
+    }
+
+    #[inline(never)]
+    fn watch_batch(&mut self, first: usize, count: usize) -> Option<&mut [Interval]> {
         if self.names_early() {
             self.works[first..].iter_mut().for_each(|work| work.variable = self.names.of(work));
         }
@@ -248,6 +268,11 @@ impl Trace {
     /// The batch has succeeded.
     #[inline]
     pub fn finish_batch(&mut self) {
+        if self.is_only_counted() { self.running.clear() } else { self.finish_watched_batch() }
+    }
+
+    #[inline(never)]
+    fn finish_watched_batch(&mut self) {
         let first = self.works.len() - self.running.len();
         if self.is_timed() {
             let works = &mut self.works[first..];
@@ -279,7 +304,7 @@ impl Trace {
     }
 
     /// The caller holds no lock. A routine has no `items`.
-    pub fn end(&mut self, items: Option<(&Maps, SourceString, &mut OriginCache)>) {
+    pub fn end(&mut self, items: Option<Items>) {
         // Work that has failed is left out.
         self.works.truncate(self.works.len() - self.running.len());
         self.announce_changes();
@@ -297,8 +322,8 @@ impl Trace {
         self.tell(Event::End);
         if self.listeners.intersects(Listeners::WITH_ROWS) {
             let end = timing::now();
-            if let Some((maps, directive, origins)) = items.filter(|_| !self.names_early()) {
-                self.names.name_copies(&mut self.works, &self.changes, maps, directive, origins);
+            if let Some(items) = items.filter(|_| !self.names_early()) {
+                self.names.name_copies(&mut self.works, &self.changes, items);
             }
             self.recorder.end(end, &self.works);
         }
