@@ -7,7 +7,7 @@ use omptarget_plugin::timing;
 use omptarget_reports::advice::{Advice, LastTransfer, MIN_ALLOCATED};
 
 use super::fingerprint::{self, Fingerprint, Likeness, SAMPLE};
-use crate::observe::event::{Action, Work};
+use crate::observe::event::{Action, Kind, Work};
 use crate::observe::rows::{Row, VariableRow};
 use crate::support::sync::{Mutex, Rank};
 
@@ -22,9 +22,18 @@ struct History {
     has_been_freed: bool,
 }
 
-/// By host address, size and device. A block from `omp_target_alloc` has the host address 0.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Range {
+    /// 0 for a routine's allocation.
+    host: usize,
+    bytes: usize,
+    device: u8,
+    /// Where a routine copies to or from. Otherwise 0, since a mapping's device copy may be somewhere new each time.
+    address: usize,
+}
+
 #[derive(Default)]
-pub struct Transfers(BTreeMap<(usize, usize, u8), History>);
+pub struct Transfers(BTreeMap<Range, History>);
 
 pub static TRANSFERS: Mutex<Transfers> = Mutex::new(Rank::Transfers, Transfers(BTreeMap::new()));
 
@@ -33,7 +42,11 @@ impl Transfers {
         if self.0.len() >= MAX_RANGES {
             self.0.clear();
         }
-        self.0.entry((work.other, work.bytes, row.construct.device)).or_default()
+        let is_explicit = matches!(row.construct.kind, Kind::Routine(_)) && work.action.is_copy();
+        let address = if is_explicit { work.address } else { 0 };
+        self.0
+            .entry(Range { host: work.other, bytes: work.bytes, device: row.construct.device, address })
+            .or_default()
     }
 }
 

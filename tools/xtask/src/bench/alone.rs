@@ -39,6 +39,17 @@ pub fn listeners(prefix: &Path, rounds: usize) -> Result<()> {
     Ok(fs::remove_file(trace)?)
 }
 
+pub fn advice(prefix: &Path, rounds: usize) -> Result<()> {
+    let plain = Program::ours("programs", &["-g"], prefix)?;
+    let advised = plain.with("LIBOMPTARGET_ADVISE_JSON", "/dev/null");
+    println!("\n| Solver | Plain, ns for each step | With `--advise` | Ratio |\n|---|--:|--:|--:|");
+    for case in plain.output(&[])?.lines() {
+        let times = medians(rounds, &[(&plain, &[case]), (&advised, &[case])])?;
+        println!("| `{case}` | {:.0} | {:.0} | {:.2} |", times[0], times[1], times[1] / times[0]);
+    }
+    Ok(())
+}
+
 pub fn scale(prefix: &Path, rounds: usize) -> Result<()> {
     let program = Program::ours("scale", &[], prefix)?;
     let library = Program::ours("scale", &["-DLIBRARY", "-shared", "-fPIC"], prefix)?;

@@ -2,11 +2,11 @@
 
 mod alone;
 mod chart;
-mod checker;
 mod compare;
 mod instructions;
 mod loops;
 mod program;
+mod stencil;
 mod virtual_gpu;
 
 use std::path::Path;
@@ -34,6 +34,8 @@ pub enum Benchmark {
     Scale,
     /// What `omptarget run --check` costs a stencil
     Checker,
+    /// What `omptarget run --advise` costs that stencil, and solvers with short kernels
+    Advice,
     /// A stencil on the virtual GPU, beside the CPU device
     VirtualGpu,
 }
@@ -49,7 +51,10 @@ impl Benchmark {
             Self::Threads => alone::threads(prefix, rounds),
             Self::Listeners => alone::listeners(prefix, rounds),
             Self::Scale => alone::scale(prefix, rounds),
-            Self::Checker => checker::stencil(prefix, rounds),
+            Self::Checker => stencil::with_option("--check", prefix, rounds),
+            Self::Advice => {
+                stencil::with_option("--advise", prefix, rounds).and(alone::advice(prefix, rounds))
+            }
             Self::VirtualGpu => virtual_gpu::compare_with_cpu(prefix, rounds),
         }
     }
