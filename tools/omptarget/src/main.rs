@@ -5,6 +5,7 @@ mod info;
 mod inspect;
 mod installation;
 mod output;
+mod report;
 mod run;
 mod runtime;
 
@@ -15,7 +16,7 @@ use clap::{Parser, Subcommand};
 /// As `grep` has it, and as clap does for a wrong argument.
 const TROUBLE: u8 = 2;
 
-/// Runs OpenMP offloading programs on the omptarget runtime, and shows what they can run on.
+/// Runs OpenMP offloading programs on the omptarget runtime, shows what they can run on, and reports on their runs.
 #[derive(Parser)]
 #[command(name = "omptarget", version)]
 struct Arguments {
@@ -28,6 +29,7 @@ enum Command {
     Run(run::Arguments),
     Info(info::Arguments),
     Inspect(inspect::Arguments),
+    Report(report::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -35,6 +37,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => return run::run(&arguments),
         Command::Info(arguments) => info::run(&arguments),
         Command::Inspect(arguments) => inspect::run(&arguments),
+        Command::Report(arguments) => report::run(&arguments),
     };
     outcome.unwrap_or_else(|error| {
         output::error(error);

@@ -1,0 +1,137 @@
+//! What each process was doing when, on the clock that they share.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use maud::Markup;
+use plotters::prelude::*;
+
+use super::canvas::{self, Chart};
+use crate::report::job::Job;
+use crate::report::model::{Part, Profile};
+use crate::report::show::words;
+
+/// Beyond this, neighbours share a row. With `COLUMNS`, it bounds the size of the plot.
+const MAX_ROWS: usize = 32;
+const COLUMNS: usize = 900;
+/// Above and below each row, as a part of it.
+const GAP: f64 = 0.08;
+/// From the bottom of a row to its top.
+const STACK: [Part; 6] =
+    [Part::Kernels, Part::Copies, Part::Runtime, Part::Unfinished, Part::Startup, Part::Host];
+
+/// For each of `STACK`, the part of a column's time that it took.
+type Column = [f64; STACK.len()];
+
+/// One process. Times are in nanoseconds from the start of the job.
+struct Track<'j> {
+    index: usize,
+    profile: &'j Profile,
+    life: Range<u64>,
+}
+
+impl Track<'_> {
+    fn in_job(&self, time: Range<u64>) -> Range<u64> {
+        time.start.saturating_add(self.life.start)..time.end.saturating_add(self.life.start)
+    }
+}
+
+/// Gives the plot and its caption, if there are any events.
+pub fn draw(job: &Job) -> Result<Option<(Markup, String)>> {
+    let track = |(index, profile, start): (usize, _, u64)| Track {
+        index,
+        profile,
+        life: start..start.saturating_add(job.processes[index].wall.unwrap_or(0)),
+    };
+    let tracks: Vec<_> = job.profiles().map(track).collect();
+    let spans = tracks.iter().filter_map(|track| Some(track.in_job(track.profile.activity.span()?)));
+    let Some(span) = spans.reduce(|one, other| one.start.min(other.start)..one.end.max(other.end)) else {
+        return Ok(None);
+    };
+    let per_row = tracks.len().div_ceil(MAX_ROWS);
+    let rows: Vec<_> = tracks.chunks(per_row).collect();
+    let labels: Vec<_> = rows.iter().map(|row| label(job, row)).collect();
+    let height = (240 / rows.len() as u32).clamp(18, 64);
+    let plot = canvas::rows("Timeline", &labels, height, span.clone(), |chart| {
+        rows.iter()
+            .enumerate()
+            .try_for_each(|(row, tracks)| draw_row(chart, row, &span, &columns(tracks, &span)))
+    })?;
+
+    let mut caption = format!(
+        "From the first event to the last. The height of a colour is the share of that moment which a {} spent on it.",
+        words::member(job)
+    );
+    if per_row > 1 {
+        caption += &format!(" A row is the mean of up to {per_row}.");
+    }
+    if tracks.len() > 1 && tracks.iter().any(|track| track.profile.clock.is_none()) {
+        caption += " Some profiles have no shared clock, so they are not aligned.";
+    }
+    Ok(Some((plot, caption)))
+}
+
+fn label(job: &Job, row: &[Track]) -> String {
+    match row {
+        [first, .., last] => {
+            let last = &job.labels[last.index];
+            format!(
+                "{} to {}",
+                job.labels[first.index],
+                last.split_once(' ').map_or("", |(_, number)| number)
+            )
+        }
+        _ => job.labels[row[0].index].clone(),
+    }
+}
+
+fn columns(tracks: &[Track], span: &Range<u64>) -> Vec<Column> {
+    let mut columns = vec![Column::default(); COLUMNS];
+    let position = |time: u64| {
+        time.saturating_sub(span.start) as f64 * COLUMNS as f64 / (span.end - span.start).max(1) as f64
+    };
+    let mut spread = |time: Range<u64>, shares: Column| {
+        let (start, end) = (position(time.start), position(time.end));
+        for (column, index) in columns.iter_mut().zip(0..end.ceil() as usize).skip(start as usize) {
+            let overlap = end.min(index as f64 + 1.0) - start.max(index as f64);
+            column
+                .iter_mut()
+                .zip(shares)
+                .for_each(|(sum, share)| *sum += share * overlap / tracks.len() as f64);
+        }
+    };
+    for track in tracks {
+        // The host's code gets all of the life here, and `draw_row` covers it with the other parts.
+        spread(track.life.clone(), STACK.map(|part| f64::from(part == Part::Host)));
+        for (bin, times) in track.profile.activity.bins() {
+            // Threads that offload at once can fill a moment more than once.
+            let whole = times.total().max(bin.end - bin.start).max(1) as f64;
+            spread(track.in_job(bin), STACK.map(|part| times[part] as f64 / whole));
+        }
+    }
+    columns
+}
+
+/// Each part is one outline, from the bottom of the row to the top of that part. The lower ones are drawn last.
+fn draw_row(chart: &mut Chart, row: usize, span: &Range<u64>, columns: &[Column]) -> Result<()> {
+    let time_of =
+        |column: usize| span.start as f64 + (span.end - span.start) as f64 * column as f64 / COLUMNS as f64;
+    let y_of = |share: f64| -(row as f64) - 1.0 + GAP + share.min(1.0) * (1.0 - 2.0 * GAP);
+    for (level, &part) in STACK.iter().enumerate().rev() {
+        if columns.iter().all(|column| column[level] == 0.0) {
+            continue;
+        }
+        let top = |column: &Column| {
+            y_of(if part == Part::Host { column[level] } else { column[..=level].iter().sum() })
+        };
+        let pixel = |column: &Column| chart.backend_coord(&(time_of(0), top(column))).1;
+        let (mut outline, mut next) = (vec![(time_of(0), y_of(0.0))], 0);
+        for step in columns.chunk_by(|one, other| pixel(one) == pixel(other)) {
+            outline.extend([next, next + step.len()].map(|column| (time_of(column), top(&step[0]))));
+            next += step.len();
+        }
+        outline.push((time_of(COLUMNS), y_of(0.0)));
+        chart.draw_series([Polygon::new(outline, canvas::colour(part).filled())])?;
+    }
+    Ok(())
+}
