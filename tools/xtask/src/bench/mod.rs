@@ -7,6 +7,7 @@ mod compare;
 mod instructions;
 mod loops;
 mod program;
+mod report;
 mod virtual_gpu;
 
 use std::path::Path;
@@ -36,6 +37,8 @@ pub enum Benchmark {
     Checker,
     /// A stencil on the virtual GPU, beside the CPU device
     VirtualGpu,
+    /// `omptarget report` on 1,000 ranks and 10 million events
+    Report,
 }
 
 impl Benchmark {
@@ -51,6 +54,7 @@ impl Benchmark {
             Self::Scale => alone::scale(prefix, rounds),
             Self::Checker => checker::stencil(prefix, rounds),
             Self::VirtualGpu => virtual_gpu::compare_with_cpu(prefix, rounds),
+            Self::Report => report::large_jobs(prefix, rounds),
         }
     }
 }

@@ -205,7 +205,8 @@ impl ProfileReader {
         let Arguments { name, job, rank, host, process: id, program, beginning_of_time, .. } = arguments;
         if beginning_of_time.is_some() {
             self.process = Some(Process { job, rank, host, id, program });
-            self.clock = beginning_of_time.map(nanoseconds);
+            // As a float it would be too large to be exact in nanoseconds.
+            self.clock = beginning_of_time.map(|microseconds| (microseconds as u64).saturating_mul(1000));
         } else {
             // An old profile has only this name.
             let id =

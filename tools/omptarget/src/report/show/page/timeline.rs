@@ -118,19 +118,22 @@ fn draw_row(chart: &mut Chart, row: usize, span: &Range<u64>, columns: &[Column]
         |column: usize| span.start as f64 + (span.end - span.start) as f64 * column as f64 / COLUMNS as f64;
     let y_of = |share: f64| -(row as f64) - 1.0 + GAP + share.min(1.0) * (1.0 - 2.0 * GAP);
     for (level, &part) in STACK.iter().enumerate().rev() {
-        if columns.iter().all(|column| column[level] == 0.0) {
-            continue;
-        }
         let top = |column: &Column| {
             y_of(if part == Part::Host { column[level] } else { column[..=level].iter().sum() })
         };
         let pixel = |column: &Column| chart.backend_coord(&(time_of(0), top(column))).1;
-        let (mut outline, mut next) = (vec![(time_of(0), y_of(0.0))], 0);
-        for step in columns.chunk_by(|one, other| pixel(one) == pixel(other)) {
+        let is_filled = |column: &Column| column[level] > 0.0;
+        let (Some(first), Some(last)) =
+            (columns.iter().position(is_filled), columns.iter().rposition(is_filled))
+        else {
+            continue;
+        };
+        let (mut outline, mut next) = (vec![(time_of(first), y_of(0.0))], first);
+        for step in columns[first..=last].chunk_by(|one, other| pixel(one) == pixel(other)) {
             outline.extend([next, next + step.len()].map(|column| (time_of(column), top(&step[0]))));
             next += step.len();
         }
-        outline.push((time_of(COLUMNS), y_of(0.0)));
+        outline.push((time_of(next), y_of(0.0)));
         chart.draw_series([Polygon::new(outline, canvas::colour(part).filled())])?;
     }
     Ok(())
