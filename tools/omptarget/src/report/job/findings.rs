@@ -1,7 +1,7 @@
 //! Groups the errors and advice that several processes share.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use omptarget_reports::findings::{Finding, Findings};
 
@@ -19,45 +19,49 @@ pub struct FindingGroup {
     /// That of the process where it matters most. Messages hold counts, and so differ.
     pub worst: Finding,
     pub ranks: BTreeSet<u32>,
-    /// The processes that have it, as indexes of their files.
-    pub processes: BTreeSet<usize>,
-    /// The sum of the time that they would save.
-    saved: Option<u64>,
+    /// The time that each process would save, by the index of its first file.
+    savings: BTreeMap<usize, Option<u64>>,
 }
 
 impl FindingGroup {
+    pub fn processes(&self) -> usize {
+        self.savings.len()
+    }
+
     /// The mean time that one of its processes would save.
     pub fn saving(&self) -> Option<u64> {
-        self.saved?.checked_div(self.processes.len() as u64)
+        Some(self.total_saving()? / self.processes() as u64)
+    }
+
+    fn total_saving(&self) -> Option<u64> {
+        self.savings.values().flatten().copied().reduce(u64::saturating_add)
     }
 }
 
 impl MergedFindings {
     pub fn new(files: Vec<Findings>) -> Self {
-        let (mut seen, mut groups, mut notes) = (HashSet::new(), BTreeMap::new(), BTreeSet::new());
+        let (mut seen, mut groups, mut notes) = (HashMap::new(), BTreeMap::new(), BTreeSet::new());
         for (index, file) in files.into_iter().enumerate() {
-            if Identity::named(&file.process).is_some_and(|identity| !seen.insert(identity)) {
-                continue;
-            }
+            let process =
+                Identity::named(&file.process).map_or(index, |name| *seen.entry(name).or_insert(index));
             notes.extend(file.notes);
             for finding in file.findings {
                 let Finding { kind, variable, directive, access, mapped, .. } = finding.clone();
                 let group = groups.entry((kind, variable, directive, access, mapped)).or_insert_with(|| {
-                    let (ranks, processes, saved) = Default::default();
-                    FindingGroup { worst: finding.clone(), ranks, processes, saved }
+                    FindingGroup { worst: finding.clone(), ranks: BTreeSet::new(), savings: BTreeMap::new() }
                 });
                 group.ranks.extend(file.process.rank);
-                group.processes.insert(index);
-                if let Some(saved) = finding.nanoseconds {
-                    group.saved = Some(group.saved.unwrap_or(0).saturating_add(saved));
-                }
+                let saving = group.savings.entry(process).or_default();
+                *saving = finding.nanoseconds.max(*saving);
                 if (finding.nanoseconds, finding.count) > (group.worst.nanoseconds, group.worst.count) {
                     group.worst = finding;
                 }
             }
         }
         let mut groups: Vec<_> = groups.into_values().collect();
-        groups.sort_by_key(|group| (group.worst.severity, Reverse((group.saved, group.worst.bytes))));
+        groups.sort_by_cached_key(|group| {
+            (group.worst.severity, Reverse((group.total_saving(), group.worst.bytes)))
+        });
         Self { groups, notes }
     }
 }

@@ -22,7 +22,7 @@ pub struct Activity {
 
 impl Activity {
     /// `Undivided` is whole constructs here. What their kernels and copies leave of them is the runtime's.
-    const PARTS: [Part; 5] = [Part::Kernels, Part::Copies, Part::Undivided, Part::Unfinished, Part::Startup];
+    const PARTS: [Part; 4] = [Part::Kernels, Part::Copies, Part::Undivided, Part::Startup];
 
     pub fn add(&mut self, part: Part, time: Range<u64>) {
         let slot = Self::PARTS.iter().position(|&other| other == part);

@@ -183,7 +183,6 @@ impl ProfileReader {
         for Thread { construct, last_end, running } in std::mem::take(&mut self.threads).into_values() {
             self.count(construct);
             if let Some((site, since)) = running.filter(|&(_, since)| last_end <= since) {
-                self.plot(Part::Unfinished, since..self.last_time);
                 self.timing.running.push(Running { site, nanoseconds: self.last_time - since });
             }
         }

@@ -199,7 +199,7 @@ pub fn findings_title(findings: &MergedFindings) -> String {
 /// Such as `round-trip on ranks 0-3, saves about 2.0s on each`.
 pub fn finding_title(group: &FindingGroup) -> String {
     let mut text = group.worst.kind.clone();
-    let count = group.processes.len();
+    let count = group.processes();
     if !group.ranks.is_empty() {
         text += &format!(" on {}", ranks(&group.ranks));
     } else if count > 1 {

@@ -8,7 +8,7 @@ use plotters::prelude::*;
 
 use super::canvas::{self, Chart};
 use crate::report::job::Job;
-use crate::report::model::{Part, Profile};
+use crate::report::model::{Part, Profile, Timing};
 use crate::report::show::words;
 
 /// Beyond this, neighbours share a row. With `COLUMNS`, it bounds the size of the plot.
@@ -28,9 +28,27 @@ struct Track<'j> {
     index: usize,
     profile: &'j Profile,
     life: Range<u64>,
+    /// The end of its life, if it spent that in a construct. A summary knows this better than a profile.
+    unfinished: Option<Range<u64>>,
 }
 
-impl Track<'_> {
+impl<'j> Track<'j> {
+    fn new(job: &Job, (index, profile, start): (usize, &'j Profile, u64)) -> Self {
+        let Timing { wall, running, .. } = &job.processes[index];
+        let end = start.saturating_add(wall.unwrap_or(0));
+        let longest = running.iter().map(|running| running.nanoseconds).max();
+        Self {
+            index,
+            profile,
+            life: start..end,
+            unfinished: longest.map(|time| end.saturating_sub(time)..end),
+        }
+    }
+
+    fn busy(&self) -> impl Iterator<Item = Range<u64>> {
+        self.profile.activity.span().map(|span| self.in_job(span)).into_iter().chain(self.unfinished.clone())
+    }
+
     fn in_job(&self, time: Range<u64>) -> Range<u64> {
         time.start.saturating_add(self.life.start)..time.end.saturating_add(self.life.start)
     }
@@ -38,13 +56,8 @@ impl Track<'_> {
 
 /// Gives the plot and its caption, if there are any events.
 pub fn draw(job: &Job) -> Result<Option<(Markup, String)>> {
-    let track = |(index, profile, start): (usize, _, u64)| Track {
-        index,
-        profile,
-        life: start..start.saturating_add(job.processes[index].wall.unwrap_or(0)),
-    };
-    let tracks: Vec<_> = job.profiles().map(track).collect();
-    let spans = tracks.iter().filter_map(|track| Some(track.in_job(track.profile.activity.span()?)));
+    let tracks: Vec<_> = job.profiles().map(|profile| Track::new(job, profile)).collect();
+    let spans = tracks.iter().flat_map(Track::busy);
     let Some(span) = spans.reduce(|one, other| one.start.min(other.start)..one.end.max(other.end)) else {
         return Ok(None);
     };
@@ -59,7 +72,7 @@ pub fn draw(job: &Job) -> Result<Option<(Markup, String)>> {
     })?;
 
     let mut caption = format!(
-        "From the first event to the last. The height of a colour is the share of that moment which a {} spent on it.",
+        "From the first event to the last. A colour's height is its share of a {}'s time at that moment.",
         words::member(job)
     );
     if per_row > 1 {
@@ -103,6 +116,9 @@ fn columns(tracks: &[Track], span: &Range<u64>) -> Vec<Column> {
     for track in tracks {
         // The host's code gets all of the life here, and `draw_row` covers it with the other parts.
         spread(track.life.clone(), STACK.map(|part| f64::from(part == Part::Host)));
+        if let Some(time) = track.unfinished.clone() {
+            spread(time, STACK.map(|part| f64::from(part == Part::Unfinished)));
+        }
         for (bin, times) in track.profile.activity.bins() {
             // Threads that offload at once can fill a moment more than once.
             let whole = times.total().max(bin.end - bin.start).max(1) as f64;
