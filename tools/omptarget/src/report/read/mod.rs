@@ -2,16 +2,18 @@
 
 mod document;
 mod profile;
+mod site;
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use omptarget_reports::findings::Findings;
-use omptarget_reports::summary::{self, Cost, Line, Summary};
-use serde_json::{Value, json};
+use omptarget_reports::summary::{self, Cost, Line, Running, Summary};
+use serde_json::json;
 
 pub use self::document::{Damage, Document, Flow};
 use self::profile::ProfileReader;
+use self::site::locate;
 use super::model::{Ending, LineTotal, LineTotals, Timing};
 
 /// The first field of a merged trace, which is no process's profile.
@@ -78,11 +80,10 @@ fn summary(Document { mut fields, lines, .. }: Document) -> Result<Timing> {
     if let Some(version) = fields.get("version").filter(|&version| version != summary::VERSION) {
         bail!("it is a summary of version {version}, and this release reads version {}", summary::VERSION);
     }
-    let startup = fields.get("startup_nanoseconds").and_then(Value::as_u64).unwrap_or(0);
     let (mut sum, mut totals) = (Cost::default(), LineTotals::new());
     for Line { site, cost, variables } in lines {
         sum += cost;
-        totals.entry(site).or_default().add(LineTotal::new(cost, variables));
+        totals.entry(locate(site)).or_default().add(LineTotal::new(cost, variables));
     }
     // A cut-off file lacks some of these.
     for (field, default) in [
@@ -102,10 +103,10 @@ fn summary(Document { mut fields, lines, .. }: Document) -> Result<Timing> {
             None => Ending::Unknown,
         },
         wall: summary.wall_nanoseconds,
-        startup,
+        startup: summary.startup_nanoseconds.unwrap_or(0),
         total: summary.total,
         lines: totals,
-        running: summary.running,
+        running: summary.running.into_iter().map(|one| Running { site: locate(one.site), ..one }).collect(),
         peak_bytes: summary.devices.iter().map(|device| device.peak_bytes).max(),
         profile: None,
     })

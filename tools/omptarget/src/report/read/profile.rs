@@ -8,6 +8,7 @@ use omptarget_reports::Process;
 use omptarget_reports::summary::{Cost, Running, Site, Volume};
 use serde::Deserialize;
 
+use super::site::locate;
 use super::{Damage, Detail, Flow};
 use crate::report::model::{Activity, Ending, LineTotal, Part, Profile, Timing};
 
@@ -236,7 +237,7 @@ impl ProfileReader {
     fn count(&mut self, construct: Option<(Site, LineTotal)>) {
         if let Some((site, total)) = construct {
             self.timing.total += total.cost;
-            self.timing.lines.entry(site).or_default().add(total);
+            self.timing.lines.entry(locate(site)).or_default().add(total);
         }
     }
 
