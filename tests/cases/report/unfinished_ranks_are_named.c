@@ -14,5 +14,6 @@
 //|   ranks 0-1: in solver.c:30 target in step for 800.0ms
 //|   rank 2: not seen in a construct
 //| END
+//| prints 'The times lack the construct that did not end'
 //| quiet omptarget report 0
 //| prints 'unfinished +80\.0% +800\.0ms' 'host code +10\.0%'

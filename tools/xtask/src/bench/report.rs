@@ -4,9 +4,8 @@ use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use xtask::command::Run;
 use xtask::debian::ensure_program;
 use xtask::target_dir;
@@ -25,9 +24,9 @@ const MIB: f64 = (1 << 20) as f64;
 pub fn large_jobs(prefix: &Path, rounds: usize) -> Result<()> {
     let time = ensure_program("/usr/bin/time", &["time"])?;
     let folder = target_dir().join("bench/report");
-    let (page, peak_file) = (folder.join("page.html"), folder.join("peak"));
+    let (page, usage_file) = (folder.join("page.html"), folder.join("usage"));
     println!(
-        "| Ranks | Events | Input, MiB | Time, s | Time per event, ratio | Peak memory, MiB | Page, MiB |"
+        "| Ranks | Events | Input, MiB | CPU time, s | Time per event, ratio | Peak memory, MiB | Page, MiB |"
     );
     println!("|--:|--:|--:|--:|--:|--:|--:|");
     let mut first = None;
@@ -39,12 +38,17 @@ pub fn large_jobs(prefix: &Path, rounds: usize) -> Result<()> {
         let (mut times, mut peak_kib) = (Vec::new(), 0f64);
         for _ in 0..rounds.min(MAX_ROUNDS) {
             let mut command = Command::new(&time);
-            command.args(["--format=%M", "--output"]).arg(&peak_file).arg(prefix.join("bin/omptarget"));
-            let start = Instant::now();
+            command
+                .args(["--format=%U %S %M", "--output"])
+                .arg(&usage_file)
+                .arg(prefix.join("bin/omptarget"));
             let text = command.args(["report", "--html"]).arg(&page).args(&files).capture()?;
-            times.push(start.elapsed().as_secs_f64());
             ensure!(text.contains(&format!("Kernels: {regions}.")), "the report has lost events:\n{text}");
-            peak_kib = peak_kib.max(fs::read_to_string(&peak_file)?.trim().parse()?);
+            let usage = fs::read_to_string(&usage_file)?;
+            let usage: Vec<f64> = usage.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
+            let [user, system, resident] = usage[..] else { bail!("GNU time gave {usage:?}") };
+            times.push(user + system);
+            peak_kib = peak_kib.max(resident);
         }
         let size = |file: &PathBuf| Ok(fs::metadata(file)?.len() as f64 / MIB);
         let (input, seconds) = (files.iter().map(size).sum::<Result<f64>>()?, median(times));

@@ -118,6 +118,11 @@ pub fn caveats(job: &Job) -> Vec<String> {
         }
         Some(_) => {}
     }
+    if job.processes.iter().flat_map(|process| &process.running).any(|running| running.nanoseconds == 0) {
+        caveats.push(
+            "The times lack the construct that did not end. Only a summary says how long it ran.".into(),
+        );
+    }
     caveats
 }
 

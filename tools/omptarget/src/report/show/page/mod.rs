@@ -45,6 +45,7 @@ pub fn render(job: &Job, comparison: Option<&Comparison>, problems: &[String]) -
                 @if let Some(comparison) = comparison { (changes(comparison)?) }
                 @if !job.processes.is_empty() { (times(job)?) }
                 @if let Some(merged) = &job.findings { (findings(merged)) }
+                @if !job.processes.is_empty() { (imbalance(job)?) }
             }
         }
     };
@@ -54,6 +55,15 @@ pub fn render(job: &Job, comparison: Option<&Comparison>, problems: &[String]) -
 /// Text from a file. `html!` escapes it.
 fn plain(text: &str) -> String {
     printable(&words::shorten(text, MAX_TEXT))
+}
+
+/// A fix has its code between backquotes.
+fn with_code(text: &str) -> Markup {
+    html! {
+        @for (index, piece) in plain(text).split('`').enumerate() {
+            @if index % 2 == 1 { code { (piece) } } @else { (piece) }
+        }
+    }
 }
 
 fn overview(job: &Job) -> Markup {
@@ -77,7 +87,6 @@ fn times(job: &Job) -> Result<Markup> {
     let time = job.breakdown();
     let parts = || time.parts().map(|(part, _)| part);
     let in_lines = |part: &Part| !matches!(part, Part::Unfinished | Part::Startup | Part::Host);
-    let heading = if job.processes.len() > 1 { "Imbalance" } else { "Where the time went" };
     Ok(html! {
         section #timeline {
             @if let Some((plot, caption)) = timeline::draw(job)? {
@@ -96,8 +105,14 @@ fn times(job: &Job) -> Result<Markup> {
                 (table(&tables::lines(job, LIMITS)))
             }
         }
+    })
+}
+
+fn imbalance(job: &Job) -> Result<Markup> {
+    let heading = if job.processes.len() > 1 { "Time by process" } else { "Where the time went" };
+    Ok(html! {
         section #imbalance {
-            h2 { (heading) (legend(parts())) }
+            h2 { (heading) (legend(job.breakdown().parts().map(|(part, _)| part))) }
             @if let Some(imbalance) = words::imbalance(job) { p { (imbalance) } }
             (bars::by_process(job)?)
             (table(&tables::parts(job)))
@@ -129,7 +144,7 @@ fn findings(findings: &MergedFindings) -> Markup {
                 article class=(severity) {
                     h3 { span { (severity) } " " (plain(&words::finding_title(group))) }
                     p { (plain(&group.worst.message)) }
-                    p { b { "Fix: " } (plain(&group.worst.fix)) }
+                    p { b { "Fix: " } (with_code(&group.worst.fix)) }
                 }
             }
             (count_rest(rest.len()))
