@@ -26,6 +26,8 @@
 //|   advice: round-trip on ranks 0-2, saves about 11.0ms on each
 //| END
 //| done
+//| quiet omptarget report launcher
+//| prints '^The files show no work on a device$'
 //| jq '.job = "node:2:2"' summary0 > again
 //| warns omptarget report summary0 again
 //| says 'rank 0 is here from several runs'

@@ -15,5 +15,9 @@
 //|   rank 2: not seen in a construct
 //| END
 //| prints 'The times lack the construct that did not end'
+//| # Its profile was written later than this summary.
+//| jq '. + {rank: 3, process: 103}' 0 > stale
+//| quiet omptarget report stale 3
+//| omits 'Did not finish' unfinished
 //| quiet omptarget report 0
 //| prints 'unfinished +80\.0% +800\.0ms' 'host code +10\.0%'

@@ -67,8 +67,10 @@ fn are_different_ranks(one: &Timing, other: &Timing) -> bool {
 
 /// The figures come from the file that knows more: one may be old, cut off, or written a second earlier.
 fn combine(one: Timing, other: Timing) -> Timing {
-    let worth =
-        |timing: &Timing| (timing.wall.is_some(), operations(timing), timing.profile.is_none(), timing.wall);
+    let worth = |timing: &Timing| {
+        let (is_final, is_summary) = (timing.ending == Ending::Finished, timing.profile.is_none());
+        (timing.wall.is_some(), operations(timing), is_final, is_summary, timing.wall)
+    };
     let (mut best, rest) = if worth(&other) > worth(&one) { (other, one) } else { (one, other) };
     best.process.rank = best.process.rank.or(rest.process.rank);
     best.peak_bytes = best.peak_bytes.max(rest.peak_bytes);

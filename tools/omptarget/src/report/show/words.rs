@@ -69,7 +69,7 @@ fn members(job: &Job, indexes: &BTreeSet<usize>) -> String {
 pub fn title(job: &Job) -> String {
     let processes = || job.processes.iter().map(|one| &one.process);
     if job.processes.is_empty() {
-        return if job.findings.is_some() { "Findings" } else { "Nothing ran on a device" }.into();
+        return if job.findings.is_some() { "Findings" } else { "The files show no work on a device" }.into();
     }
     let programs = Vec::from_iter(BTreeSet::from_iter(processes().filter_map(|one| one.program.as_ref())));
     let hosts = Vec::from_iter(BTreeSet::from_iter(processes().filter_map(|one| one.host.as_ref())));
