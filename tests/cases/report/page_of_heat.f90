@@ -16,6 +16,6 @@
 !|   browse page.html
 !|   holds '.title | startswith("a: 1 process on ")' '.active == 0 and .loaded == 0' '.findings.text | contains("0 errors")'
 !|   holds "$(row 'target teams' 'target in sweep') | .calls == \"100\" and .kernels != \"\""
-!|   holds "$(row 'target data' 'target data') | .calls == \"1\" and .copies != \"\""
+!|   holds "$(row 'target data' 'target data') | .calls == \"1\" and .copies != \"\" and (.variables | split(\", \") | sort) == [\"next\", \"u\"]"
 !| done
 !| holds '[.timeline.shapes[] | select(.fill == "#0072B2")] | length == 1'
