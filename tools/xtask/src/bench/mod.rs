@@ -7,6 +7,7 @@ mod instructions;
 mod loops;
 mod program;
 mod stencil;
+mod report;
 mod virtual_gpu;
 
 use std::path::Path;
@@ -38,6 +39,8 @@ pub enum Benchmark {
     Advice,
     /// A stencil on the virtual GPU, beside the CPU device
     VirtualGpu,
+    /// `omptarget report` on 1,000 ranks and 10 million events
+    Report,
 }
 
 impl Benchmark {
@@ -56,6 +59,7 @@ impl Benchmark {
                 stencil::with_option("--advise", prefix, rounds).and(alone::advice(prefix, rounds))
             }
             Self::VirtualGpu => virtual_gpu::compare_with_cpu(prefix, rounds),
+            Self::Report => report::large_jobs(prefix, rounds),
         }
     }
 }
