@@ -1,10 +1,11 @@
 //! The summary: what each source line has cost.
 
+use std::fmt;
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Process;
+use crate::{Process, symbols};
 
 /// Changes only if a field changes its meaning.
 pub const VERSION: u32 = 1;
@@ -95,6 +96,21 @@ pub struct Cost {
     pub from_device: Volume,
     pub between_devices: Volume,
     pub allocations: Volume,
+}
+
+/// Such as `heat.c:19 target in sweep`.
+impl fmt::Display for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // The folder is the same for most lines, and would push the rest off the screen.
+        match (self.file.as_ref().and_then(|path| path.rsplit('/').next()), self.line) {
+            (Some(file), Some(line)) => write!(f, "{file}:{line} ")?,
+            (None, Some(line)) => write!(f, "line {line} ")?,
+            (_, None) => {}
+        }
+        f.write_str(&self.construct)?;
+        let within = self.kernel.as_deref().map(symbols::kernel_label).or_else(|| self.function.clone());
+        within.map_or(Ok(()), |within| write!(f, " in {within}"))
+    }
 }
 
 impl Cost {

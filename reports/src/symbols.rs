@@ -1,5 +1,13 @@
 //! Turns symbols into the names that the source has.
 
+use omptarget_plugin::KernelSymbol;
+
+/// Such as `main, line 19`, for which a region needs no `-g`.
+pub fn kernel_label(symbol: &str) -> String {
+    KernelSymbol::parse(symbol)
+        .map_or_else(|| symbol.into(), |found| format!("{}, line {}", demangle(found.function), found.line))
+}
+
 /// For Fortran and for plain C++ names. Any other symbol stays as it is.
 pub fn demangle(symbol: &str) -> String {
     of_flang(symbol).or_else(|| of_cpp(symbol)).unwrap_or_else(|| symbol.into())

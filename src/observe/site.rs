@@ -67,20 +67,3 @@ pub fn describe(construct: &Construct, caller: Option<&Caller>, debug_info: &mut
         kernel: kernel.filter(|_| line.is_none()),
     }
 }
-
-/// Such as `main, line 19`, for which a region needs no `-g`.
-pub fn kernel_label(symbol: &str) -> String {
-    KernelSymbol::parse(symbol)
-        .map_or_else(|| symbol.into(), |found| format!("{}, line {}", demangle(found.function), found.line))
-}
-
-/// Such as `solver.c:19 target in sweep`.
-pub fn label(Site { file, line, function, construct, kernel }: &Site) -> String {
-    let place = match (file, line) {
-        (Some(file), Some(line)) => format!("{file}:{line} "),
-        (None, Some(line)) => format!("line {line} "),
-        (_, None) => String::new(),
-    };
-    let within = kernel.as_deref().map(kernel_label).or_else(|| function.clone());
-    format!("{place}{construct}{}", within.map(|within| format!(" in {within}")).unwrap_or_default())
-}

@@ -49,6 +49,8 @@ pub struct Trace {
     /// Settled when the construct begins.
     listeners: Listeners,
     changes: Vec<Change>,
+    /// One of them makes or removes a mapping.
+    changes_memory: bool,
     /// How many of `changes` are in `names` and `works`.
     recorded: usize,
     /// How many of them the callbacks know. They learn of removals last.
@@ -69,7 +71,7 @@ impl Trace {
     #[inline]
     pub fn begin(&mut self, construct: Construct, items: Option<(&MapArrays, Items)>) {
         (self.construct, self.listeners) = (construct, Listeners::current());
-        (self.recorded, self.announced) = (0, 0);
+        (self.recorded, self.announced, self.changes_memory) = (0, 0, false);
         self.changes.clear();
         self.works.clear();
         self.running.clear();
@@ -134,6 +136,7 @@ impl Trace {
     /// May be called under a lock. `announce_changes` follows.
     #[inline]
     pub fn add_change(&mut self, change: Change) {
+        self.changes_memory |= matches!(change.refcount, RefcountChange::Created | RefcountChange::Removed);
         self.changes.push(change);
     }
 
@@ -147,7 +150,7 @@ impl Trace {
 
     #[inline]
     fn record_changes(&mut self) {
-        if self.recorded < self.changes.len() {
+        if self.recorded < self.changes.len() && (self.changes_memory || self.names_early()) {
             self.record_new_changes();
         }
     }
@@ -308,7 +311,7 @@ impl Trace {
         // Work that has failed is left out.
         self.works.truncate(self.works.len() - self.running.len());
         self.announce_changes();
-        if !self.changes.is_empty() {
+        if self.changes_memory {
             self.record_memory(Action::Free, 0);
             // In reverse, as LLVM does.
             for index in if self.has_callbacks() { 0..self.changes.len() } else { 0..0 }.rev() {

@@ -5,9 +5,10 @@
 // BUILD: $CC -O2 -g $SRC -o a $PREFIX/lib/libomptarget.so -L. -lgreet -Wl,-rpath,'$ORIGIN'
 // RUN: embedded > script && bash script
 //| . "$TESTS/cases/check/findings.sh"
-//| for scenario in system_calls structures_and_paths own_handler blocked_signals waits threads coroutine children many_blocks; do
+//| for scenario in system_calls structures_and_paths own_handler blocked_signals waits threads coroutine children; do
 //|   clean ./a $scenario
 //| done
+//| checked 0 frequent-small-copies ./a many_blocks
 //| checked 66 stale-host-read ./a handler_hides_nothing
 //| checked 139 '' ./a host_crashes
 //| checked 0 unmapped-access ./a child_offloads

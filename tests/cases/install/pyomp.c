@@ -5,7 +5,7 @@
 // BUILD: cc $SRC -o a && /usr/bin/python3 -m venv venv && venv/bin/pip install --quiet --only-binary=:all: pyomp==0.6.0
 // RUN: ./a > out && grep -E '^Device Type  +generic-elf' out
 // RUN: quiet "$PREFIX/bin/omptarget" run --summary venv/bin/python "$TESTS/../examples/python/saxpy_pyomp.py"
-// RUN: grep -x 'sum 1000000, 0 iterations on the host' out && says 'target __main__.saxpy, region 0$'
+// RUN: grep -x 'sum 1000000, 0 iterations on the host' out && says 'target in __main__.saxpy, region 0$'
 #include <dlfcn.h>
 #include <stdio.h>
 

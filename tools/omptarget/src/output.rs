@@ -23,12 +23,16 @@ pub struct Format {
 impl Format {
     pub fn print(&self, report: &(impl Display + Serialize)) -> Result<()> {
         let text = if self.json { serde_json::to_string_pretty(report)? + "\n" } else { report.to_string() };
-        let mut out = anstream::stdout();
-        match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
-            // The reader, such as `head`, has had enough.
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-            written => written.context("cannot write to standard output"),
-        }
+        print(&text)
+    }
+}
+
+pub fn print(text: &str) -> Result<()> {
+    let mut out = anstream::stdout();
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        // The reader, such as `head`, has had enough.
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to standard output"),
     }
 }
 

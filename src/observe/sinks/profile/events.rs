@@ -8,6 +8,7 @@ use std::{io, ptr};
 use omptarget_plugin::timing::{self, Interval};
 use omptarget_reports::Process;
 use omptarget_reports::dwarf::DebugInfo;
+use omptarget_reports::symbols::kernel_label;
 use serde_json::{Value, json};
 
 use super::file::ProfileFile;
@@ -60,9 +61,9 @@ pub fn startup(name: &str, Interval { start, end }: Interval) -> String {
     )
 }
 
-pub fn exit() -> String {
+pub fn of_process(name: &str) -> String {
     let ts = microseconds(timing::now());
-    format!(",\n{}", json!({"ph": "i", "cat": "process", "name": "exit", "pid": HOST, "tid": 0, "ts": ts}))
+    format!(",\n{}", json!({"ph": "i", "cat": "process", "name": name, "pid": HOST, "tid": 0, "ts": ts}))
 }
 
 /// Writes records, from heads that it has rendered once.
@@ -169,7 +170,7 @@ fn head(&Record { row, what, variable, .. }: &Record, debug_info: &mut DebugInfo
             );
         }
         What::Construct => ("construct", row.construct.kind.name().into()),
-        What::Kernel => ("kernel", site::kernel_label(&row.construct.kernel.name())),
+        What::Kernel => ("kernel", kernel_label(&row.construct.kernel.name())),
         What::Upload => ("copy", named("to device")),
         What::Download => ("copy", named("from device")),
         What::Peer => ("copy", named("between devices")),

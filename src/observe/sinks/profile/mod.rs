@@ -37,7 +37,7 @@ impl Profile {
         Ok(Self {
             file: ProfileFile::begin(output, &text, trailer)?,
             events: Events::default(),
-            marked_until: 1,
+            marked_until: 0,
         })
     }
 
@@ -56,21 +56,24 @@ impl Profile {
             track.read(|record| self.events.write(record, debug_info, &mut self.file))?;
         }
         if occasion != Occasion::Woken {
-            let until =
-                timing::now().saturating_sub(if occasion == Occasion::Final { 0 } else { LONG_RUNNING });
-            let unmarked = mem::replace(&mut self.marked_until, until)..until;
-            for row in &rows.constructs {
-                if let Some(since) =
-                    Some(row.running_since.get()).filter(|since| *since != 0 && unmarked.contains(since))
-                {
-                    self.events.write_running(row, since, debug_info, &mut self.file)?;
-                }
-            }
+            let age = if occasion == Occasion::Final { 0 } else { LONG_RUNNING };
+            self.mark_running(rows, timing::now().saturating_sub(age), debug_info)?;
         }
         if occasion != Occasion::Final {
             return self.file.flush();
         }
-        self.file.add(events::exit().as_bytes())?;
+        self.file.add(events::of_process("exit").as_bytes())?;
         self.file.finish()
+    }
+
+    /// Marks the constructs that began before `until` and still run, each once, and then the present time.
+    fn mark_running(&mut self, rows: &Rows, until: u64, debug_info: &mut DebugInfo) -> io::Result<()> {
+        let starts = rows.constructs.iter().map(|&row| (row, row.running_since.get()));
+        let running: Vec<_> = starts.filter(|(_, since)| (1..until).contains(since)).collect();
+        let marked_until = mem::replace(&mut self.marked_until, until);
+        for &(row, since) in running.iter().filter(|(_, since)| *since >= marked_until) {
+            self.events.write_running(row, since, debug_info, &mut self.file)?;
+        }
+        if running.is_empty() { Ok(()) } else { self.file.add(events::of_process("alive").as_bytes()) }
     }
 }

@@ -58,27 +58,36 @@ impl Track {
     pub fn add(&mut self, row: &'static Row, time: Interval, works: &[Work], held: &[(u64, usize)]) {
         let bytes = works.iter().filter(|work| work.action.is_copy()).map(|work| work.bytes).sum();
         let construct = Record { row, what: What::Construct, variable: Origin::UNKNOWN, bytes, time };
-        self.push(construct);
-        for &Work { action, variable, bytes, time, .. } in works {
-            self.push(Record { row, what: what(action), variable, bytes, time });
-        }
-        for &(start, bytes) in held {
-            self.push(Record {
-                what: What::Memory,
-                bytes,
-                time: Interval { start, end: start },
-                ..construct
-            });
-        }
+        let of_work = |&Work { action, variable, bytes, time, .. }: &Work| Record {
+            row,
+            what: what(action),
+            variable,
+            bytes,
+            time,
+        };
+        let of_memory = |&(start, bytes): &(u64, usize)| Record {
+            what: What::Memory,
+            bytes,
+            time: Interval { start, end: start },
+            ..construct
+        };
+        self.push(&[construct], |&record| record);
+        works.chunks(BATCH).for_each(|works| self.push(works, of_work));
+        held.chunks(BATCH).for_each(|held| self.push(held, of_memory));
     }
 
+    /// Waits for room, unless the profile has ended.
     #[inline]
-    fn push(&mut self, record: Record) {
-        while self.ring.push(record).is_err() && writer::wake() {
-            thread::sleep(PAUSE);
+    fn push<T>(&mut self, items: &[T], record: impl Fn(&T) -> Record) {
+        loop {
+            match self.ring.write_chunk_uninit(items.len()) {
+                Ok(room) => break self.since_wakeup += room.fill_from_iter(items.iter().map(record)),
+                Err(_) if writer::wake() => thread::sleep(PAUSE),
+                Err(_) => return,
+            }
         }
-        self.since_wakeup = (self.since_wakeup + 1) % BATCH;
-        if self.since_wakeup == 0 {
+        if self.since_wakeup >= BATCH {
+            self.since_wakeup = 0;
             writer::wake();
         }
     }

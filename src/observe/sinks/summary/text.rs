@@ -5,8 +5,6 @@ use std::fmt::{self, Display, Formatter};
 use omptarget_reports::summary::{Cost, Summary, Variable, Volume};
 use omptarget_reports::units::{Share, Size, Time};
 
-use crate::observe::site;
-
 /// The other lines are folded into one.
 const SHOWN_LINES: usize = 16;
 const SHOWN_VARIABLES: usize = 3;
@@ -49,7 +47,7 @@ impl Text<'_> {
         )?;
         let (shown, rest) = self.0.lines.split_at(self.0.lines.len().min(SHOWN_LINES));
         for line in shown {
-            self.write_row(f, &line.cost, &site::label(&line.site))?;
+            self.write_row(f, &line.cost, &line.site.to_string())?;
             write_variables(f, &line.variables)?;
         }
         if !rest.is_empty() {
@@ -86,7 +84,7 @@ impl Text<'_> {
         let peaks = peaks.collect::<Vec<_>>().join(", ");
         write!(f, "\npeak device memory: {}", if peaks.is_empty() { "none" } else { &peaks })?;
         for running in &self.0.running {
-            write!(f, "\nstill running after {}: {}", Time(running.nanoseconds), site::label(&running.site))?;
+            write!(f, "\nstill running after {}: {}", Time(running.nanoseconds), running.site)?;
         }
         if self.0.lines.iter().any(|line| line.site.kernel.is_some()) {
             f.write_str("\ncompile with -g to see source lines")?;

@@ -10,7 +10,6 @@ mod show;
 
 use std::collections::HashSet;
 use std::fs;
-use std::io::{ErrorKind, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -55,7 +54,11 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let Some(job) = load(files, detail, &mut problems) else { return Ok(TROUBLE.into()) };
     let comparison = load(baseline, Detail::Totals, &mut problems).map(|old| Comparison::new(&old, &job));
 
-    print(&text::render(&job, comparison.as_ref(), if *all { Limits::NONE } else { Limits::SCREEN }))?;
+    output::print(&text::render(
+        &job,
+        comparison.as_ref(),
+        if *all { Limits::NONE } else { Limits::SCREEN },
+    ))?;
     if let Some(path) = html {
         let page = page::render(&job, comparison.as_ref(), &problems.messages)?;
         fs::write(path, page).with_context(|| destination::cannot_write(path))?;
@@ -111,13 +114,4 @@ fn load(paths: &[PathBuf], detail: Detail, problems: &mut Problems) -> Option<Jo
         problems.warn(format!("rank {rank} is here from several runs; --baseline compares runs"));
     }
     Some(job)
-}
-
-fn print(text: &str) -> Result<()> {
-    let mut out = anstream::stdout();
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
-        // The reader, such as `head`, has had enough. The page is still wanted.
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("cannot write to standard output"),
-    }
 }

@@ -6,8 +6,8 @@ mod compare;
 mod instructions;
 mod loops;
 mod program;
-mod stencil;
 mod report;
+mod stencil;
 mod virtual_gpu;
 
 use std::path::Path;

@@ -88,7 +88,7 @@ struct LineRow {
 pub fn lines(job: &Job, limits: Limits) -> Table {
     let (shown, rest) = split(&job.lines, limits.lines);
     let mut rows = Vec::from_iter(shown.iter().map(|line| LineRow {
-        name: words::site(&line.site),
+        name: line.site.to_string(),
         variables: words::variables(&line.total, limits.variables),
         time: line.time,
         cost: line.total.cost,
@@ -184,7 +184,7 @@ pub fn changed_lines(comparison: &Comparison, limits: Limits) -> Table {
         if_changed(cost.map(|cost| Size(LineTotal::copies(cost).bytes).to_string()))
     });
     table.names("where", lines, |Change { before, after }| {
-        let name = after.as_ref().or(before.as_ref()).map(|line| words::site(&line.site)).unwrap_or_default();
+        let name = after.as_ref().or(before.as_ref()).map(|line| line.site.to_string()).unwrap_or_default();
         let numbers = before.as_ref().and_then(|old| old.site.line.zip(after.as_ref()?.site.line));
         match numbers {
             Some((old, new)) if old != new => format!("{name} (was line {old})"),

@@ -82,19 +82,6 @@ pub fn title(job: &Job) -> String {
     format!("{programs}{}{hosts}", counted(job.processes.len(), member(job)))
 }
 
-/// Such as `heat.c:19 target in sweep`.
-pub fn site(Site { file, line, function, construct, kernel }: &Site) -> String {
-    // The folder is the same for most lines, and would push the rest off the screen.
-    let file = file.as_ref().and_then(|path| path.rsplit('/').next());
-    let place = match (file, line) {
-        (Some(file), Some(line)) => format!("{file}:{line} "),
-        (None, Some(line)) => format!("line {line} "),
-        (_, None) => String::new(),
-    };
-    let inside = kernel.as_ref().or(function.as_ref()).map(|name| format!(" in {name}"));
-    format!("{place}{construct}{}", inside.unwrap_or_default())
-}
-
 /// The most bytes first.
 pub fn variables(line: &LineTotal, limit: usize) -> String {
     let mut names: Vec<_> = line.variables.keys().collect();
@@ -177,8 +164,8 @@ pub fn unfinished(job: &Job) -> Vec<String> {
     let sentence = |(place, (indexes, longest)): (Option<&Site>, _)| {
         let who = members(job, &indexes);
         match place {
-            Some(place) if longest > 0 => format!("{who}: in {} for {}", site(place), Time(longest)),
-            Some(place) => format!("{who}: in {}", site(place)),
+            Some(place) if longest > 0 => format!("{who}: in {place} for {}", Time(longest)),
+            Some(place) => format!("{who}: in {place}"),
             None => format!("{who}: not seen in a construct"),
         }
     };

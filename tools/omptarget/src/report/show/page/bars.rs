@@ -11,7 +11,6 @@ use plotters::style::text_anchor::HPos;
 use super::canvas;
 use crate::report::job::{Comparison, Job};
 use crate::report::model::Breakdown;
-use crate::report::show::words;
 
 const MAX_LINES: usize = 12;
 const MAX_PROCESSES: usize = 24;
@@ -21,7 +20,7 @@ const GAP: f64 = 0.16;
 
 pub fn by_line(job: &Job) -> Result<Markup> {
     let lines = job.lines.iter().take(MAX_LINES);
-    draw("Time by source line", lines.map(|line| (words::site(&line.site), line.time)).collect())
+    draw("Time by source line", lines.map(|line| (line.site.to_string(), line.time)).collect())
 }
 
 /// Of a large job this shows the two ends, since a mean of many would hide the one that is slow.
