@@ -2,13 +2,16 @@
 //!
 //! The checker and `--advise` each watch the data in their own way, and share the rest.
 
-use crate::findings::{Finding, Severity, SourceLine};
+use crate::findings::{Finding, SourceLine};
+use crate::kind::Kind;
 use crate::units::Size;
 
 /// A smaller allocation costs no more than the directive itself.
 pub const MIN_ALLOCATED: usize = 256;
 /// Up to this size, a copy's time on a GPU is nearly all latency.
 pub const MAX_SMALL_COPY: usize = 1024;
+/// A smaller copy costs no more than the directive itself, so it takes `MIN_SMALL_COPIES` of them to matter.
+const MAX_TINY_COPY: u64 = 64;
 /// Needless copies are reported if there are at least this many, with at least this many bytes in total.
 const MIN_COPIES: u64 = 3;
 const MIN_WASTED: u64 = 2048;
@@ -104,7 +107,9 @@ impl Advice {
         match self {
             // If most copies carry new data, the others are unchanged only by chance.
             Self::DuplicateTransfer | Self::RoundTrip => {
-                (waste.count >= MIN_COPIES && waste.bytes >= MIN_WASTED || waste.resent >= MIN_RESENT)
+                let is_tiny = waste.bytes < MAX_TINY_COPY * waste.count;
+                let min_copies = if is_tiny { MIN_SMALL_COPIES } else { MIN_COPIES };
+                (waste.count >= min_copies && waste.bytes >= MIN_WASTED || waste.resent >= MIN_RESENT)
                     && 4 * waste.count >= 3 * copies.saturating_sub(1)
             }
             Self::RepeatedAllocation => waste.count >= MIN_ALLOCATIONS,
@@ -119,20 +124,9 @@ impl Advice {
     }
 
     pub fn finding(self, subject: Subject, waste: Waste) -> Finding {
-        Finding {
-            kind: self.name().into(),
-            severity: Severity::Advice,
-            message: self.message(&subject, waste),
-            fix: self.fix(&subject),
-            variable: subject.variable,
-            directive: subject.line,
-            access: None,
-            mapped: None,
-            unmapped: None,
-            count: waste.count,
-            bytes: Some(waste.bytes),
-            nanoseconds: None,
-        }
+        let finding = Finding::new(Kind::Waste(self), self.message(&subject, waste), self.fix(&subject));
+        let (count, bytes) = (waste.count, Some(waste.bytes));
+        Finding { variable: subject.variable, directive: subject.line, count, bytes, ..finding }
     }
 
     fn message(self, subject: &Subject, Waste { count, bytes, .. }: Waste) -> String {

@@ -6,6 +6,7 @@ use std::{fmt, fs};
 use serde::{Deserialize, Serialize};
 
 use crate::Process;
+use crate::kind::Kind;
 use crate::units::Time;
 
 /// How many characters of a source line are quoted.
@@ -17,6 +18,11 @@ pub struct Findings {
     pub process: Process,
     pub errors: usize,
     pub advice: usize,
+    /// How many `target` regions were checked, and how many findings were suppressed. Only from the checker.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub regions: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suppressed: Option<usize>,
     pub findings: Vec<Finding>,
     /// What was not checked.
     pub notes: Vec<String>,
@@ -47,6 +53,8 @@ pub struct Finding {
     pub directive: Option<SourceLine>,
     /// The code that has faulted.
     pub access: Option<SourceLine>,
+    /// The earlier access of a race, or its directive.
+    pub earlier: Option<SourceLine>,
     pub mapped: Option<SourceLine>,
     pub unmapped: Option<SourceLine>,
     pub count: u64,
@@ -63,6 +71,35 @@ impl Findings {
             Severity::Advice => self.advice += 1,
         }
         self.findings.push(finding);
+    }
+}
+
+impl Finding {
+    /// It has happened once, and is about no variable or line yet.
+    pub fn new(kind: Kind, message: String, fix: String) -> Self {
+        Self {
+            kind: kind.name().into(),
+            severity: kind.severity(),
+            variable: None,
+            message,
+            fix,
+            directive: None,
+            access: None,
+            earlier: None,
+            mapped: None,
+            unmapped: None,
+            count: 1,
+            bytes: None,
+            nanoseconds: None,
+        }
+    }
+
+    /// The lines that are known, each with its role. The first is the one to look at first.
+    pub fn places(&self) -> impl Iterator<Item = (&'static str, &SourceLine)> {
+        let Self { access, directive, earlier, mapped, unmapped, .. } = self;
+        let roles = ["access", "directive", "earlier", "mapped", "unmapped"];
+        let places = roles.into_iter().zip([access, directive, earlier, mapped, unmapped]);
+        places.filter_map(|(role, place)| Some((role, place.as_ref()?)))
     }
 }
 
@@ -94,17 +131,14 @@ impl fmt::Display for SourceLine {
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.kind, self.message)?;
-        if let Some(access) = &self.access {
-            write!(f, "\n  access:   {access}")?;
-            access.text().map_or(Ok(()), |text| write!(f, ": {text}"))?;
-        }
-        for (label, line) in [("mapped:  ", &self.mapped), ("unmapped:", &self.unmapped)] {
-            line.as_ref().map_or(Ok(()), |line| write!(f, "\n  {label} {line}"))?;
+        for (role, place) in self.places().filter(|&(role, _)| role != "directive") {
+            write!(f, "\n  {:9} {place}", format!("{role}:"))?;
+            let code = matches!(role, "access" | "earlier").then(|| place.text()).flatten();
+            code.map_or(Ok(()), |code| write!(f, ": {code}"))?;
         }
         write!(f, "\n  fix:      {}", self.fix)?;
         self.nanoseconds.map_or(Ok(()), |saved| write!(f, "\n  saves:    about {}", Time(saved)))?;
-        if [&self.directive, &self.access, &self.mapped].into_iter().flatten().all(|line| line.file.is_none())
-        {
+        if self.places().all(|(_, place)| place.file.is_none()) {
             write!(f, "\n  Build with -g to get names and lines.")?;
         }
         Ok(())

@@ -5,10 +5,13 @@
 pub mod advice;
 pub mod dwarf;
 pub mod findings;
+pub mod kind;
 pub mod mpi;
 pub mod output;
 mod process;
+pub mod sarif;
 pub mod summary;
+pub mod suppressions;
 pub mod symbols;
 pub mod units;
 

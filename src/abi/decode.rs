@@ -267,8 +267,7 @@ impl Decoder {
     }
 
     fn add_lookup(&mut self, span: Span, base: usize) -> usize {
-        let (name, modifiers) = (SourceString::NONE, Modifiers::empty());
-        self.maps.items.push(MapItem { span, base, name, modifiers, is_mapped: false, argument: None });
+        self.maps.items.push(MapItem::lookup(span, base));
         self.maps.items.len() - 1
     }
 

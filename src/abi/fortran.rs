@@ -43,11 +43,27 @@ impl Descriptor {
             && [pointer.span.start, pointer.span.end].contains(&rest.span.start)
             && rest.span.end >= pointer.span.start + size_of::<Header>();
         // flang has just read the descriptor, but a C structure of this shape may have been freed.
-        (has_header && rest.name.is_from_flang()).then_some(Self(span)).filter(|descriptor| {
-            let Header { version, rank, .. } = descriptor.header();
-            version == VERSION
-                && span.size() >= size_of::<Header>() + usize::from(rank) * size_of::<Dimension>()
-        })
+        (has_header && rest.name.is_from_flang())
+            .then_some(Self(span))
+            .filter(|descriptor| descriptor.is_valid())
+    }
+
+    /// For `use_device_addr` of an assumed-shape array, flang lists only the descriptor.
+    ///
+    /// # Safety
+    /// The item is one of a running construct.
+    unsafe fn listed_alone(item: &MapItem) -> Option<Self> {
+        let is_read = item.modifiers.contains(Modifiers::ALWAYS | Modifiers::TO)
+            && item.span.size() >= size_of::<Header>();
+        (is_read && item.name.is_from_flang())
+            .then_some(Self(item.span))
+            .filter(|descriptor| descriptor.is_valid())
+    }
+
+    fn is_valid(self) -> bool {
+        let Header { version, rank, .. } = self.header();
+        version == VERSION
+            && self.0.size() >= size_of::<Header>() + usize::from(rank) * size_of::<Dimension>()
     }
 
     pub fn contains(self, address: usize) -> bool {
@@ -61,7 +77,7 @@ impl Descriptor {
 
     fn element_count(self) -> usize {
         let dimensions = (self.0.start + size_of::<Header>()) as *const Dimension;
-        // SAFETY: `listed_as` has seen that there is room for this many.
+        // SAFETY: `is_valid` has seen that there is room for this many.
         let extent = |index| unsafe { dimensions.add(index).read_unaligned().extent };
         (0..self.header().rank.into()).map(extent).fold(1, usize::saturating_mul)
     }
@@ -129,6 +145,21 @@ pub(super) unsafe fn mend_descriptors(Maps { items, attaches, returned, .. }: &m
         }
         if let Ok(index) = returned.binary_search_by_key(&data, |returned| returned.item) {
             returned[index].descriptor = Some(descriptor);
+        }
+    }
+    for index in 0..returned.len() {
+        let item = &items[returned[index].item];
+        let is_known =
+            returned.iter().filter_map(|it| it.descriptor).any(|known| known.contains(item.span.start));
+        // SAFETY: the caller's promise.
+        let Some(descriptor) = unsafe { Descriptor::listed_alone(item) }.filter(|_| !is_known) else {
+            continue;
+        };
+        returned[index].descriptor = Some(descriptor);
+        if is_entering {
+            let data = descriptor.header().data;
+            (returned[index].item, returned[index].if_absent) = (items.len(), data);
+            items.push(MapItem::lookup(Span::at(data), data));
         }
     }
 }

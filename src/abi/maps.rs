@@ -26,6 +26,11 @@ pub struct MapItem {
 }
 
 impl MapItem {
+    pub(super) fn lookup(span: Span, base: usize) -> Self {
+        let (name, modifiers) = (SourceString::NONE, Modifiers::empty());
+        Self { span, base, name, modifiers, is_mapped: false, argument: None }
+    }
+
     #[inline]
     pub fn needs_storage(&self) -> bool {
         self.is_mapped && !self.span.is_empty()

@@ -26,8 +26,5 @@ pub fn set_info(topics: Topics) {
 pub(super) fn finish() {
     // A report of nothing tells the user that no device was used.
     observe::start(&settings().reports);
-    if settings().check {
-        observe::check::start(settings().check_json.as_deref(), true);
-    }
     observe::finish();
 }

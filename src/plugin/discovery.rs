@@ -123,7 +123,7 @@ fn search() -> Discovery {
     }
     found.plugins.sort_by_key(|plugin| !plugin.is_accelerator());
     if settings().check {
-        match Plugin::open(&check::start(settings().check_json.as_deref(), false), "checker") {
+        match Plugin::open(&check::start(), "checker") {
             Ok(checker) => found.plugins.insert(0, checker),
             Err(why) => report::fatal(format_args!("cannot open the checker: {why}")),
         }

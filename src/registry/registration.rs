@@ -48,6 +48,7 @@ pub unsafe fn register(descriptor: &BinaryDescriptor) {
     };
     log(&library);
     library.sound_images().for_each(|image| stopping::load_driver_for(image.machine));
+    observe::check::registered(library.sound_images());
 
     let earlier = REGISTRY
         .lock()

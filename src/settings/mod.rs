@@ -37,7 +37,6 @@ pub struct Settings {
     /// Virtual GPUs take the place of all other devices.
     pub virtual_gpu: bool,
     pub check: bool,
-    pub check_json: Option<PathBuf>,
 }
 
 fn variable<F: Format>(name: &str, format: F) -> Option<F::Value> {
@@ -95,7 +94,6 @@ impl Settings {
                 advice_json: file("LIBOMPTARGET_ADVISE_JSON").filter(|_| !check),
             },
             check,
-            check_json: file("LIBOMPTARGET_CHECK_JSON"),
         }
     }
 }

@@ -20,6 +20,7 @@ fatal() { ends 134 1 0 "$@" && grep -a omptarget err | tail -1 | grep -q '^ompta
 silent() { quiet "$@" && ! grep . out err; }
 
 CHECKER_ERRORS='unmapped-access|out-of-section|use-after-unmap|uninitialized-device-read|stale-(device|host)-read'
+CHECKER_ERRORS+='|null-section|freed-while-mapped|lost-host-write|race|stack-overflow'
 
 # has_only_error KIND COMMAND...: it would exit with 0, but the checker finds errors, all of that kind.
 has_only_error() {

@@ -51,6 +51,8 @@ impl Job {
         shell.set(self.environment(tools)?);
         shell.save_environment()?;
         if self.setup == Setup::Checked {
+            // As if within another checked command, because some commands run no region.
+            shell.set([(omptarget_notice::JOB, "0:".into())]);
             shell.launcher = vec![prefix.join("bin/omptarget").into(), "run".into(), "--check".into()];
         }
         let case = &self.build.case;

@@ -1,7 +1,7 @@
 //! The library that `omptarget run --check` preloads. `docs/checker.md` explains it.
 //!
 //! Each module imports only from those after it in this order: `notices`, `plugin`, `hooks`, `worker`,
-//! `analysis`, `report`, `model`.
+//! `analysis`, `report`, `model`, `interrupts`, `allocator`.
 //!
 //! Terms used throughout:
 //! - The *program* is the process that is checked. The *worker* is the process that runs its kernels.
@@ -11,8 +11,10 @@
 //! - A *redzone* is the unused part of a block's first or last page.
 #![cfg(target_arch = "x86_64")]
 
+mod allocator;
 mod analysis;
 mod hooks;
+mod interrupts;
 mod model;
 mod notices;
 mod plugin;

@@ -14,6 +14,10 @@ pub const WORKER: &str = "omptarget-worker";
 /// The name of its function of type [`Hear`].
 pub const ENTRY_POINT: &CStr = c"omptarget_check_hear";
 
+/// Set by `omptarget run --check` to `PID:FILE`. The process of that id fails if nothing was checked. A process that
+/// it has started creates the file to say that something was.
+pub const JOB: &str = "LIBOMPTARGET_CHECK_JOB";
+
 pub type Hear = extern "C" fn(notice: &Notice);
 
 /// The number of a directive, or of one of its list items. 0 is unknown.
@@ -39,6 +43,17 @@ impl<'a, T> List<'a, T> {
         // SAFETY: it was made from such a slice.
         unsafe { slice::from_raw_parts(self.start, self.length) }
     }
+}
+
+/// The kind of a directive.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Phase {
+    #[default]
+    Region,
+    Enter,
+    Exit,
+    Update,
 }
 
 /// What a list item asks for.
@@ -77,13 +92,13 @@ pub enum Cause {
 
 #[repr(C, u32)]
 pub enum Notice<'a> {
-    /// Comes first.
-    Start {
-        /// The name for a file of the findings, or nothing.
-        json: List<'a, u8>,
-        /// The process is ending, and has used no device.
-        is_idle: bool,
+    /// A library with offload code has been loaded. It may come before `Start`.
+    Registered {
+        /// The virtual GPU could run it.
+        has_gpu_bitcode: bool,
     },
+    /// A device is about to be used.
+    Start,
     /// Comes before any use of the number. A text is empty, and a line 0, if the compiler has not told.
     Source {
         origin: Origin,
@@ -96,6 +111,7 @@ pub enum Notice<'a> {
     /// This thread starts a directive. A deferred one has `nowait`.
     Begin {
         site: Origin,
+        phase: Phase,
         is_deferred: bool,
         items: List<'a, Item>,
     },

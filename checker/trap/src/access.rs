@@ -3,7 +3,7 @@
 use std::slice;
 use std::sync::OnceLock;
 
-use iced_x86::{Decoder, Instruction, InstructionInfoFactory, OpAccess, Register, UsedMemory};
+use iced_x86::{Decoder, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, Register, UsedMemory};
 use libc::{siginfo_t, ucontext_t};
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,6 @@ use crate::serde_remote::OptionalSpanDef;
 use crate::usage::{self, Usage};
 use crate::{PAGE, Span, memory, module_at};
 
-const TRAP_FLAG: i64 = 0x100;
 // Bits of a page fault's error code.
 const WRITE: i64 = 2;
 const FETCH: i64 = 16;
@@ -19,6 +18,8 @@ const FETCH: i64 = 16;
 const LOOKAHEAD: usize = 160;
 /// Only this many bytes of a string instruction such as `rep movs` are checked.
 const STRING: usize = 32;
+/// A fault this near to the stack pointer is on the stack.
+const NEAR_STACK_POINTER: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Action {
@@ -42,43 +43,58 @@ pub struct Access {
     /// If false, the address is invalid or misaligned, and no change to a page would help.
     pub is_page_fault: bool,
     pub is_in_libc: bool,
+    pub is_atomic: bool,
+    pub is_on_stack: bool,
 }
 
-impl Access {
-    pub fn of_fault(info: &siginfo_t, context: &ucontext_t) -> Self {
-        let registers = &context.uc_mcontext.gregs;
-        let (instruction, error) =
-            (registers[libc::REG_RIP as usize] as usize, registers[libc::REG_ERR as usize]);
-        // SAFETY: a SIGSEGV has an address.
-        let address = unsafe { info.si_addr() } as usize;
-        let action = if error & WRITE != 0 { Action::Write } else { Action::Read(Usage::Masked) };
-        // For other faults, the processor gives no address and no kind of access.
-        let is_page_fault = info.si_code != libc::SI_KERNEL;
-        let is_in_libc = is_in_libc(instruction);
-        let undecoded =
-            Self { instruction, address, bytes: None, action, repeats: false, is_page_fault, is_in_libc };
-        if is_page_fault && error & FETCH != 0 {
-            return Self { action: Action::Execute, ..undecoded };
+/// What the instruction is about to do, at which a signal has stopped a thread.
+pub enum Upcoming {
+    SystemCall(libc::c_long),
+    Accesses(Vec<Access>),
+}
+
+impl Upcoming {
+    /// Gives only the accesses to bytes that are wanted.
+    pub fn of(context: &ucontext_t, mut is_wanted: impl FnMut(Span) -> bool) -> Self {
+        let decoded = Decoded::at(context);
+        if decoded.first.mnemonic() == Mnemonic::Syscall {
+            return Self::SystemCall(context.uc_mcontext.gregs[libc::REG_RAX as usize]);
         }
-        let code = code_at(instruction);
-        let mut decoder = Decoder::with_ip(64, &code, instruction as u64, 0);
-        let (first, mut factory) = (decoder.decode(), InstructionInfoFactory::new());
-        let repeats = first.is_string_instruction();
+        let wanted = decoded.operands.iter().filter(|(bytes, _)| is_wanted(*bytes));
+        Self::Accesses(wanted.map(|&operand| decoded.access(operand)).collect())
+    }
+}
+
+struct Decoded {
+    /// From the instruction on.
+    code: Vec<u8>,
+    first: Instruction,
+    operands: Vec<(Span, OpAccess)>,
+}
+
+impl Decoded {
+    fn at(context: &ucontext_t) -> Self {
+        let register = |index: libc::c_int| context.uc_mcontext.gregs[index as usize] as usize;
+        let code = code_at(register(libc::REG_RIP));
+        let first = Decoder::with_ip(64, &code, register(libc::REG_RIP) as u64, 0).decode();
         let place = |operand: &UsedMemory| {
             let start = operand.virtual_address(0, |register, _, _| value_of(register, context))? as usize;
-            let count =
-                (registers[libc::REG_RCX as usize] as usize).saturating_mul(first.memory_size().size());
+            let count = register(libc::REG_RCX).saturating_mul(first.memory_size().size());
             let size = Some(operand.memory_size().size()).filter(|&size| size > 0);
             Some((Span::sized(start, size.unwrap_or(count.clamp(1, STRING))), operand.access()))
         };
-        let mut operands = factory.info(&first).used_memory().iter().filter_map(place);
-        let found = operands.find(|(bytes, _)| !is_page_fault || bytes.contains(address));
-        let Some((bytes, access)) = found.filter(|_| !has_mask(&first)) else {
-            return Self { repeats, ..undecoded };
-        };
-        let usage = match usage::of(&first, bytes.size(), decoder) {
+        let operands =
+            InstructionInfoFactory::new().info(&first).used_memory().iter().filter_map(place).collect();
+        Self { code, first, operands }
+    }
+
+    fn access(&self, (bytes, access): (Span, OpAccess)) -> Access {
+        let Self { code, first, .. } = self;
+        let undecoded = Access::at(first.ip() as usize, bytes.start, Action::Write);
+        let rest = Decoder::with_ip(64, &code[first.len()..], first.next_ip(), 0);
+        let usage = match usage::of(first, bytes.size(), rest) {
             // libc's string functions load whole vectors, and then ignore the bytes that they do not need.
-            _ if is_in_libc && bytes.size() > size_of::<usize>() => Usage::Copied,
+            _ if undecoded.is_in_libc && bytes.size() > size_of::<usize>() => Usage::Copied,
             usage => usage,
         };
         let action = match access {
@@ -86,8 +102,58 @@ impl Access {
             OpAccess::ReadWrite | OpAccess::ReadCondWrite => Action::Update(usage),
             _ => Action::Read(usage),
         };
-        let address = if is_page_fault { address } else { bytes.start };
-        Self { instruction, address, bytes: Some(bytes), action, repeats, is_page_fault, is_in_libc }
+        Access {
+            bytes: (!has_mask(first)).then_some(bytes),
+            action,
+            repeats: first.is_string_instruction(),
+            is_atomic: first.has_lock_prefix() || first.mnemonic() == Mnemonic::Xchg,
+            ..undecoded
+        }
+    }
+}
+
+impl Access {
+    fn at(instruction: usize, address: usize, action: Action) -> Self {
+        let (bytes, repeats, is_atomic, is_on_stack) = Default::default();
+        let (is_page_fault, is_in_libc) = (true, is_in_libc(instruction));
+        Self {
+            instruction,
+            address,
+            bytes,
+            action,
+            repeats,
+            is_page_fault,
+            is_in_libc,
+            is_atomic,
+            is_on_stack,
+        }
+    }
+
+    pub fn of_fault(info: &siginfo_t, context: &ucontext_t) -> Self {
+        let register = |index: libc::c_int| context.uc_mcontext.gregs[index as usize];
+        let (instruction, error) = (register(libc::REG_RIP) as usize, register(libc::REG_ERR));
+        // SAFETY: a SIGSEGV has an address.
+        let address = unsafe { info.si_addr() } as usize;
+        // For other faults, the processor gives no address and no kind of access.
+        let is_page_fault = info.si_code != libc::SI_KERNEL;
+        if is_page_fault && error & FETCH != 0 {
+            return Self::at(instruction, address, Action::Execute);
+        }
+        let decoded = Decoded::at(context);
+        let access =
+            match decoded.operands.iter().find(|(bytes, _)| !is_page_fault || bytes.contains(address)) {
+                Some(&operand) => decoded.access(operand),
+                None => {
+                    let action = if error & WRITE != 0 { Action::Write } else { Action::Read(Usage::Masked) };
+                    Self {
+                        repeats: decoded.first.is_string_instruction(),
+                        ..Self::at(instruction, address, action)
+                    }
+                }
+            };
+        let address = if is_page_fault { address } else { access.address };
+        let is_on_stack = address.abs_diff(register(libc::REG_RSP) as usize) < NEAR_STACK_POINTER;
+        Self { address, is_page_fault, is_on_stack, ..access }
     }
 
     /// The bytes that it reads, if they are known, and how their value is used.
@@ -135,10 +201,4 @@ fn value_of(register: Register, context: &ucontext_t) -> Option<u64> {
         }
         _ => None,
     }
-}
-
-/// While this is on, the thread gets a SIGTRAP after each instruction.
-pub fn set_stepping(context: &mut ucontext_t, is_on: bool) {
-    let flags = &mut context.uc_mcontext.gregs[libc::REG_EFL as usize];
-    *flags = if is_on { *flags | TRAP_FLAG } else { *flags & !TRAP_FLAG };
 }

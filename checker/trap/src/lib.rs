@@ -7,9 +7,10 @@ pub mod memory;
 mod modules;
 mod pages;
 mod serde_remote;
+pub mod stepping;
 mod usage;
 
-pub use access::{Access, Action, set_stepping};
+pub use access::{Access, Action, Upcoming};
 pub use alignment::required_alignment;
 pub use modules::{Frame, Module, callers, module_at, modules};
 pub use omptarget_plugin::Span;

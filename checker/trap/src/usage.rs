@@ -1,7 +1,7 @@
 //! Follows a loaded value through the next instructions, because correct code loads many bytes that it never
 //! uses.
 
-use iced_x86::{Decoder, FlowControl, Instruction, InstructionInfoFactory, OpAccess, OpKind};
+use iced_x86::{Decoder, FlowControl, Instruction, InstructionInfoFactory, OpAccess, OpKind, Register};
 use serde::{Deserialize, Serialize};
 
 use crate::Span;
@@ -58,6 +58,11 @@ fn classify(instruction: &Instruction, size: usize) -> Option<Usage> {
     }
 }
 
+fn is_for_argument(register: Register) -> bool {
+    use Register::{R8, R9, RCX, RDI, RDX, RSI};
+    [RDI, RSI, RDX, RCX, R8, R9].contains(&register) || register.is_vector_register() && register.number() < 8
+}
+
 /// `load` reads `size` bytes, and `rest` decodes the instructions after it.
 pub(crate) fn of(load: &Instruction, size: usize, rest: Decoder) -> Usage {
     if let Some(usage) = classify(load, size) {
@@ -81,7 +86,7 @@ pub(crate) fn of(load: &Instruction, size: usize, rest: Decoder) -> Usage {
         }
         match next.flow_control() {
             FlowControl::Next | FlowControl::ConditionalBranch => {}
-            FlowControl::Call if size <= SCALAR => return Usage::Computed,
+            FlowControl::Call if size <= SCALAR && is_for_argument(register) => return Usage::Computed,
             _ => break,
         }
     }

@@ -1,5 +1,6 @@
 //! Redirects a loaded library's uses of a symbol that it imports.
 
+use std::collections::BTreeSet;
 use std::ffi::{CStr, c_char};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{io, slice};
@@ -23,7 +24,7 @@ const DT_JMPREL: usize = 23;
 pub unsafe fn redirect(module: &Module, name: &CStr, replacement: usize) -> io::Result<()> {
     // SAFETY: the caller's promise. A relocation's place is a word of the module's data.
     unsafe {
-        relocations_for(module, name).into_iter().try_for_each(|relocation| {
+        relocations(module, |it| it == name).into_iter().try_for_each(|(_, relocation)| {
             let value = replacement.wrapping_add_signed(relocation.r_addend as isize);
             store(module, module.base + relocation.r_offset as usize, value)
         })
@@ -36,12 +37,21 @@ pub unsafe fn redirect(module: &Module, name: &CStr, replacement: usize) -> io::
 /// The module stays loaded.
 pub unsafe fn has(module: &Module, name: &CStr) -> bool {
     // SAFETY: the caller's promise.
-    !unsafe { relocations_for(module, name) }.is_empty()
+    !unsafe { relocations(module, |it| it == name) }.is_empty()
+}
+
+/// All that the module refers to through the loader.
+///
+/// # Safety
+/// The module stays loaded while the names are used.
+pub unsafe fn names(module: &Module) -> BTreeSet<&CStr> {
+    // SAFETY: the caller's promise.
+    unsafe { relocations(module, |_| true) }.into_iter().map(|(name, _)| name).collect()
 }
 
 /// # Safety
 /// The module stays loaded.
-unsafe fn relocations_for(module: &Module, name: &CStr) -> Vec<Elf64_Rela> {
+unsafe fn relocations(module: &Module, is_wanted: impl Fn(&CStr) -> bool) -> Vec<(&CStr, Elf64_Rela)> {
     let Some(dynamic) = module.segments(libc::PT_DYNAMIC).next() else { return Vec::new() };
     // SAFETY: the loader has read the same tables.
     unsafe {
@@ -50,17 +60,17 @@ unsafe fn relocations_for(module: &Module, name: &CStr) -> Vec<Elf64_Rela> {
         // glibc relocates these addresses in place, unless the dynamic section is read-only.
         let address = |tag| value(tag).map(|at| if module.contains(at) { at } else { module.base + at });
         let Some((symbols, names)) = address(DT_SYMTAB).zip(address(DT_STRTAB)) else { return Vec::new() };
-        let is_for_name = |relocation: &&Elf64_Rela| {
+        let named = |relocation: &Elf64_Rela| {
             let index = (relocation.r_info >> 32) as usize;
             let offset = || (*(symbols as *const Elf64_Sym).add(index)).st_name as usize;
-            index != 0 && CStr::from_ptr((names + offset()) as *const c_char) == name
+            (index != 0).then(|| (CStr::from_ptr((names + offset()) as *const c_char), *relocation))
         };
         [(DT_RELA, DT_RELASZ), (DT_JMPREL, DT_PLTRELSZ)]
             .into_iter()
             .filter_map(|(table, size)| address(table).zip(value(size)))
             .flat_map(|(table, size)| slice::from_raw_parts(table as _, size / size_of::<Elf64_Rela>()))
-            .filter(is_for_name)
-            .copied()
+            .filter_map(named)
+            .filter(|(name, _)| is_wanted(name))
             .collect()
     }
 }

@@ -1,13 +1,13 @@
 //! The way to the checker, a library that `omptarget run --check` preloads. It is also the plugin.
 
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Once, OnceLock};
 
 use omptarget_notice::{Cause, ENTRY_POINT, Hear, Item, List, Notice, Role};
 use omptarget_plugin::KernelSymbol;
+use omptarget_plugin::elf::Machine;
 
-use crate::abi::{ListItem, SourceLocation, Variable, Wait};
+use crate::abi::{Image, ListItem, Phase, SourceLocation, Variable, Wait};
 use crate::observe::event::{Backing, Change, Construct, Event, Kind, RefcountChange};
 use crate::observe::listeners::Listeners;
 use crate::observe::origin::{ON_NEW, Source};
@@ -24,21 +24,33 @@ fn number(origin: Origin) -> omptarget_notice::Origin {
     omptarget_notice::Origin(origin.number() as u32)
 }
 
+/// `None` unless the checker is preloaded.
+fn find_checker() -> Option<Hear> {
+    // SAFETY: the name is a C string. The checker's function has this type, and a preloaded library stays.
+    unsafe { std::mem::transmute(libc::dlsym(libc::RTLD_DEFAULT, ENTRY_POINT.as_ptr())) }
+}
+
+/// No lock may be held.
+pub fn registered<'i>(mut images: impl Iterator<Item = &'i Image<'static>>) {
+    if let Some(hear) = find_checker() {
+        let has_gpu_bitcode = images.any(|image| image.is_bitcode && image.machine == Machine::CUDA);
+        hear(&Notice::Registered { has_gpu_bitcode });
+    }
+}
+
 /// Starts the checker, once, and gives its file. No lock may be held.
-pub fn start(json: Option<&Path>, is_idle: bool) -> PathBuf {
+pub fn start() -> PathBuf {
     static START: Once = Once::new();
-    // SAFETY: the name is a C string.
-    let found = unsafe { libc::dlsym(libc::RTLD_DEFAULT, ENTRY_POINT.as_ptr()) } as usize;
-    let Some(file) = (found != 0).then(|| loader::file_of(found)).flatten() else {
+    let Some((hear, file)) = find_checker().and_then(|hear| Some((hear, loader::file_of(hear as usize)?)))
+    else {
         report::fatal(
             "LIBOMPTARGET_CHECK is set, but the checker is not preloaded; use `omptarget run --check`",
         )
     };
     START.call_once(|| {
-        // SAFETY: the checker's function has this type, and a preloaded library stays.
-        HEAR.get_or_init(|| unsafe { std::mem::transmute::<usize, Hear>(found) });
+        HEAR.get_or_init(|| hear);
         ON_NEW.get_or_init(|| name);
-        tell(Notice::Start { json: List::new(json.unwrap_or("".as_ref()).as_os_str().as_bytes()), is_idle });
+        tell(Notice::Start);
     });
     file
 }
@@ -82,7 +94,15 @@ fn structure_of(Variable(member): Variable) -> Option<Variable> {
     Some(Variable(path[..path.rfind('.').max(path.rfind("->"))?].into()))
 }
 
-fn begin(construct: &Construct, items: &[(ListItem, Origin)]) {
+/// flang lists a descriptor, then the pointer at its start, then the data.
+fn is_fortran_data(listed: &[ListItem], index: usize) -> bool {
+    let [.., descriptor, pointer] = &listed[..index] else { return false };
+    let is_at_start =
+        [pointer.begin, pointer.begin.wrapping_add(size_of::<usize>())].contains(&descriptor.begin);
+    descriptor.name.is_from_flang() && pointer.size == size_of::<usize>() as i64 && is_at_start
+}
+
+fn begin(construct: &Construct, phase: Phase, items: &[(ListItem, Origin)]) {
     let (listed, origins): (Vec<_>, Vec<_>) = items.iter().copied().unzip();
     let name = |index: usize| origins.get(index)?.source().variable;
     let describe = |(index, item): (usize, &ListItem)| {
@@ -94,14 +114,26 @@ fn begin(construct: &Construct, items: &[(ListItem, Origin)]) {
             _ => Role::Other,
         };
         // flang does not name an array's data, nor clang the item that spans a structure's members.
-        let relative = || item.parent().and_then(name).or_else(|| structure_of(member.and(name(index + 1))?));
+        let relative = || {
+            let of_descriptor =
+                || index.checked_sub(2).filter(|_| is_fortran_data(&listed, index)).and_then(name);
+            of_descriptor()
+                .or_else(|| item.parent().and_then(name))
+                .or_else(|| structure_of(member.and(name(index + 1))?))
+        };
         let origin = completed(origins[index], construct.kernel, relative);
         Item { origin, role, begin: item.begin, size: item.size as usize }
     };
     let items: Vec<_> = listed.iter().enumerate().map(describe).collect();
     let (site, is_deferred) =
         (completed(construct.site, construct.kernel, || None), construct.wait == Wait::Nowait);
-    tell(Notice::Begin { site, is_deferred, items: List::new(&items) });
+    let phase = match phase {
+        Phase::Region => omptarget_notice::Phase::Region,
+        Phase::Enter => omptarget_notice::Phase::Enter,
+        Phase::Exit => omptarget_notice::Phase::Exit,
+        Phase::Update => omptarget_notice::Phase::Update,
+    };
+    tell(Notice::Begin { site, phase, is_deferred, items: List::new(&items) });
 }
 
 fn copied(cause: Cause, origin: Origin, host: Span, address: usize) {
@@ -115,9 +147,9 @@ pub fn declared(origin: Origin, host: Span, address: usize) {
 }
 
 pub fn on_event(construct: &Construct, event: Event) {
+    let Kind::Directive(phase) = construct.kind else { return };
     match event {
-        _ if !matches!(construct.kind, Kind::Directive(_)) => {}
-        Event::Begin(items) => begin(construct, items),
+        Event::Begin(items) => begin(construct, phase, items),
         Event::Changed(Change { mapping, refcount: RefcountChange::Created, .. }) => match mapping.backing {
             Backing::Allocated => copied(Cause::Map, mapping.origin, mapping.host, mapping.address),
             Backing::Private => copied(Cause::Private, mapping.origin, mapping.host, mapping.address),

@@ -1,6 +1,6 @@
 //! Counts wasted work, and reports it at exit if there is enough of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
 use omptarget_notice::{Cause, Origin};
@@ -8,11 +8,10 @@ use omptarget_reports::advice::{self, Advice, LastTransfer, MAX_SMALL_COPY, MIN_
 use omptarget_trap::Span;
 
 use super::Checker;
-use crate::model::{Fingerprint, Mapping};
+use crate::model::{Block, Fingerprint, Mapping, Purpose};
 use crate::report::{Finding, Key, Kind};
 
-/// Smaller copies cost no more than the directive itself.
-const MIN_COPIED: usize = 64;
+const MIN_UNUSED: usize = 4096;
 const MAX_PREVIOUS: usize = 1 << 16;
 
 #[derive(Default)]
@@ -46,12 +45,14 @@ pub struct Advisor {
     /// For each call site of `omp_target_alloc`, the size of a block from it that was freed since the last
     /// call.
     freed: BTreeMap<Origin, usize>,
+    /// The list items of which a kernel has used at least one mapping.
+    used: BTreeSet<Origin>,
 }
 
 /// A small partial copy is not counted: it may be a Fortran descriptor, which the compiler uploads
 /// implicitly.
 fn is_counted(mapping: &Mapping, copied: &[u8]) -> bool {
-    copied.len() >= if copied.len() == mapping.host.size() { MIN_COPIED } else { 2 * MIN_ALLOCATED }
+    copied.len() == mapping.host.size() || copied.len() >= 2 * MIN_ALLOCATED
 }
 
 impl Advisor {
@@ -71,6 +72,7 @@ impl Advisor {
     /// Called before `host` is copied over `device`. Both are the same part of the mapping.
     pub fn upload(&mut self, site: Origin, mapping: &mut Mapping, host: &[u8], device: &[u8]) {
         self.count_if_small(site, mapping, host.len());
+        mapping.uploaded += host.len();
         let mut after = mem::replace(&mut mapping.copied_at, site);
         let is_counted = is_counted(mapping, host);
         self.copies.entry((site, mapping.origin)).or_default().uploads += u64::from(is_counted);
@@ -100,22 +102,20 @@ impl Advisor {
     }
 
     pub fn unmapped(&mut self, mapping: &Mapping, device: &[u8]) {
-        if device.len() >= MIN_COPIED {
-            if self.previous.len() >= MAX_PREVIOUS {
-                self.previous.clear();
-            }
-            let is_repeated = self.previous.contains_key(&(mapping.device, mapping.host));
-            let previous = self.previous.entry((mapping.device, mapping.host)).or_default();
-            (previous.last_transfer, previous.copied_at) = (mapping.last_transfer, mapping.copied_at);
-            if mapping.last_transfer != LastTransfer::None {
-                previous.bytes.take(device);
-            }
-            if is_repeated && device.len() >= MIN_ALLOCATED {
-                self.count(
-                    (Kind::Waste(Advice::RepeatedAllocation), mapping.origin, mapping.origin),
-                    device.len(),
-                );
-            }
+        if self.previous.len() >= MAX_PREVIOUS {
+            self.previous.clear();
+        }
+        let is_repeated = self.previous.contains_key(&(mapping.device, mapping.host));
+        let previous = self.previous.entry((mapping.device, mapping.host)).or_default();
+        (previous.last_transfer, previous.copied_at) = (mapping.last_transfer, mapping.copied_at);
+        if mapping.last_transfer != LastTransfer::None {
+            previous.bytes.take(device);
+        }
+        if is_repeated && device.len() >= MIN_ALLOCATED {
+            self.count(
+                (Kind::Waste(Advice::RepeatedAllocation), mapping.origin, mapping.origin),
+                device.len(),
+            );
         }
     }
 
@@ -131,7 +131,9 @@ impl Advisor {
     }
 
     fn is_worth_reporting(&self, (kind, site, origin): Key) -> bool {
-        let Kind::Waste(advice) = kind else { return true };
+        let Kind::Waste(advice) = kind else {
+            return kind != Kind::UnusedTransfer || !self.used.contains(&origin);
+        };
         let copies =
             self.copies.get(&(site, origin)).map_or(0, |copies| copies.uploads.max(copies.downloads));
         let waste = |advice| self.wasted.get(&(Kind::Waste(advice), site, origin)).map(|tally| tally.waste);
@@ -140,13 +142,34 @@ impl Advisor {
 }
 
 impl Checker {
+    /// Call this when a mapping ends.
+    pub(super) fn note_use(&mut self, mapping: &Mapping) {
+        let is_unused =
+            |block: &mut Block| block.purpose == Purpose::Map && block.last_launch == 0 && !block.is_exposed;
+        if !self.arena.block(mapping.address).is_some_and(is_unused) {
+            self.advisor.used.insert(mapping.origin);
+        } else if mapping.uploaded >= MIN_UNUSED {
+            self.advisor.count((Kind::UnusedTransfer, mapping.origin, mapping.origin), mapping.uploaded);
+        }
+    }
+
+    /// A routine reads this device memory, which counts as a use like a kernel's.
+    pub(super) fn note_read_by_routine(&mut self, device: Span) {
+        self.advisor.used.extend(self.mappings.overlapping(device).map(|mapping| mapping.origin));
+    }
+
     pub(super) fn advise(&mut self) {
-        for mapping in self.mappings.iter().filter(|mapping| mapping.cause == Cause::Map) {
+        for mapping in
+            Vec::from_iter(self.mappings.iter().filter(|mapping| mapping.cause == Cause::Map).copied())
+        {
             self.advisor.count((Kind::LeakedMapping, mapping.origin, mapping.origin), mapping.host.size());
+            self.note_use(&mapping);
         }
         let advisor = mem::take(&mut self.advisor);
         for (&key, tally) in advisor.wasted.iter().filter(|(key, _)| advisor.is_worth_reporting(**key)) {
-            if key.0 != Kind::DroppedWrites || !self.report.has_error_about(key.2) {
+            if !matches!(key.0, Kind::DroppedWrites | Kind::UnusedTransfer)
+                || !self.report.has_error_about(key.2)
+            {
                 self.report.add(key, self.advice(key, tally));
             }
         }
@@ -165,6 +188,12 @@ impl Checker {
                 };
                 return Finding { mapped: self.sources.line(origin), ..advice.finding(subject, waste) };
             }
+            Kind::UnusedTransfer => (
+                format!(
+                    "{name} is mapped{at} and sent to the device ({times}, {bytes} bytes), and no region uses it there"
+                ),
+                format!("do not map `{item}`, unless other inputs need it"),
+            ),
             Kind::LeakedMapping => (
                 format!(
                     "{name} is mapped{at} and never unmapped ({times}): {bytes} bytes of device memory are left"

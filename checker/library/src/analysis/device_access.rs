@@ -1,5 +1,6 @@
 //! Handles a kernel's faults on protected blocks.
 
+use omptarget_notice::Origin;
 use omptarget_plugin::Fault;
 use omptarget_trap::memory::Protection;
 use omptarget_trap::{Frame, PAGE, Span, Usage};
@@ -36,6 +37,7 @@ impl Checker {
             self.arena.block(access.address).filter(|block| block.window.pages.contains(access.address));
         let mut afterwards = Vec::new();
         match block.map(|block| block.reservation.start) {
+            None if access.is_on_stack => return Err(self.report_stack_overflow(run, pending)),
             None => self.on_fault_outside_blocks(run, pending)?,
             Some(_) if !pending.can_resume() => {
                 let at = SourceLine::at(pending.line(&self.sources).as_ref());
@@ -49,13 +51,27 @@ impl Checker {
                 }
                 self.arena.mmap_in_worker(key, Protection::ReadWrite);
             }
-            Some(key) if !self.arena.is_in_worker(key) => self.arm(run, key),
+            Some(key) if !self.arena.is_in_worker(key) => self.arm_on_fault(run, key),
             Some(key) => {
+                run.footprints.entry(key).and_modify(|footprint| footprint.note(&access));
                 self.check_access(run, key, pending);
                 afterwards.extend(self.allow_access(run, key, fault));
             }
         }
         Ok(FaultReply::Resume { now: std::mem::take(&mut self.arena.changes), afterwards })
+    }
+
+    fn report_stack_overflow(&mut self, run: &mut Run, pending: &mut PendingFault) -> Box<Fault> {
+        let (key, frames) = ((Kind::StackOverflow, run.site(), Origin::default()), (pending.trace)());
+        let mut lines = self.sources.lines(&frames);
+        let (access, call) = (lines.next(), lines.next());
+        drop(lines);
+        let call = call.map(|call| format!(", in a call from {call}")).unwrap_or_default();
+        let message = format!("the region{} overflows a thread's stack{call}", self.sources.at(key.1));
+        let fix = "if a recursion has no end, give it one; if the stack is only too small, map large arrays, \
+            or raise LIBOMPTARGET_STACK_SIZE";
+        self.report.add(key, Finding { access, ..self.finding(key, message, fix.into()) });
+        Fault::other("it cannot go on with no stack")
     }
 
     fn check_access(&mut self, run: &mut Run, key: usize, pending: &mut PendingFault) {
@@ -159,7 +175,7 @@ impl Checker {
     /// The checks that still apply to these pages of a block.
     fn checks_in(&mut self, key: usize, pages: Span) -> Checks {
         let Some(block) = self.arena.block(key) else { return Checks::empty() };
-        let (all, mut found) = (block.launch_state.checks, Checks::empty());
+        let (all, mut found) = (block.launch_state.checks, Checks::ORDER);
         found.set(Checks::REDZONE, block.redzones().iter().any(|redzone| redzone.meets(pages)));
         found.set(Checks::POISON, all.contains(Checks::POISON) && block.has_poison_in(pages));
         if all.contains(Checks::STALE) {

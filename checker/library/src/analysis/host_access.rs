@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use omptarget_notice::Origin;
-use omptarget_trap::{Access, PAGE, Paged, Span, Usage, callers};
+use omptarget_trap::{Access, PAGE, Paged, Span};
 use omptarget_wire::ARENA;
 
+use super::host_reads::{Mistake, Reader, classify_read};
 use super::{Checker, Thread, this_thread};
 use crate::model::{PageState, Pair, Watch};
-use crate::report::{Finding, Kind, SourceLine};
 
 /// The number of pages that one fault unprotects doubles after this many faults.
 const DOUBLING: u32 = 4;
@@ -27,6 +27,8 @@ pub enum Handling {
 pub enum Direction {
     Reads,
     Writes,
+    /// It may not even be a buffer.
+    Unknown,
 }
 
 #[derive(Default)]
@@ -45,16 +47,6 @@ impl Threads {
     }
 }
 
-/// The mistake, if any, in reading `bytes`. `page` must be readable.
-fn classify_read(pair: &Pair, bytes: Span, page: Span, usage: Usage) -> Option<Kind> {
-    if usage.uses_any(bytes, |part| pair.is_newer_on_device(part.clip(page), PageState::ReadOnly)) {
-        return Some(Kind::StaleHostRead);
-    }
-    let is_within = page.clip(pair.watch.bytes).covers(bytes);
-    (is_within && usage == Usage::Computed && pair.is_copied_poison(bytes))
-        .then_some(Kind::UninitializedDeviceRead)
-}
-
 impl Checker {
     pub fn on_host_fault(&mut self, access: Access) -> Handling {
         if self.expose_to_host(access.address, Some(access.instruction)) {
@@ -63,23 +55,30 @@ impl Checker {
         let page = Span::around(access.address, PAGE);
         let is_cause =
             |state| state == PageState::NoAccess || state == PageState::ReadOnly && access.writes();
-        let Some(pair) = self.pairs.overlapping(page).find(|pair| is_cause(pair.watch.page(page.start)))
-        else {
-            return self.unexplained(access);
-        };
+        let pair = self.pairs.overlapping(page).find(|pair| is_cause(pair.watch.page(page.start)));
+        let Some(start) = pair.map(|pair| pair.watch.bytes.start) else { return self.unexplained(access) };
+        let is_race = self.check_against_tasks(&access);
+        let Some(pair) = self.pairs.get(start) else { return Handling::Retry };
         let was_inaccessible = pair.watch.page(page.start) == PageState::NoAccess;
         pair.watch.transition(page, &[PageState::NoAccess], PageState::ReadOnly);
-        let read = access.read().filter(|_| was_inaccessible);
-        if let Some((kind, bytes)) =
-            read.and_then(|(bytes, usage)| Some((classify_read(pair, bytes, page, usage)?, bytes)))
+        let read = access.read().filter(|_| was_inaccessible && !is_race);
+        if let Some(mistake) =
+            read.and_then(|(bytes, usage)| classify_read(pair, bytes, usage, PageState::ReadOnly))
         {
-            self.report_host_read(kind, bytes.clip(page), Some(access.instruction));
+            self.report_host_read(
+                mistake,
+                access.address.max(start),
+                Reader::Instruction(access.instruction),
+            );
             return Handling::Retry;
         }
 
         // libc may be scanning a string before a system call, for which the page must stay accessible.
         let is_scan = access.is_in_libc;
-        let has_bad_bytes = !access.writes() && pair.has_bad_bytes(page);
+        let is_suspect = |pair: &Pair, page| {
+            self.tasks.writes_any_of(page) || pair.has_bad_bytes(page, PageState::ReadOnly)
+        };
+        let has_bad_bytes = !access.writes() && is_suspect(pair, page);
         if has_bad_bytes
             && !access.repeats
             && !is_scan
@@ -92,6 +91,7 @@ impl Checker {
         pair.faults += 1;
         if access.writes() {
             pair.watch.transition(run, PageState::PROTECTED, PageState::Written);
+            pair.overwrite = None;
             return Handling::Retry;
         }
         for closed in pair.watch.runs(run, &[PageState::NoAccess]) {
@@ -99,7 +99,7 @@ impl Checker {
             // If the faulting page is clean, protect again from the next bad page on, so that the host faults
             // there.
             let ahead = closed.clip(Span { start: page.end, end: usize::MAX });
-            if let Some(first) = ahead.pieces(PAGE).find(|&page| !has_bad_bytes && pair.has_bad_bytes(page)) {
+            if let Some(first) = ahead.pieces(PAGE).find(|&page| !has_bad_bytes && is_suspect(pair, page)) {
                 pair.watch.transition(
                     Span { end: closed.end, ..first },
                     &[PageState::ReadOnly],
@@ -133,76 +133,39 @@ impl Checker {
         Handling::Forward
     }
 
-    /// Reports the read, and unprotects the whole variable so that the host can continue.
-    fn report_host_read(&mut self, kind: Kind, bytes: Span, instruction: Option<usize>) {
-        let Some(pair) = self.pairs.overlapping(bytes).next() else { return };
-        let (all, origin, users, unmapped_at) =
-            (pair.watch.bytes, pair.origin, pair.users.clone(), pair.unmapped_at);
-        let site = pair
-            .poison_copied_at
-            .filter(|_| kind != Kind::StaleHostRead)
-            .or(users.last().copied())
-            .unwrap_or(origin);
-        pair.watch.transition(all, PageState::PROTECTED, PageState::Written);
-        let key = (kind, site, origin);
-        if self.report.repeat(key) {
-            return;
-        }
-        let access = self.sources.innermost_line(&callers(instruction));
-        let (name, item) = (self.sources.name(origin), self.sources.item(origin));
-        let read = format!(
-            "the host{} reads {name} at byte {}",
-            SourceLine::at(access.as_ref()),
-            bytes.start.saturating_sub(all.start)
-        );
-        let regions: Vec<_> =
-            users.iter().rev().map(|&user| format!("the region{}", self.sources.at(user))).collect();
-        let writer = if regions.is_empty() { "the device".into() } else { regions.join(" or ") };
-        let (message, fix) = match unmapped_at {
-            _ if kind != Kind::StaleHostRead => (
-                format!(
-                    "{read}, which the directive{} has copied from device memory that was never written",
-                    self.sources.at(site)
-                ),
-                format!("use `map(tofrom: {item})` where the device writes only a part"),
-            ),
-            Some(_) => (
-                format!("{read}, but what {writer} wrote there was dropped"),
-                format!(
-                    "copy it back when it is unmapped, with `map(tofrom: {item})` or `map(from: {item})`"
-                ),
-            ),
-            None => (
-                format!("{read}, but what {writer} wrote there has not been copied back"),
-                format!("add `target update from({item})` before the host reads it"),
-            ),
-        };
-        let unmapped = unmapped_at.and_then(|site| self.sources.line(site));
-        self.report.add(key, Finding { access, unmapped, ..self.finding(key, message, fix) });
-    }
-
     /// Checks and unprotects a buffer for a system call, which would fail on a protected page.
     pub fn begin_call(&mut self, buffer: Span, direction: Direction) {
-        self.expose_to_host(buffer.start, None);
-        let mut stale = Vec::new();
-        for pair in self.pairs.overlapping(buffer).filter(|_| direction == Direction::Reads) {
-            for run in pair.watch.runs(buffer, &[PageState::NoAccess]) {
-                pair.watch.transition(run, &[PageState::NoAccess], PageState::ReadOnly);
-                let mut pages = run
-                    .clip(buffer)
-                    .pieces(PAGE)
-                    .filter(|&page| pair.is_newer_on_device(page, PageState::ReadOnly));
-                stale.extend(pages.next().and_then(|page| {
-                    page.pieces(1).find(|&byte| pair.is_newer_on_device(byte, PageState::ReadOnly))
-                }));
-            }
+        if direction != Direction::Unknown {
+            self.expose_to_host(buffer.start, None);
         }
-        stale.into_iter().take(1).for_each(|byte| self.report_host_read(Kind::StaleHostRead, byte, None));
+        if direction == Direction::Reads {
+            self.check_buffer(buffer);
+        }
+        while let Some(start) = self.stepped_pair_in(buffer).filter(|_| direction != Direction::Reads) {
+            self.stop_stepping_for(start);
+        }
         for pair in self.pairs.overlapping(buffer) {
             pair.watch.transition(buffer, PageState::PROTECTED, PageState::Written);
             pair.watch.busy.push(buffer);
         }
         self.host.busy.push(buffer);
+    }
+
+    fn check_buffer(&mut self, buffer: Span) {
+        let mut stale = None;
+        for pair in self.pairs.overlapping(buffer) {
+            for run in pair.watch.runs(buffer, &[PageState::NoAccess]) {
+                pair.watch.transition(run, &[PageState::NoAccess], PageState::ReadOnly);
+                stale = stale
+                    .or_else(|| pair.find_newer_on_device(run.clip(buffer), PageState::ReadOnly, |_| true));
+            }
+        }
+        let stepped = self.stepped_pair_in(buffer);
+        let unwatched =
+            || self.pairs.get(stepped?)?.find_newer_on_device(buffer, PageState::Unwatched, |_| true);
+        if let Some(address) = stale.or_else(unwatched) {
+            self.report_host_read(Mistake::Stale, address, Reader::SystemCall);
+        }
     }
 
     pub fn end_call(&mut self, buffer: Span) {

@@ -1,31 +1,62 @@
 //! Protects blocks before a kernel, and checks what the kernel wrote after it.
 
 use std::collections::BTreeSet;
+use std::mem;
 
 use omptarget_trap::memory::Protection;
 
+use super::nowait::Footprint;
 use super::{Checker, Run};
-use crate::model::{Checks, Content, LaunchState, poison};
+use crate::model::{Checks, Content, LaunchState, Purpose, poison};
+
+/// Mapping a larger block again would cost more than checking it at each launch.
+const MAX_EVICTED: usize = 1 << 20;
 
 impl Checker {
     pub fn launch(&mut self, arguments: &[usize]) -> Run {
         let directive = Some(self.directive().cloned().unwrap_or_default());
-        let mut run = Run { directive, arguments: arguments.into(), ..Run::default() };
-        self.step_budget.count_launch();
+        let number = self.step_budget.count_launch();
+        let mut run = Run { directive, number, arguments: arguments.into(), ..Run::default() };
+        self.report.count_region();
         let mut keys = BTreeSet::from_iter(self.arena.in_worker());
-        keys.extend(
-            arguments.iter().filter_map(|&argument| Some(self.arena.block(argument)?.reservation.start)),
-        );
-        keys.into_iter().for_each(|key| self.arm(&mut run, key));
+        for &argument in arguments {
+            let Some(block) = self.arena.block(argument) else { continue };
+            block.last_launch = number;
+            keys.insert(block.reservation.start);
+        }
+        for key in keys {
+            let is_idle = self.arena.block(key).is_some_and(|block| {
+                let may_go = block.purpose != Purpose::Image && block.bytes.size() <= MAX_EVICTED;
+                may_go && number - block.last_launch > block.patience
+            });
+            if is_idle { self.arena.remove_from_worker(key) } else { self.arm(&mut run, key) }
+        }
         run
     }
 
+    /// For a block that the kernel has reached through a pointer. It is then kept in the worker for longer.
+    pub(super) fn arm_on_fault(&mut self, run: &mut Run, key: usize) {
+        if let Some(block) = self.arena.block(key) {
+            (block.last_launch, block.patience) = (run.number, block.patience.saturating_mul(4));
+        }
+        self.arm(run, key);
+    }
+
     /// Maps a block in the worker: inaccessible if there is anything to check, and otherwise read-write.
-    pub(super) fn arm(&mut self, run: &mut Run, key: usize) {
+    fn arm(&mut self, run: &mut Run, key: usize) {
         let Some(block) = self.arena.block(key) else { return };
+        run.blocks.insert(key);
+        if block.purpose == Purpose::Pack {
+            return self.arena.mmap_in_worker(key, Protection::ReadWrite);
+        }
         block.ensure_poisoned();
         let (bytes, mut checks) = (block.bytes, Checks::empty());
-        let is_sampled = self.step_budget.is_sampled((run.site(), block.origin));
+        let is_compared = block.last_launch == run.number && self.tasks.recording().is_some();
+        if let Some(footprint) = is_compared.then(|| Footprint::of(block)).flatten() {
+            run.footprints.insert(key, footprint);
+            checks |= Checks::ORDER;
+        }
+        let is_sampled = self.step_budget.is_sampled((run.site(), block.origin)) || is_compared;
         if is_sampled && !block.has_poison_in(bytes) {
             block.content = Content::Defined;
         }
@@ -50,12 +81,15 @@ impl Checker {
             key,
             if checks.is_empty() { Protection::ReadWrite } else { Protection::NoAccess },
         );
-        run.blocks.insert(key);
     }
 
     pub fn finish_launch(&mut self, run: &mut Run) {
-        for key in std::mem::take(&mut run.blocks) {
-            let Some(block) = self.arena.block(key) else { continue };
+        self.note_kernel(mem::take(&mut run.footprints));
+        let mut used = Vec::new();
+        for key in mem::take(&mut run.blocks) {
+            let Some(block) = self.arena.block(key).filter(|block| block.purpose != Purpose::Pack) else {
+                continue;
+            };
             let (bytes, is_an_argument) = (block.bytes, run.has_as_argument(block.reservation));
             let is_unwritten = block.content == Content::Unwritten;
             let mut redzones = block.redzones().into_iter().filter(|_| is_an_argument);
@@ -67,8 +101,10 @@ impl Checker {
                 self.for_pairs_in(bytes, |pair, _| {
                     pair.note_user(run.site(), is_an_argument);
                     pair.revoke_host_access();
+                    used.push(pair.watch.bytes.start);
                 });
             }
         }
+        used.into_iter().for_each(|start| self.step_for(start));
     }
 }

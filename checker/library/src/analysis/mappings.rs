@@ -8,7 +8,7 @@ use omptarget_trap::{PAGE, Span};
 
 use super::Checker;
 
-use crate::model::{Block, Content, Mapping, PageState, Pair, Purpose, Watch, Window, host};
+use crate::model::{Block, Content, Mapping, Packs, PageState, Pair, Purpose, Watch, Window, host};
 use crate::report::Kind;
 
 /// The alignment of `malloc`, which a compiler may also assume for a partly mapped structure.
@@ -27,6 +27,12 @@ const SKIP_AFTER: u64 = 8;
 /// The addresses that the loader uses. A value in this range is very unlikely to be an ordinary number.
 const ADDRESSES: Span = Span { start: 1 << 44, end: 1 << 47 };
 
+/// With more blocks than this, a directive's further mappings are packed once it has made this many.
+const MANY_BLOCKS: usize = 512;
+const UNPACKED_PER_DIRECTIVE: u32 = 64;
+const PACKED: &str = "the program has very many small mappings, so only the first ones of each directive are checked \
+    for overruns and for unwritten and stale data";
+
 impl Checker {
     pub fn allocate(&mut self, device: u32, request: Request) -> Option<usize> {
         let (purpose, alignment) = match self.directive() {
@@ -44,6 +50,9 @@ impl Checker {
         if purpose == Purpose::Explicit {
             self.advisor.allocated(origin, request.size);
         }
+        if purpose == Purpose::Map && request.size <= Packs::MAX_SIZE && self.is_crowded_by(origin) {
+            return self.allocate_packed(device, request.size.max(CACHE_LINE));
+        }
         let block = self.arena.allocate(device, request.size, alignment.max(self.alignment), purpose)?;
         block.origin = origin;
         if purpose == Purpose::Explicit && request.size > MAX_POISONED {
@@ -60,6 +69,23 @@ impl Checker {
         Some(address)
     }
 
+    fn is_crowded_by(&mut self, site: Origin) -> bool {
+        self.arena.block_count() > MANY_BLOCKS && {
+            let count = self.crowded.entry(site).or_default();
+            *count = count.saturating_add(1);
+            *count > UNPACKED_PER_DIRECTIVE
+        }
+    }
+
+    fn allocate_packed(&mut self, device: u32, size: usize) -> Option<usize> {
+        self.report.note(PACKED);
+        let address = self.packs.allocate(&mut self.arena, device, size.max(self.alignment))?;
+        if self.has_external_access {
+            self.arena.expose(address);
+        }
+        Some(address)
+    }
+
     /// Records that `host` now has a device copy at `address`.
     pub fn copied(&mut self, cause: Cause, origin: Origin, host: Span, address: usize) {
         // Prefer the list item's origin, which has more detail. Data that a mapper added has no list item.
@@ -69,10 +95,11 @@ impl Checker {
         let Some(block) = self.arena.block(address).filter(|block| block.bytes.covers(copy)) else {
             return;
         };
-        if cause != Cause::Declared && block.to_host.is_none() {
+        let is_packed = block.purpose == Purpose::Pack;
+        if cause != Cause::Declared && !is_packed && block.to_host.is_none() {
             (block.origin, block.to_host) = (origin, Some(host.start.wrapping_sub(address)));
         }
-        if cause == Cause::Map {
+        if cause == Cause::Map && !is_packed {
             block.bytes = copy;
             block.poison_redzones();
         }
@@ -85,17 +112,19 @@ impl Checker {
             cause,
             last_transfer: LastTransfer::None,
             copied_at: Origin::default(),
+            uploaded: 0,
         };
         self.mappings.insert(mapping);
         if cause == Cause::Private {
             return;
         }
+        host::note_mapped(host);
+        self.check_repeat_of_freed(origin);
         self.remove_overlapping_pairs(host, origin);
         // With copies on several devices, the host may legally differ from each of them.
-        if self.mappings.is_on_other_device(&mapping) || self.skips_watch(host, origin) {
+        if is_packed || self.mappings.is_on_other_device(&mapping) || self.skips_watch(host, origin) {
             return;
         }
-        host::note_mapped(host);
         let watchable =
             if self.host.is_busy(host) { Span::default() } else { host::memory().watchable(host) };
         let Some(watch) = Watch::new(host, watchable) else { return };
@@ -109,16 +138,13 @@ impl Checker {
 
     /// Removes the pairs that overlap `host`, before it is mapped again.
     fn remove_overlapping_pairs(&mut self, host: Span, origin: Origin) {
-        let earlier: Vec<_> = self
-            .pairs
-            .overlapping(host)
-            .map(|pair| (pair.origin, pair.unmapped_at, pair.poison_copied_at))
-            .collect();
-        for (earlier, unmapped_at, poison_copied_at) in earlier {
+        let dropped =
+            self.pairs.overlapping(host).filter(|pair| pair.has_dropped_writes && pair.origin != origin);
+        for (earlier, site) in
+            Vec::from_iter(dropped.filter_map(|pair| Some((pair.origin, pair.unmapped_at?))))
+        {
             // An earlier directive's results were dropped, and this one uploads the old host data.
-            if let Some(site) =
-                unmapped_at.filter(|_| earlier != origin && poison_copied_at.is_none() && self.is_input(host))
-            {
+            if self.is_input(host) {
                 self.advisor.count((Kind::DroppedWrites, site, earlier), host.size());
             }
         }
@@ -145,6 +171,7 @@ impl Checker {
                 self.ended.retain(|bytes| bytes.start != start);
                 self.arena.release(pair.window);
             }
+            self.stop_stepping_for(start);
         }
     }
 
@@ -165,9 +192,21 @@ impl Checker {
     }
 
     pub fn free(&mut self, address: usize) {
-        if let Some(window) = self.retire(address) {
+        if let Some(slot) = self.packs.free(address) {
+            self.remove_mappings(slot);
+        } else if let Some(window) = self.retire(address) {
             self.arena.release(window);
         }
+    }
+
+    fn remove_mappings(&mut self, device: Span) -> Vec<Mapping> {
+        let mappings = Vec::from_iter(self.mappings.overlapping(device).copied());
+        for mapping in &mappings {
+            self.note_use(mapping);
+            self.mappings.remove(mapping);
+            self.freed.remove(mapping);
+        }
+        mappings
     }
 
     /// Frees the block at this address, and its mappings. Returns its storage, unless a pair still needs it.
@@ -181,31 +220,40 @@ impl Checker {
             self.arena.mmap_in_worker(key, Protection::ReadWrite);
         }
         let mut is_kept = false;
-        for mapping in Vec::from_iter(self.mappings.overlapping(window.pages).copied()) {
-            self.mappings.remove(&mapping);
-            let is_paired = self.pairs.between(mapping.host.start, mapping.address).is_some();
-            let pair = is_paired.then(|| self.take_pair(mapping.host.start)).flatten();
+        for mapping in self.remove_mappings(window.pages) {
+            let start = mapping.host.start;
+            let pair =
+                self.pairs.between(start, mapping.address).is_some().then(|| self.take_pair(start)).flatten();
             if purpose == Purpose::Map {
                 self.advisor.unmapped(&mapping, window.get(mapping.on_device()));
-                is_kept |= pair.is_some_and(|pair| self.keep_if_host_is_stale(pair, site));
+                is_kept |= pair.is_some_and(|pair| self.keep_if_needed(pair, site));
+            }
+            if !is_kept {
+                self.stop_stepping_for(start);
             }
         }
         self.arena.free(key, site).filter(|_| !is_kept)
     }
 
-    /// Keeps watching the host's copy after unmapping, if it lacks what the device wrote. Returns whether it
-    /// does.
-    fn keep_if_host_is_stale(&mut self, mut pair: Pair, site: Origin) -> bool {
+    /// Keeps watching the host's copy after unmapping, if it lacks what the device wrote or a `nowait` directive has
+    /// copied it. Returns whether it does.
+    fn keep_if_needed(&mut self, mut pair: Pair, site: Origin) -> bool {
         let bytes = pair.watch.bytes;
-        if !pair.users.is_empty()
-            && self.is_input(bytes)
-            && pair.is_newer_on_device(bytes, PageState::Unwatched)
-        {
+        let may_step =
+            self.directive().is_some_and(|directive| directive.is_sampled && !directive.is_deferred);
+        let is_unwatched_stale = !pair.users.is_empty()
+            && (may_step || self.is_input(bytes))
+            && pair.is_newer_on_device(bytes, PageState::Unwatched);
+        if is_unwatched_stale && self.is_input(bytes) {
             self.advisor.count((Kind::DroppedWrites, site, pair.origin), bytes.size());
+        }
+        if self.report.has_error_about(pair.origin) {
+            // That report has left its pages readable.
+            pair.revoke_host_access();
         }
         let is_host_stale = pair.watch.runs(bytes, &[PageState::NoAccess]).into_iter().any(|run| {
             pair.watch.transition(run, &[PageState::NoAccess], PageState::ReadOnly);
-            let has_bad_bytes = pair.has_bad_bytes(run);
+            let has_bad_bytes = pair.has_bad_bytes(run, PageState::ReadOnly);
             if has_bad_bytes {
                 pair.watch.transition(run, &[PageState::ReadOnly], PageState::NoAccess);
             }
@@ -214,9 +262,16 @@ impl Checker {
         let is_own = self.directive().is_some_and(|directive| directive.is_launching);
         let times = self.harmless.entry(pair.origin).or_default();
         *times = if is_own && !is_host_stale { *times + 1 } else { 0 };
-        if is_host_stale {
+        let has_unwatched_poison = pair.poison_copied_at.is_some() && pair.watch.has_unwatched_pages();
+        let is_kept = is_host_stale
+            || self.tasks.is_recording_task()
+            || may_step && (is_unwatched_stale || has_unwatched_poison);
+        if is_kept {
+            pair.has_dropped_writes =
+                is_host_stale && pair.poison_copied_at.is_none() && pair.overwrite.is_none();
             (pair.unmapped_at, pair.watch.takes_snapshots) = (Some(site), false);
             self.pairs.insert(pair);
+            self.step_for(bytes.start);
             while self.ended.len() >= MAX_ENDED
                 || self.ended.iter().map(|bytes| bytes.size()).sum::<usize>() > MAX_ENDED_BYTES
             {
@@ -224,7 +279,7 @@ impl Checker {
             }
             self.ended.push_back(bytes);
         }
-        is_host_stale
+        is_kept
     }
 }
 

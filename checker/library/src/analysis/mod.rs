@@ -3,19 +3,27 @@
 mod advice;
 mod device_access;
 mod device_pointers;
+mod freed;
 mod host_access;
+mod host_reads;
 mod launch;
 mod lock;
 mod mappings;
+mod messages;
+mod nowait;
+mod overwrites;
 mod run;
 mod step_budget;
+mod stepping;
+mod tasks;
 mod transfer;
 mod unmapped_access;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
 
-use omptarget_notice::{Item, Origin};
+use omptarget_notice::{Item, Origin, Phase};
+use omptarget_reports::output::Claimant;
 use omptarget_trap::Span;
 
 use self::advice::Advisor;
@@ -23,12 +31,14 @@ pub use self::host_access::{Direction, Handling};
 pub use self::lock::{CheckerGuard, is_held, lock, start, with};
 pub use self::run::Run;
 use self::step_budget::StepBudget;
+pub use self::tasks::{Dependence, NewTask, TaskId};
 pub use self::transfer::CopyStatus;
-use crate::model::{Arena, Mappings, Pairs};
-use crate::report::{Finding, Key, Kind, Report, Sources};
+use crate::model::{Arena, Mappings, Packs, Pairs};
+use crate::report::{Finding, Key, Kind, Report, Sources, Verdict};
 
-const NO_DIRECTIVE: &str =
-    "no directive ran on a device. The program needs -fopenmp-targets=x86_64-pc-linux-gnu to be checked";
+pub const NO_REGION: &str = "no directive has run on a device";
+const UNIFIED: &str = "the program requires unified_shared_memory, where kernels may use any host memory, \
+    so all checks are off";
 
 type Thread = libc::pthread_t;
 
@@ -37,15 +47,24 @@ pub fn this_thread() -> Thread {
     unsafe { libc::pthread_self() }
 }
 
+fn is_first_thread() -> bool {
+    // SAFETY: the calls have no preconditions.
+    thread_local!(static IS_FIRST: bool = unsafe { libc::gettid() == libc::getpid() });
+    IS_FIRST.with(|&is_first| is_first)
+}
+
 /// The directive that a thread is executing. A call of an OpenMP routine has none.
 #[derive(Clone, Default)]
-pub struct Directive {
-    pub site: Origin,
-    /// It may run later, as with `nowait`, so other host code may run first.
-    pub is_deferred: bool,
-    pub items: Vec<Item>,
+struct Directive {
+    site: Origin,
+    phase: Phase,
+    /// The program's first thread may be running meanwhile.
+    is_deferred: bool,
+    /// Whether the costly checks are made this time.
+    is_sampled: bool,
+    items: Vec<Item>,
     /// The region's maps are done, so further allocations are for its private copies.
-    pub is_launching: bool,
+    is_launching: bool,
 }
 
 pub struct Checker {
@@ -60,8 +79,6 @@ pub struct Checker {
     pub is_unified: bool,
     /// The program uses MPI or a similar library, to which it may legally pass device pointers.
     pub has_external_access: bool,
-    /// No directive has run yet, so an empty report proves nothing.
-    is_idle: bool,
     directives: BTreeMap<Thread, Directive>,
     mappings: Mappings,
     pairs: Pairs,
@@ -76,46 +93,69 @@ pub struct Checker {
     step_budget: StepBudget,
     advisor: Advisor,
     host: host_access::Threads,
+    stepping: stepping::Stepping,
+    tasks: tasks::Tasks,
+    freed: freed::FreedMappings,
+    packs: Packs,
+    /// For each directive, how many mappings it has made while there were very many.
+    crowded: BTreeMap<Origin, u32>,
 }
 
 impl Checker {
     fn new() -> io::Result<Self> {
-        let (report, sources, pinned, directives, mappings, pairs) = Default::default();
-        let (ended, deferred_findings, harmless, step_budget, advisor, host) = Default::default();
-        let (arena, alignment) = (Arena::new()?, 1);
         Ok(Self {
-            arena,
-            report,
-            sources,
-            alignment,
-            pinned,
+            arena: Arena::new()?,
+            report: Report::open(Claimant::Original),
+            sources: Sources::default(),
+            alignment: 1,
+            pinned: Vec::new(),
             is_unified: false,
             has_external_access: false,
-            is_idle: true,
-            directives,
-            mappings,
-            pairs,
-            ended,
-            deferred_findings,
-            harmless,
-            step_budget,
-            advisor,
-            host,
+            directives: BTreeMap::new(),
+            mappings: Mappings::default(),
+            pairs: Pairs::default(),
+            ended: VecDeque::new(),
+            deferred_findings: BTreeMap::new(),
+            harmless: BTreeMap::new(),
+            step_budget: StepBudget::default(),
+            advisor: Advisor::default(),
+            host: Default::default(),
+            stepping: Default::default(),
+            tasks: Default::default(),
+            freed: Default::default(),
+            packs: Packs::default(),
+            crowded: BTreeMap::new(),
         })
     }
 
-    pub fn begin(&mut self, directive: Directive) {
-        self.is_idle = false;
-        self.sources.record_callers(directive.items.iter().map(|item| item.origin).chain([directive.site]));
+    pub fn note_unified(&mut self) {
+        self.is_unified = true;
+        self.report.note(UNIFIED);
+    }
+
+    /// `has_nowait` is never set by compilers before clang 17, but such a directive runs on a helper thread.
+    pub fn begin(&mut self, site: Origin, phase: Phase, has_nowait: bool, items: &[Item]) {
+        self.report.count_directive();
+        self.sources.record_callers(items.iter().map(|item| item.origin).chain([site]));
+        let is_awaited = self.tasks.is_awaited_by_first_thread();
+        let is_deferred = (has_nowait || !is_first_thread()) && !is_awaited;
+        let is_sampled = self.step_budget.is_sampled((site, Origin::default())) || is_awaited;
+        let directive =
+            Directive { site, phase, is_deferred, is_sampled, items: items.into(), is_launching: false };
         self.directives.insert(this_thread(), directive);
+        self.tasks.begin_directive(is_sampled);
+        self.check_use_of_freed();
     }
 
     pub fn begin_launch(&mut self) {
         self.directives.entry(this_thread()).and_modify(|directive| directive.is_launching = true);
     }
 
-    pub fn end(&mut self) {
-        self.directives.remove(&this_thread());
+    /// Returns whether to single-step this thread from here on.
+    pub fn end(&mut self) -> bool {
+        self.check_order_of_directive();
+        let is_sampled = self.directives.remove(&this_thread()).is_some_and(|directive| directive.is_sampled);
+        is_first_thread() && !self.tasks.is_running_one() && self.resume_stepping(is_sampled)
     }
 
     fn directive(&self) -> Option<&Directive> {
@@ -139,41 +179,24 @@ impl Checker {
     fn finding(&self, (kind, site, origin): Key, message: String, fix: String) -> Finding {
         let (variable, directive) = (self.sources.variable(origin), self.sources.line(site));
         let mapped = self.sources.line(origin).filter(|_| kind != Kind::UnmappedAccess);
-        Finding {
-            kind: kind.name().into(),
-            severity: kind.severity(),
-            message,
-            fix,
-            variable,
-            directive,
-            access: None,
-            mapped,
-            unmapped: None,
-            count: 1,
-            bytes: None,
-            nanoseconds: None,
-        }
+        Finding { variable, directive, mapped, ..Finding::new(kind, message, fix) }
     }
 
-    /// Reports the advice, and returns the number of errors. A failed program is not expected to unmap its
-    /// data.
-    pub fn finish(&mut self, has_failed: bool) -> usize {
+    /// Reports the advice. A failed program is not expected to unmap its data.
+    pub fn finish(&mut self, has_failed: bool) -> Verdict {
         if has_failed {
             self.mappings = Mappings::default();
         }
         self.forget(Span::EVERYTHING);
         self.advise();
-        if self.is_idle && !self.is_unified {
-            self.report.note(NO_DIRECTIVE);
-        }
-        self.report.finish();
-        self.report.errors()
+        self.report.finish(if self.is_unified { UNIFIED } else { NO_REGION })
     }
 
     /// In a forked child: drops the parent's findings, and unprotects all pages.
     pub fn reset_after_fork(&mut self) {
         self.ended.clear();
-        self.is_idle = false;
-        (self.report, self.mappings, self.pairs, self.deferred_findings, self.advisor) = Default::default();
+        self.report.reset_after_fork();
+        (self.mappings, self.pairs, self.deferred_findings, self.advisor) = Default::default();
+        (self.stepping, self.tasks, self.freed) = Default::default();
     }
 }

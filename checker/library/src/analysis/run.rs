@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use omptarget_notice::{Item, Origin};
 use omptarget_trap::{Access, Action, Frame, Span};
 
+use super::nowait::Footprint;
 use super::{Checker, Directive};
 use crate::model::Block;
 use crate::report::{Finding, Key, SourceLine, Sources};
@@ -13,10 +14,14 @@ use crate::report::{Finding, Key, SourceLine, Sources};
 #[derive(Default)]
 pub struct Run {
     pub(super) directive: Option<Directive>,
+    /// The launch's number, from 1.
+    pub(super) number: u64,
     pub(super) arguments: Vec<usize>,
     /// The keys of the blocks that the kernel could have accessed.
     pub(super) blocks: BTreeSet<usize>,
     pub(super) temporaries: BTreeMap<usize, TemporaryPages>,
+    /// By the keys of the blocks. There are none unless the kernel is compared with `nowait` regions.
+    pub(super) footprints: BTreeMap<usize, Footprint>,
     /// A finding is counted only once in a run.
     pub(super) findings: BTreeSet<Key>,
 }

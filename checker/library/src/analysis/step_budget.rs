@@ -35,8 +35,10 @@ pub struct StepBudget {
 }
 
 impl StepBudget {
-    pub fn count_launch(&mut self) {
+    /// Returns the launch's number, from 1.
+    pub fn count_launch(&mut self) -> u64 {
         self.all.launches += 1;
+        self.all.launches
     }
 
     /// Counts a launch for this directive and variable, and returns whether to check it in detail.

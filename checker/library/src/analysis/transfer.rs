@@ -4,12 +4,15 @@ use std::slice;
 
 use omptarget_notice::Origin;
 use omptarget_plugin::{Fault, StridedCopy};
-use omptarget_trap::{Paged, Span};
+use omptarget_trap::{Paged, Span, memory};
 use omptarget_wire::ARENA;
 
 use super::Checker;
 use crate::model::{Block, BlockLookup, PageState, Pair, Purpose, host};
 use crate::report::{Finding, Kind, SourceLine};
+
+/// An unreadable address below this is taken for a null pointer plus an offset.
+const NEAR_NULL: usize = 1 << 30;
 
 /// Whether the checker could make a copy.
 #[derive(PartialEq, Eq)]
@@ -70,8 +73,13 @@ impl Checker {
         }
     }
 
-    /// Checks both sides of a copy, and returns the block on the device side.
-    fn check_both_sides(&mut self, host: Span, device: Span) -> Result<Option<&mut Block>, Box<Fault>> {
+    /// Returns the copy, cut short if it would overrun a heap block.
+    fn check_host_side(
+        &mut self,
+        copy: &StridedCopy,
+        host: Span,
+        device: Span,
+    ) -> Result<StridedCopy, Box<Fault>> {
         if ARENA.contains(host.start)
             && self.arena.block(host.start).is_none_or(|block| block.purpose != Purpose::Shared)
         {
@@ -80,18 +88,29 @@ impl Checker {
                 host.start
             )));
         }
-        let heap = host::memory().block_at(host.start);
-        if let Some(heap) = heap.filter(|heap| !heap.covers(host)) {
-            let origin = self.arena.block(device.start).map(|block| block.origin).unwrap_or_default();
-            let what = format!(
-                "runs {} bytes past the host's allocation for {}",
-                host.end - heap.end,
-                self.sources.name(origin)
-            );
-            let fix = "shorten it; the length of a section counts elements, and not bytes";
-            self.report_copy((Kind::OutOfSection, origin), (host.size(), &what, fix), None);
+        let origin = self.mappings.overlapping(device).next().map(|mapping| mapping.origin);
+        let origin = origin.or_else(|| Some(self.arena.block(device.start)?.origin)).unwrap_or_default();
+        let is_watched = self.pairs.overlapping(host).next().is_some();
+        if host.start < NEAR_NULL && !is_watched && memory::peek(Span::sized(host.start, 1)).is_none() {
+            let what = format!("is of {}, whose pointer is null on the host", self.sources.name(origin));
+            let fix = "allocate it before it is mapped, or give the section a length of 0";
+            self.report_copy((Kind::NullSection, origin), (host.size(), &what, fix), None);
+            return Err(Fault::other("the host's address is null"));
         }
-        self.block_with(device)
+        self.check_copy_of_freed(device);
+        let heap = host::memory().block_at(host.start);
+        let Some(heap) = heap.filter(|heap| !heap.covers(host)) else { return Ok(copy.clone()) };
+        let what = format!(
+            "runs {} bytes past the host's allocation for {}",
+            host.end - heap.end,
+            self.sources.name(origin)
+        );
+        let fix = "shorten it; the length of a section counts elements, and not bytes";
+        self.report_copy((Kind::OutOfSection, origin), (host.size(), &what, fix), None);
+        Ok(StridedCopy {
+            run: if copy.rank == 0 { host.clip(heap).size() } else { copy.run },
+            ..copy.clone()
+        })
     }
 
     /// Called after device memory was written from anything but its own host copy.
@@ -106,7 +125,9 @@ impl Checker {
     /// The source is readable, apart from the checker's own protection.
     pub unsafe fn upload(&mut self, copy: &StridedCopy, copy_fn: CopyFn) -> Result<CopyStatus, Box<Fault>> {
         let [device, host] = bounds(copy);
-        let Some(block) = self.check_both_sides(host, device)? else { return Ok(CopyStatus::NeedsWorker) };
+        let copy = &self.check_host_side(copy, host, device)?;
+        let [device, host] = bounds(copy);
+        let Some(block) = self.block_with(device)? else { return Ok(CopyStatus::NeedsWorker) };
         if copy.rank == 0 {
             block.expect_write(device)
         } else {
@@ -119,12 +140,13 @@ impl Checker {
             closed.extend(pair.watch.runs(host, &[PageState::NoAccess]));
             pair.watch.transition(host, &[PageState::NoAccess], PageState::ReadOnly);
         }
+        let overwrite = if copy.rank == 0 { self.find_overwrite(host, device) } else { None };
         let mut synced = Span::default();
         if let Some(pair) = self.pairs.between(host.start, device.start) {
             synced = covered(pair, copy, host);
             pair.watch.transition(synced, &[PageState::Written], PageState::ReadOnly);
             copy.for_each_block(0, |_, source| pair.watch.mark_synced(Span::sized(source, copy.run)));
-            pair.costly_launches = 0;
+            (pair.costly_launches, pair.overwrite) = (0, overwrite);
             if host == pair.watch.bytes {
                 pair.users.clear();
             }
@@ -136,11 +158,13 @@ impl Checker {
             // SAFETY: the caller guarantees the host range, and the checker has just made it readable.
             let new = unsafe { slice::from_raw_parts(host.start as *const u8, host.size()) };
             self.advisor.upload(site, mapping, new, window.get(device));
+            self.note_copy(host, device, None);
         }
         // SAFETY: the caller guarantees the host range, and the window contains the device range.
         unsafe { copy_fn(&StridedCopy { destination: window.address_of(device), ..copy.clone() }) };
 
-        for part in closed.into_iter().flat_map(|run| run.without(synced)) {
+        let still_closed = closed.into_iter().flat_map(|run| run.without(synced));
+        for part in still_closed.chain(overwrite.map(|overwrite| overwrite.bytes)) {
             self.pairs
                 .overlapping(part)
                 .for_each(|pair| pair.watch.transition(part, &[PageState::ReadOnly], PageState::NoAccess));
@@ -152,9 +176,17 @@ impl Checker {
     /// The destination is writable, apart from the checker's own protection.
     pub unsafe fn download(&mut self, copy: &StridedCopy, copy_fn: CopyFn) -> Result<CopyStatus, Box<Fault>> {
         let [host, device] = bounds(copy);
-        let Some(block) = self.check_both_sides(host, device)? else { return Ok(CopyStatus::NeedsWorker) };
+        let copy = &self.check_host_side(copy, host, device)?;
+        let [host, device] = bounds(copy);
+        let Some(block) = self.block_with(device)? else { return Ok(CopyStatus::NeedsWorker) };
         block.ensure_poisoned();
         let (window, has_poison, site) = (block.window, block.has_poison_in(device), self.site());
+
+        if self.directive().is_none() {
+            self.note_read_by_routine(device);
+        } else if copy.rank == 0 && !has_poison {
+            self.check_for_lost_write(host, device);
+        }
 
         // Partly overwritten pages get a snapshot, which shows whether another thread writes during the copy.
         let mut parts = Vec::new();
@@ -169,6 +201,7 @@ impl Checker {
             // SAFETY: the caller guarantees the host range, and the checker has just made it readable.
             let old = unsafe { slice::from_raw_parts(host.start as *const u8, host.size()) };
             self.advisor.download(site, mapping, old, window.get(device));
+            self.note_copy(host, device, Some([old, window.get(device)]));
         }
         // SAFETY: the caller guarantees the host range, and the window contains the device range.
         unsafe { copy_fn(&StridedCopy { source: window.address_of(device), ..copy.clone() }) };
@@ -185,6 +218,7 @@ impl Checker {
             for (state, runs) in parts {
                 runs.into_iter().for_each(|run| protect_again(pair, run, state));
             }
+            pair.overwrite = None;
             if has_poison {
                 pair.poison_copied_at = Some(site);
                 pair.watch.transition(host, &[PageState::ReadOnly], PageState::NoAccess);

@@ -230,7 +230,8 @@ impl Checker {
         suspect: Option<SuspectPointer>,
         heap: Option<Span>,
     ) -> (String, String) {
-        let (address, way) = (access.address, if access.writes() { "tofrom" } else { "to" });
+        // Only the first access is seen, so `to` could lose later writes.
+        let address = access.address;
         let size = heap
             .map_or_else(String::new, |heap| format!("; the host has allocated {} bytes there", heap.size()));
         let origin = suspect.map(|suspect| suspect.origin).unwrap_or_default();
@@ -247,7 +248,7 @@ impl Checker {
             ),
             Some(SuspectPointer { offset: None, .. }) => (
                 format!("host memory through {name}, which points to nothing that is mapped"),
-                format!("add `map({way}: {pointer}[0:LENGTH])`{size}"),
+                format!("add `map(tofrom: {pointer}[0:LENGTH])`{size}"),
             ),
             Some(SuspectPointer { offset: Some(offset), .. }) => (
                 format!(
@@ -255,7 +256,7 @@ impl Checker {
                      which is not attached to mapped data"
                 ),
                 format!(
-                    "map what it points to, by that pointer's own name: `map({way}: POINTER[0:LENGTH])`{size}"
+                    "map what it points to, by that pointer's own name: `map(tofrom: POINTER[0:LENGTH])`{size}"
                 ),
             ),
             None if address < LOWEST => (

@@ -4,7 +4,7 @@ use std::arch::naked_asm;
 use std::ffi::c_int;
 
 use libc::{siginfo_t, ucontext_t};
-use omptarget_trap::{Access, Span, set_stepping};
+use omptarget_trap::{Access, Span, stepping};
 
 use super::{may_be_protected, signals};
 use crate::analysis::{self, CheckerGuard, Handling};
@@ -65,7 +65,7 @@ extern "C" fn on_fault(signal: c_int, info: &mut siginfo_t, context: &mut uconte
     }
     match handling {
         Handling::Retry => {}
-        Handling::Step => set_stepping(context, true),
+        Handling::Step => stepping::set(context, true),
         Handling::Forward => signals::forward(signal, info, context),
     }
 }
@@ -74,8 +74,12 @@ extern "C" fn on_step(signal: c_int, info: &mut siginfo_t, context: &mut ucontex
     if info.si_code != libc::TRAP_TRACE {
         return signals::forward(signal, info, context);
     }
+    let mut goes_on = false;
     if let Some(guard) = analysis::lock() {
-        on_spare_stack(guard, |checker| checker.after_step());
+        on_spare_stack(guard, |checker| {
+            checker.after_step();
+            goes_on = stepping::is_set(context) && checker.before_instruction(context);
+        });
     }
-    set_stepping(context, false);
+    stepping::set(context, goes_on);
 }

@@ -4,9 +4,12 @@
 
 mod faults;
 mod heap;
+mod imports;
+mod mpi;
 mod process;
 mod signals;
 mod syscalls;
+mod tasks;
 mod unwatchable;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -14,13 +17,18 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use omptarget_trap::Span;
 use omptarget_wire::ARENA;
 
-pub use self::process::activate;
+pub use self::process::{activate, note_offload_code};
 use crate::analysis;
 use crate::model::host;
 
 /// Whether the checker may have protected these bytes. It is fast and takes no lock.
 fn may_be_protected(bytes: Span) -> bool {
     ARENA.meets(bytes) || host::may_be_mapped(bytes)
+}
+
+/// Hooks the calls of MPI and of libomp in libraries that were loaded since the last time. Returns whether there are any.
+pub fn redirect_new_imports() -> bool {
+    imports::redirect_in_new_modules(mpi::HOOKS.iter().chain(tasks::HOOKS).copied())
 }
 
 /// Ends any watch on these bytes.

@@ -9,6 +9,7 @@ use std::{mem, ptr};
 use libc::{sighandler_t, siginfo_t, sigset_t, ucontext_t};
 
 use super::next;
+use crate::interrupts;
 
 pub type Handler = extern "C" fn(c_int, &mut siginfo_t, &mut ucontext_t);
 
@@ -83,6 +84,14 @@ pub fn forward(signal: c_int, info: &mut siginfo_t, context: &mut ucontext_t) {
     }
 }
 
+fn note_action(signal: c_int, handler: sighandler_t) {
+    let is_from_fault =
+        RESERVED.contains(&signal) || [libc::SIGBUS, libc::SIGFPE, libc::SIGILL].contains(&signal);
+    if !is_from_fault && ![libc::SIG_DFL, libc::SIG_IGN].contains(&handler) {
+        interrupts::note_handler();
+    }
+}
+
 /// A fault with its signal blocked would kill the process.
 pub fn without_reserved(mut set: sigset_t) -> sigset_t {
     // SAFETY: the set is valid.
@@ -99,6 +108,7 @@ unsafe extern "C" fn sigaction(
     // SAFETY: the original's contract.
     unsafe {
         let new = new.as_ref().map(|new| libc::sigaction { sa_mask: without_reserved(new.sa_mask), ..*new });
+        new.inspect(|new| note_action(signal, new.sa_sigaction));
         let Some(earlier) = exchange(signal, |_| new) else {
             return next_sigaction(signal, new.as_ref().map_or(ptr::null(), ptr::from_ref), old);
         };
@@ -113,6 +123,7 @@ macro_rules! set_handler {
     ($($name:ident: $flags:expr,)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name(signal: c_int, handler: sighandler_t) -> sighandler_t {
+            note_action(signal, handler);
             // SAFETY: the original's contract.
             unsafe {
                 let new = libc::sigaction { sa_sigaction: handler, sa_flags: $flags, ..mem::zeroed() };
@@ -124,6 +135,8 @@ macro_rules! set_handler {
 }
 set_handler! {
     signal: libc::SA_RESTART,
+    bsd_signal: libc::SA_RESTART,
+    sysv_signal: libc::SA_RESETHAND,
     __sysv_signal: libc::SA_RESETHAND,
 }
 

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_int, c_uint};
 use std::{ptr, slice};
 
 use libc::{epoll_event, iovec, msghdr, pollfd, sigset_t, sockaddr_storage, socklen_t, timespec};
-use omptarget_trap::Span;
+use omptarget_trap::{PAGE, Span};
 use smallvec::SmallVec;
 
 use super::signals::without_reserved;
@@ -19,10 +19,9 @@ const OLD_IOCTL_SIZE: usize = 64;
 type Buffer = (Span, Direction);
 
 fn with_unprotected(buffers: impl IntoIterator<Item = Buffer>, call: impl FnOnce() -> Word) -> Word {
-    // Avoid allocating: this may run in a signal handler that interrupted `malloc`.
     let mut unprotected = SmallVec::<[Span; 8]>::new();
     for (bytes, direction) in buffers {
-        if bytes.start != 0
+        if bytes.start >= PAGE
             && may_be_protected(bytes)
             && let Some(mut checker) = analysis::lock()
         {
@@ -62,6 +61,44 @@ unsafe fn path(start: Word) -> Buffer {
     let is_of_interest = start != 0 && may_be_protected(Span::sized(start, 1));
     // SAFETY: memory that may be protected holds a C string at `start`.
     input(start, if is_of_interest { unsafe { CStr::from_ptr(start as _) }.count_bytes() + 1 } else { 0 })
+}
+
+/// Parameters that may be pointers, to a path or to a structure that is no larger.
+fn any<const N: usize>(parameters: [Word; N]) -> [Buffer; N] {
+    parameters.map(|start| (Span::sized(start, PAGE), Direction::Unknown))
+}
+
+/// A list of C strings that ends in null, and the strings.
+///
+/// # Safety
+/// `list` is null or such a list.
+unsafe fn strings(list: Word) -> impl Iterator<Item = Buffer> {
+    let slots = (list..).step_by(size_of::<Word>()).take_while(move |_| list != 0);
+    // SAFETY: the list is read up to its end.
+    let texts = slots.map(|slot| unsafe { *(slot as *const Word) }).take_while(|&text| text != 0);
+    let all = array::<Word>(list, texts.clone().count() + 1);
+    // SAFETY: each is a C string.
+    [all].into_iter().chain(texts.map(|text| unsafe { path(text) }))
+}
+
+/// # Safety
+/// As for `execve`.
+unsafe fn command(file: Word, arguments: Word, environment: Word) -> impl Iterator<Item = Buffer> {
+    // SAFETY: the caller's promise.
+    unsafe { [path(file)].into_iter().chain(strings(arguments)).chain(strings(environment)) }
+}
+
+/// # Safety
+/// `list` has `count` entries.
+unsafe fn messages(
+    list: Word,
+    count: Word,
+    buffer: fn(Word, Word) -> Buffer,
+) -> impl Iterator<Item = Buffer> {
+    let count = if list == 0 { 0 } else { MAX_VECTORS.min(count as c_uint as usize) };
+    // SAFETY: each entry starts with a `msghdr`.
+    let one = move |index| unsafe { message(list + index * size_of::<libc::mmsghdr>(), buffer) };
+    [array::<libc::mmsghdr>(list, count)].into_iter().chain((0..count).flat_map(one))
 }
 
 fn ioctl_argument(request: Word, start: Word) -> Buffer {
@@ -110,6 +147,15 @@ wrap! { with_unprotected(a b c d e f):
     vectors(b, c, input) => writev pwritev pwritev64 pwritev2 pwritev64v2;
     message(b, output) => recvmsg;
     message(b, input) => sendmsg;
+    messages(b, c, output) => recvmmsg;
+    messages(b, c, input) => sendmmsg;
+    vectors(b, c, output) => vmsplice;
+    vectors(b, c, output).chain(vectors(d, e, output)) => process_vm_readv process_vm_writev;
+    [output(b, c)] => getdents64;
+    [output(b, c.saturating_add(size_of::<Word>()))] => msgsnd msgrcv;
+    command(a, b, 0) => execv execvp;
+    command(a, b, c) => execve execvpe;
+    command(b, e, f) => posix_spawn posix_spawnp;
 
     [path(a)] => open open64 __open_2 __open64_2 creat creat64 fopen fopen64 freopen freopen64;
     [path(a)] => access chdir mkdir opendir remove rmdir unlink;
@@ -127,6 +173,25 @@ wrap! { with_unprotected(a b c d e f):
     [array::<pollfd>(a, b)] => poll;
     [array::<epoll_event>(b, c)] => epoll_wait;
     [ioctl_argument(b, c)] => ioctl;
+
+    any([a]) => chmod chown lchown chroot mkfifo truncate truncate64 system popen memfd_create;
+    any([a]) => uname sysinfo times wait sigpending gethostname;
+    any([b]) => faccessat fchmodat fchownat mkdirat mkfifoat unlinkat futimens futimes inotify_add_watch;
+    any([b]) => fstatfs fstatfs64 getrlimit getrlimit64 setrlimit setrlimit64 getitimer getgroups;
+    any([b]) => clock_gettime clock_getres timer_gettime timerfd_gettime sched_getparam waitpid;
+    any([b]) => bind connect semop eventfd_read;
+    any([c]) => fcntl fcntl64 sched_getaffinity sched_setaffinity sendfile sendfile64 mincore waitid;
+    any([d]) => epoll_ctl setsockopt socketpair;
+    any([a, b]) => link symlink utime utimes statfs statfs64 sigaltstack sigwaitinfo;
+    any([a, c]) => symlinkat;
+    any([b, c]) => accept accept4 getsockname getpeername readlinkat utimensat setitimer;
+    any([b, d]) => linkat renameat renameat2 wait4 splice copy_file_range;
+    any([b, e]) => statx;
+    any([c, d]) => clock_nanosleep prlimit prlimit64 timer_settime timerfd_settime;
+    any([d, e]) => getsockopt;
+    any([b, c, d, e]) => select prctl;
+    any([a, b]).into_iter().chain([output(c, d)]) => getxattr lgetxattr setxattr lsetxattr;
+    any([b]).into_iter().chain([output(c, d)]) => fgetxattr fsetxattr;
 }
 
 /// Like `wrap!`, for the wait functions that take a signal mask. The program's handlers run under that mask,
@@ -149,7 +214,7 @@ wrap_masked! { (a b c d e f):
     a, [] => sigsuspend;
     d, [array::<pollfd>(a, b)] => ppoll;
     e, [array::<epoll_event>(b, c)] => epoll_pwait;
-    f, [] => pselect;
+    f, any([b, c, d, e]) => pselect;
 }
 
 /// `wrap!` does not fit here, because `syscall` has seven parameters.
@@ -164,7 +229,9 @@ unsafe extern "C" fn syscall(number: Word, a: Word, b: Word, c: Word, d: Word, e
             libc::SYS_readv | libc::SYS_preadv => with_unprotected(vectors(b, c, output), call),
             libc::SYS_writev | libc::SYS_pwritev => with_unprotected(vectors(b, c, input), call),
             libc::SYS_getrandom => with_unprotected([output(a, b)], call),
-            _ => call(),
+            // Rust's locks, and so the checker's own, wait in this way.
+            libc::SYS_futex => call(),
+            _ => with_unprotected(any([a, b, c, d, e, f]), call),
         }
     }
 }

@@ -22,6 +22,8 @@ const MAX_IN_WORKER: usize = 8192;
 /// How many freed blocks are remembered.
 const MAX_QUARANTINED: usize = 1 << 15;
 
+const FIRST_PATIENCE: u64 = 8;
+
 /// A block that has been freed.
 pub struct FreedBlock {
     pub block: Block,
@@ -134,6 +136,10 @@ impl Arena {
         true
     }
 
+    pub fn block_count(&self) -> usize {
+        self.blocks.len()
+    }
+
     /// Whether there are too many blocks to give each its own memory mapping.
     pub fn has_too_many_blocks(&self) -> bool {
         self.blocks.len() > MAX_IN_WORKER
@@ -169,6 +175,8 @@ impl Arena {
             to_host: None,
             launch_state,
             is_exposed: false,
+            last_launch: 0,
+            patience: FIRST_PATIENCE,
         };
         block.poison_redzones();
         self.blocks.entry(reservation.start).or_insert(block)
@@ -221,14 +229,17 @@ impl Arena {
         self.in_worker.keys().copied().collect()
     }
 
+    /// A kernel that needs it again will fault.
+    pub fn remove_from_worker(&mut self, key: usize) {
+        self.in_worker.remove(&key);
+        self.changes.push(Change::Remove(self.blocks[&key].window.pages));
+    }
+
     /// Queues a change that maps the block in the worker, with the same protection on all pages.
     pub fn mmap_in_worker(&mut self, key: usize, protection: Protection) {
         if self.in_worker.len() >= MAX_IN_WORKER && !self.is_in_worker(key) {
             let hidden = self.in_worker.keys().copied().filter(|&key| ARENA.contains(key));
-            for key in hidden.collect::<Vec<_>>() {
-                self.in_worker.remove(&key);
-                self.changes.push(Change::Remove(self.blocks[&key].window.pages));
-            }
+            hidden.collect::<Vec<_>>().into_iter().for_each(|key| self.remove_from_worker(key));
         }
         let Window { pages, offset, .. } = self.blocks[&key].window;
         match self.in_worker.insert(key, protection) {

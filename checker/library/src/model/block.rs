@@ -17,6 +17,8 @@ pub enum Purpose {
     Shared,
     /// The variables of an image.
     Image,
+    /// Many small mappings, which are not checked one by one.
+    Pack,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +41,8 @@ bitflags::bitflags! {
         const POISON = 1 << 1;
         /// The host has newer bytes.
         const STALE = 1 << 2;
+        /// The accesses are compared with those of `nowait` regions.
+        const ORDER = 1 << 3;
     }
 }
 
@@ -68,6 +72,10 @@ pub struct Block {
     pub launch_state: LaunchState,
     /// It is also mapped in the program, which may write to it unseen at any time.
     pub is_exposed: bool,
+    /// The number of the last launch that had it as an argument or faulted on it. 0 if there was none.
+    pub last_launch: u64,
+    /// For how many launches after that it stays mapped in the worker.
+    pub patience: u64,
 }
 
 impl Block {

@@ -1,18 +1,22 @@
 //! Finds the host pages that can be protected without affecting anything but one variable.
 //!
-//! These are pages of large heap blocks and of the executable's static variables. Stacks and the program's
+//! These are pages of heap blocks and of the executable's static variables. Stacks and the program's
 //! own `mmap` regions are never protected.
 
 use std::collections::BTreeMap;
+use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use omptarget_trap::{PAGE, Paged, Span};
+
+use super::small_blocks;
+use crate::interrupts::Uninterrupted;
 
 /// Without a limit, the list of unwatchable ranges would grow for ever in a program that never offloads.
 const MAX_EARLY_UNWATCHABLE: usize = 4096;
 
-/// A heap block of a page or more.
+/// A heap block that takes a page or more.
 #[derive(Clone, Copy)]
 struct HeapBlock {
     bytes: Span,
@@ -24,20 +28,38 @@ pub struct Memory {
     heap: BTreeMap<usize, HeapBlock>,
     /// Ranges that the program protects itself, or that the OS accesses asynchronously.
     unwatchable: Vec<Span>,
+    /// The range of the executable's static variables. Nothing is protected while this is `None`.
+    pub variables: Option<Span>,
 }
 
-static MEMORY: Mutex<Memory> = Mutex::new(Memory { heap: BTreeMap::new(), unwatchable: Vec::new() });
-/// The range of the executable's static variables. Nothing is protected until this is set.
-static VARIABLES: OnceLock<Span> = OnceLock::new();
+pub struct MemoryGuard {
+    memory: MutexGuard<'static, Memory>,
+    /// Comes last, so that it ends after the lock is released.
+    _thread: Uninterrupted,
+}
+
+static MEMORY: Mutex<Memory> =
+    Mutex::new(Memory { heap: BTreeMap::new(), unwatchable: Vec::new(), variables: None });
 /// Whether a page has ever had a device copy. The index is the page number modulo the array's length.
 static HAS_BEEN_MAPPED: [AtomicBool; 1 << 20] = [const { AtomicBool::new(false) }; 1 << 20];
 
-pub fn memory() -> MutexGuard<'static, Memory> {
-    MEMORY.lock().unwrap_or_else(PoisonError::into_inner)
+pub fn memory() -> MemoryGuard {
+    let _thread = Uninterrupted::begin();
+    MemoryGuard { memory: MEMORY.lock().unwrap_or_else(PoisonError::into_inner), _thread }
 }
 
-pub fn allow_protection(variables: Span) {
-    VARIABLES.get_or_init(|| variables);
+impl Deref for MemoryGuard {
+    type Target = Memory;
+
+    fn deref(&self) -> &Memory {
+        &self.memory
+    }
+}
+
+impl DerefMut for MemoryGuard {
+    fn deref_mut(&mut self) -> &mut Memory {
+        &mut self.memory
+    }
 }
 
 fn marks(span: Span) -> impl Iterator<Item = &'static AtomicBool> {
@@ -63,14 +85,18 @@ impl Memory {
         self.heap.remove(&start);
     }
 
+    pub fn widen(&mut self, bytes: Span) {
+        self.heap.entry(bytes.start).and_modify(|block| *block = HeapBlock { bytes, is_padded: false });
+    }
+
     pub fn mark_unwatchable(&mut self, span: Span) {
         let blocks = self.heap.range(..span.end).rev().take_while(|(_, block)| block.bytes.meets(span));
         for start in blocks.map(|(&start, _)| start).collect::<Vec<_>>() {
             self.remove(start);
         }
-        // Until `VARIABLES` is set, any range may be a static variable.
-        let is_variable = VARIABLES
-            .get()
+        // Until `variables` is set, any range may be a static variable.
+        let is_variable = self
+            .variables
             .map_or(self.unwatchable.len() < MAX_EARLY_UNWATCHABLE, |variables| variables.meets(span));
         if is_variable && !self.unwatchable.iter().any(|unwatchable| unwatchable.covers(span)) {
             self.unwatchable.push(span);
@@ -85,15 +111,15 @@ impl Memory {
             .filter(|block| block.bytes.contains(address))
     }
 
-    /// The large heap block that holds the address.
+    /// The heap block that holds the address.
     pub fn block_at(&self, address: usize) -> Option<Span> {
-        self.large(address).map(|block| block.bytes)
+        self.large(address).map(|block| block.bytes).or_else(|| small_blocks::containing(address))
     }
 
     /// The pages that hold `bytes` and nothing else.
     pub fn watchable(&self, bytes: Span) -> Span {
         let on_this_stack = std::ptr::from_ref(&bytes).addr();
-        let own = match (VARIABLES.get(), self.large(bytes.start)) {
+        let own = match (self.variables, self.large(bytes.start)) {
             // A coroutine's or a thread's stack can be a heap block.
             (_, Some(block)) if block.bytes.contains(on_this_stack) => Span::default(),
             (Some(_), Some(block)) if block.is_padded && block.bytes.end == bytes.end => {
@@ -103,7 +129,7 @@ impl Memory {
             (Some(variables), None)
                 if !self.unwatchable.iter().any(|unwatchable| unwatchable.outer_pages().meets(bytes)) =>
             {
-                bytes.clip(*variables)
+                bytes.clip(variables)
             }
             _ => Span::default(),
         };

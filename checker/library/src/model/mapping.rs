@@ -17,6 +17,7 @@ pub struct Mapping {
     pub last_transfer: LastTransfer,
     /// The directive of the latest copy.
     pub copied_at: Origin,
+    pub uploaded: usize,
 }
 
 impl Mapping {
@@ -28,15 +29,18 @@ impl Mapping {
 #[derive(Default)]
 pub struct Mappings {
     by_address: BTreeMap<usize, Mapping>,
-    /// For each device, the host ranges that it has copies of, by start address. Private copies are left out.
-    by_host: BTreeMap<u32, BTreeMap<usize, Span>>,
+    /// For each device, the host ranges that it has copies of, and where those are, by start address. Private copies are left out.
+    by_host: BTreeMap<u32, BTreeMap<usize, (Span, usize)>>,
 }
 
 impl Mappings {
     pub fn insert(&mut self, mapping: Mapping) {
         self.by_address.insert(mapping.address, mapping);
         if mapping.cause != Cause::Private {
-            self.by_host.entry(mapping.device).or_default().insert(mapping.host.start, mapping.host);
+            self.by_host
+                .entry(mapping.device)
+                .or_default()
+                .insert(mapping.host.start, (mapping.host, mapping.address));
         }
     }
 
@@ -50,7 +54,17 @@ impl Mappings {
     /// Whether some other device has a copy of any of its host bytes.
     pub fn is_on_other_device(&self, &Mapping { device, host, .. }: &Mapping) -> bool {
         let others = self.by_host.iter().filter(|&(&other, _)| other != device);
-        others.filter_map(|(_, spans)| spans.range(..host.end).next_back()).any(|(_, span)| span.meets(host))
+        others
+            .filter_map(|(_, spans)| spans.range(..host.end).next_back())
+            .any(|(_, (span, _))| span.meets(host))
+    }
+
+    /// The mappings of any of these host bytes, on all devices.
+    pub fn of_host(&self, host: Span) -> impl Iterator<Item = &Mapping> {
+        let earlier =
+            self.by_host.values().map(move |spans| spans.range(..host.end).rev().map(|(_, found)| found));
+        let found = earlier.flat_map(move |spans| spans.take_while(move |(span, _)| span.meets(host)));
+        found.filter_map(|(_, address)| self.by_address.get(address))
     }
 
     /// The mappings that overlap `device`, highest address first.

@@ -19,6 +19,15 @@ const MAX_USERS: usize = 4;
 const COSTLY_PAGES: usize = 256;
 const INTERVAL: u32 = 16;
 
+/// Device writes that `target update to` has replaced by the host's unchanged bytes.
+#[derive(Clone, Copy)]
+pub struct Overwrite {
+    /// Some of the bytes.
+    pub bytes: Span,
+    pub site: Origin,
+    pub writer: Origin,
+}
+
 /// All spans are host addresses.
 pub struct Pair {
     pub watch: Watch,
@@ -35,11 +44,16 @@ pub struct Pair {
     /// The directive that ended the mapping. The device copy is kept, to detect a later stale read on the
     /// host.
     pub unmapped_at: Option<Origin>,
+    /// At that time, the host lacked bytes on protected pages that the device had written.
+    pub has_dropped_writes: bool,
+    /// It holds until the next kernel or copy, or until the host writes.
+    pub overwrite: Option<Overwrite>,
     /// The host's faults since the last kernel.
     pub faults: u32,
     /// How many kernels in a row needed a costly comparison. An upload resets it.
     pub costly_launches: u32,
-    /// The same as its block's `is_exposed`.
+    most_costly_launches: u32,
+    /// The program may have written to the device copy directly.
     pub is_exposed: bool,
     /// Whether any kernel has had it as an argument.
     is_an_argument: bool,
@@ -60,8 +74,11 @@ impl Pair {
             users,
             poison_copied_at,
             unmapped_at,
+            has_dropped_writes: false,
+            overwrite: None,
             faults,
             costly_launches,
+            most_costly_launches: 0,
             is_exposed,
             is_an_argument,
         }
@@ -78,6 +95,7 @@ impl Pair {
     /// Records a region that may have written the variable. If the variable has never been a kernel argument,
     /// kernels reach it indirectly, so every region counts.
     pub fn note_user(&mut self, site: Origin, is_an_argument: bool) {
+        self.overwrite = None;
         if is_an_argument && !std::mem::replace(&mut self.is_an_argument, true) {
             self.users.clear();
         }
@@ -97,47 +115,81 @@ impl Pair {
             || word.try_into().is_ok_and(|word| ARENA.contains(usize::from_ne_bytes(word)))
     }
 
-    /// Whether the copies differ at a byte of `piece` that is not in a pointer and for which `counts` is
-    /// true. `counts` gets the byte's index, its host value and its device value.
-    fn differ(&self, piece: Span, host: &[u8], counts: impl Fn(usize, u8, u8) -> bool) -> bool {
-        let device = self.on_device(piece);
-        let mut bytes = host.iter().zip(device).enumerate();
-        host != device
-            && bytes.any(|(index, (&host, &device))| {
-                host != device && counts(index, host, device) && !self.is_pointer(piece.start + index)
-            })
+    /// Offers `is_wanted` each byte of `piece` at which the copies differ and that is not in a pointer, and returns the
+    /// address of the first that it takes. It gets the byte's index and its device value.
+    fn find_difference(
+        &self,
+        piece: Span,
+        host: &[u8],
+        mut is_wanted: impl FnMut(usize, u8) -> bool,
+    ) -> Option<usize> {
+        let device = Some(self.on_device(piece)).filter(|&device| device != host)?;
+        let mut different = (0..host.len()).filter(|&index| host[index] != device[index]);
+        let index =
+            different.find(|&index| !self.is_pointer(piece.start + index) && is_wanted(index, device[index]));
+        index.map(|index| piece.start + index)
     }
 
-    /// Whether the host has changed a byte, and the device does not have it.
-    pub fn is_newer_on_host(&self, span: Span) -> bool {
-        self.watch.snapshots(span).any(|(piece, before)| {
-            let now = self.watch.now(piece).filter(|now| **now != *before);
-            let address = piece.start.wrapping_add(self.to_device);
-            let counts = |index: usize, host, device| {
+    fn is_poison(&self, address: usize, device: u8) -> bool {
+        device == poison::at(address.wrapping_add(self.to_device))
+    }
+
+    /// The first byte that the host has changed, and that the device does not have.
+    pub fn first_newer_on_host(&self, span: Span) -> Option<usize> {
+        self.watch.snapshots(span).find_map(|(piece, before)| {
+            let now = self.watch.now(piece).filter(|now| **now != *before)?;
+            self.find_difference(piece, &now, |index, device| {
                 // The program can write to an exposed copy directly, and may have done so after it changed
                 // the host copy.
-                let may_be_later =
-                    self.is_exposed && device != before[index] && device != poison::at(address + index);
-                host != before[index] && !may_be_later
-            };
-            now.is_some_and(|now| self.differ(piece, &now, counts))
+                let may_be_later = self.is_exposed
+                    && device != before[index]
+                    && !self.is_poison(piece.start + index, device);
+                now[index] != before[index] && !may_be_later
+            })
         })
     }
 
-    /// Whether the device has written a byte that the host lacks, on a page in this state.
-    pub fn is_newer_on_device(&self, span: Span, state: PageState) -> bool {
-        let mut pieces = span.clip(self.watch.bytes).pieces(PAGE);
-        pieces.any(|piece| {
-            let Some(now) = (self.watch.page(piece.start) == state).then(|| self.watch.now(piece)).flatten()
-            else {
-                return false;
-            };
+    pub fn is_newer_on_host(&self, span: Span) -> bool {
+        self.first_newer_on_host(span).is_some()
+    }
+
+    /// Offers `is_wanted` the address of each byte that the device has written and the host lacks, on the pages in
+    /// this state. Returns the first that it takes.
+    pub fn find_newer_on_device(
+        &self,
+        span: Span,
+        state: PageState,
+        mut is_wanted: impl FnMut(usize) -> bool,
+    ) -> Option<usize> {
+        // A number that the host has changed may keep some of its bytes, so whole words are compared.
+        let words =
+            Span::between(span.start / POINTER * POINTER, span.end.div_ceil(POINTER).saturating_mul(POINTER));
+        let pieces = words.clip(self.watch.bytes).pieces(PAGE);
+        pieces.filter(|piece| self.watch.page(piece.start) == state).find_map(|piece| {
+            let now = self.watch.now(piece)?;
             let before = self.watch.snapshots(piece).next().map_or(&*now, |(_, before)| before);
-            let address = piece.start.wrapping_add(self.to_device);
-            self.differ(piece, &now, |index, host, device| {
-                host == before[index] && device != poison::at(address + index)
+            self.find_difference(piece, &now, |index, device| {
+                let address = piece.start + index;
+                let word = Span::around(address, POINTER).clip(piece);
+                let word = word.start - piece.start..word.end - piece.start;
+                span.contains(address)
+                    && !self.is_poison(address, device)
+                    && now[word.clone()] == before[word]
+                    && is_wanted(address)
             })
         })
+    }
+
+    pub fn is_newer_on_device(&self, span: Span, state: PageState) -> bool {
+        self.find_newer_on_device(span, state, |_| true).is_some()
+    }
+
+    /// Records that the host writes these unprotected bytes, perhaps with the values that they had.
+    pub fn note_host_write(&mut self, bytes: Span) {
+        self.overwrite = None;
+        for piece in bytes.clip(self.watch.bytes).pieces(PAGE) {
+            self.watch.set_snapshot(piece, self.on_device(piece));
+        }
     }
 
     /// Whether all of `span`, which is in one readable page, is poison that was copied from the device.
@@ -148,11 +200,27 @@ impl Pair {
             && self.watch.now(span).is_some_and(|now| *now == *self.on_device(span))
     }
 
-    /// Whether the host could read something wrong on these readable pages.
-    pub fn has_bad_bytes(&self, pages: Span) -> bool {
+    /// Whether the host could read something wrong on those of these pages that are in this state.
+    pub fn has_bad_bytes(&self, pages: Span, state: PageState) -> bool {
         let (object, device) = (self.watch.bytes.moved(self.to_device), pages.moved(self.to_device));
-        self.is_newer_on_device(pages, PageState::ReadOnly)
+        self.overwrite.is_some_and(|overwrite| overwrite.bytes.meets(pages))
+            || self.is_newer_on_device(pages, state)
             || self.poison_copied_at.is_some() && poison::is_in(self.window, object, device)
+    }
+
+    /// Portable programs ask in this way whether a device shares the host's memory:
+    ///
+    /// ```c
+    /// int is_shared = 0;
+    /// #pragma omp target map(to: is_shared)
+    /// is_shared = 1;
+    /// ```
+    pub fn is_probe_for_shared_memory(&self) -> bool {
+        let bytes = self.watch.bytes;
+        let number = |bytes: &[u8]| bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte));
+        self.unmapped_at.is_some()
+            && bytes.size() <= size_of::<i32>()
+            && self.watch.now(bytes).is_some_and(|host| number(&host) + 1 == number(self.on_device(bytes)))
     }
 
     /// Protects the written pages on which the two copies agree again.
@@ -182,6 +250,7 @@ impl Pair {
     pub fn is_due_for_comparing(&mut self) -> bool {
         self.costly_launches =
             if self.watch.snapshot_count() > COSTLY_PAGES { self.costly_launches + 1 } else { 0 };
+        self.most_costly_launches = self.most_costly_launches.max(self.costly_launches);
         match self.costly_launches % INTERVAL {
             _ if self.costly_launches <= INTERVAL => return true,
             1 => return true,
@@ -189,6 +258,10 @@ impl Pair {
             _ => {}
         }
         false
+    }
+
+    pub fn is_always_compared(&self) -> bool {
+        self.most_costly_launches <= INTERVAL
     }
 
     /// Call this after the device copy may have been written, so that the host's next access faults.
@@ -205,6 +278,10 @@ pub struct Pairs(BTreeMap<usize, Pair>);
 impl Pairs {
     pub fn insert(&mut self, pair: Pair) {
         self.0.insert(pair.watch.bytes.start, pair);
+    }
+
+    pub fn get(&mut self, start: usize) -> Option<&mut Pair> {
+        self.0.get_mut(&start)
     }
 
     pub fn remove(&mut self, start: usize) -> Option<Pair> {

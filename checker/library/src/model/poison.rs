@@ -1,6 +1,6 @@
 //! The pattern that fills device memory until it is written.
 
-use omptarget_trap::Span;
+use omptarget_trap::{PAGE, Span};
 
 use super::Window;
 
@@ -10,7 +10,7 @@ const PATTERN: [u8; 8] = [0xa7, 0x5d, 0xc9, 0xb3, 0x9b, 0x6d, 0xd5, 0xbe];
 /// In a larger object, random data would match half of the pattern too often.
 const SMALL: usize = 64 << 10;
 
-pub fn at(address: usize) -> u8 {
+pub const fn at(address: usize) -> u8 {
     PATTERN[address % PATTERN.len()]
 }
 
@@ -25,8 +25,23 @@ pub fn fill(window: Window, span: Span) {
 
 /// The first byte of `span` that has been written.
 pub fn first_change(window: Window, span: Span) -> Option<usize> {
-    let bytes = window.get(span).iter().zip(span.start..);
-    bytes.filter(|&(&byte, address)| byte != at(address)).map(|(_, address)| address).next()
+    static REPEATED: [u8; PAGE] = {
+        let (mut bytes, mut index) = ([0; _], 0);
+        while index < PAGE {
+            bytes[index] = at(index);
+            index += 1;
+        }
+        bytes
+    };
+    let changed = span
+        .pieces(PAGE)
+        .find(|&piece| *window.get(piece) != REPEATED[piece.start % PAGE..][..piece.size()])?;
+    window
+        .get(changed)
+        .iter()
+        .zip(changed.start..)
+        .find(|&(&byte, address)| byte != at(address))
+        .map(|(_, address)| address)
 }
 
 /// The size of a lane: how many bytes must match the pattern to prove that they were never written.

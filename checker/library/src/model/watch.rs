@@ -161,6 +161,10 @@ impl Watch {
         })
     }
 
+    pub fn has_unwatched_pages(&self) -> bool {
+        !self.watchable.covers(self.bytes)
+    }
+
     pub fn snapshot_count(&self) -> usize {
         self.before.len()
     }

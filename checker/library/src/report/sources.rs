@@ -70,6 +70,11 @@ impl Sources {
 
     /// The innermost location of a stack trace that is in the program's own source, and not in a system header.
     pub fn innermost_line(&self, frames: &[Frame]) -> Option<SourceLine> {
+        self.lines(frames).next()
+    }
+
+    /// All such locations, innermost first.
+    pub fn lines(&self, frames: &[Frame]) -> impl Iterator<Item = SourceLine> {
         let is_own = |line: &SourceLine| {
             !["/include/c++/", "/usr/include/", "/lib/clang/"]
                 .iter()
@@ -78,7 +83,7 @@ impl Sources {
         let is_runtime =
             |frame: &&Frame| Path::new(&frame.file).file_name().is_some_and(|name| name == "libomptarget.so");
         let lines = |frame: &Frame| self.debug_info.borrow_mut().lines(frame.file.as_ref(), frame.address);
-        frames.iter().filter(|frame| !is_runtime(frame)).flat_map(lines).find(is_own)
+        frames.iter().filter(move |frame| !is_runtime(frame)).flat_map(lines).filter(is_own)
     }
 
     pub fn variable(&self, origin: Origin) -> Option<String> {

@@ -6,7 +6,7 @@ use std::mem::{self, ManuallyDrop};
 use std::{process, ptr};
 
 use libc::{siginfo_t, ucontext_t};
-use omptarget_trap::{Access, callers, set_stepping};
+use omptarget_trap::{Access, callers, stepping};
 use omptarget_wire::{AccessFault, Change, FaultReply, WorkerMessage};
 
 use super::{channel, lifecycle, pages};
@@ -23,7 +23,7 @@ pub fn install_handlers() {
         unsafe {
             let action = libc::sigaction {
                 sa_sigaction: handler as usize,
-                sa_flags: libc::SA_SIGINFO,
+                sa_flags: libc::SA_SIGINFO | libc::SA_ONSTACK,
                 ..mem::zeroed()
             };
             libc::sigaction(signal, &action, ptr::null_mut());
@@ -55,7 +55,7 @@ extern "C" fn on_fault(signal: c_int, info: &siginfo_t, context: &mut ucontext_t
         }
     }
     if !after_step.is_empty() {
-        set_stepping(context, true);
+        stepping::set(context, true);
         STEP.set(Some(ManuallyDrop::new(after_step)));
         // Other threads' faults wait until the step is over.
         channel::keep(channel);
@@ -65,6 +65,6 @@ extern "C" fn on_fault(signal: c_int, info: &siginfo_t, context: &mut ucontext_t
 extern "C" fn on_step(signal: c_int, _: &siginfo_t, context: &mut ucontext_t) {
     let Some(after_step) = take_pending_step() else { lifecycle::killed(signal) };
     let _line = channel::lock();
-    set_stepping(context, false);
+    stepping::set(context, false);
     pages::change(after_step);
 }

@@ -37,6 +37,8 @@ pub fn begin() {
     unsafe {
         libc::syscall(libc::SYS_close_range, STORAGE + 1, c_int::MAX, 0);
         libc::signal(libc::SIGCHLD, libc::SIG_IGN);
+        // Rust's stack for signals is too small for a stack trace. The plugin gives one to a thread that has none.
+        libc::sigaltstack(&libc::stack_t { ss_flags: libc::SS_DISABLE, ..mem::zeroed() }, ptr::null_mut());
         let mut own = mem::zeroed();
         for signal in FATAL.into_iter().chain([libc::SIGSEGV, libc::SIGTRAP]) {
             libc::signal(signal, killed as *const () as _);

@@ -1,5 +1,6 @@
 //! `omptarget run`: sets variables, then becomes the program.
 
+mod check;
 mod links;
 mod loader;
 mod program;
@@ -12,7 +13,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use self::program::Program;
 use crate::{installation, output};
@@ -27,15 +28,15 @@ const NOT_FOUND: u8 = 127;
 #[command(after_help = "\
 In FILE, %r stands for the MPI rank and %p for the process id.
 
-Exit status: the program's own, but 66 in place of 0 if --check has found an error; 125 if omptarget
-fails; 126 if the program cannot be executed; 127 if it is not found.
+Exit status: the program's own, but in place of 0 it is 66 if --check has found an error, and 67 if it has
+checked nothing; 125 if omptarget fails; 126 if the program cannot be executed; 127 if it is not found.
 
 Examples:
   omptarget run --check --json findings.json ./solver input.dat
   omptarget run --summary --advise ./solver input.dat
   omptarget run --profile 'rank%r.json' mpirun -n 4 ./solver")]
 pub struct Arguments {
-    /// Find mapping mistakes, by running the regions in a process of their own
+    /// Find mapping mistakes and races, by running the regions in a process of their own
     #[arg(long, group = "findings")]
     check: bool,
     /// Print at exit which transfers are needless, and the time that they take. It works on any device
@@ -44,8 +45,10 @@ pub struct Arguments {
     /// Write what --check or --advise finds to FILE as JSON
     #[arg(long, value_name = "FILE", requires = "findings")]
     json: Option<PathBuf>,
+    #[command(flatten)]
+    checker: check::Options,
     /// Run NVIDIA GPU code, built with -fopenmp-target-jit, on the CPU
-    #[arg(long, conflicts_with = "check")]
+    #[arg(long)]
     virtual_gpu: bool,
     /// Print at exit where the time and the bytes went
     #[arg(long)]
@@ -80,12 +83,10 @@ fn command(arguments: &Arguments, program: Option<&Program>) -> Result<Command> 
     let mut command = Command::new(&arguments.command[0]);
     command.args(&arguments.command[1..]);
     let folder = installation::library_folder()?;
-    let checker = arguments.check.then(|| checker_in(&folder)).transpose()?;
+    let checker = arguments.check.then(|| check::library_in(&folder)).transpose()?;
     command.envs(loader::variables(&folder, checker, program)?);
-    // The program's idle threads and its device's would otherwise spin on each other's processors.
-    if arguments.check && ["KMP_BLOCKTIME", "OMP_WAIT_POLICY"].iter().all(|name| env::var_os(name).is_none())
-    {
-        command.env("KMP_BLOCKTIME", "1");
+    if arguments.check {
+        arguments.checker.set_variables(&mut command)?;
     }
 
     let switches = [
@@ -101,6 +102,7 @@ fn command(arguments: &Arguments, program: Option<&Program>) -> Result<Command> 
             if arguments.check { "LIBOMPTARGET_CHECK_JSON" } else { "LIBOMPTARGET_ADVISE_JSON" },
             &arguments.json,
         ),
+        ("LIBOMPTARGET_CHECK_SARIF", &arguments.checker.sarif),
         ("LIBOMPTARGET_SUMMARY_JSON", &arguments.summary_json),
         ("LIBOMPTARGET_PROFILE", &arguments.profile),
     ] {
@@ -112,18 +114,6 @@ fn command(arguments: &Arguments, program: Option<&Program>) -> Result<Command> 
         output::warning(obstacle);
     }
     Ok(command)
-}
-
-/// The checker's library, from the runtime's folder.
-fn checker_in(folder: &Path) -> Result<&'static Path> {
-    ensure!(cfg!(target_arch = "x86_64"), "--check works only on x86_64, and this is {}", env::consts::ARCH);
-    let library = Path::new(omptarget_notice::LIBRARY);
-    ensure!(
-        folder.join(library).is_file(),
-        "--check needs {}, which is missing",
-        folder.join(library).display()
-    );
-    Ok(library)
 }
 
 /// The program may change directory before it writes the file.
