@@ -9,7 +9,7 @@ use omptarget_trap::{Span, module_at, modules};
 
 use crate::model::host;
 use crate::report::SourceLine;
-use crate::{analysis, hooks};
+use crate::{analysis, hooks, worker};
 
 /// With these libraries, other processes, devices or the OS may access the program's memory at any time.
 const EXTERNAL_ACCESS_LIBRARIES: [&str; 7] =
@@ -26,7 +26,10 @@ const _: Hear = omptarget_check_hear;
 #[unsafe(no_mangle)]
 extern "C" fn omptarget_check_hear(notice: &Notice) {
     match *notice {
-        Notice::Registered { .. } => {
+        Notice::Registered { has_gpu_bitcode } => {
+            if has_gpu_bitcode {
+                worker::note_gpu_bitcode();
+            }
             hooks::note_offload_code();
             return look_at_new_libraries();
         }

@@ -7,7 +7,10 @@ mod message;
 mod serde_remote;
 
 pub use channel::Channel;
-pub use message::{AccessFault, Change, Command, FaultReply, KernelLaunch, Outcome, Request, WorkerMessage};
+pub use message::{
+    AccessFault, Change, Command, FaultReply, KernelLaunch, Outcome, Race, RacingAccess, Request, Trace,
+    WorkerMessage,
+};
 
 use omptarget_trap::Span;
 

@@ -39,6 +39,33 @@ pub struct KernelLaunch {
     pub convention: Convention,
     #[serde(with = "serde_remote::GeometryDef")]
     pub geometry: Geometry,
+    /// Only the virtual GPU can.
+    pub finds_races: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RacingAccess {
+    pub team: u32,
+    pub thread: u32,
+    pub writes: bool,
+    /// `file:line`.
+    pub place: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Race {
+    pub address: usize,
+    pub is_in_team_memory: bool,
+    /// The earlier one comes first.
+    pub accesses: [RacingAccess; 2],
+}
+
+/// Where a thread is.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Trace {
+    Frames(Vec<Frame>),
+    /// `file:line`. The program has no file for the virtual GPU's code, so the worker looks it up.
+    Place(String),
 }
 
 /// Most requests call the plugin function of the same name.
@@ -113,6 +140,7 @@ pub enum Outcome {
     Address(usize),
     Pages(#[serde(with = "SpanDef")] Span),
     Bytes(Vec<u8>),
+    Races(Vec<Race>),
     /// The number is a `FaultKind`.
     Failed(u32, String),
 }
@@ -129,7 +157,9 @@ pub struct AccessFault {
 pub enum WorkerMessage {
     Done(Outcome),
     Faulted(AccessFault),
-    Frames(Vec<Frame>),
+    Traced(Trace),
+    /// A kernel has failed for this reason, and the worker ends.
+    Failed(String),
     /// Device code has called `exit`.
     Exited(i32),
     /// Device code got this fatal signal.

@@ -1,7 +1,7 @@
-//! A device that runs as a separate process. It runs kernels through the host plugin, and reports their
-//! faults. It knows nothing about mappings, and does not decide what is a mistake.
+//! A device that runs as a separate process. It runs kernels through the host plugin or the virtual GPU's, and
+//! reports their faults. It knows nothing about mappings, and does not decide what is a mistake.
 //!
-//! Its arguments are the host plugin, and the libraries that images expect to find loaded.
+//! Its arguments are the plugin, and the libraries that images expect to find loaded.
 
 #[cfg(target_arch = "x86_64")]
 mod worker;

@@ -115,7 +115,7 @@ macro_rules! export_plugin {
     };
 }
 
-#[doc(hidden)]
+/// For a library that chooses between several plugins, and so cannot use [`export_plugin!`].
 pub const fn table_for<P: Plugin>() -> PluginTable {
     PluginTable {
         size: size_of::<PluginTable>(),

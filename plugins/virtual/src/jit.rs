@@ -22,6 +22,10 @@ fn processor() -> &'static str {
     "-march=x86-64"
 }
 
+fn rewriting() -> &'static str {
+    if worker::in_checker().is_some() { "rewrite-for-checker" } else { "rewrite" }
+}
+
 impl Jit for VirtualGpu {
     fn target(&self, bitcode: &Bitcode) -> Result<String> {
         if bitcode.release < OLDEST_CLANG {
@@ -30,7 +34,7 @@ impl Jit for VirtualGpu {
                 bitcode.release
             )));
         }
-        Ok(format!("the virtual GPU, {} {}", processor(), identity(&worker::program())))
+        Ok(format!("the virtual GPU, {} {} {}", rewriting(), processor(), identity(&worker::program())))
     }
 
     fn compile(&self, job: &Job) -> Result<()> {
@@ -45,7 +49,7 @@ impl Jit for VirtualGpu {
             ))
         })?;
         let rewritten = job.file("rewritten.bc");
-        job.run(Command::new(worker::program()).args(["rewrite", &llvm]).args([&job.input, &rewritten]))?;
+        job.run(Command::new(worker::program()).args([rewriting(), &llvm]).args([&job.input, &rewritten]))?;
         let flags = [
             processor(),
             // OpenMP's optimiser would add shared variables, which would not be thread-local.

@@ -12,14 +12,12 @@ use std::sync::Mutex;
 
 use omptarget_gpu::Result;
 use omptarget_plugin::{Fault, FaultKind};
-use omptarget_virtual_protocol::{MEMORY_START, POISON, REGION_SIZE, region};
+use omptarget_virtual_protocol::{MEMORY_SIZE, MEMORY_START, POISON, REGION_SIZE, region};
 use once_cell::race::OnceBox;
 
-use crate::lock;
+use crate::{lock, worker};
 
 const PAGE: usize = 4096;
-/// Regions for more GPUs than there can be.
-const SIZE: usize = 16 * REGION_SIZE;
 
 pub struct Memory {
     pub file: File,
@@ -71,23 +69,25 @@ impl Memory {
         unsafe {
             let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
             libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit);
-            if limit.rlim_cur < SIZE as u64 {
+            if limit.rlim_cur < MEMORY_SIZE as u64 {
                 // Trying would raise a signal.
                 return Err(io::ErrorKind::FileTooLarge.into());
             }
             let descriptor = libc::memfd_create(c"virtual GPU".as_ptr(), libc::MFD_CLOEXEC);
             check(descriptor >= 0)?;
             let file = File::from_raw_fd(descriptor);
-            file.set_len(SIZE as u64)?;
+            file.set_len(MEMORY_SIZE as u64)?;
             let map = |size, access, flags| {
                 let start =
                     libc::mmap(MEMORY_START as _, size, access, libc::MAP_SHARED | flags, descriptor, 0);
                 check(start as usize == MEMORY_START)
             };
-            map(SIZE, libc::PROT_NONE, libc::MAP_FIXED_NOREPLACE)?;
-            map(REGION_SIZE, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_FIXED)?;
+            map(MEMORY_SIZE, libc::PROT_NONE, libc::MAP_FIXED_NOREPLACE)?;
+            // The checker's worker runs the kernels itself.
+            let reachable = if worker::in_checker().is_some() { MEMORY_SIZE } else { REGION_SIZE };
+            map(reachable, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_FIXED)?;
             // A core file would otherwise fill every hole.
-            libc::madvise(MEMORY_START as _, SIZE, libc::MADV_DONTDUMP);
+            libc::madvise(MEMORY_START as _, MEMORY_SIZE, libc::MADV_DONTDUMP);
             Ok(Self { file, blocks: Mutex::default() })
         }
     }
@@ -122,7 +122,7 @@ impl Memory {
     }
 
     pub fn holds(address: usize) -> bool {
-        address.wrapping_sub(MEMORY_START) < SIZE
+        address.wrapping_sub(MEMORY_START) < MEMORY_SIZE
     }
 
     /// Where these bytes are in the file. As a driver does, it refuses a range that is not within one block.

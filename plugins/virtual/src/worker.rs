@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{self, PathBuf};
 use std::process::Command;
@@ -11,7 +11,7 @@ use std::sync::{Condvar, Mutex, PoisonError};
 
 use omptarget_gpu::Result;
 use omptarget_plugin::{Fault, modules};
-use omptarget_virtual_protocol::{Reply, Request, Start};
+use omptarget_virtual_protocol::{Reply, Request, SERVE, Serve, Start};
 use omptarget_wire::Channel;
 
 use crate::lock;
@@ -25,6 +25,20 @@ pub fn program() -> PathBuf {
     let plugin = modules::containing(program as *const () as usize)
         .and_then(|plugin| path::absolute(plugin.path).ok());
     plugin.unwrap_or_default().with_file_name("omptarget-virtual-gpu")
+}
+
+/// `None` unless this process is the checker's worker.
+pub fn in_checker() -> Option<Serve> {
+    // SAFETY: the name is a C string, and a function of that name has this type.
+    unsafe { std::mem::transmute(libc::dlsym(libc::RTLD_DEFAULT, SERVE.as_ptr())) }
+}
+
+fn spawn(socket: UnixStream, memory: &File) -> io::Result<()> {
+    let mut command = Command::new(program());
+    command.arg("serve").env_remove("LD_PRELOAD").stdin(OwnedFd::from(socket)).stdout(memory.try_clone()?);
+    // It forks and leaves at once, so that the program has no child that it does not know of.
+    let _ = command.spawn()?.wait();
+    Ok(())
 }
 
 /// Writing to a worker that has ended must not raise `SIGPIPE` in the program.
@@ -79,14 +93,11 @@ impl Worker {
     pub fn start(memory: &File, first: &Start) -> Result<Self> {
         let start = || {
             let (ours, theirs) = UnixStream::pair()?;
-            let mut command = Command::new(program());
-            command
-                .arg("serve")
-                .env_remove("LD_PRELOAD")
-                .stdin(OwnedFd::from(theirs))
-                .stdout(memory.try_clone()?);
-            // It forks and leaves at once, so that the program has no child that it does not know of.
-            let _ = command.spawn()?.wait();
+            match in_checker() {
+                // SAFETY: the socket is given away.
+                Some(serve) => unsafe { serve(theirs.into_raw_fd()) },
+                None => spawn(theirs, memory)?,
+            }
             let mut requests = Channel::new(Socket(ours.try_clone()?));
             requests.send(first)?;
             let inbox =

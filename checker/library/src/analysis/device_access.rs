@@ -3,8 +3,8 @@
 use omptarget_notice::Origin;
 use omptarget_plugin::Fault;
 use omptarget_trap::memory::Protection;
-use omptarget_trap::{Frame, PAGE, Span, Usage};
-use omptarget_wire::{AccessFault, Change, FaultReply};
+use omptarget_trap::{PAGE, Span, Usage};
+use omptarget_wire::{AccessFault, Change, FaultReply, Trace};
 
 use super::run::PendingFault;
 use super::{Checker, Run};
@@ -28,7 +28,7 @@ impl Checker {
         &mut self,
         run: &mut Run,
         fault: &AccessFault,
-        trace: &mut dyn FnMut() -> Vec<Frame>,
+        trace: &mut dyn FnMut() -> Trace,
     ) -> Result<FaultReply, Box<Fault>> {
         let access = fault.access;
         let pending = &mut PendingFault { access, trace };
@@ -62,14 +62,15 @@ impl Checker {
     }
 
     fn report_stack_overflow(&mut self, run: &mut Run, pending: &mut PendingFault) -> Box<Fault> {
-        let (key, frames) = ((Kind::StackOverflow, run.site(), Origin::default()), (pending.trace)());
-        let mut lines = self.sources.lines(&frames);
+        let (key, mut lines) = (
+            (Kind::StackOverflow, run.site(), Origin::default()),
+            pending.lines(&self.sources, 2).into_iter(),
+        );
         let (access, call) = (lines.next(), lines.next());
-        drop(lines);
         let call = call.map(|call| format!(", in a call from {call}")).unwrap_or_default();
         let message = format!("the region{} overflows a thread's stack{call}", self.sources.at(key.1));
         let fix = "if a recursion has no end, give it one; if the stack is only too small, map large arrays, \
-            or raise LIBOMPTARGET_STACK_SIZE";
+            or raise OMP_STACKSIZE and `ulimit -s`, or for a GPU LIBOMPTARGET_STACK_SIZE";
         self.report.add(key, Finding { access, ..self.finding(key, message, fix.into()) });
         Fault::other("it cannot go on with no stack")
     }

@@ -239,12 +239,13 @@ impl Checker {
     /// copied it. Returns whether it does.
     fn keep_if_needed(&mut self, mut pair: Pair, site: Origin) -> bool {
         let bytes = pair.watch.bytes;
-        let may_step =
-            self.directive().is_some_and(|directive| directive.is_sampled && !directive.is_deferred);
+        let may_step = self.directive().is_some_and(|directive| directive.may_step);
         let is_unwatched_stale = !pair.users.is_empty()
             && (may_step || self.is_input(bytes))
             && pair.is_newer_on_device(bytes, PageState::Unwatched);
-        if is_unwatched_stale && self.is_input(bytes) {
+        pair.is_advice_due = is_unwatched_stale && self.is_input(bytes);
+        if pair.is_advice_due && !may_step {
+            pair.is_advice_due = false;
             self.advisor.count((Kind::DroppedWrites, site, pair.origin), bytes.size());
         }
         if self.report.has_error_about(pair.origin) {
@@ -267,8 +268,8 @@ impl Checker {
             || self.tasks.is_recording_task()
             || may_step && (is_unwatched_stale || has_unwatched_poison);
         if is_kept {
-            pair.has_dropped_writes =
-                is_host_stale && pair.poison_copied_at.is_none() && pair.overwrite.is_none();
+            let is_only_stale = pair.poison_copied_at.is_none() && pair.overwrite.is_none();
+            pair.has_dropped_writes = is_host_stale && is_only_stale || pair.is_advice_due;
             (pair.unmapped_at, pair.watch.takes_snapshots) = (Some(site), false);
             self.pairs.insert(pair);
             self.step_for(bytes.start);

@@ -6,6 +6,7 @@ mod device_pointers;
 mod freed;
 mod host_access;
 mod host_reads;
+mod kernel_races;
 mod launch;
 mod lock;
 mod mappings;
@@ -58,8 +59,10 @@ fn is_first_thread() -> bool {
 struct Directive {
     site: Origin,
     phase: Phase,
-    /// The program's first thread may be running meanwhile.
+    /// It may run later, as with `nowait`, so other host code may run first.
     is_deferred: bool,
+    /// The first thread waits for it, and may be single-stepped afterwards.
+    may_step: bool,
     /// Whether the costly checks are made this time.
     is_sampled: bool,
     items: Vec<Item>,
@@ -138,10 +141,18 @@ impl Checker {
         self.report.count_directive();
         self.sources.record_callers(items.iter().map(|item| item.origin).chain([site]));
         let is_awaited = self.tasks.is_awaited_by_first_thread();
-        let is_deferred = (has_nowait || !is_first_thread()) && !is_awaited;
+        let is_deferred = has_nowait || !is_first_thread();
         let is_sampled = self.step_budget.is_sampled((site, Origin::default())) || is_awaited;
-        let directive =
-            Directive { site, phase, is_deferred, is_sampled, items: items.into(), is_launching: false };
+        let may_step = is_sampled && !is_deferred || is_awaited;
+        let directive = Directive {
+            site,
+            phase,
+            is_deferred,
+            may_step,
+            is_sampled,
+            items: items.into(),
+            is_launching: false,
+        };
         self.directives.insert(this_thread(), directive);
         self.tasks.begin_directive(is_sampled);
         self.check_use_of_freed();

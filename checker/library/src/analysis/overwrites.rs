@@ -58,8 +58,7 @@ impl Checker {
     /// Call this before `host`, which is readable, is copied over `device`. Resetting the device in this way is
     /// right, so it is reported only if the host then reads the bytes as if they were results.
     pub(super) fn find_overwrite(&mut self, host: Span, device: Span) -> Option<Overwrite> {
-        let site =
-            self.directive().filter(|it| it.phase == Phase::Update && it.is_sampled && !it.is_deferred)?.site;
+        let site = self.directive().filter(|it| it.phase == Phase::Update && it.may_step)?.site;
         let start = self.pairs.between(host.start, device.start)?.watch.bytes.start;
         let states = [PageState::ReadOnly, PageState::Unwatched];
         let states = if self.is_stepped_for(start) { &states[..] } else { &states[..1] };

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use omptarget_notice::{Item, Origin};
-use omptarget_trap::{Access, Action, Frame, Span};
+use omptarget_trap::{Access, Action, Span};
+use omptarget_wire::Trace;
 
 use super::nowait::Footprint;
 use super::{Checker, Directive};
 use crate::model::Block;
-use crate::report::{Finding, Key, SourceLine, Sources};
+use crate::report::{Finding, Key, SourceLine, Sources, parse_place};
 
 /// The state of one request to the worker. Faults are checked only if the request runs a kernel.
 #[derive(Default)]
@@ -76,13 +77,21 @@ pub struct TemporaryPages {
 /// A fault whose thread waits for the reply.
 pub struct PendingFault<'w> {
     pub access: Access,
-    pub trace: &'w mut dyn FnMut() -> Vec<Frame>,
+    pub trace: &'w mut dyn FnMut() -> Trace,
 }
 
 impl PendingFault<'_> {
     /// The source line of the fault. This asks the worker for the thread's stack trace.
     pub fn line(&mut self, sources: &Sources) -> Option<SourceLine> {
-        sources.innermost_line(&(self.trace)())
+        self.lines(sources, 1).pop()
+    }
+
+    /// Up to this many: the line of the fault, and those of its callers.
+    pub fn lines(&mut self, sources: &Sources, count: usize) -> Vec<SourceLine> {
+        match (self.trace)() {
+            Trace::Frames(frames) => sources.lines(&frames).take(count).collect(),
+            Trace::Place(place) => parse_place(&place).into_iter().collect(),
+        }
     }
 
     /// Whether mapping or unprotecting a page would let the thread continue.
@@ -111,7 +120,8 @@ impl Checker {
     ) {
         if run.findings.insert(key) && !self.report.repeat(key) {
             let access = pending.and_then(|pending| pending.line(&self.sources));
-            self.report.add(key, Finding { access, ..describe(self) });
+            let finding = describe(self);
+            self.report.add(key, Finding { access: access.or(finding.access), ..finding });
         }
     }
 }

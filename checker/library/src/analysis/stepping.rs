@@ -11,7 +11,8 @@ use omptarget_trap::{Access, Span, Upcoming};
 
 use super::host_reads::{Reader, classify_read};
 use super::{Checker, is_first_thread};
-use crate::model::{PageState, Pair};
+use crate::model::PageState;
+use crate::report::Kind;
 
 const STEPS_IN_A_ROW: u32 = 16 << 10;
 /// A run gets this many at first, and one more for each directive.
@@ -44,7 +45,7 @@ pub struct Stepping {
 impl Checker {
     /// Asks for the host's accesses to this pair to be checked after the current directive.
     pub(super) fn step_for(&mut self, start: usize) {
-        let is_due = self.directive().is_some_and(|directive| directive.is_sampled && !directive.is_deferred);
+        let is_due = self.directive().is_some_and(|directive| directive.may_step);
         let is_stepped = is_due && self.pairs.get(start).is_some_and(|pair| pair.watch.has_unwatched_pages());
         self.stepping.pairs.extend(is_stepped.then_some(start));
     }
@@ -55,12 +56,13 @@ impl Checker {
 
     pub(super) fn stop_stepping_for(&mut self, start: usize) {
         let was_stepped = self.stepping.pairs.remove(&start);
-        let is_useless = |pair: &&mut Pair| {
-            pair.unmapped_at.is_some() && pair.watch.runs(pair.watch.bytes, PageState::PROTECTED).is_empty()
-        };
-        if let Some(bytes) =
-            self.pairs.get(start).filter(|_| was_stepped).filter(is_useless).map(|pair| pair.watch.bytes)
-        {
+        let Some(pair) = self.pairs.get(start).filter(|_| was_stepped) else { return };
+        let (bytes, Some(site)) = (pair.watch.bytes, pair.unmapped_at) else { return };
+        if mem::take(&mut pair.is_advice_due) && pair.is_newer_on_device(bytes, PageState::Unwatched) {
+            pair.has_dropped_writes = false;
+            self.advisor.count((Kind::DroppedWrites, site, pair.origin), bytes.size());
+        }
+        if pair.watch.runs(bytes, PageState::PROTECTED).is_empty() {
             self.forget(bytes);
         }
     }
@@ -112,6 +114,7 @@ impl Checker {
         let in_use = context.uc_mcontext.gregs[libc::REG_RSP as usize] as usize - RED_ZONE;
         while let Some(&popped) = self.stepping.pairs.range(in_use.saturating_sub(STACK_REACH)..in_use).next()
         {
+            self.pairs.get(popped).into_iter().for_each(|pair| pair.is_advice_due = false);
             self.stop_stepping_for(popped);
         }
         match Upcoming::of(context, |bytes| self.stepped_pair_in(bytes).is_some()) {
@@ -157,14 +160,15 @@ impl Checker {
             if access.writes() {
                 pair.note_host_write(bytes);
             }
-            if let Some(mistake) = mistake.filter(|_| !pair.is_probe_for_shared_memory()) {
+            let Some(mistake) = mistake else { continue };
+            if !pair.is_probe_for_shared_memory() {
                 self.report_host_read(
                     mistake,
                     bytes.start.max(start),
                     Reader::Instruction(access.instruction),
                 );
-                self.stop_stepping_for(start);
             }
+            self.stop_stepping_for(start);
         }
     }
 }

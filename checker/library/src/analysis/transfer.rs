@@ -219,7 +219,10 @@ impl Checker {
                 runs.into_iter().for_each(|run| protect_again(pair, run, state));
             }
             pair.overwrite = None;
-            if has_poison {
+            // Poison that a kernel has passed on is no second mistake.
+            if has_poison
+                && !pair.users.iter().any(|&user| self.report.has(Kind::UninitializedDeviceRead, user))
+            {
                 pair.poison_copied_at = Some(site);
                 pair.watch.transition(host, &[PageState::ReadOnly], PageState::NoAccess);
             }

@@ -44,8 +44,10 @@ pub struct Pair {
     /// The directive that ended the mapping. The device copy is kept, to detect a later stale read on the
     /// host.
     pub unmapped_at: Option<Origin>,
-    /// At that time, the host lacked bytes on protected pages that the device had written.
+    /// At that time, the host lacked bytes that the device had written.
     pub has_dropped_writes: bool,
+    /// It gets `dropped-writes` if stepping ends while the host could still read those.
+    pub is_advice_due: bool,
     /// It holds until the next kernel or copy, or until the host writes.
     pub overwrite: Option<Overwrite>,
     /// The host's faults since the last kernel.
@@ -75,6 +77,7 @@ impl Pair {
             poison_copied_at,
             unmapped_at,
             has_dropped_writes: false,
+            is_advice_due: false,
             overwrite: None,
             faults,
             costly_launches,

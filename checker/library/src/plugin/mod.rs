@@ -1,54 +1,61 @@
-//! The checker as a device plugin. It offers the host plugin's devices, but runs them in another process.
+//! The checker as a device plugin. It offers the CPU device or the virtual GPU, and runs it in another process.
 
-mod host;
 mod image;
+mod local;
 mod ops;
 
 use std::ffi::CStr;
 
-use omptarget_plugin::abi::{self, DeviceInfo, IndirectCall, SymbolKind};
+use omptarget_plugin::abi::{self, DeviceInfo, IndirectCall, PluginTable, Services, SymbolKind};
 use omptarget_plugin::batch::Op;
 use omptarget_plugin::elf::{Elf, Machine};
-use omptarget_plugin::{BindImport, Fault, FaultKind, Plugin, export_plugin};
+use omptarget_plugin::{BindImport, Fault, FaultKind, Plugin, log, table_for};
 use omptarget_trap::{Span, required_alignment};
 use omptarget_wire::Request;
 
 use self::image::WorkerImage;
-use crate::{analysis, worker};
+use crate::analysis;
+use crate::worker::{self, DeviceKind};
 
-struct Checked;
+/// GPU code is compiled later, and may rely on the alignment of an AVX vector.
+const GPU_ALIGNMENT: usize = 32;
 
-export_plugin!(Checked);
+struct Checked<const IS_GPU: bool>;
 
-impl Plugin for Checked {
+#[unsafe(no_mangle)]
+extern "C" fn omptarget_plugin(services: &'static Services) -> &'static PluginTable {
+    static TABLES: [PluginTable; 2] = [table_for::<Checked<false>>(), table_for::<Checked<true>>()];
+    log::connect(services);
+    &TABLES[usize::from(DeviceKind::chosen() == DeviceKind::VirtualGpu)]
+}
+
+impl<const IS_GPU: bool> Plugin for Checked<IS_GPU> {
     type Image = WorkerImage;
 
-    const MACHINE: Machine = Machine::HOST;
-    const IS_ACCELERATOR: bool = false;
+    const MACHINE: Machine = if IS_GPU { Machine::CUDA } else { Machine::HOST };
+    const IS_ACCELERATOR: bool = IS_GPU;
 
     fn start() -> Result<u32, Box<Fault>> {
-        host::start().map(|host| host.count)
+        local::start().map(|local| local.count)
     }
 
     fn describe(device: u32) -> DeviceInfo {
-        DeviceInfo { capabilities: 0, ..host::get().describe(device) }
+        DeviceInfo { capabilities: 0, ..local::get().describe(device) }
     }
 
     /// The image's alignment must be known before its library maps any data, and this call comes early
     /// enough.
     fn check_image(device: u32, image: &[u8]) -> Result<(), Box<Fault>> {
-        host::get().check_image(device, image)?;
+        local::get().check_image(device, image)?;
         if device == 0 {
-            let elf = Elf::parse(image).map_err(Fault::other)?;
-            let code = elf.sections.iter().filter(|section| section.is_executable());
-            let alignment = code.map(|section| required_alignment(elf.contents(section))).max().unwrap_or(1);
+            let alignment = if IS_GPU { GPU_ALIGNMENT } else { alignment_for(image)? };
             analysis::with(|checker| checker.alignment = checker.alignment.max(alignment));
         }
         Ok(())
     }
 
     fn open_device(device: u32, number: i32) -> Result<(), Box<Fault>> {
-        worker::call(Request::Open { device, number, host: host::get().count as i32 }).map(drop)
+        worker::call(Request::Open { device, number, host: local::get().count as i32 }).map(drop)
     }
 
     fn stage_image(device: u32, image: &[u8]) -> Result<WorkerImage, Box<Fault>> {
@@ -68,7 +75,8 @@ impl Plugin for Checked {
         image.find(kind, name, occurrence)
     }
 
-    const BIND_IMPORT: Option<BindImport<WorkerImage>> = Some(WorkerImage::bind_import);
+    const BIND_IMPORT: Option<BindImport<WorkerImage>> =
+        if IS_GPU { None } else { Some(WorkerImage::bind_import) };
 
     unsafe fn label_kernel(kernel: usize, label: &str) {
         // If the worker has gone, the launch that follows says so.
@@ -85,7 +93,7 @@ impl Plugin for Checked {
     }
 
     fn allocate(device: u32, request: abi::Request) -> Result<usize, Box<Fault>> {
-        let fits = request.size as u64 <= host::get().memory;
+        let fits = request.size as u64 <= local::get().memory;
         let address = fits.then(|| analysis::with(|checker| checker.allocate(device, request))).flatten();
         address.ok_or_else(|| Fault::new(FaultKind::OUT_OF_MEMORY, "the checker has no room for it"))
     }
@@ -112,4 +120,10 @@ impl Plugin for Checked {
         // SAFETY: the caller's promise.
         ops.iter().try_for_each(|op| unsafe { ops::perform(device, op) })
     }
+}
+
+fn alignment_for(image: &[u8]) -> Result<usize, Box<Fault>> {
+    let elf = Elf::parse(image).map_err(Fault::other)?;
+    let code = elf.sections.iter().filter(|section| section.is_executable());
+    Ok(code.map(|section| required_alignment(elf.contents(section))).max().unwrap_or(1))
 }

@@ -7,9 +7,9 @@ use omptarget_plugin::{Fault, StridedCopy};
 use omptarget_trap::Span;
 use omptarget_wire::{KernelLaunch, Outcome, Request};
 
-use super::host;
+use super::local;
 use crate::analysis::{self, CopyStatus};
-use crate::worker::{self, unexpected};
+use crate::worker::{self, DeviceKind, unexpected};
 
 /// # Safety
 /// The host memory that `op` points to is valid.
@@ -37,8 +37,17 @@ pub unsafe fn perform(device: u32, op: &Op) -> Result<(), Box<Fault>> {
                 unsafe { *launch };
             // SAFETY: a launch has that many arguments.
             let arguments = unsafe { slice::from_raw_parts(arguments, argument_count) }.into();
-            worker::call(Request::Run(KernelLaunch { device, handle, arguments, convention, geometry }))
-                .map(drop)
+            let finds_races = DeviceKind::chosen() == DeviceKind::VirtualGpu
+                && analysis::with(|checker| checker.wants_races());
+            worker::call(Request::Run(KernelLaunch {
+                device,
+                handle,
+                arguments,
+                convention,
+                geometry,
+                finds_races,
+            }))
+            .map(drop)
         }
         Op::Fresh { .. } => Ok(()),
     }
@@ -56,8 +65,8 @@ unsafe fn copy(route: Route, section: &StridedCopy) -> Result<(), Box<Fault>> {
     unsafe {
         let status = match route {
             _ if size == 0 => CopyStatus::Done,
-            Route::Upload => analysis::with(|checker| checker.upload(section, host::copy))?,
-            Route::Download => analysis::with(|checker| checker.download(section, host::copy))?,
+            Route::Upload => analysis::with(|checker| checker.upload(section, local::copy))?,
+            Route::Download => analysis::with(|checker| checker.download(section, local::copy))?,
             Route::Peer(_) => CopyStatus::NeedsWorker,
         };
         let mut outcome = Ok(());

@@ -18,7 +18,7 @@ use omptarget_reports::sarif::Log;
 use omptarget_reports::suppressions::Suppressions;
 
 pub use self::request::REQUEST;
-pub use self::sources::Sources;
+pub use self::sources::{Sources, parse_place};
 
 /// What makes two findings the same: the kind, the directive and the variable.
 pub type Key = (Kind, Origin, Origin);
@@ -144,6 +144,10 @@ impl Report {
             self.all.notes.push(text.into());
             self.save(Revision::Interim);
         }
+    }
+
+    pub fn has(&self, kind: Kind, site: Origin) -> bool {
+        self.numbers.range((kind, site, Origin(0))..=(kind, site, Origin(u32::MAX))).next().is_some()
     }
 
     pub fn has_error_about(&self, variable: Origin) -> bool {

@@ -27,6 +27,12 @@ pub struct Sources {
     debug_info: RefCell<DebugInfo>,
 }
 
+/// From `file:line`.
+pub fn parse_place(place: &str) -> Option<SourceLine> {
+    let (file, line) = place.rsplit_once(':')?;
+    Some(SourceLine { file: Some(file.into()), line: line.parse().ok()? })
+}
+
 impl Sources {
     pub fn insert(&mut self, origin: Origin, line: Option<SourceLine>, variable: Option<String>) {
         // A `declare target` variable goes by its symbol.

@@ -1,6 +1,7 @@
 //! Sends requests to the worker, one at a time. Its faults go to `analysis`, and its output to the program's
 //! streams.
 
+mod device;
 mod fork;
 mod libraries;
 mod spawn;
@@ -14,12 +15,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{io, mem, thread};
 
 use omptarget_plugin::{Fault, FaultKind};
-use omptarget_wire::{Channel, Command, FaultReply, Outcome, Request, WorkerMessage};
+use omptarget_wire::{Channel, Command, FaultReply, Outcome, Request, Trace, WorkerMessage};
 
+pub use self::device::{DeviceKind, note_gpu_bitcode};
 pub use self::fork::Fork;
 pub use self::libraries::without_unused_libraries;
 use self::spawn::Endpoints;
-pub use self::spawn::{host_plugin, remember_start};
+pub use self::spawn::{plugin_file, remember_start};
 use crate::analysis::{self, Run, this_thread};
 
 static WORKER: Mutex<State> = Mutex::new(State::Unstarted);
@@ -191,6 +193,9 @@ impl Worker {
             }
         }
         analysis::with(|checker| {
+            if let Outcome::Races(races) = &outcome {
+                races.iter().for_each(|race| checker.report_kernel_race(&mut run, race));
+            }
             checker.finish_launch(&mut run);
             checker.release_temporary_pages(run, returned);
         });
@@ -206,12 +211,13 @@ impl Worker {
                 WorkerMessage::Faulted(fault) => fault,
                 WorkerMessage::Exited(status) => return Err(Termination::Exited(status)),
                 WorkerMessage::Killed(signal) => return Err(Termination::Killed(signal)),
-                WorkerMessage::Frames(_) => continue,
+                WorkerMessage::Failed(why) => return Err(Termination::Failed(Fault::other(why))),
+                WorkerMessage::Traced(_) => continue,
             };
             let mut trace =
                 || match self.channel.send(&FaultReply::Trace).and_then(|()| self.channel.receive()) {
-                    Ok(WorkerMessage::Frames(frames)) => frames,
-                    _ => Vec::new(),
+                    Ok(WorkerMessage::Traced(trace)) => trace,
+                    _ => Trace::Frames(Vec::new()),
                 };
             let answer = analysis::with(|checker| checker.on_device_fault(run, &fault, &mut trace));
             self.channel.send(&answer.map_err(Termination::Failed)?)?;

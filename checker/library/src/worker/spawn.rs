@@ -15,12 +15,13 @@ use omptarget_trap::{module_at, modules};
 use omptarget_wire::descriptors;
 use rustix::fs::{OFlags, fcntl_setfl};
 
+use super::DeviceKind;
 use super::libraries::is_runtime;
 use crate::model::memory_file;
 
 /// With these variables, the worker would check itself or repeat the program's output.
-const DROPPED: [&str; 6] =
-    ["LD_PRELOAD=", "LD_LIBRARY_PATH=", "LIBOMPTARGET_", "OMP_DISPLAY_ENV=", "KMP_SETTINGS=", "OMP_TOOL="];
+const DROPPED: [&str; 5] =
+    ["LD_PRELOAD=", "LD_LIBRARY_PATH=", "OMP_DISPLAY_ENV=", "KMP_SETTINGS=", "OMP_TOOL="];
 
 struct Start {
     library: PathBuf,
@@ -53,8 +54,8 @@ fn start() -> &'static Start {
     START.wait()
 }
 
-pub fn host_plugin() -> PathBuf {
-    start().library.parent().unwrap_or(Path::new("")).with_file_name("libomptarget.rtl.x86_64.so")
+pub fn plugin_file(kind: DeviceKind) -> PathBuf {
+    start().library.parent().unwrap_or(Path::new("")).with_file_name(kind.plugin())
 }
 
 fn c_strings(texts: impl Iterator<Item = OsString>) -> (Vec<CString>, Vec<*const c_char>) {
@@ -72,8 +73,10 @@ fn environment(libraries: &[PathBuf]) -> impl Iterator<Item = OsString> {
     folders.dedup();
     path.push(own.as_deref().into_iter().chain(folders).collect::<Vec<_>>().join(":".as_ref()));
     let inherited = env::vars_os().map(|(name, value)| [name, value].join("=".as_ref()));
-    let kept =
-        inherited.filter(|text| !DROPPED.iter().any(|start| text.as_bytes().starts_with(start.as_bytes())));
+    // A CPU's image may load the runtime, but the virtual GPU's plugin needs these settings.
+    let dropped = DROPPED.iter().chain((DeviceKind::chosen() == DeviceKind::Cpu).then_some(&"LIBOMPTARGET_"));
+    let kept = inherited
+        .filter(move |text| !dropped.clone().any(|start| text.as_bytes().starts_with(start.as_bytes())));
     kept.chain([path, "OMP_TOOL=disabled".into()])
 }
 
@@ -110,8 +113,9 @@ pub fn spawn(storage: OwnedFd) -> io::Result<Endpoints> {
         .map(|module| PathBuf::from(module.file))
         .filter(|file| file.is_file())
         .collect();
-    let files =
-        [program, host_plugin()].into_iter().chain(libraries.iter().filter(|file| is_runtime(file)).cloned());
+    let files = [program, plugin_file(DeviceKind::chosen())]
+        .into_iter()
+        .chain(libraries.iter().filter(|file| is_runtime(file)).cloned());
     let (_arguments, arguments) = c_strings(files.map(OsString::from));
     let (_environment, environment) = c_strings(environment(&libraries));
 

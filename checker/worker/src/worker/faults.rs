@@ -7,7 +7,8 @@ use std::{process, ptr};
 
 use libc::{siginfo_t, ucontext_t};
 use omptarget_trap::{Access, callers, stepping};
-use omptarget_wire::{AccessFault, Change, FaultReply, WorkerMessage};
+use omptarget_virtual_gpu::{is_in_kernel, place_of_instruction};
+use omptarget_wire::{AccessFault, Change, FaultReply, Trace, WorkerMessage};
 
 use super::{channel, lifecycle, pages};
 
@@ -35,19 +36,27 @@ fn take_pending_step() -> Option<Vec<Change>> {
     STEP.take().map(ManuallyDrop::into_inner)
 }
 
+/// A GPU thread's stack cannot be unwound.
+fn trace(instruction: usize) -> Trace {
+    match is_in_kernel() {
+        true => Trace::Place(place_of_instruction(instruction).unwrap_or_default()),
+        false => Trace::Frames(callers(Some(instruction))),
+    }
+}
+
 extern "C" fn on_fault(signal: c_int, info: &siginfo_t, context: &mut ucontext_t) {
     if info.si_code <= libc::SI_USER {
         lifecycle::killed(signal);
     }
     let access = Access::of_fault(info, context);
     // SAFETY: the call has no preconditions.
-    let is_first_thread = unsafe { libc::gettid() } as u32 == process::id();
+    let is_first_thread = is_in_kernel() || unsafe { libc::gettid() } as u32 == process::id();
     // One instruction can fault on several pages.
     let (mut channel, mut after_step) = (channel::lock(), take_pending_step().unwrap_or_default());
     channel.send(&WorkerMessage::Faulted(AccessFault { access, is_first_thread }));
     loop {
         match channel.receive() {
-            FaultReply::Trace => channel.send(&WorkerMessage::Frames(callers(Some(access.instruction)))),
+            FaultReply::Trace => channel.send(&WorkerMessage::Traced(trace(access.instruction))),
             FaultReply::Resume { now, afterwards } => {
                 after_step.extend(afterwards);
                 break pages::change(now);

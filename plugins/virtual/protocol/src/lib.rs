@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 /// The file has one region that all can reach, and then one for each GPU. Each process maps them here.
 pub const MEMORY_START: usize = 0x2400_0000_0000;
 pub const REGION_SIZE: usize = 256 << 30;
+/// Regions for more GPUs than there can be.
+pub const MEMORY_SIZE: usize = 16 * REGION_SIZE;
 /// As a float it is not a number, and as a pointer it leads nowhere.
 pub const POISON: u8 = 0xff;
 /// The most dynamic shared memory of a team, as on an H100.
@@ -22,6 +24,11 @@ pub const ENTRY: &str = ".entry";
 pub const ARITY: &str = ".arity";
 pub const INIT: &std::ffi::CStr = c"virtual.init";
 pub const FINI: &std::ffi::CStr = c"virtual.fini";
+
+/// The checker's worker exports this function, of type [`Serve`]. It is then itself the virtual GPU's process.
+pub const SERVE: &std::ffi::CStr = c"omptarget_virtual_gpu_serve";
+/// Takes over a socket, and answers its requests on a new thread. The caller has mapped the memory.
+pub type Serve = unsafe extern "C" fn(socket: std::os::fd::RawFd);
 
 /// The region for pinned and managed memory, or that of a GPU.
 pub fn region(gpu: Option<u32>) -> Range<usize> {

@@ -17,6 +17,12 @@ pub const POLL: &str = "poll";
 /// Comes before a fence.
 pub const FENCE: &str = "fence";
 
+/// These come before a plain access, for the checker. They take the address and the size.
+pub const READ: &str = "read memory";
+pub const WRITE: &str = "write memory";
+/// It also takes the value, which fits in a word.
+pub const WRITE_WORD: &str = "write word";
+
 pub type Words = [u64; 8];
 pub type Operation = Box<dyn Fn(&Site, &mut Words) + Send + Sync>;
 

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::{mem, ptr};
 
-use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, siginfo_t, ucontext_t};
+use libc::{SIGBUS, SIGFPE, SIGSEGV, siginfo_t, ucontext_t};
 
 use super::{heap, lines, team};
 
@@ -12,20 +12,24 @@ const NEAR_STACK_POINTER: usize = 64 << 10;
 const NEAR_NULL: usize = 1 << 20;
 const SIGNAL_STACK: usize = 256 << 10;
 
-pub fn install_handlers() {
+pub fn install_handlers(signals: &[c_int]) {
     // SAFETY: all zeros is a valid `sigaction`, and the handler has the type that `SA_SIGINFO` asks for.
     unsafe {
         let sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
         let action =
             libc::sigaction { sa_sigaction: on_fault as *const () as usize, sa_flags, ..mem::zeroed() };
-        for signal in [SIGSEGV, SIGBUS, SIGFPE, SIGILL] {
+        for &signal in signals {
             libc::sigaction(signal, &action, ptr::null_mut());
         }
-        // The terminal sends these to the program too, which decides whether to end.
-        for signal in [libc::SIGINT, libc::SIGQUIT] {
-            libc::signal(signal, libc::SIG_IGN);
-        }
     }
+}
+
+/// The terminal sends these to the program too, which decides whether to end.
+pub fn ignore_terminal() {
+    // SAFETY: it sets no handler.
+    [libc::SIGINT, libc::SIGQUIT]
+        .into_iter()
+        .for_each(|signal| _ = unsafe { libc::signal(signal, libc::SIG_IGN) });
 }
 
 /// Runs `work` with a stack for the handler, which needs more room than Rust's own gives.
@@ -63,8 +67,5 @@ extern "C" fn on_fault(signal: c_int, info: &siginfo_t, context: &ucontext_t) {
         SIGFPE => "an integer division by zero".into(),
         _ => "an instruction that should be unreachable".into(),
     };
-    let team = team::current();
-    let place =
-        lines::place_of(&team.image.bytes, register(libc::REG_RIP).wrapping_sub(team.image.base) as u64);
-    team.fail(&what, place)
+    team::current().fail(&what, lines::place_of_instruction(register(libc::REG_RIP)))
 }

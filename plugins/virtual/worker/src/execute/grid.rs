@@ -10,7 +10,7 @@ use omptarget_virtual_protocol::{Launch, Settings};
 
 use super::image::Image;
 use super::team::Team;
-use super::{faults, report};
+use super::{faults, races, report};
 
 /// Teams start in any order within a group of this many, and the groups in order. LLVM's reductions rely on that.
 const GROUP: u64 = 32;
@@ -33,8 +33,11 @@ pub struct Activity {
 pub fn run(launch: &Launch, image: &Image, settings: Settings) {
     let (count, next) =
         (launch.teams.iter().fold(1, |all: u64, &it| all.saturating_mul(it.into())), AtomicU64::new(0));
+    // One detector must see all teams. It misses those that get a thread of their own because others wait for them.
+    let needs_detector = AtomicBool::new(races::are_wanted());
+    let cores = if needs_detector.load(Relaxed) { 1 } else { settings.cores };
     let run_teams = |activity: &Activity| {
-        let team = Team::new(launch, image, settings, activity);
+        let team = Team::new(launch, image, settings, activity, needs_detector.swap(false, Relaxed));
         while let Some(turn) = Some(next.fetch_add(1, Relaxed)).filter(|&turn| turn < count) {
             team.run(team_for(turn, count, settings.seed));
         }
@@ -54,7 +57,7 @@ pub fn run(launch: &Launch, image: &Image, settings: Settings) {
             });
             Watched { activity, progress: 0, polls: 0, last_poll: None }
         };
-        let mut watched: Vec<_> = (0..count.min(settings.cores.into())).map(|_| start()).collect();
+        let mut watched: Vec<_> = (0..count.min(cores.into())).map(|_| start()).collect();
         let (mut running, mut moved) = (watched.len(), Instant::now());
         while running > 0 {
             if ended.recv_timeout(TICK).is_ok() {

@@ -3,9 +3,12 @@
 use gimli::{DebugLine, DebugLineOffset, LittleEndian};
 use omptarget_plugin::elf::Elf;
 
-/// Its line, or else its function. `address` counts from where the image is loaded.
-pub fn place_of(image: &[u8], address: u64) -> Option<String> {
-    let elf = Elf::parse(image).ok()?;
+use super::team;
+
+/// Its `file:line`, or else its function. `None` unless it is in the kernel that this thread is running.
+pub fn place_of_instruction(instruction: usize) -> Option<String> {
+    let image = team::running()?.image;
+    let (elf, address) = (Elf::parse(&image.bytes).ok()?, instruction.wrapping_sub(image.base) as u64);
     line_of(&elf, address).or_else(|| {
         let function = elf.symbols().find(|it| {
             !it.is_thread_local() && address.wrapping_sub(it.symbol.st_value) < it.symbol.st_size

@@ -6,6 +6,7 @@ mod grid;
 pub mod heap;
 mod image;
 mod lines;
+pub mod races;
 pub mod report;
 pub mod scheduler;
 pub mod team;
@@ -21,13 +22,20 @@ use std::sync::Arc;
 use std::thread;
 
 use anyhow::{Context, Result, ensure};
-use omptarget_virtual_protocol::{Request, Start};
+use omptarget_virtual_protocol::{Request, Settings, Start};
 use omptarget_wire::Channel;
 
 use self::image::Image;
+pub use self::lines::place_of_instruction;
+use self::report::Replies;
+
+/// Whether the calling thread runs the threads of a kernel.
+pub fn is_in_kernel() -> bool {
+    team::running().is_some()
+}
 
 /// Returns when the program has gone.
-pub fn serve() -> Result<()> {
+pub fn serve_alone() -> Result<()> {
     // SAFETY: there is one thread, and the plugin has made standard input a socket.
     let socket = unsafe {
         match libc::fork() {
@@ -36,12 +44,26 @@ pub fn serve() -> Result<()> {
             _ => return Ok(()),
         }
     };
-    report::connect(socket.try_clone()?);
-    let mut requests = Channel::new(socket);
+    let (replies, mut requests) = (Replies::new(&socket)?, Channel::new(socket));
     let Start { settings, memory_start, reachable } = requests.receive()?;
     map_memory(memory_start, &reachable)?;
-    faults::install_handlers();
+    let for_failure = replies.clone();
+    report::on_failure(move |why, printed| for_failure.end(why, printed));
+    faults::install_handlers(&[libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL]);
+    faults::ignore_terminal();
+    answer_requests(requests, &replies, settings)
+}
 
+/// The checker handles SIGSEGV. `on_failure` gets why a kernel has failed and what it has printed, and must not return.
+pub fn serve_in_checker(socket: UnixStream, on_failure: fn(String, Vec<u8>)) -> Result<()> {
+    let (replies, mut requests) = (Replies::new(&socket)?, Channel::new(socket));
+    let Start { settings, .. } = requests.receive()?;
+    report::on_failure(on_failure);
+    faults::install_handlers(&[libc::SIGFPE, libc::SIGILL]);
+    answer_requests(requests, &replies, settings)
+}
+
+fn answer_requests(mut requests: Channel<UnixStream>, replies: &Replies, settings: Settings) -> Result<()> {
     let own_memory = File::options().read(true).write(true).open("/proc/self/mem")?;
     let not_memory = |address: usize| format!("{address:#x} is not device memory");
     let mut images = BTreeMap::new();
@@ -68,15 +90,16 @@ pub fn serve() -> Result<()> {
                 .map(|()| Vec::new()),
             Request::Launch(launch) => {
                 let image = images.get(&launch.image).context("there is no such image")?.clone();
+                let replies = replies.clone();
                 thread::Builder::new().spawn(move || {
                     grid::run(&launch, &image, settings);
                     drop(image);
-                    report::answer(number, Ok(report::take_printed()));
+                    replies.answer(number, Ok(report::take_printed()));
                 })?;
                 continue;
             }
         };
-        report::answer(number, answer);
+        replies.answer(number, answer);
     }
     Ok(())
 }

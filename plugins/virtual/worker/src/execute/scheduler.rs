@@ -38,6 +38,8 @@ struct Group {
 
 pub struct Scheduler {
     pub exchanges: Vec<Exchange>,
+    /// A round starts when no thread is ready, and releases those whose wait is over.
+    pub round: u64,
     living: Lanes,
     ready: Vec<u32>,
     waiting: Vec<Group>,
@@ -67,6 +69,7 @@ impl Scheduler {
         let (living, ready, waiting) = Default::default();
         Self {
             exchanges: vec![Exchange::default(); threads],
+            round: 0,
             living,
             ready,
             waiting,
@@ -111,6 +114,7 @@ impl Scheduler {
 
     #[inline(never)]
     fn start_round(&mut self) {
+        self.round += 1;
         // Lanes that are about to meet again do so before anybody asks which are active.
         self.release_lanes(|wait| if let Wait::Warp { mask } = wait { Some(mask) } else { None });
         if self.ready.is_empty() {

@@ -12,6 +12,7 @@ use omptarget_virtual_protocol::{Launch, Settings, WARP, region};
 use super::fibers::{self, Stack, Stacks};
 use super::grid::Activity;
 use super::image::Image;
+use super::races::{Access, Detector, Order};
 use super::report;
 use super::scheduler::{Exchange, Scheduler, Wait};
 use crate::site::Site;
@@ -46,16 +47,21 @@ pub struct Team<'k> {
     pub thread: Cell<u32>,
     idle_polls: Cell<u32>,
     polled_values: RefCell<HashMap<usize, u64>>,
+    detector: Option<RefCell<Detector>>,
 }
 
 thread_local! {
     static CURRENT: Cell<*const Team<'static>> = const { Cell::new(ptr::null()) };
 }
 
+pub fn running() -> Option<&'static Team<'static>> {
+    // SAFETY: a team outlives its fibers.
+    unsafe { CURRENT.get().as_ref() }
+}
+
 /// For operations, which only a kernel's threads call.
 pub fn current() -> &'static Team<'static> {
-    // SAFETY: a team outlives its fibers.
-    unsafe { CURRENT.get().as_ref() }.unwrap_or_else(|| report::fail("the virtual GPU has crashed".into()))
+    running().unwrap_or_else(|| report::fail("the virtual GPU has crashed".into()))
 }
 
 /// The place of `number` in a box of these sides.
@@ -65,7 +71,13 @@ pub fn coordinates(number: u64, [width, height, _]: [u32; 3]) -> [u64; 3] {
 }
 
 impl<'k> Team<'k> {
-    pub fn new(launch: &'k Launch, image: &'k Image, settings: Settings, activity: &'k Activity) -> Self {
+    pub fn new(
+        launch: &'k Launch,
+        image: &'k Image,
+        settings: Settings,
+        activity: &'k Activity,
+        finds_races: bool,
+    ) -> Self {
         let threads: Vec<_> = (0..launch.threads.iter().product()).map(|_: u32| Thread::default()).collect();
         let (number, thread, idle_polls, polled_values, stacks, stack_pointer) = Default::default();
         let shared_memory = image.shared_memory();
@@ -74,6 +86,7 @@ impl<'k> Team<'k> {
             image,
             settings,
             activity,
+            detector: finds_races.then(|| RefCell::new(Detector::new(threads.len(), shared_memory.clone()))),
             shared_memory,
             scheduler: RefCell::new(Scheduler::new(threads.len())),
             threads,
@@ -93,6 +106,7 @@ impl<'k> Team<'k> {
         // SAFETY: the last team has ended.
         unsafe { self.image.poison(&self.shared_memory, self.launch) };
         self.scheduler.borrow_mut().start_team(!(u64::from(self.settings.seed) << 32 ^ number));
+        self.detector.as_ref().inspect(|detector| detector.borrow_mut().start_team(number));
         if let Some(first) = self.next() {
             self.switch_to(first, &self.stack_pointer);
         }
@@ -182,6 +196,38 @@ impl<'k> Team<'k> {
             Some(_) => {}
             None => self.report_any_deadlock(),
         }
+        match wait {
+            Wait::Barrier { .. } => self.note_order(Order::Barrier),
+            Wait::Warp { .. } => self.note_order(Order::Warp),
+            Wait::Poll | Wait::ActiveMask { .. } => {}
+        }
+    }
+
+    #[inline(always)]
+    pub fn note_order(&self, order: Order) {
+        if let Some(detector) = &self.detector {
+            detector.borrow_mut().order(self.thread.get(), self.scheduler.borrow().round, order);
+        }
+    }
+
+    /// Call this before a plain load or store.
+    pub fn note_access(&self, bytes: Range<usize>, access: Access, site: &Site) {
+        let Some(detector) = self.detector.as_ref().filter(|detector| !detector.borrow().is_full()) else { return };
+        // Another thread will get this stack.
+        let top = self.own().stack.borrow().as_ref().map_or(0, |stack| stack.top);
+        if top.wrapping_sub(bytes.start) > self.settings.stack_size {
+            if access != Access::Read {
+                // Otherwise a long team could pass for one that spins, and the next would start with no detector.
+                self.note_progress();
+            }
+            detector.borrow_mut().access(
+                self.thread.get(),
+                self.scheduler.borrow().round,
+                bytes,
+                access,
+                site,
+            );
+        }
     }
 
     fn exchange_of(&self, thread: u32) -> Exchange {
@@ -212,6 +258,7 @@ impl<'k> Team<'k> {
     /// Lets the other threads run before this one reads `address`, or before it sleeps.
     pub fn poll(&self, address: Option<usize>, site: &Site) {
         self.wait(Wait::Poll, site);
+        address.inspect(|&address| self.note_order(Order::Atomic(address)));
         self.activity.polls.store(self.activity.polls.load(Relaxed) + 1, Relaxed);
         self.idle_polls.set(self.idle_polls.get().saturating_add(1));
         // What it waits for may need this core: another team, or the host's RPC server.

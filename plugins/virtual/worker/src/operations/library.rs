@@ -5,14 +5,18 @@ use std::ffi::CStr;
 use omptarget_plugin::timing;
 
 use super::{pure, threads};
+use crate::execute::races::{Access, Order};
 use crate::execute::scheduler::Wait;
 use crate::execute::team::current;
 use crate::execute::{heap, report};
-use crate::site::{FENCE, Operation, POLL, Site, Words};
+use crate::site::{FENCE, Operation, POLL, READ, Site, WRITE, WRITE_WORD, Words};
 
 pub fn find(name: &str) -> Option<Operation> {
     Some(match name {
         POLL => Box::new(|site, words| current().poll(Some(words[0] as usize), site)),
+        READ => access(|_| Access::Read),
+        WRITE => access(|_| Access::Write(None)),
+        WRITE_WORD => access(|value| Access::Write(Some(value))),
         FENCE => Box::new(threads::fence),
         "llvm.trap" | "llvm.debugtrap" | "llvm.ubsantrap" => {
             Box::new(|site, _| current().fail("a trap", site.place()))
@@ -24,6 +28,12 @@ pub fn find(name: &str) -> Option<Operation> {
         "free" => slow(free),
         "__assertfail" => Box::new(fail_assertion),
         _ => return None,
+    })
+}
+
+fn access(kind: impl Fn(u64) -> Access + Send + Sync + 'static) -> Operation {
+    Box::new(move |site, &mut [address, size, value, ..]| {
+        current().note_access(address as usize..address.saturating_add(size) as usize, kind(value), site);
     })
 }
 
@@ -46,6 +56,7 @@ fn print(site: &Site, words: &mut Words) {
 }
 
 fn allocate(_: &Site, words: &mut Words) {
+    current().note_order(Order::Allocation);
     words[0] = heap::allocate(words[0] as usize, current().settings.heap_size) as u64;
 }
 

@@ -7,6 +7,7 @@ use omptarget_plugin::timing;
 use omptarget_virtual_protocol::WARP;
 
 use super::pure;
+use crate::execute::races::Order;
 use crate::execute::scheduler::Wait;
 use crate::execute::team::{coordinates, current};
 use crate::site::{Operation, Site, Words};
@@ -138,6 +139,7 @@ fn wrapping_atomic(next: fn(u32, u32) -> u32) -> Operation {
         let counter = unsafe { AtomicU32::from_ptr(words[0] as _) };
         let (Ok(old) | Err(old)) =
             counter.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |old| Some(next(old, words[1] as u32)));
+        current().note_order(Order::Atomic(words[0] as usize));
         words[0] = old.into();
     })
 }

@@ -68,6 +68,9 @@ functions! {
     SetTarget(module: Handle, triple: Text);
     SetDataLayout(module: Handle, layout: Text);
 
+    GetModuleDataLayout(module: Handle) -> Handle;
+    StoreSizeOfType(layout: Handle, of: Handle) -> u64;
+
     TypeOf(value: Handle) -> Handle;
     GetTypeKind(of: Handle) -> c_int;
     GetIntTypeWidth(of: Handle) -> c_uint;
@@ -136,6 +139,10 @@ functions! {
     SetAtomicSingleThread(access: Handle, is_single: c_int);
     GetCalledValue(call: Handle) -> Handle;
     GetNumArgOperands(call: Handle) -> c_uint;
+    IsAConstantExpr(value: Handle) -> Handle;
+    GetConstOpcode(expression: Handle) -> c_int;
+    IsAGlobalVariable(value: Handle) -> Handle;
+    IsGlobalConstant(global: Handle) -> c_int;
     IsAFunction(value: Handle) -> Handle;
     IsAInlineAsm(value: Handle) -> Handle;
     GetInlineAsmAsmString(assembly: Handle, length: &mut usize) -> Text;

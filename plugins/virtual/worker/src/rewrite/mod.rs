@@ -1,5 +1,6 @@
 //! Turns NVPTX bitcode into bitcode for this CPU. Address spaces stay, since on x86_64 they are all one.
 
+mod accesses;
 mod builder;
 mod kernels;
 mod llvm;
@@ -20,11 +21,21 @@ const SHARED_SPACE: u32 = 3;
 /// The index of a function's own attributes.
 const OF_FUNCTION: u32 = u32::MAX;
 
-pub fn run(library: &OsStr, input: &OsStr, output: &OsStr) -> Result<()> {
+/// Whether plain loads and stores get sites.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Accesses {
+    Unseen,
+    Reported,
+}
+
+pub fn run(library: &OsStr, input: &OsStr, output: &OsStr, accesses: Accesses) -> Result<()> {
     llvm::load(library)?;
     let builder = read(input)?;
     lower_variadics(&builder)?;
-    sites::replace_all(&builder);
+    sites::replace_all(&builder, |instruction| match accesses {
+        Accesses::Unseen => Vec::new(),
+        Accesses::Reported => accesses::uses_for(&builder, instruction),
+    });
     kernels::add_entries(&builder);
     make_shared_memory_thread_local(&builder);
     retarget(&builder);

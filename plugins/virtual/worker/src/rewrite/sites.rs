@@ -7,9 +7,9 @@ use super::llvm::{self, Handle};
 use crate::site::{self, ASSEMBLY, POLL, SITES, Site, Words};
 
 // LLVM's numbers for instructions, kinds of type, and linkage.
-const LOAD: i32 = 27;
-const STORE: i32 = 28;
-const CALL: i32 = 45;
+pub const LOAD: i32 = 27;
+pub const STORE: i32 = 28;
+pub const CALL: i32 = 45;
 const FENCE: i32 = 55;
 const COMPARE_EXCHANGE: i32 = 56;
 const READ_MODIFY_WRITE: i32 = 57;
@@ -26,17 +26,25 @@ const FIELDS: usize = size_of::<Site>() / size_of::<usize>();
 /// LLVM's own intrinsics that would not do on a CPU what they do on a GPU.
 const OF_LLVM: [&str; 5] = ["trap", "debugtrap", "ubsantrap", "readsteadycounter", "readcyclecounter"];
 
-struct Use {
-    instruction: Handle,
-    name: String,
-    /// How many of its first operands are passed.
-    arguments: usize,
-    /// The types of the results. `None` if the instruction stays, and the site comes before it.
-    results: Option<Vec<Handle>>,
+#[derive(Clone, Copy)]
+pub enum Argument {
+    /// By its number, because the operand itself may be replaced.
+    Operand(u32),
+    Constant(u64),
 }
 
-pub fn replace_all(builder: &Builder) {
-    let by_function: Vec<_> = builder.functions().into_iter().map(|it| (it, uses_in(builder, it))).collect();
+pub struct Use {
+    pub instruction: Handle,
+    pub name: String,
+    pub arguments: Vec<Argument>,
+    /// The types of the results. `None` if the instruction stays, and the site comes before it.
+    pub results: Option<Vec<Handle>>,
+}
+
+/// `more` gives the sites for an instruction that needs none to run.
+pub fn replace_all(builder: &Builder, more: impl Fn(Handle) -> Vec<Use>) {
+    let by_function: Vec<_> =
+        builder.functions().into_iter().map(|it| (it, uses_in(builder, it, &more))).collect();
     let table = add_table(builder, by_function.iter().flat_map(|(_, uses)| uses));
     let mut records = (0..).step_by(FIELDS);
     for (function, uses) in by_function.iter().filter(|(_, uses)| !uses.is_empty()) {
@@ -58,7 +66,7 @@ pub fn replace_all(builder: &Builder) {
     }
 }
 
-fn uses_in(builder: &Builder, function: Handle) -> Vec<Use> {
+fn uses_in(builder: &Builder, function: Handle, more: impl Fn(Handle) -> Vec<Use>) -> Vec<Use> {
     // SAFETY: it is a function of the builder's module.
     unsafe {
         let blocks = llvm::list(llvm::GetFirstBasicBlock(function), llvm::GetNextBasicBlock);
@@ -67,7 +75,7 @@ fn uses_in(builder: &Builder, function: Handle) -> Vec<Use> {
             .flat_map(|it| llvm::list(llvm::GetFirstInstruction(it), llvm::GetNextInstruction));
         let as_use =
             |it| if llvm::GetInstructionOpcode(it) == CALL { of_call(builder, it) } else { of_access(it) };
-        instructions.filter_map(as_use).collect()
+        instructions.flat_map(|it| as_use(it).map_or_else(|| more(it), |found| vec![found])).collect()
     }
 }
 
@@ -82,14 +90,19 @@ unsafe fn of_access(instruction: Handle) -> Option<Use> {
             llvm::SetAtomicSingleThread(instruction, 0);
         }
         if kind == FENCE {
-            return Some(Use { instruction, name: site::FENCE.into(), arguments: 0, results: None });
+            return Some(Use { instruction, name: site::FENCE.into(), arguments: Vec::new(), results: None });
         }
         let may_wait = match kind {
             LOAD => is_atomic || llvm::GetVolatile(instruction) != 0,
             COMPARE_EXCHANGE | READ_MODIFY_WRITE => llvm::GetFirstUse(instruction) != Handle::NULL,
             _ => false,
         };
-        may_wait.then(|| Use { instruction, name: POLL.into(), arguments: 1, results: None })
+        may_wait.then(|| Use {
+            instruction,
+            name: POLL.into(),
+            arguments: vec![Argument::Operand(0)],
+            results: None,
+        })
     }
 }
 
@@ -115,17 +128,31 @@ unsafe fn of_call(builder: &Builder, instruction: Handle) -> Option<Use> {
         };
         let arguments: Vec<_> =
             (0..llvm::GetNumArgOperands(instruction)).map(|at| llvm::GetOperand(instruction, at)).collect();
-        let is_word = |of| match llvm::GetTypeKind(of) {
-            INTEGER => llvm::GetIntTypeWidth(of) <= 64,
-            kind => matches!(kind, HALF..=DOUBLE | POINTER),
-        };
         let mut types = arguments.iter().map(|&it| llvm::TypeOf(it)).chain(results.iter().copied());
-        Some(if arguments.len().max(results.len()) <= WORDS && types.all(is_word) {
-            Use { instruction, name, arguments: arguments.len(), results: Some(results) }
+        Some(if arguments.len().max(results.len()) <= WORDS && types.all(|of| is_word(of)) {
+            let arguments = (0..arguments.len() as u32).map(Argument::Operand).collect();
+            Use { instruction, name, arguments, results: Some(results) }
         } else {
             // No operation has this name, so it is reported if a thread gets there.
-            Use { instruction, name: format!("this form of {name}"), arguments: 0, results: Some(Vec::new()) }
+            Use {
+                instruction,
+                name: format!("this form of {name}"),
+                arguments: Vec::new(),
+                results: Some(Vec::new()),
+            }
         })
+    }
+}
+
+/// # Safety
+/// `of` is a type.
+pub unsafe fn is_word(of: Handle) -> bool {
+    // SAFETY: the caller's promise, and only an integer is asked for its width.
+    unsafe {
+        match llvm::GetTypeKind(of) {
+            INTEGER => llvm::GetIntTypeWidth(of) <= 64,
+            kind => matches!(kind, HALF..=DOUBLE | POINTER),
+        }
     }
 }
 
@@ -163,17 +190,15 @@ fn replace(builder: &Builder, found: &Use, table: Handle, record: usize, words: 
     // SAFETY: all handles are of the builder's module.
     unsafe {
         llvm::PositionBuilderBefore(builder.handle, instruction);
-        for index in 0..found.arguments {
-            llvm::BuildStore(
-                builder.handle,
-                llvm::ConstNull(builder.integer_type(64)),
-                builder.word(words, index),
-            );
-            llvm::BuildStore(
-                builder.handle,
-                llvm::GetOperand(instruction, index as u32),
-                builder.word(words, index),
-            );
+        let number = |value| llvm::ConstInt(builder.integer_type(64), value, 0);
+        for (index, &argument) in found.arguments.iter().enumerate() {
+            let value = match argument {
+                Argument::Operand(operand) => llvm::GetOperand(instruction, operand),
+                Argument::Constant(value) => number(value),
+            };
+            for value in [number(0), value] {
+                llvm::BuildStore(builder.handle, value, builder.word(words, index));
+            }
         }
         let run = builder.load(builder.pointer_type(), table, record);
         builder.call(builder.procedure_type(2), run, &[builder.word(table, record), words]);

@@ -1,4 +1,4 @@
-//! The host plugin, which loads the images and calls the kernels.
+//! The plugin that loads the images and calls the kernels.
 
 use std::error::Error;
 use std::ffi::{CStr, CString, OsStr, OsString, c_int};
@@ -13,14 +13,14 @@ use omptarget_plugin::abi::{
 use omptarget_plugin::batch::{Launch, Op};
 use omptarget_wire::KernelLaunch;
 
-pub struct Cpu(&'static PluginTable);
+pub struct Plugin(&'static PluginTable);
 
 /// Calls a function of the plugin table whose last parameter returns the error.
 macro_rules! call {
-    ($cpu:expr, $name:ident($($argument:expr),*)) => {
+    ($plugin:expr, $name:ident($($argument:expr),*)) => {
         // SAFETY: each method passes live buffers, and a handle that it created or that its caller
         // guarantees.
-        unsafe { Fault::catch(|fault| $cpu.0.$name.expect("no plugin lacks it")($($argument,)* fault)) }
+        unsafe { Fault::catch(|fault| $plugin.0.$name.expect("no plugin lacks it")($($argument,)* fault)) }
     };
 }
 
@@ -49,7 +49,7 @@ extern "C" fn fatal(_: *const u8, _: usize) -> ! {
 extern "C" fn write_reports() {}
 
 /// The unsafe methods need the handle of a loaded image.
-impl Cpu {
+impl Plugin {
     pub fn open(plugin: &OsStr, libraries: impl Iterator<Item = OsString>) -> Result<Self, Box<dyn Error>> {
         static SERVICES: Services = Services {
             size: size_of::<Services>(),
@@ -64,7 +64,10 @@ impl Cpu {
                 mem::forget(Library::open(Some(library), RTLD_LAZY | RTLD_GLOBAL)?);
             }
             let plugin = Box::leak(Box::new(Library::new(plugin)?));
-            Ok(Self(&*plugin.get::<GetPlugin>(ENTRY_POINT.to_bytes_with_nul())?(&SERVICES)))
+            let opened = Self(&*plugin.get::<GetPlugin>(ENTRY_POINT.to_bytes_with_nul())?(&SERVICES));
+            Fault::catch(|fault| opened.0.start.expect("no plugin lacks it")(&mut 0, fault))
+                .map_err(|fault| fault.to_string())?;
+            Ok(opened)
         }
     }
 
@@ -119,7 +122,7 @@ impl Cpu {
     }
 
     pub unsafe fn run(&self, kernel: &KernelLaunch) -> Result<(), Box<Fault>> {
-        let KernelLaunch { device, handle, ref arguments, convention, geometry } = *kernel;
+        let KernelLaunch { device, handle, ref arguments, convention, geometry, .. } = *kernel;
         let (arguments, argument_count) = (arguments.as_ptr(), arguments.len());
         let launch = Launch { kernel: handle, arguments, argument_count, convention, geometry };
         call!(self, submit(device, &Op::Run(&launch), 1))
