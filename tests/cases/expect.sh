@@ -22,9 +22,11 @@ silent() { quiet "$@" && ! grep . out err; }
 CHECKER_ERRORS='unmapped-access|out-of-section|use-after-unmap|uninitialized-device-read|stale-(device|host)-read'
 CHECKER_ERRORS+='|null-section|freed-while-mapped|lost-host-write|race|stack-overflow'
 
-# has_only_error KIND COMMAND...: it would exit with 0, but the checker finds errors, all of that kind.
-has_only_error() {
-  ends 66 0 0 "${@:2}" && says "^omptarget: $1: " && ! grep -aE "^omptarget: ($CHECKER_ERRORS): " err | grep -v " $1: "
+# has_only_errors KINDS COMMAND...: it would exit with 0, but the checker finds errors of these kinds and of no other.
+has_only_errors() {
+  ends 66 0 0 "${@:2}" || return
+  local found=$(sed -nE "s/^omptarget: ($CHECKER_ERRORS): .*/\1/p" err | sort -u | xargs)
+  [ "$found" = "$(printf '%s\n' $1 | sort | xargs)" ] || { cat err; echo "the errors are '$found', not '$1'"; return 1; }
 }
 
 # says PATTERN...: each extended regular expression is found in `err`, in any letter case.

@@ -33,7 +33,7 @@ pub struct Case {
     pub runs: Vec<String>,
     /// Further runs, which make sense only on a simulated GPU.
     pub simulated: Vec<String>,
-    /// The kind of error that it makes on purpose, and that the checker has to find.
+    /// The kinds of error that it makes on purpose, and that the checker has to find.
     pub mistake: Option<String>,
     /// The limit on each run.
     pub limit: Duration,

@@ -68,10 +68,10 @@ impl Job {
         Ok(output)
     }
 
-    /// Under the checker, a case that makes a mistake on purpose is to get that error and no other.
+    /// Under the checker, a case that makes mistakes on purpose is to get those errors and no others.
     fn command(&self, line: &str) -> String {
         match self.build.case.mistake.as_ref().filter(|_| self.setup == Setup::Checked) {
-            Some(kind) => format!("has_only_error {kind} eval {}", quote(line)),
+            Some(kinds) => format!("has_only_errors {} eval {}", quote(kinds), quote(line)),
             None => line.into(),
         }
     }

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use omptarget_trap::memory::{self, Placement, Source};
-use omptarget_trap::{PAGE, Span};
+use omptarget_trap::{PAGE, Span, stepping};
 
 const MIN_SIZE: usize = 16;
 /// A larger block has a memory mapping of its own. A smaller one is cut from a mapping of this size, which stays.
@@ -40,7 +40,13 @@ impl FreeLists {
     fn update(&self, size: usize, change: impl Fn(usize) -> Option<usize>) -> Option<usize> {
         let next =
             |head: usize| Some((head / COUNT * COUNT).wrapping_add(COUNT) | (change(head % COUNT)? % COUNT));
-        self.0[size.ilog2() as usize].fetch_update(AcqRel, Acquire, next).ok().map(|head| head % COUNT)
+        // The handler of each step allocates too, so a stepped thread would always have to try again.
+        let was_stepped = stepping::stop();
+        let head = self.0[size.ilog2() as usize].fetch_update(AcqRel, Acquire, next);
+        if was_stepped {
+            stepping::start();
+        }
+        head.ok().map(|head| head % COUNT)
     }
 
     fn push(&self, size: usize, block: usize) {

@@ -4,6 +4,7 @@
 // BUILD: $CC -O2 -g $SRC -o a
 // RUN: embedded > script && bash script
 //| . "$TESTS/cases/check/findings.sh"
+//| IGNORED=unused-transfer
 //| clean ./a
 //| checked 0 'duplicate-transfer repeated-allocation' ./a map_in_hot_loop
 //| says "duplicate-transfer: .*$(place map_in_hot_loop).*'table.* 19 times: $((19 * 32768)) bytes"
@@ -22,10 +23,10 @@
 //| export LIBOMPTARGET_CHECK_JSON=$PWD/out
 //| omptarget run --check --json findings.json ./a needless_update 2>err
 //| mv findings.json out
-//| holds '.errors == 0 and .advice == 1' '.findings[0] | .kind == "duplicate-transfer" and .severity == "advice"' \
-//|   '.findings[0] | .count == 20 and .bytes == 20 * 32768 and .variable == "table[0:N]"'
+//| holds '.errors == 0 and .advice == 2' '.findings[1] | .kind == "duplicate-transfer" and .severity == "advice"' \
+//|   '.findings[1] | .count == 20 and .bytes == 20 * 32768 and .variable == "table[0:N]"'
 //| omptarget run --check --json out ./a
-//| holds '.findings == []'
+//| holds '[.findings[] | select(.kind != "unused-transfer")] == []'
 //| ends 66 0 0 omptarget run --check --json findings.json ./a wrong_three_times
 //| mv findings.json out
 //| holds '.errors == 1' '.findings[0] | .severity == "error" and .count == 3 and .access.line == .directive.line + 1'

@@ -3,11 +3,12 @@
 # `set -e` overlooks the failure of `A` in `A && B`, and of `! A`, so each check has a line of its own.
 export OMP_NUM_THREADS=2
 
-# checked STATUS KINDS COMMAND...: under the checker it exits with that status, and has exactly these findings.
+# checked STATUS KINDS COMMAND...: under the checker it exits with that status, and has exactly these findings,
+# apart from the kinds that match $IGNORED.
 checked() {
   local status=0
   omptarget run --check -- "${@:3}" >out 2>err || status=$?
-  local kinds=$(sed -nE 's/^omptarget: ([a-z-]+): .*/\1/p' err | xargs)
+  local kinds=$(sed -nE 's/^omptarget: ([a-z-]+): .*/\1/p' err | grep -vxE "${IGNORED:-}" | xargs)
   [ "$status: $kinds" = "$1: $2" ] && return
   cat out err
   echo "${*:3}: the status and findings are '$status: $kinds', not '$1: $2'"

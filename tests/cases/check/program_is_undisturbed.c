@@ -5,10 +5,11 @@
 // BUILD: $CC -O2 -g $SRC -o a $PREFIX/lib/libomptarget.so -L. -lgreet -Wl,-rpath,'$ORIGIN'
 // RUN: embedded > script && bash script
 //| . "$TESTS/cases/check/findings.sh"
+//| IGNORED=unused-transfer
 //| for scenario in system_calls structures_and_paths own_handler blocked_signals waits threads coroutine children; do
 //|   clean ./a $scenario
 //| done
-//| checked 0 frequent-small-copies ./a many_blocks
+//| checked 0 'note frequent-small-copies' ./a many_blocks
 //| checked 66 stale-host-read ./a handler_hides_nothing
 //| checked 139 '' ./a host_crashes
 //| checked 0 unmapped-access ./a child_offloads
@@ -19,7 +20,7 @@
 //| grep -q 'program_is_undisturbed.c:[0-9]*: .*arithmetic exception' err
 //| clean ./a output
 //| [ "$(xargs <out)" = '0 1 2 3 4 5' ]
-//| [ "$(xargs <err)" = 'a b c' ]
+//| [ "$(head -n -1 err | xargs)" = 'a b c' ]
 //| omptarget run --check ./a output 2>err | xargs >out
 //| prints '^0 1 2 3 4 5$'
 //|

@@ -1,4 +1,4 @@
-// The host's read of a copy that the device has left behind is an error, and advice where it cannot be seen.
+// The host's read of a copy that the device has left behind is an error.
 // CLANG: 14 22
 // BUILD: $CC -O2 -g $SRC -o a
 // RUN: embedded > script && bash script
@@ -19,8 +19,8 @@
 //| finds stale-host-read values ./a released_too_early
 //| checked 66 'stale-host-read repeated-allocation' ./a large_in_a_loop
 //| finds stale-host-read field ./a static_array
-//| finds dropped-writes values ./a on_the_stack
-//| finds dropped-writes values ./a smaller_than_a_page
+//| finds stale-host-read values ./a on_the_stack
+//| finds stale-host-read values ./a smaller_than_a_page
 //| finds dropped-writes values ./a sent_again_without_the_changes
 //| checked 66 unmapped-access ./a device_pointer_on_the_host
 //| says "the host at .*$(place uses_device_pointer)"

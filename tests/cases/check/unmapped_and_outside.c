@@ -5,7 +5,7 @@
 //| . "$TESTS/cases/check/findings.sh"
 //| clean ./a
 //| finds unmapped-access speed ./a missing_map
-//| says "access: .*$(place reads_speed): energy" 'map\(to: speed\[0:'
+//| says "access: .*$(place reads_speed): energy" 'map\(tofrom: speed\[0:'
 //| prints 'right'
 //| finds unmapped-access small ./a small_and_in_a_loop
 //| finds unmapped-access grid ./a pointer_in_a_struct

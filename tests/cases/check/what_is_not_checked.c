@@ -10,14 +10,14 @@
 // BUILD: gcc -fsanitize=address main.c -L. -lscenarios -Wl,-rpath,'$ORIGIN',--allow-shlib-undefined -o sanitized
 // RUN: embedded > script && bash script
 //| . "$TESTS/cases/check/findings.sh"
-//| checked 0 note ./unified
+//| checked 67 note ./unified
 //| says 'unified_shared_memory.* all checks are off'
-//| OMP_TARGET_OFFLOAD=DISABLED checked 0 note ./unified on_the_host
-//| says 'no directive ran'
+//| OMP_TARGET_OFFLOAD=DISABLED checked 67 note ./unified on_the_host
+//| says 'no directive has run'
 //| checked 0 'note note' mpirun.mpich -launcher fork -iface lo -n 2 ./ring
 //| prints '^rank 0 .*: correct' '^rank 1 .*: correct'
 //| checked 0 'note note' mpirun.mpich -launcher fork -iface lo -n 2 ./mpi
-//| says "host's reads are not checked"
+//| says "host's reads are checked only in messages"
 //| checked 66 'note stale-device-read' ./mpi halo
 //| checked 66 'note uninitialized-device-read' ./mpi halo_between_devices
 //| ASAN_OPTIONS=detect_leaks=0 checked 66 'note stale-device-read' ./sanitized forgotten_update

@@ -3,6 +3,7 @@
 ! BUILD: $FC -O1 -cpp $SRC -o a
 ! BUILD: $FC -O1 -cpp $(inline_loops $PREFIX) $SRC -o inlined
 ! RUN: OMP_NUM_THREADS=3 ./a && OMP_NUM_THREADS=3 ./inlined
+! MISTAKE: stale-host-read
 program basics
   implicit none
   ! Without omp_lib, these have Fortran's own names.

@@ -1,5 +1,5 @@
 ! Allocatables, pointers, derived types and module variables have device copies that follow their maps.
-! MISTAKE: stale-device-read
+! MISTAKE: stale-device-read stale-host-read
 ! CLANG: 22
 module state
   implicit none

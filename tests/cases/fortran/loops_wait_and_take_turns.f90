@@ -4,6 +4,7 @@
 ! RUN: for a in ./inlined ./both_inlined; do OMP_NUM_THREADS=4 $a && OMP_NUM_THREADS=4 OMP_CANCELLATION=true $a || exit; done
 ! RUN: OMP_NUM_THREADS=4 ./plain && OMP_NUM_THREADS=4 OMP_CANCELLATION=true ./plain
 ! RUN: OMP_NUM_THREADS=4 ./both && OMP_NUM_THREADS=4 OMP_CANCELLATION=true ./both
+! MISTAKE: stale-host-read
 program loops_wait_and_take_turns
   use omp_lib
   implicit none

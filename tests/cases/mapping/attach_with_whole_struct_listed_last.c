@@ -1,5 +1,6 @@
 // A member pointer stays attached when its section is listed before the whole struct on one directive.
 // CLANG: 13..
+// MISTAKE: stale-host-read
 #include "../check.h"
 
 typedef struct { short *ids; int cursor; double weights[6]; } Table;

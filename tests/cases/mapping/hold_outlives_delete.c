@@ -1,5 +1,6 @@
 // Data mapped with LLVM's ompx_hold modifier stays present through delete until its region ends.
 // CLANG: 14..
+// MISTAKE: stale-host-read
 #include "../check.h"
 
 int main(void) {

@@ -1,6 +1,7 @@
 // A declare target link variable is present only while it is mapped, and device functions reach each new copy.
 // CLANG: 13..
 // GPUS: 2
+// MISTAKE: stale-host-read
 #include "../check.h"
 
 int table[4] = {1, 2, 3, 4};

@@ -1,5 +1,6 @@
 // An array of structs mapped through a member-wise mapper is no longer present once the region ends.
 // CLANG: 13..
+// MISTAKE: stale-host-read
 #include "../check.h"
 
 typedef struct { long in, untouched, out; } Cell;

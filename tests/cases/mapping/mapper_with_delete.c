@@ -1,5 +1,6 @@
 // The delete map type reaches everything that a mapper names, whatever its count, and copies nothing back.
 // CLANG: 13..
+// MISTAKE: stale-host-read
 #include "../check.h"
 
 typedef struct { int length, *values; } Vector;

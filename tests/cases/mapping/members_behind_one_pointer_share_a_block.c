@@ -1,4 +1,5 @@
 // Members of structures that are reached through pointers can be mapped without the rest, in any order.
+// MISTAKE: stale-host-read
 #include "../check.h"
 
 struct Leaf { int before, first, between, second; };

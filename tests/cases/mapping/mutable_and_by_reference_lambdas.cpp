@@ -1,5 +1,6 @@
 // Lambdas that are mutable or capture by reference work on device data, and still work on the host afterwards.
 // CLANG: 13..
+// MISTAKE: stale-host-read
 #include "../check.h"
 
 template <typename Body> static int twice_on_device(Body &body) {

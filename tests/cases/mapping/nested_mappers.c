@@ -1,5 +1,6 @@
 // A mapper that maps an array of a type with its own mapper copies both levels, and keeps the host's pointers.
 // CLANG: 13..
+// MISTAKE: stale-host-read
 #include "../check.h"
 
 typedef struct { int length, *values; } Row;

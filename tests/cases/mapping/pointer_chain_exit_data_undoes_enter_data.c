@@ -1,5 +1,6 @@
 // Exit data on a member three pointers deep removes everything the matching enter data created.
 // CLANG: 13..
+// MISTAKE: stale-host-read
 #include "../check.h"
 
 typedef struct Node { long key; struct Node *next; } Node;

@@ -1,5 +1,6 @@
 // A pointer between a section's base address and its end matches that mapping (OpenMP 5.1, 2.21.7.2).
 // CLANG: 13..
+// MISTAKE: stale-host-read
 #include "../check.h"
 
 int main(void) {

@@ -1,5 +1,6 @@
 // Regions launch correctly with no arguments at all and with more than eighty.
 // CLANG: 13..
+// MISTAKE: stale-host-read
 #include "../check.h"
 
 #define TEN(F, t) F(t##0) F(t##1) F(t##2) F(t##3) F(t##4) F(t##5) F(t##6) F(t##7) F(t##8) F(t##9)

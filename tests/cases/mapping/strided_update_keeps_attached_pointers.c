@@ -1,6 +1,6 @@
 // A strided update, in either direction, leaves an attached pointer as it is on both sides.
 // CLANG: 22..
-// MISTAKE: stale-device-read
+// MISTAKE: stale-device-read stale-host-read
 #include "../check.h"
 
 int main(void) {

@@ -1,5 +1,6 @@
 // A strided update of an array inside a structure moves its elements and no other member.
 // CLANG: 22..
+// MISTAKE: stale-host-read
 #include "../check.h"
 
 int main(void) {

@@ -1,5 +1,6 @@
 // A strided target update that starts past element zero moves exactly the elements it names.
 // CLANG: 22..
+// MISTAKE: stale-host-read
 #include "../check.h"
 
 int main(void) {

@@ -3,6 +3,7 @@
 // from a section of one dimension. Earlier releases drop a constant one there too.
 // CLANG: 22..
 // BUILD: $CC -O1 -g $SRC -o a
+// MISTAKE: lost-host-write
 #include "../check.h"
 
 int main(void) {

@@ -1,5 +1,6 @@
 // A target update of a rectangle inside a matrix moves that rectangle only.
 // CLANG: 13..
+// MISTAKE: stale-host-read
 #include "../check.h"
 
 int main(void) {

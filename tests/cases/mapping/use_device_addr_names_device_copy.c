@@ -1,5 +1,6 @@
 // Inside use_device_addr a scalar, an array and a section stand for their device copies.
 // CLANG: 13..
+// MISTAKE: stale-host-read
 #include "../check.h"
 
 int main(void) {

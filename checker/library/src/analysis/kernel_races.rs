@@ -32,7 +32,7 @@ impl Checker {
             let data = match found {
                 Some((origin, start)) => format!("{} at byte {}", checker.sources.name(origin), address - start),
                 None if *is_in_team_memory => "a variable that a team's threads share".into(),
-                None => "memory that a kernel has allocated".into(),
+                None => "a static variable, or memory that a kernel has allocated".into(),
             };
             let at = checker.sources.at(key.1);
             let message = format!("the region{at} has a race on {data}: {}, and {}", describe(earlier), describe(later));

@@ -84,7 +84,7 @@ impl Checker {
     }
 
     pub fn finish_launch(&mut self, run: &mut Run) {
-        self.note_kernel(mem::take(&mut run.footprints));
+        self.note_kernel(run);
         let mut used = Vec::new();
         for key in mem::take(&mut run.blocks) {
             let Some(block) = self.arena.block(key).filter(|block| block.purpose != Purpose::Pack) else {

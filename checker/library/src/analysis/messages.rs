@@ -24,7 +24,11 @@ impl Checker {
     /// A message is about to be received at this address, which may be the host's or the device's.
     pub fn note_receive(&mut self, address: usize) {
         let first = Span::sized(address, 1);
-        self.pairs.overlapping(first).for_each(|pair| pair.is_exposed = false);
+        self.pairs.overlapping(first).for_each(|pair| {
+            // The message may have the old values, so the host's copy can look stale afterwards and be right.
+            pair.users.clear();
+            pair.is_exposed = false;
+        });
         self.for_pairs_in(first, |pair, _| pair.is_exposed = true);
     }
 }

@@ -1,12 +1,12 @@
 //! Races between a `nowait` directive and the host, or another directive that nothing orders with it.
 
-use std::collections::BTreeMap;
+use std::mem;
 
 use omptarget_notice::{Origin, Phase};
 use omptarget_trap::{Access, Span, Usage, callers};
 
 use super::tasks::{NewTask, Place, TaskId, Use};
-use super::{Checker, is_first_thread};
+use super::{Checker, Run, is_first_thread};
 use crate::model::{Block, PageState, Purpose};
 use crate::report::{Finding, Kind, SourceLine};
 
@@ -135,14 +135,16 @@ impl Checker {
         }
     }
 
-    pub(super) fn note_kernel(&mut self, footprints: BTreeMap<usize, Footprint>) {
+    pub(super) fn note_kernel(&mut self, run: &mut Run) {
+        let footprints = mem::take(&mut run.footprints);
         for (key, Footprint { before, reads, mut writes, has_atomics }) in footprints {
             let (Some(block), Some(recording)) = (self.arena.block(key), self.tasks.recording()) else {
                 continue;
             };
             writes.extend(changes(block.bytes.start, &before, block.window.get(block.bytes)).take(MAX_PARTS));
             if !has_atomics {
-                recording.extend([device_use(block, false, reads), device_use(block, true, writes)]);
+                let uses = [device_use(block, false, reads), device_use(block, true, writes)];
+                recording.extend(uses.map(|used| Use { origin: run.name_of(block), ..used }));
             }
         }
     }

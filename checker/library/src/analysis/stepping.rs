@@ -17,8 +17,6 @@ use crate::report::Kind;
 const STEPS_IN_A_ROW: u32 = 16 << 10;
 /// A run gets this many at first, and one more for each directive.
 const STEPS_IN_ALL: u64 = 128 << 10;
-/// A function may use this many bytes below the stack pointer.
-const RED_ZONE: usize = 128;
 /// Data that is further below the stack pointer is not on the stack.
 const STACK_REACH: usize = 64 << 20;
 /// These would start a thread or a program that is stepped too, or block SIGTRAP.
@@ -38,6 +36,8 @@ pub struct Stepping {
     /// written the value that was already there, and a read of that would be right.
     pairs: BTreeSet<usize>,
     left_in_this_row: u32,
+    /// It has been stepped up to the call of the directive that is starting.
+    has_reached_directive: bool,
     steps: u64,
     directives: u64,
 }
@@ -74,13 +74,17 @@ impl Checker {
         }
     }
 
-    /// Call this when a thread enters the runtime, which need not be stepped.
+    pub fn note_stepped_until_directive(&mut self) {
+        self.stepping.has_reached_directive |= is_first_thread();
+    }
+
+    /// Call this at the start of a directive, which need not be stepped.
     pub fn pause_stepping(&mut self, was_stepped: bool) {
-        if is_first_thread()
-            && !self.tasks.is_running_one()
-            && (mem::take(&mut self.stepping.left_in_this_row) == 0 || !was_stepped)
-        {
-            self.stop_stepping();
+        if is_first_thread() && !self.tasks.is_running_one() {
+            let was_stepped = mem::take(&mut self.stepping.has_reached_directive) || was_stepped;
+            if mem::take(&mut self.stepping.left_in_this_row) == 0 || !was_stepped {
+                self.stop_stepping();
+            }
         }
     }
 
@@ -111,7 +115,7 @@ impl Checker {
         self.stepping.left_in_this_row -= 1;
         self.stepping.steps += 1;
 
-        let in_use = context.uc_mcontext.gregs[libc::REG_RSP as usize] as usize - RED_ZONE;
+        let in_use = context.uc_mcontext.gregs[libc::REG_RSP as usize] as usize;
         while let Some(&popped) = self.stepping.pairs.range(in_use.saturating_sub(STACK_REACH)..in_use).next()
         {
             self.pairs.get(popped).into_iter().for_each(|pair| pair.is_advice_due = false);

@@ -80,7 +80,30 @@ macro_rules! hook {
         &HOOK
     }};
 }
-pub(super) use hook;
+
+/// A `&'static Hook` that calls `before`, and then jumps to the original. It may have any number of parameters.
+macro_rules! hook_before {
+    ($before:ident: $name:ident) => {{
+        use $crate::hooks::Word;
+        static HOOK: Hook = Hook::new(concat!(stringify!($name), "\0"), replacement);
+        #[unsafe(naked)]
+        unsafe extern "C" fn replacement(
+            _: Word, _: Word, _: Word, _: Word, _: Word, _: Word, _: Word, _: Word, _: Word, _: Word, _: Word, _: Word,
+        ) -> Word {
+            std::arch::naked_asm!(
+                "push rdi; push rsi; push rdx; push rcx; push r8; push r9; push rax",
+                "call {before}",
+                "pop rax; pop r9; pop r8; pop rcx; pop rdx; pop rsi; pop rdi",
+                "jmp qword ptr [rip + {hook} + {original}]",
+                before = sym $before,
+                hook = sym HOOK,
+                original = const std::mem::offset_of!(Hook, original),
+            )
+        }
+        &HOOK
+    }};
+}
+pub(super) use {hook, hook_before};
 
 fn find(library: *mut c_void, name: &CStr) -> Option<usize> {
     // SAFETY: the handle is open, and the name is a C string. The program must not see the error of a failed search.

@@ -2,6 +2,7 @@
 //!
 //! Each replacement has the contract of the original function, and calls it in the end.
 
+mod directives;
 mod faults;
 mod heap;
 mod imports;
@@ -26,9 +27,11 @@ fn may_be_protected(bytes: Span) -> bool {
     ARENA.meets(bytes) || host::may_be_mapped(bytes)
 }
 
-/// Hooks the calls of MPI and of libomp in libraries that were loaded since the last time. Returns whether there are any.
+/// Hooks the calls of the runtime, of MPI and of libomp in libraries that were loaded since the last time. Returns whether there are any.
 pub fn redirect_new_imports() -> bool {
-    imports::redirect_in_new_modules(mpi::HOOKS.iter().chain(tasks::HOOKS).copied())
+    imports::redirect_in_new_modules(
+        [directives::HOOKS, mpi::HOOKS, tasks::HOOKS].into_iter().flatten().copied(),
+    )
 }
 
 /// Ends any watch on these bytes.

@@ -1,6 +1,5 @@
 //! Follows the tasks of `nowait` directives, and the calls of libomp with which the program waits for tasks.
 
-use std::arch::naked_asm;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -10,7 +9,7 @@ use std::time::Duration;
 use std::{mem, slice};
 
 use super::Word;
-use super::imports::{Hook, Parameters, hook};
+use super::imports::{Hook, Parameters, hook, hook_before};
 use crate::analysis::{self, Dependence, NewTask, TaskId};
 
 /// This many first tasks of a directive are tracked, and then fewer and fewer.
@@ -60,28 +59,6 @@ thread_local!(static LAST_TARGET_TASK: Cell<Word> = const { Cell::new(0) });
 fn known(_: &analysis::CheckerGuard) -> MutexGuard<'static, Known> {
     static KNOWN: Mutex<Known> = Mutex::new(Known { queued: BTreeMap::new(), counts: BTreeMap::new() });
     KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Makes a hook that calls `before`, and then jumps to the original. It may have any number of parameters.
-macro_rules! hook_before {
-    ($before:ident: $name:ident) => {{
-        static HOOK: Hook = Hook::new(concat!(stringify!($name), "\0"), replacement);
-        #[unsafe(naked)]
-        unsafe extern "C" fn replacement(
-            _: Word, _: Word, _: Word, _: Word, _: Word, _: Word, _: Word, _: Word, _: Word, _: Word, _: Word, _: Word,
-        ) -> Word {
-            naked_asm!(
-                "push rdi; push rsi; push rdx; push rcx; push r8; push r9; push rax",
-                "call {before}",
-                "pop rax; pop r9; pop r8; pop rcx; pop rdx; pop rsi; pop rdi",
-                "jmp qword ptr [rip + {hook} + {original}]",
-                before = sym $before,
-                hook = sym HOOK,
-                original = const mem::offset_of!(Hook, original),
-            )
-        }
-        &HOOK
-    }};
 }
 
 macro_rules! hooks {

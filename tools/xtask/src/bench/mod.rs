@@ -5,9 +5,9 @@ mod chart;
 mod compare;
 mod instructions;
 mod loops;
+mod options;
 mod program;
 mod report;
-mod stencil;
 mod virtual_gpu;
 
 use std::path::Path;
@@ -33,7 +33,7 @@ pub enum Benchmark {
     Listeners,
     /// Size, and memory and time as a process grows old or large
     Scale,
-    /// What `omptarget run --check` costs a stencil
+    /// What `omptarget run --check` costs a stencil, short kernels and many mappings
     Checker,
     /// What `omptarget run --advise` costs that stencil, and solvers with short kernels
     Advice,
@@ -54,10 +54,9 @@ impl Benchmark {
             Self::Threads => alone::threads(prefix, rounds),
             Self::Listeners => alone::listeners(prefix, rounds),
             Self::Scale => alone::scale(prefix, rounds),
-            Self::Checker => stencil::with_option("--check", prefix, rounds),
-            Self::Advice => {
-                stencil::with_option("--advise", prefix, rounds).and(alone::advice(prefix, rounds))
-            }
+            Self::Checker => options::stencil("--check", prefix, rounds)
+                .and(options::short_kernels("--check", prefix, rounds)),
+            Self::Advice => options::stencil("--advise", prefix, rounds).and(alone::advice(prefix, rounds)),
             Self::VirtualGpu => virtual_gpu::compare_with_cpu(prefix, rounds),
             Self::Report => report::large_jobs(prefix, rounds),
         }

@@ -78,6 +78,9 @@ struct Slot {
     word: usize,
     write: Record,
     value: Option<u64>,
+    /// Thread 0 made that write, just after reading the word. When LLVM turns a team's serial code into code for all
+    /// threads, the others make the same read for nothing, and only the write is left to thread 0.
+    is_serial_update: bool,
     /// The latest, and the latest of another thread.
     reads: [Record; 2],
 }
@@ -179,15 +182,19 @@ impl Detector {
                     slot.reads[1] = slot.reads[0];
                 }
                 slot.reads[0] = own;
-                earlier_write
+                earlier_write.filter(|(write, _)| !slot.is_serial_update || write.team != own.team)
             }
             Access::Write(value) => {
                 // Storing the value that is there changes no result, and optimised code does it in all threads.
                 let is_same = value.is_some() && value == slot.value && own.bytes == slot.write.bytes;
+                let latest = slot.reads[0];
+                slot.is_serial_update = own.thread == 0
+                    && (latest.team, latest.thread) == (own.team, 0)
+                    && latest.time > ordered.team;
                 (slot.write, slot.value) = (own, value);
-                earlier_write
-                    .or_else(|| slot.reads.into_iter().find(races).map(|read| (read, false)))
-                    .filter(|_| !is_same)
+                let counts = |read: &Record| races(read) && (!slot.is_serial_update || read.team != own.team);
+                let earlier_read = || slot.reads.into_iter().find(counts).map(|read| (read, false));
+                earlier_write.or_else(earlier_read).filter(|_| !is_same)
             }
         };
         self.slots[index] = slot;

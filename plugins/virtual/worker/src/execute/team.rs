@@ -212,7 +212,9 @@ impl<'k> Team<'k> {
 
     /// Call this before a plain load or store.
     pub fn note_access(&self, bytes: Range<usize>, access: Access, site: &Site) {
-        let Some(detector) = self.detector.as_ref().filter(|detector| !detector.borrow().is_full()) else { return };
+        let Some(detector) = self.detector.as_ref().filter(|detector| !detector.borrow().is_full()) else {
+            return;
+        };
         // Another thread will get this stack.
         let top = self.own().stack.borrow().as_ref().map_or(0, |stack| stack.top);
         if top.wrapping_sub(bytes.start) > self.settings.stack_size {
