@@ -5,12 +5,14 @@ mod channel;
 pub mod descriptors;
 mod message;
 mod serde_remote;
+mod socket;
 
 pub use channel::Channel;
 pub use message::{
     AccessFault, Change, Command, FaultReply, KernelLaunch, Outcome, Race, RacingAccess, Request, Trace,
     WorkerMessage,
 };
+pub use socket::Socket;
 
 use omptarget_trap::Span;
 

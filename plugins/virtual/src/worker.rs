@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read, Write};
-use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, IntoRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{self, PathBuf};
 use std::process::Command;
@@ -12,7 +12,7 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use omptarget_gpu::Result;
 use omptarget_plugin::{Fault, modules};
 use omptarget_virtual_protocol::{Reply, Request, SERVE, Serve, Start};
-use omptarget_wire::Channel;
+use omptarget_wire::{Channel, Socket};
 
 use crate::lock;
 
@@ -39,28 +39,6 @@ fn spawn(socket: UnixStream, memory: &File) -> io::Result<()> {
     // It forks and leaves at once, so that the program has no child that it does not know of.
     let _ = command.spawn()?.wait();
     Ok(())
-}
-
-/// Writing to a worker that has ended must not raise `SIGPIPE` in the program.
-struct Socket(UnixStream);
-
-impl Read for Socket {
-    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
-        self.0.read(bytes)
-    }
-}
-
-impl Write for Socket {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        // SAFETY: the bytes can be read.
-        let sent =
-            unsafe { libc::send(self.0.as_raw_fd(), bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL) };
-        sent.try_into().map_err(|_| io::Error::last_os_error())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }
 
 /// The number of a request that has been sent.
@@ -98,10 +76,10 @@ impl Worker {
                 Some(serve) => unsafe { serve(theirs.into_raw_fd()) },
                 None => spawn(theirs, memory)?,
             }
-            let mut requests = Channel::new(Socket(ours.try_clone()?));
+            let mut requests = Channel::new(Socket::from(ours.try_clone()?));
             requests.send(first)?;
             let inbox =
-                Inbox { replies: Some(Channel::new(Socket(ours))), answers: BTreeMap::new(), failure: None };
+                Inbox { replies: Some(Channel::new(ours.into())), answers: BTreeMap::new(), failure: None };
             io::Result::Ok(Self {
                 requests: Mutex::new((requests, 0)),
                 inbox: Mutex::new(inbox),
@@ -144,7 +122,7 @@ impl Worker {
     pub fn has_answered(&self, Ticket(number): Ticket) -> bool {
         let ready = lock(&self.inbox).replies.take_if(|replies| {
             let mut socket =
-                libc::pollfd { fd: replies.stream().0.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+                libc::pollfd { fd: replies.stream().as_fd().as_raw_fd(), events: libc::POLLIN, revents: 0 };
             // SAFETY: it is one entry, which can be written.
             replies.has_buffered() || unsafe { libc::poll(&mut socket, 1, 0) } > 0
         });

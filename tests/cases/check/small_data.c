@@ -24,6 +24,7 @@
 //|   finds out-of-section bytes $a kernel_overruns_by_one_byte
 //|   checked 66 'stale-host-read stale-host-read' $a second_mistake_same_array
 //|   says 'target update from\(u' "unmapped: .*$(place second_mistake_same_array)"
+//|   finds out-of-section cells $a overrun_in_a_late_launch
 //| done
 #include "scenarios.h"
 #include <unistd.h>
@@ -162,6 +163,13 @@ SCENARIO(kernel_overruns_by_one_byte) {
   int last = 13 - is_fixed;
 #pragma omp target map(bytes[0:13]) // kernel_overruns_by_one_byte
   bytes[last] = 1;
+}
+
+SCENARIO(overrun_in_a_late_launch) {
+  int *cells = calloc(8, sizeof *cells);
+  for (int step = 0; step <= 100 && !is_fixed; step++)
+#pragma omp target map(cells[0:4]) // overrun_in_a_late_launch
+    cells[step / 25] = step;
 }
 
 SCENARIO(second_mistake_same_array) {

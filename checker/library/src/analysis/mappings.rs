@@ -8,7 +8,7 @@ use omptarget_trap::{PAGE, Span};
 
 use super::Checker;
 
-use crate::model::{Block, Content, Mapping, Packs, PageState, Pair, Purpose, Watch, Window, host};
+use crate::model::{Block, Content, Mapping, PageState, Pair, Purpose, Watch, Window, host};
 use crate::report::Kind;
 
 /// The alignment of `malloc`, which a compiler may also assume for a partly mapped structure.
@@ -27,12 +27,6 @@ const SKIP_AFTER: u64 = 8;
 /// The addresses that the loader uses. A value in this range is very unlikely to be an ordinary number.
 const ADDRESSES: Span = Span { start: 1 << 44, end: 1 << 47 };
 
-/// With more blocks than this, a directive's further mappings are packed once it has made this many.
-const MANY_BLOCKS: usize = 512;
-const UNPACKED_PER_DIRECTIVE: u32 = 64;
-const PACKED: &str = "the program has very many small mappings, so only the first ones of each directive are checked \
-    for overruns and for unwritten and stale data";
-
 impl Checker {
     pub fn allocate(&mut self, device: u32, request: Request) -> Option<usize> {
         let (purpose, alignment) = match self.directive() {
@@ -50,8 +44,8 @@ impl Checker {
         if purpose == Purpose::Explicit {
             self.advisor.allocated(origin, request.size);
         }
-        if purpose == Purpose::Map && request.size <= Packs::MAX_SIZE && self.is_crowded_by(origin) {
-            return self.allocate_packed(device, request.size.max(CACHE_LINE));
+        if purpose == Purpose::Map && self.is_to_be_packed(request.size) {
+            return self.allocate_packed(device, request.size);
         }
         let block = self.arena.allocate(device, request.size, alignment.max(self.alignment), purpose)?;
         block.origin = origin;
@@ -64,23 +58,6 @@ impl Checker {
         }
         if self.has_external_access && purpose != Purpose::Private && !self.arena.has_too_many_blocks() {
             // Another MPI rank reads a long message through the OS, which raises no fault here.
-            self.arena.expose(address);
-        }
-        Some(address)
-    }
-
-    fn is_crowded_by(&mut self, site: Origin) -> bool {
-        self.arena.block_count() > MANY_BLOCKS && {
-            let count = self.crowded.entry(site).or_default();
-            *count = count.saturating_add(1);
-            *count > UNPACKED_PER_DIRECTIVE
-        }
-    }
-
-    fn allocate_packed(&mut self, device: u32, size: usize) -> Option<usize> {
-        self.report.note(PACKED);
-        let address = self.packs.allocate(&mut self.arena, device, size.max(self.alignment))?;
-        if self.has_external_access {
             self.arena.expose(address);
         }
         Some(address)
@@ -193,13 +170,13 @@ impl Checker {
 
     pub fn free(&mut self, address: usize) {
         if let Some(slot) = self.packs.free(address) {
-            self.remove_mappings(slot);
+            self.free_packed(slot);
         } else if let Some(window) = self.retire(address) {
             self.arena.release(window);
         }
     }
 
-    fn remove_mappings(&mut self, device: Span) -> Vec<Mapping> {
+    pub(super) fn remove_mappings(&mut self, device: Span) -> Vec<Mapping> {
         let mappings = Vec::from_iter(self.mappings.overlapping(device).copied());
         for mapping in &mappings {
             self.note_use(mapping);

@@ -13,6 +13,7 @@ mod mappings;
 mod messages;
 mod nowait;
 mod overwrites;
+mod packed;
 mod run;
 mod step_budget;
 mod stepping;
@@ -49,8 +50,10 @@ pub fn this_thread() -> Thread {
 }
 
 fn is_first_thread() -> bool {
-    // SAFETY: the calls have no preconditions.
-    thread_local!(static IS_FIRST: bool = unsafe { libc::gettid() == libc::getpid() });
+    thread_local! {
+        // SAFETY: the calls have no preconditions.
+        static IS_FIRST: bool = unsafe { libc::gettid() == libc::getpid() };
+    }
     IS_FIRST.with(|&is_first| is_first)
 }
 
@@ -100,8 +103,8 @@ pub struct Checker {
     tasks: tasks::Tasks,
     freed: freed::FreedMappings,
     packs: Packs,
-    /// For each directive, how many mappings it has made while there were very many.
-    crowded: BTreeMap<Origin, u32>,
+    /// For each directive, how many mappings it has made that could have been packed.
+    packable: BTreeMap<Origin, u32>,
 }
 
 impl Checker {
@@ -127,7 +130,7 @@ impl Checker {
             tasks: Default::default(),
             freed: Default::default(),
             packs: Packs::default(),
-            crowded: BTreeMap::new(),
+            packable: BTreeMap::new(),
         })
     }
 

@@ -105,7 +105,7 @@ macro_rules! hook_before {
 }
 pub(super) use {hook, hook_before};
 
-fn find(library: *mut c_void, name: &CStr) -> Option<usize> {
+pub(super) fn find(library: *mut c_void, name: &CStr) -> Option<usize> {
     // SAFETY: the handle is open, and the name is a C string. The program must not see the error of a failed search.
     unsafe {
         let address = libc::dlsym(library, name.as_ptr()) as usize;

@@ -71,14 +71,9 @@ struct Call(&'static Hook);
 
 impl Call {
     fn open_mpi_world(self) -> Option<Word> {
+        let name = c"ompi_mpi_comm_world";
         // A program may have its own copy of this variable.
-        // SAFETY: the name is a C string.
-        self.0.neighbour(c"ompi_mpi_comm_world").map(|own| {
-            match unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"ompi_mpi_comm_world".as_ptr()) } {
-                copy if copy.is_null() => own,
-                copy => copy as Word,
-            }
-        })
+        imports::find(libc::RTLD_DEFAULT, name).or_else(|| self.0.neighbour(name))
     }
 
     /// Calls a routine with these parameters, and then one for each result.

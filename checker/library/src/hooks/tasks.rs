@@ -112,12 +112,9 @@ unsafe fn submit_independent(hook: &Hook, [location, thread, task, ..]: Paramete
 /// # Safety
 /// `list` has `count` entries.
 unsafe fn dependences(count: Word, list: Word) -> Vec<Dependence> {
+    let Ok(count @ 1..) = usize::try_from(count as i32) else { return Vec::new() };
     // SAFETY: the caller's promise.
-    let list = if count as i32 > 0 {
-        unsafe { slice::from_raw_parts(list as *const DependInfo, count as u32 as usize) }
-    } else {
-        &[]
-    };
+    let list = unsafe { slice::from_raw_parts(list as *const DependInfo, count) };
     let decode = |&DependInfo { address, flags, .. }: &DependInfo| match flags {
         _ if flags & ALL_MEMORY != 0 || address == usize::MAX => Dependence::AllMemory,
         IN => Dependence::In(address),
@@ -156,9 +153,9 @@ fn create(hook: &Hook, task: &mut Task, dependences: Vec<Dependence>) -> Option<
     if GET_LEVEL.load(Ordering::Relaxed) == 0 {
         GET_LEVEL.store(hook.neighbour(c"omp_get_level")?, Ordering::Relaxed);
         // The first directive of a program may be this one, and only a use of the runtime starts the checker.
+        let count_devices = hook.neighbour(c"omp_get_num_devices")?;
         // SAFETY: it has no parameters.
-        hook.neighbour(c"omp_get_num_devices")
-            .inspect(|&count| _ = unsafe { super::imports::call(count, &[]) });
+        unsafe { super::imports::call(count_devices, &[]) };
     }
     // SAFETY: that routine has this type.
     let get_level =

@@ -1,4 +1,4 @@
-//! Cuts large blocks into slots, for programs that have too many mappings to give each its own pages.
+//! Cuts large blocks into slots, for small mappings that do not get pages of their own.
 
 use std::collections::BTreeMap;
 
@@ -17,8 +17,6 @@ pub struct Packs {
 }
 
 impl Packs {
-    pub const MAX_SIZE: usize = 64 << 10;
-
     /// The address is aligned to the size, up to a page.
     pub fn allocate(&mut self, arena: &mut Arena, device: u32, size: usize) -> Option<usize> {
         let kind @ (_, size) = (device, size.next_power_of_two());

@@ -9,13 +9,12 @@ mod spawn;
 use std::fs::File;
 use std::ops::{Deref, DerefMut};
 use std::os::unix::fs::FileExt;
-use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{io, mem, thread};
 
 use omptarget_plugin::{Fault, FaultKind};
-use omptarget_wire::{Channel, Command, FaultReply, Outcome, Request, Trace, WorkerMessage};
+use omptarget_wire::{Channel, Command, FaultReply, Outcome, Request, Socket, Trace, WorkerMessage};
 
 pub use self::device::{DeviceKind, note_gpu_bitcode};
 pub use self::fork::Fork;
@@ -72,7 +71,7 @@ impl DerefMut for WorkerGuard {
 }
 
 struct Worker {
-    channel: Channel<UnixStream>,
+    channel: Channel<Socket>,
     /// Its standard output and standard error.
     outputs: [File; 2],
 }
@@ -176,7 +175,7 @@ fn drain(file: &File) -> Vec<u8> {
 
 impl Worker {
     fn new(Endpoints { ours, outputs, .. }: Endpoints) -> Self {
-        Self { channel: Channel::new(ours), outputs }
+        Self { channel: Channel::new(ours.into()), outputs }
     }
 
     fn execute(&mut self, request: Request) -> Result<Outcome, Termination> {

@@ -7,14 +7,14 @@ use std::os::unix::net::UnixStream;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use omptarget_wire::descriptors::{self, STREAM};
-use omptarget_wire::{Channel, WorkerMessage};
+use omptarget_wire::{Channel, Socket, WorkerMessage};
 use serde::de::DeserializeOwned;
 
-static CHANNEL: LazyLock<Mutex<Channel<UnixStream>>> =
+static CHANNEL: LazyLock<Mutex<Channel<Socket>>> =
     // SAFETY: the process starts with this descriptor, and nothing else takes it.
-    LazyLock::new(|| Mutex::new(Channel::new(unsafe { UnixStream::from_raw_fd(STREAM) })));
+    LazyLock::new(|| Mutex::new(Channel::new(unsafe { UnixStream::from_raw_fd(STREAM) }.into())));
 
-pub struct ChannelGuard(MutexGuard<'static, Channel<UnixStream>>);
+pub struct ChannelGuard(MutexGuard<'static, Channel<Socket>>);
 
 thread_local!(static KEPT: Cell<Option<ManuallyDrop<ChannelGuard>>> = const { Cell::new(None) });
 

@@ -26,10 +26,10 @@ pub fn install_handlers(signals: &[c_int]) {
 
 /// The terminal sends these to the program too, which decides whether to end.
 pub fn ignore_terminal() {
-    // SAFETY: it sets no handler.
-    [libc::SIGINT, libc::SIGQUIT]
-        .into_iter()
-        .for_each(|signal| _ = unsafe { libc::signal(signal, libc::SIG_IGN) });
+    for signal in [libc::SIGINT, libc::SIGQUIT] {
+        // SAFETY: it sets no handler.
+        unsafe { libc::signal(signal, libc::SIG_IGN) };
+    }
 }
 
 /// Runs `work` with a stack for the handler, which needs more room than Rust's own gives.
