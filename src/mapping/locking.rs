@@ -27,24 +27,29 @@ use super::storage::stop::Stop;
 use crate::abi::Maps;
 use crate::observe::event::RefcountChange;
 use crate::support::Span;
-use crate::support::sync::atomic::{AtomicBool, Ordering};
-use crate::support::sync::{Condvar, Guard, Mutex, Rank};
+use crate::support::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use crate::support::sync::{Condvar, FastGuard, FastMutex, Guard, Mutex, Rank};
 
 pub struct Locking {
     pub partition: Partition,
     progress: Mutex<Progress>,
     has_progressed: Condvar,
+    offers: FastMutex<Offers>,
+    /// How many threads have met a reserved entry, and are in `wait_for_progress`. Each counts itself while it still has
+    /// the shard, so a thread that has changed the shard or the offers since then sees it.
+    blocked: AtomicUsize,
     /// A `fork` or a pause is waiting until no entry is reserved. Other threads finish their copies, and then wait.
     is_draining: AtomicBool,
 }
+
+/// Oldest first.
+type Offers = VecDeque<(Arc<dyn QueuedCopies>, Reservations)>;
 
 #[derive(Default)]
 struct Progress {
     /// Counts the events that a waiting thread should wake for.
     wakeups: u64,
     waiters: usize,
-    /// Oldest first.
-    offers: VecDeque<(Arc<dyn QueuedCopies>, Reservations)>,
     /// The host ranges for which threads are allocating. A child ignores those of its parent's process.
     allocating: Vec<(u32, Span)>,
 }
@@ -73,13 +78,16 @@ pub trait QueuedCopies: Send + Sync {
 pub struct Frozen<'t> {
     _shards: AllShardsGuard<'t>,
     _progress: Guard<'t, Progress>,
+    _offers: FastGuard<'t, Offers>,
 }
 
 impl Locking {
     pub fn new(device: u8) -> Self {
         Self {
             partition: Partition::new(device),
-            progress: Mutex::new(Rank::Table(device, u8::MAX), Progress::default()),
+            progress: Mutex::new(Rank::Table(device, u8::MAX - 1), Progress::default()),
+            offers: FastMutex::new(Rank::Table(device, u8::MAX), Offers::new()),
+            blocked: AtomicUsize::new(0),
             has_progressed: Condvar::new(),
             is_draining: AtomicBool::new(false),
         }
@@ -107,7 +115,11 @@ impl Locking {
     }
 
     pub fn freeze(&self) -> Frozen<'_> {
-        Frozen { _shards: self.drained(Partition::lock_for_fork), _progress: self.progress.lock() }
+        Frozen {
+            _shards: self.drained(Partition::lock_for_fork),
+            _progress: self.progress.lock(),
+            _offers: self.offers.lock(),
+        }
     }
 
     /// Locks the whole table at a moment when no copy is under way.
@@ -225,14 +237,13 @@ impl Locking {
     }
 
     pub fn offer(&self, copies: Arc<dyn QueuedCopies>, steps: &mut RuleOutput) {
-        let mut progress = self.progress.lock();
-        progress.offers.push_back((copies, Reservations(mem::take(&mut steps.reservations))));
-        self.announce(&mut progress);
+        self.offers.lock().push_back((copies, Reservations(mem::take(&mut steps.reservations))));
+        self.wake_blocked();
     }
 
     /// Undoes `offer`. False if another thread has taken the offer.
     pub fn withdraw(&self, copies: &dyn QueuedCopies, steps: &mut RuleOutput) -> bool {
-        let offers = &mut self.progress.lock().offers;
+        let mut offers = self.offers.lock();
         let index = offers.iter().position(|(offered, _)| std::ptr::addr_eq(&**offered, copies));
         index
             .and_then(|index| offers.remove(index))
@@ -250,7 +261,9 @@ impl Locking {
         let Ok(()) = self.with_shard::<_, _, Infallible>(reservations, None, |shard, reservations| {
             entries.clear();
             for reservation in reservations.iter() {
-                entries.push(shard.starting_at(reservation.start)?.expect("a reserved entry stays"));
+                entries.push(
+                    shard.starting_at(reservation.start, reservation.id)?.expect("a reserved entry stays"),
+                );
             }
             shard.reserved -= reservations.len();
             for (&id, reservation) in entries.iter().zip(&*reservations) {
@@ -263,7 +276,14 @@ impl Locking {
             then(shard, reservations, entries);
             Ok(())
         });
-        self.announce(&mut self.progress.lock());
+        self.wake_blocked();
+    }
+
+    #[inline]
+    fn wake_blocked(&self) {
+        if self.blocked.load(Ordering::Relaxed) > 0 {
+            self.announce(&mut self.progress.lock());
+        }
     }
 
     fn announce(&self, progress: &mut Progress) {
@@ -315,21 +335,26 @@ impl Locking {
     /// The caller has met a reserved entry in `shards`. This unlocks them, and returns when some reservation has ended.
     #[cold]
     fn wait_for_progress<G>(&self, shards: G) {
-        let mut progress = self.progress.lock();
+        let progress = self.progress.lock();
+        self.blocked.fetch_add(1, Ordering::Relaxed);
         drop(shards);
-        // If the oldest offer is not the one that this thread needs, the caller comes here again.
-        if let Some((copies, mut reservations)) = progress.offers.pop_front() {
-            drop(progress);
-            if copies.complete(&mut reservations).is_ok() {
-                return;
-            }
-            // The construct's own thread meets the failure too, and reports it.
-            progress = self.progress.lock();
-            progress.offers.push_back((copies, reservations));
-            self.announce(&mut progress);
+        if let Some(progress) = self.take_offer(progress) {
+            let seen = progress.wakeups;
+            self.sleep_while(progress, |progress| progress.wakeups == seen);
         }
-        let seen = progress.wakeups;
-        self.sleep_while(progress, |progress| progress.wakeups == seen);
+        self.blocked.fetch_sub(1, Ordering::Relaxed);
+    }
+
+    /// Ends the oldest offer, which may not be the one that the caller needs. If it cannot, it gives the lock back.
+    fn take_offer<'t>(&'t self, progress: Guard<'t, Progress>) -> Option<Guard<'t, Progress>> {
+        let Some((copies, mut reservations)) = self.offers.lock().pop_front() else { return Some(progress) };
+        drop(progress);
+        copies.complete(&mut reservations).err()?;
+        // The construct's own thread meets the failure too, and reports it.
+        let mut progress = self.progress.lock();
+        self.offers.lock().push_back((copies, reservations));
+        self.announce(&mut progress);
+        Some(progress)
     }
 
     fn sleep_while(&self, mut progress: Guard<Progress>, condition: impl FnMut(&mut Progress) -> bool) {
@@ -348,7 +373,7 @@ fn hide_lazy_entries(shard: &mut Shard, steps: &mut RuleOutput, fault: Box<Fault
 }
 
 /// Reserves the entries that the listed copies need, so that the shard can be unlocked while they run.
-#[cold]
+#[inline(never)]
 pub(super) fn reserve(shard: &mut Shard, steps: &mut RuleOutput) {
     steps.reservations.clear();
     for &id in &steps.touched {
@@ -362,7 +387,7 @@ pub(super) fn reserve(shard: &mut Shard, steps: &mut RuleOutput) {
         } else {
             continue;
         }
-        steps.reservations.push(Reservation { start: entry.host.start, is_exclusive });
+        steps.reservations.push(Reservation { start: entry.host.start, id, is_exclusive });
         shard.reserved += 1;
     }
 }

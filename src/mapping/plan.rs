@@ -87,8 +87,9 @@ impl Entered {
 /// An entry that is kept for a copy made without the lock.
 #[derive(Clone, Copy, Debug)]
 pub struct Reservation {
-    /// The entry's host address.
+    /// The entry's host address. It finds the entry again once `id` is stale.
     pub start: usize,
+    pub id: EntryId,
     /// Other threads may not see the entry. Otherwise they only may not remove it.
     pub is_exclusive: bool,
 }

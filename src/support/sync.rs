@@ -20,7 +20,7 @@ use super::fast_mutex;
 pub enum Rank {
     ForkGate,
     Registry,
-    /// A device, then its split state, its shards and its progress.
+    /// A device, then its split state, its shards, its progress and its offers.
     Table(u8, u8),
     ThreadCache(u8, u8),
     ReportFiles,

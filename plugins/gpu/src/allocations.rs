@@ -1,6 +1,8 @@
 //! A GPU's memory: alignment beyond the driver's, and which allocation an address is in.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{PoisonError, RwLock};
 
 use omptarget_plugin::abi::{MemoryKind, Request};
@@ -17,9 +19,16 @@ pub struct Allocation {
     pub kind: MemoryKind,
 }
 
-/// By the address that was handed out.
 #[derive(Default)]
-pub struct Allocations(RwLock<BTreeMap<usize, Allocation>>);
+pub struct Allocations {
+    /// By the address that was handed out.
+    all: RwLock<BTreeMap<usize, Allocation>>,
+    freed: AtomicU64,
+}
+
+/// The allocation that one user has found last, with its address and the count of those freed until then.
+#[derive(Default)]
+pub struct LastFound(Cell<Option<(usize, Allocation, u64)>>);
 
 impl Allocations {
     pub fn allocate(
@@ -36,24 +45,34 @@ impl Allocations {
         }
         let address = base.next_multiple_of(alignment);
         let allocation = Allocation { base, end: address + size, kind };
-        self.0.write().unwrap_or_else(PoisonError::into_inner).insert(address, allocation);
+        self.all.write().unwrap_or_else(PoisonError::into_inner).insert(address, allocation);
         Ok(address)
     }
 
     /// # Safety
     /// `address` came from `allocate`, and is no longer used.
     pub unsafe fn free(&self, context: &impl Context, address: usize) {
-        let removed = self.0.write().unwrap_or_else(PoisonError::into_inner).remove(&address);
+        let removed = self.all.write().unwrap_or_else(PoisonError::into_inner).remove(&address);
         if let Some(Allocation { base, kind, .. }) = removed {
+            self.freed.fetch_add(1, Ordering::AcqRel);
             // SAFETY: the caller's promise.
             warn_if_failed("free memory", unsafe { context.free(kind, base) });
         }
     }
 
     /// The allocation that holds all of these bytes. A copy may not run from one into the next.
-    pub fn holding(&self, start: usize, end: usize) -> Option<Allocation> {
-        let all = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        all.range(..=start).next_back().map(|(_, &allocation)| allocation).filter(|found| end <= found.end)
+    #[inline]
+    pub fn holding(&self, start: usize, end: usize, last: &LastFound) -> Option<Allocation> {
+        let freed = self.freed.load(Ordering::Acquire);
+        let is_it = |&(address, found, then): &(usize, Allocation, u64)| {
+            then == freed && (address..found.end).contains(&start)
+        };
+        let search = || {
+            let all = self.all.read().unwrap_or_else(PoisonError::into_inner);
+            let found = all.range(..=start).next_back().map(|(&address, &found)| (address, found, freed));
+            found.filter(is_it).inspect(|&found| last.0.set(Some(found)))
+        };
+        last.0.get().filter(is_it).or_else(search).map(|(_, found, _)| found).filter(|found| end <= found.end)
     }
 }
 

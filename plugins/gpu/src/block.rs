@@ -86,10 +86,15 @@ impl Block {
     /// # Safety
     /// Both sides are the host's memory, and are apart.
     pub(crate) unsafe fn copy_on_host(self) {
-        self.each_row().for_each(|(destination, source)| {
-            // SAFETY: the caller's promise.
-            unsafe { ptr::copy_nonoverlapping(source as *const u8, destination as *mut u8, self.run) }
-        });
+        // SAFETY: the caller's promise.
+        let copy = |(destination, source)| unsafe {
+            ptr::copy_nonoverlapping(source as *const u8, destination as *mut u8, self.run)
+        };
+        if self.row_count() == 1 {
+            copy((self.destination, self.source))
+        } else {
+            self.each_row().for_each(copy)
+        }
     }
 }
 

@@ -1,14 +1,13 @@
 //! An open GPU.
 
-use std::sync::{Arc, Mutex};
-
 use omptarget_plugin::abi::{MemoryKind, Request};
 use omptarget_plugin::{Fault, FaultKind, Text};
 
 use crate::allocations::{Allocations, warn_if_failed};
 use crate::rpc::Server;
+use crate::running::Running;
 use crate::vendor::{ALIGNMENT, Context};
-use crate::{Result, driver, lock};
+use crate::{Result, driver};
 
 pub struct Device<C> {
     pub context: C,
@@ -16,8 +15,7 @@ pub struct Device<C> {
     pub number: u32,
     pub allocations: Allocations,
     pub rpc: Server,
-    /// The kernels that have been launched and not seen to end.
-    running: Mutex<Vec<Arc<str>>>,
+    pub running: Running,
 }
 
 impl<C: Context> Device<C> {
@@ -27,7 +25,7 @@ impl<C: Context> Device<C> {
             number,
             allocations: Allocations::default(),
             rpc: Server::default(),
-            running: Mutex::default(),
+            running: Running::default(),
         }
     }
 
@@ -53,27 +51,10 @@ impl<C: Context> Device<C> {
         );
     }
 
-    pub fn note_launch(&self, kernel: &Arc<str>) {
-        lock(&self.running).push(kernel.clone());
-    }
-
-    pub fn note_end(&self, kernel: &Arc<str>) {
-        let mut running = lock(&self.running);
-        if let Some(index) = running.iter().position(|other| Arc::ptr_eq(other, kernel)) {
-            running.swap_remove(index);
-        }
-    }
-
-    pub fn is_idle(&self) -> bool {
-        lock(&self.running).is_empty()
-    }
-
     /// Names the running kernels. One that faults fails every later call, on any thread.
     #[cold]
     pub fn blame(&self, mut fault: Box<Fault>) -> Box<Fault> {
-        let mut running = lock(&self.running).clone();
-        running.sort();
-        running.dedup();
+        let running = self.running.names();
         if fault.kind == FaultKind::OTHER && !running.is_empty() {
             fault.text = Text::new(&format!("{}, in kernel {}", fault.text, running.join(" or ")));
         }

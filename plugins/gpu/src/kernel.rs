@@ -12,6 +12,7 @@ use crate::allocations::warn_if_failed;
 use crate::device::Device;
 use crate::environment::KernelEnvironment;
 use crate::rpc::{Connection, RunningKernel};
+use crate::running::Label;
 use crate::settings::settings;
 use crate::vendor::{Context, Expected, Needs};
 use crate::{Result, geometry};
@@ -22,6 +23,20 @@ const LONG_RUN: Duration = Duration::from_millis(20);
 const LONG_RUNS_TO_SLEEP: u8 = 2;
 /// Leaves room in a fault's text for the driver's words.
 const LONGEST_LABEL: usize = 200;
+
+/// From a clock that is only good to a few milliseconds, and far cheaper to read than an exact one.
+#[derive(Clone, Copy)]
+pub struct StartTime(Duration);
+
+impl StartTime {
+    #[inline]
+    pub fn now() -> Self {
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: `time` can be written, and this clock always exists.
+        unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_COARSE, &mut time) };
+        Self(Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+    }
+}
 
 /// Dropping it unloads it.
 pub struct Module<C: Context> {
@@ -46,8 +61,7 @@ impl<C: Context> Drop for Module<C> {
 pub struct Kernel<C: Context> {
     module: Arc<Module<C>>,
     name: CString,
-    /// Its name and line, for messages.
-    pub label: Arc<str>,
+    pub label: Label,
     /// A kernel that cannot be understood fails alone, when it is launched.
     environment: Result<KernelEnvironment>,
     function: OnceBox<(C::Function, Needs)>,
@@ -57,7 +71,8 @@ pub struct Kernel<C: Context> {
 
 impl<C: Context> Kernel<C> {
     pub fn new(module: Arc<Module<C>>, name: &CStr, environment: Result<KernelEnvironment>) -> Self {
-        let (label, long_runs) = (label(&name.to_string_lossy()).into(), LONG_RUNS_TO_SLEEP.into());
+        let (label, long_runs) =
+            (module.device.running.label(label(&name.to_string_lossy())), LONG_RUNS_TO_SLEEP.into());
         Self { module, name: name.into(), label, environment, function: OnceBox::new(), long_runs }
     }
 
@@ -76,6 +91,7 @@ impl<C: Context> Kernel<C> {
         self.function.get_or_try_init(|| device.context.function(handle, &self.name).map(Box::new))
     }
 
+    #[inline]
     pub fn grant(&self, asked: &Geometry) -> Result<Granted> {
         let (environment, cap) = (self.environment()?, self.function()?.1.max_threads);
         let limits = self.module.device.context.limits();
@@ -91,7 +107,9 @@ impl<C: Context> Kernel<C> {
         }
     }
 
-    pub fn note_run(&self, took: Duration) {
+    #[inline]
+    pub fn note_run(&self, StartTime(start): StartTime) {
+        let took = StartTime::now().0.saturating_sub(start);
         let before = self.long_runs.load(Ordering::Relaxed);
         let now = if took < LONG_RUN { 0 } else { LONG_RUNS_TO_SLEEP.min(before + 1) };
         if now != before {

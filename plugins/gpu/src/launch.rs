@@ -35,6 +35,7 @@ impl<C: Context> Launcher<C> {
     }
 
     /// Does all that comes before the launch itself, and gives its shape.
+    #[inline]
     pub fn prepare(
         &mut self,
         transfers: &mut Transfers<C>,
@@ -76,6 +77,7 @@ impl<C: Context> Launcher<C> {
     /// # Safety
     /// The kernel has just been prepared with the arguments that it expects, and what they point to stays
     /// until the queue is idle.
+    #[inline]
     pub unsafe fn launch(
         &self,
         transfers: &mut Transfers<C>,

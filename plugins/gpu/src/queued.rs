@@ -4,14 +4,13 @@
 //! ones are fetched into staging memory in any case. The others are made afterwards.
 
 use std::sync::Mutex;
-use std::time::Instant;
 
 use omptarget_plugin::Fault;
 use omptarget_plugin::batch::{Op, Route, Stage};
 use omptarget_plugin::timing::TimeRequest;
 
 use crate::device::Device;
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, StartTime};
 use crate::stream::{BusyStream, Peers, Streams};
 use crate::vendor::{Context, Marker};
 use crate::{Block, Result, lock};
@@ -19,7 +18,7 @@ use crate::{Block, Result, lock};
 pub struct QueuedBatch<C: Context> {
     device: &'static Device<C>,
     kernel: Option<&'static Kernel<C>>,
-    started: Instant,
+    started: StartTime,
     /// Follows the uploads before the kernel, unless they are known to be done.
     uploads_done: Option<Marker>,
     stream: Mutex<BusyStream<C>>,
@@ -36,7 +35,7 @@ impl<C: Context> QueuedBatch<C> {
     ) -> Result<Self> {
         let kernel_at = ops.iter().position(|op| matches!(op, Op::Run(_))).unwrap_or(ops.len());
         let (copies, rest) = ops.split_at(kernel_at);
-        let (started, mut busy, mut uploads) = (Instant::now(), streams.take(times)?, None);
+        let (started, mut busy, mut uploads) = (StartTime::now(), streams.take(times)?, None);
         // SAFETY: the caller's promise.
         let kernel = busy.with(|stream| unsafe {
             stream.queue_all(copies, peers)?;
@@ -71,7 +70,7 @@ impl<C: Context> QueuedBatch<C> {
             }
             Stage::Kernel => {
                 lock(&self.stream).with(|stream| stream.wait_for_kernels())?;
-                self.kernel.inspect(|kernel| kernel.note_run(self.started.elapsed()));
+                self.kernel.inspect(|kernel| kernel.note_run(self.started));
                 Ok(())
             }
             Stage::Downloads => {

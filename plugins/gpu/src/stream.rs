@@ -1,8 +1,6 @@
 //! Runs batches. Each has a queue to itself and ends before the runtime shows its results to another, so
 //! no events are needed between queues.
 
-use std::sync::{Arc, Mutex};
-use std::time::Instant;
 use std::{mem, ptr, slice};
 
 use omptarget_plugin::batch::{Launch, Op, Route};
@@ -10,26 +8,27 @@ use omptarget_plugin::log;
 use omptarget_plugin::timing::TimeRequest;
 
 use crate::device::Device;
-use crate::kernel::Kernel;
+use crate::idle::Idle;
+use crate::kernel::{Kernel, StartTime};
 use crate::launch::Launcher;
 use crate::rpc::RunningKernel;
+use crate::running::Slot;
 use crate::transfers::{Transfers, pieces};
 use crate::vendor::{Context, Direction, Queue};
-use crate::{Block, Result, lock};
+use crate::{Block, Result};
 
 /// A GPU and its idle streams. It has as many streams as batches have ever run on it at once.
 pub struct Streams<C: Context> {
     pub device: Device<C>,
-    idle: Mutex<Vec<Box<Stream<C>>>>,
+    idle: Idle<Stream<C>>,
 }
 
 pub struct Stream<C: Context> {
     pub transfers: Transfers<C>,
     launcher: Launcher<C>,
-    /// The labels of the kernels that it has launched.
-    launched: Vec<Arc<str>>,
-    /// Those of them that may make RPC requests.
-    served: Vec<RunningKernel<C>>,
+    kernel: Slot,
+    /// If that kernel may make RPC requests.
+    served: Option<RunningKernel<C>>,
     /// Where the runtime wants the batch's times.
     times: Option<TimeRequest>,
     /// The index of the kernel that the queue is timing.
@@ -47,26 +46,20 @@ pub struct BusyStream<C: Context> {
 
 impl<C: Context> Streams<C> {
     pub fn new(device: Device<C>) -> Self {
-        Self { device, idle: Mutex::default() }
+        Self { device, idle: Idle::new() }
     }
 
+    #[cold]
+    fn new_stream(&'static self) -> Result<Box<Stream<C>>> {
+        let transfers = Transfers::new(&self.device).map_err(|fault| self.device.blame(fault))?;
+        let (launcher, kernel) = (Launcher::new(), self.device.running.add_slot());
+        Ok(Box::new(Stream { transfers, launcher, kernel, served: None, times: None, timed_op: None }))
+    }
+
+    #[inline]
     pub fn take(&'static self, times: Option<TimeRequest>) -> Result<BusyStream<C>> {
         self.device.enter()?;
-        let idle = lock(&self.idle).pop();
-        let mut stream = match idle {
-            Some(stream) => stream,
-            None => {
-                let transfers = Transfers::new(&self.device).map_err(|fault| self.device.blame(fault))?;
-                Box::new(Stream {
-                    transfers,
-                    launcher: Launcher::new(),
-                    launched: Vec::new(),
-                    served: Vec::new(),
-                    times: None,
-                    timed_op: None,
-                })
-            }
-        };
+        let mut stream = self.idle.take().map_or_else(|| self.new_stream(), Ok)?;
         (stream.times, stream.timed_op) = (times, None);
         Ok(BusyStream { streams: self, stream: Some(stream) })
     }
@@ -82,19 +75,20 @@ impl<C: Context> Streams<C> {
         if ops.iter().all(|op| matches!(op, Op::Fresh { .. })) {
             return Ok(());
         }
-        let started = Instant::now();
         self.take(times)?.with(|stream| {
             // SAFETY: the caller's promise.
             let kernel = unsafe { stream.queue_all(ops, peers)? };
+            let Some(kernel) = kernel else { return stream.transfers.settle() };
+            let started = StartTime::now();
             stream.transfers.settle()?;
-            let Some(kernel) = kernel else { return Ok(()) };
-            kernel.note_run(started.elapsed());
+            kernel.note_run(started);
             stream.wait_for_kernels()
         })
     }
 }
 
 impl<C: Context> BusyStream<C> {
+    #[inline]
     pub fn with<T>(&mut self, work: impl FnOnce(&mut Stream<C>) -> Result<T>) -> Result<T> {
         work(self.stream.as_mut().expect("it is there until the drop"))
             .map_err(|fault| self.streams.device.blame(fault))
@@ -102,6 +96,7 @@ impl<C: Context> BusyStream<C> {
 }
 
 impl<C: Context> Drop for BusyStream<C> {
+    #[inline]
     fn drop(&mut self) {
         let Some(mut stream) = self.stream.take() else { return };
         if crate::driver::check_not_forked().and_then(|()| stream.transfers.abandon()).is_err() {
@@ -110,7 +105,7 @@ impl<C: Context> Drop for BusyStream<C> {
         }
         stream.note_kernels_done();
         stream.launcher.shrink();
-        lock(&self.streams.idle).push(stream);
+        self.streams.idle.give_back(stream);
     }
 }
 
@@ -130,11 +125,14 @@ impl<C: Context> Stream<C> {
     }
 
     /// The queue is idle.
+    #[inline]
     fn note_kernels_done(&mut self) {
-        // While they still count as running, so that an error in a last request names them.
-        self.served.iter().for_each(RunningKernel::wait_for_requests);
-        self.launched.drain(..).for_each(|kernel| self.transfers.device.note_end(&kernel));
-        self.served.drain(..).for_each(RunningKernel::end);
+        // While it still counts as running, so that an error in a last request names it.
+        self.served.as_ref().inspect(|served| served.wait_for_requests());
+        self.kernel.set(None);
+        if let Some(served) = self.served.take() {
+            served.end();
+        }
     }
 
     /// Queues every operation, and gives the last kernel that it launched.
@@ -157,6 +155,13 @@ impl<C: Context> Stream<C> {
             // SAFETY: the caller's promise.
             unsafe {
                 match *op {
+                    Op::Copy { size: 0, .. } => {}
+                    Op::Copy { route: Route::Upload, destination, source, size } => {
+                        self.transfers.upload(destination, source, size)?
+                    }
+                    Op::Copy { route: Route::Download, destination, source, size } => {
+                        self.transfers.download(destination, source, size)?
+                    }
                     Op::Copy { route, destination, source, size } => {
                         self.copy(route, Block::contiguous(destination, source, size), peers)?
                     }
@@ -186,13 +191,15 @@ impl<C: Context> Stream<C> {
         // SAFETY: the caller's promise.
         unsafe {
             let kernel = &*(launch.kernel as *const Kernel<C>);
-            self.transfers.device.note_launch(&kernel.label);
-            self.launched.push(kernel.label.clone());
+            if !self.kernel.is_empty() {
+                self.wait_for_kernels()?;
+            }
+            self.kernel.set(Some(kernel.label));
             let arguments =
                 (launch.convention, slice::from_raw_parts(launch.arguments, launch.argument_count));
             let shape = self.launcher.prepare(&mut self.transfers, kernel, arguments, &launch.geometry)?;
             just_before(&mut self.transfers)?;
-            self.served.extend(kernel.start_serving());
+            self.served = kernel.start_serving();
             if self.times.is_some() {
                 self.transfers.queue.time_next_kernel();
                 self.timed_op = Some(op);

@@ -8,6 +8,7 @@ use std::{mem, ptr};
 
 use omptarget_plugin::abi::MemoryKind;
 
+use crate::allocations::{Allocation, LastFound};
 use crate::device::Device;
 use crate::staging::{PIECE, Staging, Window};
 use crate::vendor::{Context, Direction, Expected, Marker, OPERATIONS_AFTER_MARKER, PeerAddress, Queue};
@@ -22,6 +23,7 @@ pub struct Transfers<C: Context> {
     pub device: &'static Device<C>,
     pub queue: C::Queue,
     staging: Staging<C>,
+    last_found: LastFound,
     /// Blocks that hold nothing yet, so that their gaps may be written too. In order of address, and apart.
     fresh: Vec<Window>,
     /// The latest upload elsewhere. It has no gaps, and meets none of `fresh`.
@@ -44,6 +46,7 @@ impl<C: Context> Transfers<C> {
             device,
             queue: device.context.queue()?,
             staging: Staging::new(),
+            last_found: LastFound::default(),
             fresh: Vec::new(),
             latest: None,
             short_downloads: Vec::new(),
@@ -54,18 +57,25 @@ impl<C: Context> Transfers<C> {
         })
     }
 
+    #[inline]
+    fn allocation_of(&self, start: usize, end: usize) -> Option<Allocation> {
+        self.device.allocations.holding(start, end, &self.last_found)
+    }
+
     /// The queue, for work that follows every upload so far.
+    #[inline]
     pub fn after_uploads(&mut self) -> Result<&mut C::Queue> {
         self.flush_uploads()?;
         self.busy.get_or_insert(Expected::Short);
         Ok(&mut self.queue)
     }
 
+    #[inline]
     pub fn flush_uploads(&mut self) -> Result<()> {
-        let mut fresh = mem::take(&mut self.fresh);
-        let flushed = fresh.drain(..).chain(self.latest.take()).try_for_each(|window| self.flush(window));
-        self.fresh = fresh;
-        flushed
+        while let Some(window) = self.fresh.pop().or_else(|| self.latest.take()) {
+            self.flush(window)?;
+        }
+        Ok(())
     }
 
     fn flush(&mut self, window: Window) -> Result<()> {
@@ -78,11 +88,13 @@ impl<C: Context> Transfers<C> {
     }
 
     /// Queues all that is pending.
+    #[inline]
     pub fn flush_all(&mut self) -> Result<()> {
         self.flush_uploads().and_then(|()| self.flush_downloads())
     }
 
     /// Queues all that is pending, and waits for it.
+    #[inline]
     pub fn settle(&mut self) -> Result<()> {
         self.flush_all().and_then(|()| self.drain())
     }
@@ -95,6 +107,7 @@ impl<C: Context> Transfers<C> {
     }
 
     /// Waits for what is queued, and leaves downloads in the staging memory.
+    #[inline]
     pub fn wait(&mut self) -> Result<()> {
         if let Some(expected) = self.busy {
             self.queue.wait(expected)?;
@@ -104,10 +117,12 @@ impl<C: Context> Transfers<C> {
     }
 
     /// Waits for what is queued, and hands over its downloads. No window is open.
+    #[inline]
     fn drain(&mut self) -> Result<()> {
         self.wait()?;
         // SAFETY: the promise made for each download, which has now reached the staging memory.
-        self.staged_downloads.drain(..).for_each(|arrival| unsafe { arrival.copy_on_host() });
+        self.staged_downloads.iter().for_each(|arrival| unsafe { arrival.copy_on_host() });
+        self.staged_downloads.clear();
         self.staging.reset();
         self.queue.unlock_host_memory()
     }
@@ -123,6 +138,7 @@ impl<C: Context> Transfers<C> {
     }
 
     /// Drops what is pending, and waits until no queued work uses anybody's memory.
+    #[inline]
     pub fn abandon(&mut self) -> Result<()> {
         self.fresh.clear();
         self.latest = None;
@@ -137,10 +153,13 @@ impl<C: Context> Transfers<C> {
     }
 
     /// `size` is at most a piece. Any window may have been closed afterwards.
+    #[inline]
     fn stage(&mut self, size: usize) -> Result<usize> {
-        if let Some(staged) = self.staging.take(size) {
-            return Ok(staged);
-        }
+        self.staging.take(size).map_or_else(|| self.empty_and_stage(size), Ok)
+    }
+
+    #[cold]
+    fn empty_and_stage(&mut self, size: usize) -> Result<usize> {
         self.flush_uploads()?;
         self.drain()?;
         self.staging.reserve(self.device, self.packed)?;
@@ -162,6 +181,7 @@ impl<C: Context> Transfers<C> {
         self.fresh.partition_point(|window| window.device.end <= address)
     }
 
+    #[inline]
     fn close_windows_on(&mut self, range: &Range<usize>) -> Result<()> {
         let fresh = self.fresh.get(self.fresh_from(range.start));
         let is_met = fresh.into_iter().chain(&self.latest).any(|window| window.meets(range));
@@ -208,6 +228,7 @@ impl<C: Context> Transfers<C> {
     }
 
     /// Where to put the bytes for a range of at most a piece.
+    #[inline]
     fn place_for(&mut self, range: Range<usize>) -> Result<usize> {
         let index = self.fresh_from(range.start);
         let mut candidates = self.fresh.get_mut(index).into_iter().chain(&mut self.latest);
@@ -217,7 +238,7 @@ impl<C: Context> Transfers<C> {
         self.close_windows_on(&range)?;
         if let Some(mut window) = self.latest.take() {
             if window.device.end == range.start
-                && self.device.allocations.holding(window.device.start, range.end).is_some()
+                && self.allocation_of(window.device.start, range.end).is_some()
                 && self.staging.extend(window.staged(range.start), range.len())
             {
                 window.device.end = range.end;
@@ -241,7 +262,7 @@ impl<C: Context> Transfers<C> {
         size: usize,
     ) -> Result<bool> {
         let host = if way == Direction::Upload { source } else { destination };
-        let holder = self.device.allocations.holding(host, host + size);
+        let holder = self.allocation_of(host, host + size);
         self.busy.get_or_insert(Expected::Short);
         // SAFETY: the caller's promise.
         unsafe {
@@ -296,7 +317,11 @@ impl<C: Context> Transfers<C> {
         self.settle()
     }
 
+    #[inline]
     fn flush_downloads(&mut self) -> Result<()> {
+        if self.short_downloads.is_empty() {
+            return Ok(());
+        }
         self.queue_downloads(|transfers, size| transfers.stage(size).map(Some))
     }
 
@@ -326,8 +351,7 @@ impl<C: Context> Transfers<C> {
     /// How many of these downloads, from the first on, one copy can serve, and its range.
     fn neighbours(&self, sorted: &[Block]) -> (usize, Range<usize>) {
         let mut range = sorted[0].source..sorted[0].source + sorted[0].run;
-        let allocation =
-            (sorted.len() > 1).then(|| self.device.allocations.holding(range.start, range.end)).flatten();
+        let allocation = (sorted.len() > 1).then(|| self.allocation_of(range.start, range.end)).flatten();
         let limit = allocation.map_or(range.end, |allocation| allocation.end.min(range.start + PIECE));
         let joins = |next: &&Block| {
             let joins = next.source <= range.end + GAP && next.source + next.run <= limit;
@@ -398,7 +422,7 @@ impl<C: Context> Transfers<C> {
         size: usize,
     ) -> Result<bool> {
         let place = |device: &Device<C>, address: usize| {
-            let holder = device.allocations.holding(address, address + size);
+            let holder = device.allocations.holding(address, address + size, &LastFound::default());
             PeerAddress { address, allocation: holder.map(|allocation| allocation.base) }
         };
         let (destination, source) = (place(self.device, destination), place(peer, source));

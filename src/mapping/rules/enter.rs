@@ -33,13 +33,14 @@ pub fn enter<B: Backend>(
 ) -> Result<(), MapStop> {
     let mut memory = backend.memory();
     let mut entering = Entering { shard, entered, steps, backend, memory: &mut memory, has_new: false };
-    let mut creates_first = entering.backend.packs();
+    // Most regions find all their items present, and so have nothing to join.
+    let mut creates_first = entering.backend.packs() && phase != Phase::Region;
     loop {
         entering.entered.resolved.clear();
         if creates_first {
             entering.out_of_line(|entering| entering.create_joined(maps, phase));
         }
-        let outcome = entering.map_all(maps);
+        let outcome = entering.map_all(maps, creates_first);
         if outcome.is_ok() && entering.entered.missing.is_empty() {
             break;
         }
@@ -48,7 +49,7 @@ pub fn enter<B: Backend>(
         entering.entered.missing.clear();
         match retry {
             Retry::Stop(stop) => return Err(stop),
-            Retry::ItemsOverlap => creates_first = true,
+            Retry::CreateFirst => creates_first = true,
         }
     }
     steps.drop_repeats(0);
@@ -62,8 +63,9 @@ pub fn enter<B: Backend>(
 
 enum Retry {
     Stop(MapStop),
-    /// An item overlaps the entry that an earlier item of the directive has just created. They need one entry.
-    ItemsOverlap,
+    /// The absent items are to be joined. Either the device packs them, or one overlaps the entry that an earlier one has
+    /// just created.
+    CreateFirst,
 }
 
 impl<E: Into<MapStop>> From<E> for Retry {
@@ -95,15 +97,21 @@ impl<B: Backend> Entering<'_, B> {
     }
 
     #[inline(always)]
-    fn map_all(&mut self, maps: &Maps) -> Result<(), Retry> {
+    fn map_all(&mut self, maps: &Maps, has_created: bool) -> Result<(), Retry> {
         let mut has_unresolved = false;
-        for item in &maps.items {
+        let mut items = maps.items.iter();
+        while let Some(item) = items.next() {
             let id = match self.shard.find(item.span) {
                 Found::Within(id) => id,
                 _ if !item.needs_storage() => {
                     has_unresolved = true;
                     self.entered.resolved.push(None);
                     continue;
+                }
+                Found::Absent(_)
+                    if !has_created && self.backend.packs() && has_absent(self.shard, items.as_slice()) =>
+                {
+                    return Err(Retry::CreateFirst);
                 }
                 Found::Absent(gap) => match self.new_entry(item) {
                     Ok(mut entry) => {
@@ -208,7 +216,7 @@ impl<B: Backend> Entering<'_, B> {
     /// Gives each item that is still absent a block of its own. Small blocks of one size mostly lie side by
     /// side, and such a run can be uploaded in one copy.
     fn create_apart(&mut self, absent: &mut [MapItem]) {
-        let joins_uploads = self.backend.packs();
+        let joins_uploads = self.backend.packs() && absent.len() > 1;
         if joins_uploads {
             absent.sort_unstable_by_key(|item| (self.memory.block_size(item.span), item.span.start));
         }
@@ -225,6 +233,7 @@ impl<B: Backend> Entering<'_, B> {
     }
 
     fn create_packed(&mut self, pack: &mut Pack) {
+        let mut packed = 0;
         while pack.choose(|item| !stays_on_host(item, self.backend)) {
             let block = self.memory.allocate_pack(&pack.hosts, &mut pack.addresses);
             match block {
@@ -242,6 +251,10 @@ impl<B: Backend> Entering<'_, B> {
                 );
                 self.insert(gap, Entry { marks: Marks::NEW, ..entry });
             }
+            packed += pack.hosts.len();
+        }
+        if packed == pack.absent.len() {
+            pack.absent.clear();
         }
     }
 
@@ -324,9 +337,9 @@ impl<B: Backend> Entering<'_, B> {
         id
     }
 
-    #[cold]
+    #[inline(never)]
     fn undo(&mut self) {
-        for id in std::mem::take(&mut self.steps.touched) {
+        for &id in &self.steps.touched {
             let entry = &mut self.shard[id];
             if entry.is_new() {
                 self.shard.remove(id).release(self.memory);
@@ -336,6 +349,11 @@ impl<B: Backend> Entering<'_, B> {
         }
         self.steps.clear();
     }
+}
+
+#[inline(never)]
+fn has_absent(shard: &Shard, items: &[MapItem]) -> bool {
+    items.iter().any(|item| item.needs_storage() && matches!(shard.find(item.span), Found::Absent(_)))
 }
 
 /// Raises the count of the entry in which an item lies. It copies if the entry is new, or the item says `always`.
@@ -359,7 +377,7 @@ fn count_and_copy(
             && item.needs_storage()
             && item.modifiers.contains(Modifiers::CLOSE)
         {
-            return Err(Retry::ItemsOverlap);
+            return Err(Retry::CreateFirst);
         }
     }
     let mut counted = None;
@@ -385,7 +403,7 @@ fn count_and_copy(
 fn overlap(shard: &Shard, item: &MapItem) -> Result<EntryId, Retry> {
     shard.check_settled(item.span).map_err(Retry::Stop)?;
     let mut earlier = shard.overlapping(item.span).filter(|&id| !shard[id].is_new());
-    let first = earlier.next().ok_or(Retry::ItemsOverlap)?;
+    let first = earlier.next().ok_or(Retry::CreateFirst)?;
 
     // An implicit map takes just the part that is there, if the kernel can reach all of it from
     // one address. Storage that stays on the host needs no room to grow.

@@ -72,7 +72,7 @@ fn find_again(shard: &Shard, entered: &mut Entered) -> Result<(), MapStop> {
     for slot in &mut entered.resolved {
         let Some(resolved) = *slot else { continue };
         // It is gone if another thread has deleted it.
-        *slot = shard.starting_at(resolved.start)?.map(|id| Resolved { id, ..resolved });
+        *slot = shard.starting_at(resolved.start, resolved.id)?.map(|id| Resolved { id, ..resolved });
     }
     for (id, _) in entered.raised_counts() {
         if must_stay(&shard[shard.settled(id)?], Marks::DYNAMIC | Marks::HOLD) {

@@ -6,7 +6,7 @@
 //! ```
 
 use crate::mapping::error::AssociationError;
-use crate::mapping::storage::entry::{Entry, Fixed, Storage};
+use crate::mapping::storage::entry::{Entry, EntryId, Fixed, Storage};
 use crate::mapping::storage::shard::{Found, Shard};
 use crate::mapping::storage::stop::Stop;
 use crate::observe::Origin;
@@ -40,7 +40,7 @@ pub fn remove(
 ) -> Outcome<Mapping> {
     let is_match = |entry: &Entry| entry.storage == Storage::Fixed(kind) && is_ours(entry.on_device(host));
     let id = shard
-        .starting_at(host)?
+        .starting_at(host, EntryId::NONE)?
         .filter(|&id| is_match(&shard[id]))
         .ok_or(Stop::Refuse(AssociationError::NotAssociated))?;
     match &shard[shard.settled(id)?] {

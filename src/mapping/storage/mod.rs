@@ -5,6 +5,7 @@ mod gaps;
 pub mod lazy_mappings;
 pub mod partition;
 mod reach;
+mod recent;
 pub mod shard;
 mod shard_map;
 pub mod stop;

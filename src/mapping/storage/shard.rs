@@ -3,7 +3,6 @@
 //! Every shard spans the whole address space. Addresses that another shard owns are covered by placeholder
 //! entries. A rule that meets one stops, so it need not check beforehand that it is in the right shard.
 
-use std::cell::Cell;
 use std::mem;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
@@ -12,10 +11,10 @@ use super::entry::{Attachments, Entry, EntryId, Marks, Storage};
 use super::gaps::Gaps;
 use super::lazy_mappings::LazyMappings;
 use super::reach::ExtendedRanges;
+use super::recent::Recent;
 use super::stop::Stop;
-use crate::support::{Cursor, OrderedMap, Slots, Span, hash_of};
+use crate::support::{Cursor, OrderedMap, Slots, Span};
 
-const RECENT: usize = 128;
 const SPARE_ATTACHMENTS: usize = 64;
 /// Room for fewer entries than this is never given back, so that steady use allocates nothing.
 const KEPT_CAPACITY: usize = 1 << 16;
@@ -53,8 +52,7 @@ pub struct Shard {
     /// By the entries' host addresses.
     index: OrderedMap<Indexed>,
     entries: Slots<Entry>,
-    /// By a hash of an address, the entry in which it was last found. That entry may have been removed since.
-    recent: [Cell<EntryId>; RECENT],
+    recent: Recent,
     gaps: Gaps,
     pub lazy: LazyMappings,
     placeholders: Vec<EntryId>,
@@ -78,7 +76,7 @@ impl Shard {
             number,
             index: OrderedMap::default(),
             entries: Slots::default(),
-            recent: [const { Cell::new(EntryId::NONE) }; RECENT],
+            recent: Recent::default(),
             gaps: Gaps::new(),
             lazy: LazyMappings::default(),
             placeholders: Vec::new(),
@@ -121,7 +119,7 @@ impl Shard {
     /// The entry that covers `span`, if that takes no search.
     #[inline(always)]
     pub fn recently(&self, span: Span) -> Option<(EntryId, &Entry)> {
-        let id = self.recent[hash_of(span.start, RECENT)].get();
+        let id = self.recent.get(span.start);
         let entry = self.entries.get(id.0)?;
         (entry.host.contains(span.start) && span.end <= entry.host.end).then_some((id, entry))
     }
@@ -165,7 +163,7 @@ impl Shard {
         if let Some(pair) = place.before() {
             let end = self.end_of(pair);
             if span.start < end {
-                self.recent[hash_of(span.start, RECENT)].set(pair.1.id);
+                self.recent.set(span.start, pair.1.id);
                 return if span.end <= end { Found::Within(pair.1.id) } else { Found::Overlapping };
             }
         }
@@ -181,8 +179,21 @@ impl Shard {
         self.index.floor(address).filter(|&pair| address < self.end_of(pair)).map(|(_, indexed)| indexed.id)
     }
 
-    /// The entry that starts at `address`, whether or not it is in transit.
-    pub fn starting_at<E>(&self, address: usize) -> Result<Option<EntryId>, Stop<E>> {
+    /// The entry that starts at `address`, whether or not it is in transit. It had the id `earlier`.
+    #[inline(always)]
+    pub fn starting_at<E>(&self, address: usize, earlier: EntryId) -> Result<Option<EntryId>, Stop<E>> {
+        let is_it = |entry: &Entry| {
+            entry.host.start == address && address < entry.host.end && entry.storage != Storage::Elsewhere
+        };
+        if self.entries.get(earlier.0).is_some_and(is_it) {
+            Ok(Some(earlier))
+        } else {
+            self.search_start(address)
+        }
+    }
+
+    #[cold]
+    fn search_start<E>(&self, address: usize) -> Result<Option<EntryId>, Stop<E>> {
         match self.at(address) {
             Some(id) if self[id].storage == Storage::Elsewhere => Err(Stop::Elsewhere),
             found => Ok(found.filter(|&id| self[id].host.start == address)),
@@ -270,6 +281,10 @@ impl Shard {
             host.start,
             Indexed { id, size: host.size().try_into().unwrap_or(u32::MAX) },
         );
+        self.recent.set(host.start, id);
+        if self.recent.is_too_small_for(self.entries.len()) {
+            self.recent.grow(self.index.iter().map(|(start, indexed)| (start, indexed.id)));
+        }
         id
     }
 
@@ -322,7 +337,7 @@ impl Shard {
         let foreign: Vec<_> = self.placeholders.iter().map(|&id| self[id].host).collect();
         self.uncover();
         let entries = self.give_up(Span::EVERYTHING);
-        (self.index, self.entries) = Default::default();
+        (self.index, self.entries, self.recent) = Default::default();
         entries.into_iter().for_each(|entry| self.adopt(entry));
         foreign.into_iter().for_each(|span| self.cover(span));
     }

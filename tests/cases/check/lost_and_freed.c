@@ -109,13 +109,13 @@ SCENARIO(freed_before_the_copy_back) {
   double *work = numbers(N);
   // It keeps the pages in the heap, so that the copy does not crash.
   double *volatile later = numbers(N);
-#pragma omp target data map(work[0:N]) // freed_before_the_copy_back
+#pragma omp target data map(work[0:N])
   {
 #pragma omp target
     work[N - 1] = 0;
     if (!is_fixed) free(work);
     if (!is_fixed) {
-#pragma omp target update from(work[N - 1:1])
+#pragma omp target update from(work[N - 1:1]) // freed_before_the_copy_back
       _Exit(0);
     }
   }

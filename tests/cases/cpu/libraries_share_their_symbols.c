@@ -3,7 +3,7 @@
 // CLANG: 14..
 // BUILD: embedded > build && . ./build
 // RUN: for a in */a; do $a program && $a library || exit; done
-// RUN: has_only_errors stale-device-read "$PREFIX/bin/omptarget" run --check chain/a program
+// RUN: has_only_errors 'stale-device-read stale-host-read' "$PREFIX/bin/omptarget" run --check chain/a program
 //| build() {
 //|   mkdir -p $1
 //|   $CC -O1 "${@:2}" -DINNER -fPIC -shared $SRC -o $1/libinner.so &&

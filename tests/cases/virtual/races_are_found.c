@@ -120,6 +120,10 @@ SCENARIO(structures_copied_in_place) {
   for (int i = 0; i < 100; i++) points[i] = points[i + shift];
 }
 
+#pragma omp declare target
+__attribute__((noinline, optnone)) static double square(double *value) { return *value * *value; }
+#pragma omp end declare target
+
 SCENARIO(temporary_is_shared) {
   double *values = numbers(128);
   int is_private = is_fixed;
@@ -130,7 +134,7 @@ SCENARIO(temporary_is_shared) {
     for (int i = 0; i < 128; i++) {
       double *temporary = &shared[is_private ? i : 0];
       *temporary = values[i];
-      values[i] = *temporary * *temporary;
+      values[i] = square(temporary);
     }
   }
 }

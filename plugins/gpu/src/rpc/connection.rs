@@ -90,7 +90,7 @@ impl<C: Context> RunningKernel<C> {
         let Channel { device, users, .. } = &*self.0;
         if let Ok(mut heap) = device.rpc.heap.try_lock()
             && heap.has_freed_blocks()
-            && device.is_idle()
+            && device.running.is_empty()
         {
             let freed = heap.take_freed();
             drop(heap);

@@ -5,6 +5,7 @@ mod chart;
 mod compare;
 mod instructions;
 mod loops;
+mod null_gpu;
 mod options;
 mod program;
 mod report;
@@ -21,6 +22,10 @@ pub enum Benchmark {
     Overhead,
     /// The same for constructs that never repeat themselves
     Shapes,
+    /// The same for large tables that are used in no order
+    Tables,
+    /// The same for the GPU plugins, on drivers that cost nothing
+    NullGpu,
     /// The same for whole solvers
     Programs,
     /// C and Fortran loops on the CPU device, beside host OpenMP
@@ -48,6 +53,8 @@ impl Benchmark {
         match self {
             Self::Overhead => chart::draw(&compare::with_stock("overhead", prefix, rounds)?),
             Self::Shapes => compare::with_stock("shapes", prefix, rounds).map(drop),
+            Self::Tables => compare::large_tables(prefix, rounds),
+            Self::NullGpu => null_gpu::compare_with_stock(prefix, rounds),
             Self::Programs => compare::with_stock("programs", prefix, rounds).map(drop),
             Self::Loops => loops::compare_with_host(prefix, rounds),
             Self::Instructions => instructions::count(prefix),

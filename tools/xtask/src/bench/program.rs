@@ -31,7 +31,7 @@ impl Program {
         Self::build_with(&Clang::ensure(OURS, device)?, source, &[], Runtime::Installed(prefix))
     }
 
-    fn build_with(clang: &Clang, source: &str, flags: &[&str], runtime: Runtime) -> Result<Self> {
+    pub fn build_with(clang: &Clang, source: &str, flags: &[&str], runtime: Runtime) -> Result<Self> {
         let folder = target_dir().join("bench");
         fs::create_dir_all(&folder)?;
         let path = folder.join(format!("{source}-{}-{}{}", clang.release, clang.device, flags.concat()));

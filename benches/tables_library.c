@@ -1,0 +1,5 @@
+// One of the many libraries of tables.c.
+void add_one(long *cells) {
+#pragma omp target
+  cells[0]++;
+}
