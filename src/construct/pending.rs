@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
-use std::{mem, thread};
+use std::{iter, mem, thread};
 
 use super::submit::{InFlight, Submitter};
 use super::workspace::{Buffers, Traced, Workspace};
@@ -33,6 +33,21 @@ pub struct Pending {
     buffers: Buffers,
     trace: Option<Box<Trace>>,
     finish: Box<Finish>,
+}
+
+/// Polls for a short time, if other threads can start new tasks meanwhile. The thread that ends a task runs the next of
+/// its chain itself, which is far sooner than a thread that libomp has to wake.
+pub(super) fn ends_soon(queued: &InFlight) -> bool {
+    if !libomp::has_other_task_threads() || HAS_BLOCKED_THREAD.swap(true, Ordering::Relaxed) {
+        return false;
+    }
+    let start = Instant::now();
+    // A failure comes again, and is reported, in the wait that follows.
+    let mut polls =
+        iter::repeat_with(|| queued.batch.is_done().unwrap_or(true)).take_while(|_| start.elapsed() < SPIN);
+    let is_done = polls.any(|is_done| is_done);
+    HAS_BLOCKED_THREAD.store(false, Ordering::Relaxed);
+    is_done
 }
 
 /// Leaves the rest of a construct to `finish`, which starts by waiting for `queued`.

@@ -135,7 +135,7 @@ fn queue(
     if is_fused {
         device.table.offer(queued.clone(), &mut buffers.plan);
     }
-    let Some(task) = schedule.task else {
+    let Some(task) = schedule.task.filter(|_| !pending::ends_soon(&queued)) else {
         return wait_and_exit(submitter, buffers, &queued, copies, privates);
     };
     pending::defer(task, submitter, buffers, queued, move |submitter, buffers, queued| {

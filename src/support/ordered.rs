@@ -26,6 +26,8 @@ pub struct OrderedMap<V, const WIDTH: usize = USUAL_WIDTH> {
     latest: Cell<u32>,
     /// The one before that, since searches often go back and forth between a pointer and its pointee.
     earlier: Cell<u32>,
+    /// Where the last change was in its leaf. A construct's items often lie side by side.
+    latest_index: usize,
     /// Every leaf but the first, by its `low`. `None` while there are no such leaves.
     directory: Option<Box<OrderedMap<u32>>>,
 }
@@ -84,6 +86,13 @@ impl<V: Copy + Default, const WIDTH: usize> Leaf<V, WIDTH> {
             passed += step * (passes(passed + step) + passes(passed + 2 * step) + passes(passed + 3 * step));
         }
         if step == 2 { passed + passes(passed + 1) } else { passed }
+    }
+
+    #[inline(always)]
+    fn rank_near(&self, key: usize, guess: usize) -> usize {
+        let guess = guess % WIDTH;
+        let is_right = key < self.items[guess].0 && (guess == 0 || self.items[guess - 1].0 <= key);
+        if is_right { guess } else { self.rank(key) }
     }
 
     #[inline(always)]
@@ -153,6 +162,7 @@ impl<V: Copy + Default, const WIDTH: usize> Default for OrderedMap<V, WIDTH> {
             leaves: Slots::of(Leaf::new()),
             latest: Cell::new(FIRST),
             earlier: Cell::new(FIRST),
+            latest_index: 0,
             directory: None,
         }
     }
@@ -169,7 +179,11 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
             number = self.find_leaf(key);
             leaf = &self.leaves[number];
         }
-        Position { leaves: &self.leaves, leaf, cursor: Cursor { leaf: number, index: leaf.rank(key) } }
+        Position {
+            leaves: &self.leaves,
+            leaf,
+            cursor: Cursor { leaf: number, index: leaf.rank_near(key, self.latest_index) },
+        }
     }
 
     #[inline(always)]
@@ -206,6 +220,7 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
         let leaf = &mut self.leaves[at.leaf];
         if leaf.len < Leaf::<V, WIDTH>::CAPACITY {
             leaf.insert(at.index, (key, value));
+            self.latest_index = at.index + 1;
         } else {
             self.split(at, (key, value));
         }
@@ -259,6 +274,7 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
         let (at, value) = self.find(key);
         let (value, leaf) = (value?, &mut self.leaves[at.leaf]);
         leaf.remove(at.index - 1);
+        self.latest_index = at.index - 1;
         if self.directory.is_some() && leaf.len < WIDTH / 4 {
             self.join_neighbour(at.leaf);
         }

@@ -7,7 +7,7 @@ use crate::settings::Settings;
 use crate::vendor::Limits;
 
 /// Teams and threads. `driver_cap` is the most threads that the driver allows this kernel.
-#[inline]
+#[inline(always)]
 pub fn choose(
     asked: &Geometry,
     kernel: &KernelEnvironment,

@@ -1,45 +1,72 @@
-//! Things that are kept for reuse. While one is used at a time, taking it and giving it back need no lock.
+//! Things that are kept for reuse. While only one is used at a time, that costs one atomic operation for each use.
 
+use std::ops::{Deref, DerefMut};
 use std::ptr;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
 use crate::lock;
 
 pub struct Idle<T> {
-    /// Null, or from `Box::into_raw`.
-    latest: AtomicPtr<T>,
+    /// The first one that was made, from `Box::into_raw`. Null while it is in use.
+    first: AtomicPtr<T>,
+    has_first: AtomicBool,
     others: Mutex<Vec<Box<T>>>,
+}
+
+pub struct Taken<T> {
+    item: Box<T>,
+    is_first: bool,
 }
 
 impl<T> Idle<T> {
     pub fn new() -> Self {
-        Self { latest: AtomicPtr::default(), others: Mutex::default() }
+        Self { first: AtomicPtr::default(), has_first: AtomicBool::new(false), others: Mutex::default() }
     }
 
-    /// Returns what was there.
     #[inline]
-    fn replace_latest(&self, new: Option<Box<T>>) -> Option<Box<T>> {
-        let old = self.latest.swap(new.map_or(ptr::null_mut(), Box::into_raw), Ordering::AcqRel);
+    pub fn take(&self) -> Option<Taken<T>> {
+        let first = self.first.swap(ptr::null_mut(), Ordering::Acquire);
+        if first.is_null() {
+            return lock(&self.others).pop().map(|item| Taken { item, is_first: false });
+        }
         // SAFETY: see the field. The swap has given it to this thread alone.
-        (!old.is_null()).then(|| unsafe { Box::from_raw(old) })
+        Some(Taken { item: unsafe { Box::from_raw(first) }, is_first: true })
+    }
+
+    /// A new one, which is in use.
+    pub fn add(&self, item: T) -> Taken<T> {
+        Taken { item: Box::new(item), is_first: !self.has_first.swap(true, Ordering::Relaxed) }
     }
 
     #[inline]
-    pub fn take(&self) -> Option<Box<T>> {
-        self.replace_latest(None).or_else(|| lock(&self.others).pop())
-    }
-
-    #[inline]
-    pub fn give_back(&self, item: Box<T>) {
-        if let Some(earlier) = self.replace_latest(Some(item)) {
-            lock(&self.others).push(earlier);
+    pub fn give_back(&self, Taken { item, is_first }: Taken<T>) {
+        if is_first {
+            self.first.store(Box::into_raw(item), Ordering::Release)
+        } else {
+            lock(&self.others).push(item)
         }
     }
 }
 
 impl<T> Drop for Idle<T> {
     fn drop(&mut self) {
-        self.replace_latest(None);
+        self.take();
+    }
+}
+
+impl<T> Deref for Taken<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        &self.item
+    }
+}
+
+impl<T> DerefMut for Taken<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.item
     }
 }

@@ -91,7 +91,7 @@ impl<C: Context> Kernel<C> {
         self.function.get_or_try_init(|| device.context.function(handle, &self.name).map(Box::new))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn grant(&self, asked: &Geometry) -> Result<Granted> {
         let (environment, cap) = (self.environment()?, self.function()?.1.max_threads);
         let limits = self.module.device.context.limits();

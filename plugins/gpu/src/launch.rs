@@ -35,7 +35,7 @@ impl<C: Context> Launcher<C> {
     }
 
     /// Does all that comes before the launch itself, and gives its shape.
-    #[inline]
+    #[inline(always)]
     pub fn prepare(
         &mut self,
         transfers: &mut Transfers<C>,
@@ -77,7 +77,7 @@ impl<C: Context> Launcher<C> {
     /// # Safety
     /// The kernel has just been prepared with the arguments that it expects, and what they point to stays
     /// until the queue is idle.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn launch(
         &self,
         transfers: &mut Transfers<C>,
@@ -89,6 +89,7 @@ impl<C: Context> Launcher<C> {
     }
 
     /// Uploads a launch environment if the kernel needs one, and gives its address.
+    #[inline(always)]
     fn environment(
         &mut self,
         transfers: &mut Transfers<C>,

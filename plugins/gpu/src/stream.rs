@@ -8,7 +8,7 @@ use omptarget_plugin::log;
 use omptarget_plugin::timing::TimeRequest;
 
 use crate::device::Device;
-use crate::idle::Idle;
+use crate::idle::{Idle, Taken};
 use crate::kernel::{Kernel, StartTime};
 use crate::launch::Launcher;
 use crate::rpc::RunningKernel;
@@ -41,7 +41,7 @@ pub type Peers<C> = fn(u32) -> Result<&'static Streams<C>>;
 /// A stream that has a batch. Dropping it waits for that batch, and makes the stream idle again.
 pub struct BusyStream<C: Context> {
     streams: &'static Streams<C>,
-    stream: Option<Box<Stream<C>>>,
+    stream: Option<Taken<Stream<C>>>,
 }
 
 impl<C: Context> Streams<C> {
@@ -50,13 +50,13 @@ impl<C: Context> Streams<C> {
     }
 
     #[cold]
-    fn new_stream(&'static self) -> Result<Box<Stream<C>>> {
+    fn new_stream(&'static self) -> Result<Taken<Stream<C>>> {
         let transfers = Transfers::new(&self.device).map_err(|fault| self.device.blame(fault))?;
         let (launcher, kernel) = (Launcher::new(), self.device.running.add_slot());
-        Ok(Box::new(Stream { transfers, launcher, kernel, served: None, times: None, timed_op: None }))
+        Ok(self.idle.add(Stream { transfers, launcher, kernel, served: None, times: None, timed_op: None }))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take(&'static self, times: Option<TimeRequest>) -> Result<BusyStream<C>> {
         self.device.enter()?;
         let mut stream = self.idle.take().map_or_else(|| self.new_stream(), Ok)?;
@@ -96,7 +96,7 @@ impl<C: Context> BusyStream<C> {
 }
 
 impl<C: Context> Drop for BusyStream<C> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         let Some(mut stream) = self.stream.take() else { return };
         if crate::driver::check_not_forked().and_then(|()| stream.transfers.abandon()).is_err() {

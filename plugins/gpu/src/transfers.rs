@@ -63,21 +63,22 @@ impl<C: Context> Transfers<C> {
     }
 
     /// The queue, for work that follows every upload so far.
-    #[inline]
+    #[inline(always)]
     pub fn after_uploads(&mut self) -> Result<&mut C::Queue> {
         self.flush_uploads()?;
         self.busy.get_or_insert(Expected::Short);
         Ok(&mut self.queue)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn flush_uploads(&mut self) -> Result<()> {
-        while let Some(window) = self.fresh.pop().or_else(|| self.latest.take()) {
+        while let Some(window) = self.fresh.pop() {
             self.flush(window)?;
         }
-        Ok(())
+        self.latest.take().map_or(Ok(()), |window| self.flush(window))
     }
 
+    #[inline(always)]
     fn flush(&mut self, window: Window) -> Result<()> {
         let Some(written) = window.written.clone() else { return Ok(()) };
         self.busy.get_or_insert(Expected::Short);
@@ -88,13 +89,13 @@ impl<C: Context> Transfers<C> {
     }
 
     /// Queues all that is pending.
-    #[inline]
+    #[inline(always)]
     pub fn flush_all(&mut self) -> Result<()> {
         self.flush_uploads().and_then(|()| self.flush_downloads())
     }
 
     /// Queues all that is pending, and waits for it.
-    #[inline]
+    #[inline(always)]
     pub fn settle(&mut self) -> Result<()> {
         self.flush_all().and_then(|()| self.drain())
     }
@@ -117,7 +118,7 @@ impl<C: Context> Transfers<C> {
     }
 
     /// Waits for what is queued, and hands over its downloads. No window is open.
-    #[inline]
+    #[inline(always)]
     fn drain(&mut self) -> Result<()> {
         self.wait()?;
         // SAFETY: the promise made for each download, which has now reached the staging memory.
@@ -218,6 +219,7 @@ impl<C: Context> Transfers<C> {
 
     /// # Safety
     /// See the type.
+    #[inline(always)]
     unsafe fn upload_staged(&mut self, destination: usize, source: usize, size: usize) -> Result<()> {
         for (done, size) in pieces(size) {
             let staged = self.place_for(destination + done..destination + done + size)?;
@@ -228,7 +230,7 @@ impl<C: Context> Transfers<C> {
     }
 
     /// Where to put the bytes for a range of at most a piece.
-    #[inline]
+    #[inline(always)]
     fn place_for(&mut self, range: Range<usize>) -> Result<usize> {
         let index = self.fresh_from(range.start);
         let mut candidates = self.fresh.get_mut(index).into_iter().chain(&mut self.latest);
