@@ -15,7 +15,7 @@ use std::{mem, process};
 
 use omptarget_plugin::Fault;
 
-use super::backend::{Backend, Memory, SHORT_COPY};
+use super::backend::{Backend, EventLevel, Memory, SHORT_COPY};
 use super::error::{MapError, MapStop};
 use super::footprint::Footprint;
 use super::plan::{Plan, Reservation, RuleOutput};
@@ -93,6 +93,7 @@ impl Locking {
         }
     }
 
+    #[inline]
     pub fn wait_while_draining(&self) {
         if self.is_draining.load(Ordering::Relaxed) {
             self.sleep_while(self.progress.lock(), |_| self.is_draining.load(Ordering::Relaxed));
@@ -181,7 +182,7 @@ impl Locking {
         Plan { entered, steps }: &mut Plan,
         backend: &mut impl Backend,
     ) -> Option<Result<(), Box<MapError>>> {
-        if !backend.copies_are_memcpy() {
+        if backend.event_level() == EventLevel::Everything {
             return None;
         }
         let shard = &mut *self.partition.lock(&maps, Some(steps.shard));
@@ -252,6 +253,7 @@ impl Locking {
     }
 
     /// Ends these reservations, and calls `then` with their entries under the same lock. `entries` is only a buffer.
+    #[inline(always)]
     pub fn end_reservations(
         &self,
         reservations: &mut Vec<Reservation>,
@@ -357,6 +359,7 @@ impl Locking {
         Some(progress)
     }
 
+    #[cold]
     fn sleep_while(&self, mut progress: Guard<Progress>, condition: impl FnMut(&mut Progress) -> bool) {
         progress.waiters += 1;
         self.has_progressed.wait_while(progress, condition).waiters -= 1;

@@ -213,6 +213,11 @@ impl Table {
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<Copies, Box<MapError>> {
+        if phase == Phase::Region
+            && let Some(outcome) = self.locking.begin_lazily(maps, plan, backend)
+        {
+            return outcome.map(|()| Copies::Done);
+        }
         self.locking.wait_while_draining();
         let attempt = |Plan { entered, steps }: &mut Plan, backend: &mut _| {
             self.locking.with_shard(&mut &*maps, None, |shard, _| {

@@ -1,7 +1,8 @@
 //! Faults, which HSA reports on a thread of its own while the signals that we wait for stay as they are.
 
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use hsa_sys::*;
 use omptarget_gpu::Result;
@@ -14,8 +15,8 @@ use crate::runtime::{Runtime, call};
 pub struct Health {
     hsa: &'static Runtime,
     agent: u64,
-    /// How many of our streams have work on it.
-    pub busy_streams: AtomicUsize,
+    /// For each of our streams, whether it has work on it.
+    streams: Mutex<Vec<Weak<AtomicBool>>>,
     fault: OnceBox<Fault>,
 }
 
@@ -27,7 +28,7 @@ impl Health {
         let health = |agent: &hsa_agent_t| Self {
             hsa,
             agent: agent.handle,
-            busy_streams: 0.into(),
+            streams: Mutex::default(),
             fault: OnceBox::new(),
         };
         if ALL.set(Box::new(gpus.iter().map(health).collect())).is_ok() && !gpus.is_empty() {
@@ -42,6 +43,21 @@ impl Health {
         ALL.get().expect("just set")
     }
 
+    /// Gives the flag in which a new stream says that it has work.
+    pub fn add_stream(&self) -> Arc<AtomicBool> {
+        let (mut streams, is_busy) =
+            (self.streams.lock().unwrap_or_else(PoisonError::into_inner), Arc::default());
+        streams.retain(|stream| stream.strong_count() > 0);
+        streams.push(Arc::downgrade(&is_busy));
+        is_busy
+    }
+
+    fn has_our_work(&self) -> bool {
+        let streams = self.streams.lock().unwrap_or_else(PoisonError::into_inner);
+        streams.iter().filter_map(Weak::upgrade).any(|is_busy| is_busy.load(Ordering::Acquire))
+    }
+
+    #[inline]
     pub fn check(&self) -> Result<()> {
         self.fault.get().map_or(Ok(()), |fault| Err(Box::new(fault.clone())))
     }
@@ -69,9 +85,7 @@ unsafe extern "C" fn on_event(event: *const hsa_amd_event_t, _: *mut c_void) -> 
         }
         (*event).__bindgen_anon_1.memory_fault
     };
-    let is_ours = |health: &&Health| {
-        health.agent == info.agent.handle && health.busy_streams.load(Ordering::Acquire) > 0
-    };
+    let is_ours = |health: &&Health| health.agent == info.agent.handle && health.has_our_work();
     let Some(health) = ALL.get().into_iter().flatten().find(is_ours) else { return HSA_STATUS_ERROR };
     let mut fault = Fault::other(format_args!("memory access fault (reasons {:#x})", info.fault_reason_mask));
     fault.address = info.virtual_address as usize;

@@ -106,9 +106,11 @@ impl Runtime {
     }
 
     /// The unit of a wait's limit.
+    #[inline]
     pub fn ticks(&self, time: Duration) -> u64 {
         // In integers, because floating point would raise the program's `FE_INEXACT`.
-        (time.as_nanos() * u128::from(self.ticks_per_second) / 1_000_000_000) as u64
+        let fraction = u64::from(time.subsec_nanos()).saturating_mul(self.ticks_per_second) / 1_000_000_000;
+        time.as_secs().saturating_mul(self.ticks_per_second).saturating_add(fraction)
     }
 
     pub fn nanoseconds(&self, ticks: u64) -> u64 {

@@ -1,6 +1,7 @@
 //! Orders a stream's work: each step waits for the signal of the one before it.
 
-use std::sync::atomic::Ordering;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use hsa_sys::*;
@@ -22,11 +23,12 @@ pub struct Chain {
     signals: Vec<hsa_signal_t>,
     /// How many of them stand for steps that are not known to be done.
     used: usize,
+    is_busy: Arc<AtomicBool>,
 }
 
 impl Chain {
     pub fn new(hsa: &'static Runtime, health: &'static Health, signals: u32) -> Result<Self> {
-        let mut chain = Self { hsa, health, signals: Vec::new(), used: 0 };
+        let mut chain = Self { hsa, health, signals: Vec::new(), used: 0, is_busy: health.add_stream() };
         (0..LONGEST.min(signals as usize)).try_for_each(|_| chain.grow())?;
         Ok(chain)
     }
@@ -39,6 +41,7 @@ impl Chain {
     }
 
     /// `start` is given the signal to wait for, if any, and the one to take from 1 to 0 if it succeeds.
+    #[inline]
     pub fn step(&mut self, start: impl FnOnce(&[hsa_signal_t], hsa_signal_t) -> Result<()>) -> Result<()> {
         self.health.check()?;
         if self.used == LONGEST {
@@ -56,11 +59,7 @@ impl Chain {
     }
 
     fn set_used(&mut self, used: usize) {
-        match (self.used, used) {
-            (0, 1..) => _ = self.health.busy_streams.fetch_add(1, Ordering::AcqRel),
-            (1.., 0) => _ = self.health.busy_streams.fetch_sub(1, Ordering::AcqRel),
-            _ => {}
-        }
+        self.is_busy.store(used > 0, Ordering::Release);
         self.used = used;
     }
 
@@ -107,6 +106,7 @@ impl Chain {
     }
 
     /// From the last step's signal. A failed copy makes its own negative, and holds up those after it.
+    #[inline]
     fn conclude(&mut self, last: hsa_signal_value_t) -> Result<bool> {
         self.health.check()?;
         let earlier = &self.signals[..self.used - 1];

@@ -241,6 +241,7 @@ impl Queue<CudaContext> for CudaStream {
         unsafe { call!(self.context.driver, cuMemsetD8Async(address, byte, size, self.handle)) }
     }
 
+    #[inline]
     unsafe fn launch(&mut self, function: &Function, shape: &Shape, arguments: &[usize]) -> Result<()> {
         let driver = self.context.driver;
         let Shape { teams: [x, y, z], threads: [width, height, depth], dynamic_group_memory } = *shape;
@@ -310,6 +311,7 @@ impl Queue<CudaContext> for CudaStream {
     }
 
     /// Waiting for a stream spins, unless the program has told the context otherwise. An event can sleep.
+    #[inline]
     fn wait(&mut self, expected: Expected) -> Result<()> {
         let driver = self.context.driver;
         if expected == Expected::Short {

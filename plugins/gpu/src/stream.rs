@@ -42,6 +42,8 @@ pub type Peers<C> = fn(u32) -> Result<&'static Streams<C>>;
 pub struct BusyStream<C: Context> {
     streams: &'static Streams<C>,
     stream: Option<Taken<Stream<C>>>,
+    /// The batch has ended, and nothing of it is left.
+    is_done: bool,
 }
 
 impl<C: Context> Streams<C> {
@@ -61,7 +63,7 @@ impl<C: Context> Streams<C> {
         self.device.enter()?;
         let mut stream = self.idle.take().map_or_else(|| self.new_stream(), Ok)?;
         (stream.times, stream.timed_op) = (times, None);
-        Ok(BusyStream { streams: self, stream: Some(stream) })
+        Ok(BusyStream { streams: self, stream: Some(stream), is_done: false })
     }
 
     /// # Safety
@@ -75,7 +77,8 @@ impl<C: Context> Streams<C> {
         if ops.iter().all(|op| matches!(op, Op::Fresh { .. })) {
             return Ok(());
         }
-        self.take(times)?.with(|stream| {
+        let mut busy = self.take(times)?;
+        busy.with(|stream| {
             // SAFETY: the caller's promise.
             let kernel = unsafe { stream.queue_all(ops, peers)? };
             let Some(kernel) = kernel else { return stream.transfers.settle() };
@@ -83,7 +86,9 @@ impl<C: Context> Streams<C> {
             stream.transfers.settle()?;
             kernel.note_run(started);
             stream.wait_for_kernels()
-        })
+        })?;
+        busy.is_done = true;
+        Ok(())
     }
 }
 
@@ -99,11 +104,10 @@ impl<C: Context> Drop for BusyStream<C> {
     #[inline(always)]
     fn drop(&mut self) {
         let Some(mut stream) = self.stream.take() else { return };
-        if crate::driver::check_not_forked().and_then(|()| stream.transfers.abandon()).is_err() {
-            // Never reused, because the GPU may still use its memory. Its kernels stay listed, to explain later failures.
+        if !self.is_done && stream.give_up().is_err() {
+            // Never reused, because the GPU may still use its memory. Its kernel stays listed, to explain later failures.
             return mem::forget(stream);
         }
-        stream.note_kernels_done();
         stream.launcher.shrink();
         self.streams.idle.give_back(stream);
     }
@@ -111,6 +115,7 @@ impl<C: Context> Drop for BusyStream<C> {
 
 impl<C: Context> Stream<C> {
     /// Waits for the queue and for the kernels' last requests, and gives the time that was asked for.
+    #[inline]
     pub fn wait_for_kernels(&mut self) -> Result<()> {
         self.transfers.wait()?;
         self.note_kernels_done();
@@ -124,14 +129,23 @@ impl<C: Context> Stream<C> {
         Ok(())
     }
 
+    #[inline(never)]
+    fn give_up(&mut self) -> Result<()> {
+        crate::driver::check_not_forked()?;
+        self.transfers.abandon().map(|()| self.note_kernels_done())
+    }
+
     /// The queue is idle.
-    #[inline]
+    #[inline(always)]
     fn note_kernels_done(&mut self) {
-        // While it still counts as running, so that an error in a last request names it.
-        self.served.as_ref().inspect(|served| served.wait_for_requests());
-        self.kernel.set(None);
-        if let Some(served) = self.served.take() {
-            served.end();
+        match self.served.take() {
+            None => self.kernel.set(None),
+            Some(served) => {
+                // While it still counts as running, so that an error in a last request names it.
+                served.wait_for_requests();
+                self.kernel.set(None);
+                served.end();
+            }
         }
     }
 
@@ -139,6 +153,7 @@ impl<C: Context> Stream<C> {
     ///
     /// # Safety
     /// Every address in `ops` is valid until the queue is idle.
+    #[inline(always)]
     pub unsafe fn queue_all<'o>(&mut self, ops: &'o [Op], peers: Peers<C>) -> Result<Option<&'o Kernel<C>>> {
         let fresh_size = |op: &Op| if let Op::Fresh { size, .. } = *op { size } else { 0 };
         self.transfers.packed =
@@ -212,6 +227,7 @@ impl<C: Context> Stream<C> {
 
     /// # Safety
     /// Both sides are valid until the queue is idle.
+    #[inline(never)]
     unsafe fn copy(&mut self, route: Route, block: Block, peers: Peers<C>) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {

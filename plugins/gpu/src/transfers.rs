@@ -182,7 +182,7 @@ impl<C: Context> Transfers<C> {
         self.fresh.partition_point(|window| window.device.end <= address)
     }
 
-    #[inline]
+    #[inline(always)]
     fn close_windows_on(&mut self, range: &Range<usize>) -> Result<()> {
         let fresh = self.fresh.get(self.fresh_from(range.start));
         let is_met = fresh.into_iter().chain(&self.latest).any(|window| window.meets(range));
@@ -200,6 +200,7 @@ impl<C: Context> Transfers<C> {
 
     /// # Safety
     /// See the type.
+    #[inline]
     pub unsafe fn upload(&mut self, destination: usize, source: usize, size: usize) -> Result<()> {
         let range = destination..destination + size;
         let is_short = size < self.device.context.limits().staged_copy;
