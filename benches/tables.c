@@ -97,18 +97,18 @@ static double update_any(void) {
 #define TIMES8(each, n) each(n##0) each(n##1) each(n##2) each(n##3) each(n##4) each(n##5) each(n##6) each(n##7)
 #define MEMBER(n) long *field##n, count##n;
 #define POINT(n) grid.field##n = arrays[next_random(&seed) % LIVE];
-#define CLAUSE(n) , grid.count##n, grid.field##n[:CELLS]
+#define CLAUSE(n) , grid.field##n[:CELLS]
 #define PRAGMA(...) _Pragma(#__VA_ARGS__)
 #define TARGET(...) PRAGMA(omp target map(__VA_ARGS__))
 
-// A region maps 33 members of a structure. 16 of them point to present arrays.
+// A region maps a structure of 33 members, and the present arrays that 16 of them point to.
 static double many_members(void) {
   struct { long first; TIMES8(MEMBER, 1) TIMES8(MEMBER, 2) } grid = {0};
   allocate(), fill();
   double start = now();
   for (int i = 0; i < USES / 10; i++) {
     TIMES8(POINT, 1) TIMES8(POINT, 2)
-    TARGET(grid.first TIMES8(CLAUSE, 1) TIMES8(CLAUSE, 2))
+    TARGET(grid TIMES8(CLAUSE, 1) TIMES8(CLAUSE, 2))
     grid.first++, grid.field27[0]++;
   }
   double each = (now() - start) / (USES / 10);

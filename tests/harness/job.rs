@@ -71,7 +71,7 @@ impl Job {
     /// Under the checker, a case that makes mistakes on purpose is to get those errors and no others.
     fn command(&self, line: &str) -> String {
         match self.build.case.mistake.as_ref().filter(|_| self.setup == Setup::Checked) {
-            Some(kinds) => format!("has_only_errors {} eval {}", quote(kinds), quote(&format!("({line})"))),
+            Some(kinds) => format!("has_only_errors {} eval {}", quote(kinds), quote(format!("({line})"))),
             None => line.into(),
         }
     }
