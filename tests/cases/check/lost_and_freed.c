@@ -21,6 +21,7 @@
 //| checked 134 'stack-overflow error' ./a endless_recursion
 //| says "stack-overflow: .*$(place recurses)"
 //| checked 134 'stack-overflow error' ./a large_array_in_a_team
+//| checked 134 'stack-overflow error' ./a large_array_on_the_initial_thread
 //| finds unused-transfer table ./a sent_and_never_used
 //| finds unused-transfer spare ./a one_of_two_is_used
 //| checked 0 'round-trip' ./a small_scalar_sent_each_step
@@ -180,6 +181,12 @@ SCENARIO(large_array_in_a_team) {
   long size = is_fixed ? 100 : 1L << 30;
 #pragma omp target parallel num_threads(2)
   if (omp_get_thread_num() == 1) use_stack(size);
+}
+
+SCENARIO(large_array_on_the_initial_thread) {
+  long size = is_fixed ? 100 : 1L << 30;
+#pragma omp target
+  use_stack(size);
 }
 
 SCENARIO(sent_and_never_used) {

@@ -44,13 +44,30 @@ fn trace(instruction: usize) -> Trace {
     }
 }
 
+fn is_main_thread() -> bool {
+    // SAFETY: the call has no preconditions.
+    let thread = unsafe { libc::gettid() };
+    thread as u32 == process::id()
+}
+
+/// glibc keeps a thread's descriptor at the top of its stack. `pthread_getattr_np` is not safe in a signal handler.
+fn top_of_stack() -> usize {
+    unsafe extern "C" {
+        safe static __libc_stack_end: usize;
+    }
+    // SAFETY: the call has no preconditions.
+    if is_main_thread() { __libc_stack_end } else { unsafe { libc::pthread_self() as usize } }
+}
+
 extern "C" fn on_fault(signal: c_int, info: &siginfo_t, context: &mut ucontext_t) {
     if info.si_code <= libc::SI_USER {
         lifecycle::killed(signal);
     }
-    let access = Access::of_fault(info, context);
-    // SAFETY: the call has no preconditions.
-    let is_first_thread = is_in_kernel() || unsafe { libc::gettid() } as u32 == process::id();
+    let mut access = Access::of_fault(info, context);
+    // A frame that is larger than the stack faults far above the stack pointer.
+    let stack_pointer = context.uc_mcontext.gregs[libc::REG_RSP as usize] as usize;
+    access.is_on_stack |= !is_in_kernel() && (stack_pointer..top_of_stack()).contains(&access.address);
+    let is_first_thread = is_in_kernel() || is_main_thread();
     // One instruction can fault on several pages.
     let (mut channel, mut after_step) = (channel::lock(), take_pending_step().unwrap_or_default());
     channel.send(&WorkerMessage::Faulted(AccessFault { access, is_first_thread }));
