@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
-use std::{iter, mem, thread};
+use std::{mem, thread};
 
 use super::submit::{InFlight, Submitter};
 use super::workspace::{Buffers, Traced, Workspace};
@@ -42,10 +42,11 @@ pub(super) fn ends_soon(queued: &InFlight) -> bool {
         return false;
     }
     let start = Instant::now();
-    // A failure comes again, and is reported, in the wait that follows.
-    let mut polls =
-        iter::repeat_with(|| queued.batch.is_done().unwrap_or(true)).take_while(|_| start.elapsed() < SPIN);
-    let is_done = polls.any(|is_done| is_done);
+    let mut is_done = false;
+    while !is_done && start.elapsed() < SPIN {
+        // A failure comes again, and is reported, in the wait that follows.
+        is_done = queued.batch.is_done().unwrap_or(true);
+    }
     HAS_BLOCKED_THREAD.store(false, Ordering::Relaxed);
     is_done
 }
