@@ -1,12 +1,12 @@
 //! An AMD GPU in use: its memory and its hardware queues.
 
 use std::ops::RangeInclusive;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 use hsa_sys::hsa_agent_t;
-use omptarget_gpu::Result;
 use omptarget_gpu::vendor::Limits;
+use omptarget_gpu::{Result, lock};
 
 use crate::health::Health;
 use crate::pools::{Pool, Purpose};
@@ -70,7 +70,7 @@ impl HsaContext {
     }
 
     pub fn next_ring(&self) -> Result<&'static Ring> {
-        let mut rings = self.rings.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut rings = lock(&self.rings);
         if rings.len() < self.hsa.settings.rings {
             rings.push(Box::leak(Box::new(self.new_ring()?)));
         }

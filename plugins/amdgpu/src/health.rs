@@ -2,10 +2,10 @@
 
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use hsa_sys::*;
-use omptarget_gpu::Result;
+use omptarget_gpu::{Result, lock};
 use omptarget_plugin::{Fault, log};
 use once_cell::race::OnceBox;
 
@@ -45,15 +45,14 @@ impl Health {
 
     /// Gives the flag in which a new stream says that it has work.
     pub fn add_stream(&self) -> Arc<AtomicBool> {
-        let (mut streams, is_busy) =
-            (self.streams.lock().unwrap_or_else(PoisonError::into_inner), Arc::default());
+        let (mut streams, is_busy) = (lock(&self.streams), Arc::default());
         streams.retain(|stream| stream.strong_count() > 0);
         streams.push(Arc::downgrade(&is_busy));
         is_busy
     }
 
     fn has_our_work(&self) -> bool {
-        let streams = self.streams.lock().unwrap_or_else(PoisonError::into_inner);
+        let streams = lock(&self.streams);
         streams.iter().filter_map(Weak::upgrade).any(|is_busy| is_busy.load(Ordering::Acquire))
     }
 

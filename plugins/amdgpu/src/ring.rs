@@ -1,12 +1,12 @@
 //! A hardware queue: a ring of AQL packets that several streams may share.
 
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, Once, PoisonError};
+use std::sync::{Mutex, Once};
 use std::time::Duration;
 use std::{ptr, thread};
 
 use hsa_sys::*;
-use omptarget_gpu::Result;
+use omptarget_gpu::{Result, lock};
 
 use crate::health::{Health, on_queue_error};
 use crate::runtime::{Runtime, call, get};
@@ -107,7 +107,7 @@ impl Ring {
     /// `head` and the rest of `packet` make a valid packet.
     unsafe fn publish<P>(&self, packet: &P, head: u32) -> Result<()> {
         const { assert!(size_of::<P>() == PACKET) };
-        let mut read = self.read.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut read = lock(&self.read);
         let queue = self.address as *const hsa_queue_t;
         // SAFETY: the queue is live. A slot is ours from when the read index has passed its last packet
         // until its head is stored.

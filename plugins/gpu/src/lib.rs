@@ -31,6 +31,6 @@ pub use rpc::format_in_place;
 pub type Result<T> = std::result::Result<T, Box<omptarget_plugin::Fault>>;
 
 /// A panic aborts, so no lock is ever poisoned.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
