@@ -347,7 +347,8 @@ impl Locking {
         self.blocked.fetch_sub(1, Ordering::Relaxed);
     }
 
-    /// Ends the oldest offer, which may not be the one that the caller needs. If it cannot, it gives the lock back.
+    /// Ends the oldest offer, which may not be the one that the caller needs.
+    /// Gives `progress` back if the caller has to sleep: there was no offer, or its copies failed.
     fn take_offer<'t>(&'t self, progress: Guard<'t, Progress>) -> Option<Guard<'t, Progress>> {
         let Some((copies, mut reservations)) = self.offers.lock().pop_front() else { return Some(progress) };
         drop(progress);

@@ -26,7 +26,7 @@ pub struct Allocations {
     freed: AtomicU64,
 }
 
-/// The allocation that one user has found last, with its address and the count of those freed until then.
+/// A stream's latest look-up: the address, its allocation, and `freed` at that time. Any later free makes it stale.
 #[derive(Default)]
 pub struct LastFound(Cell<Option<(usize, Allocation, u64)>>);
 
@@ -64,15 +64,20 @@ impl Allocations {
     #[inline]
     pub fn holding(&self, start: usize, end: usize, last: &LastFound) -> Option<Allocation> {
         let freed = self.freed.load(Ordering::Acquire);
-        let is_it = |&(address, found, then): &(usize, Allocation, u64)| {
+        let is_live_and_holds_start = |&(address, found, then): &(usize, Allocation, u64)| {
             then == freed && (address..found.end).contains(&start)
         };
         let search = || {
             let all = self.all.read().unwrap_or_else(PoisonError::into_inner);
             let found = all.range(..=start).next_back().map(|(&address, &found)| (address, found, freed));
-            found.filter(is_it).inspect(|&found| last.0.set(Some(found)))
+            found.filter(is_live_and_holds_start).inspect(|&found| last.0.set(Some(found)))
         };
-        last.0.get().filter(is_it).or_else(search).map(|(_, found, _)| found).filter(|found| end <= found.end)
+        last.0
+            .get()
+            .filter(is_live_and_holds_start)
+            .or_else(search)
+            .map(|(_, found, _)| found)
+            .filter(|found| end <= found.end)
     }
 }
 

@@ -148,7 +148,7 @@ fn map_all(
     backend: &mut impl Backend,
 ) -> Result<bool, NeedsFullRule> {
     let (mut memory, mut has_all) = (backend.memory(), true);
-    // Its copies run under the lock.
+    // A lazy region copies under the lock, so it may create entries only where a copy is a plain `memcpy`.
     let mut room = if backend.shares_host_memory() || !backend.copies_are_memcpy() { 0 } else { SHORT_COPY };
     for (index, (item, resolved)) in (done..).zip(items[done..].iter().zip(&mut resolved[done..])) {
         shard.lazy.counted_entries[index].set(EntryId::NONE);

@@ -179,13 +179,13 @@ impl Shard {
         self.index.floor(address).filter(|&pair| address < self.end_of(pair)).map(|(_, indexed)| indexed.id)
     }
 
-    /// The entry that starts at `address`, whether or not it is in transit. It had the id `earlier`.
+    /// The entry that starts at `address`, whether or not it is in transit. `earlier` is a guess that saves the search.
     #[inline(always)]
     pub fn starting_at<E>(&self, address: usize, earlier: EntryId) -> Result<Option<EntryId>, Stop<E>> {
-        let is_it = |entry: &Entry| {
+        let starts_there = |entry: &Entry| {
             entry.host.start == address && address < entry.host.end && entry.storage != Storage::Elsewhere
         };
-        if self.entries.get(earlier.0).is_some_and(is_it) {
+        if self.entries.get(earlier.0).is_some_and(starts_there) {
             Ok(Some(earlier))
         } else {
             self.search_start(address)
