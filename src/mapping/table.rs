@@ -42,6 +42,7 @@ fn decide(
     steps: &mut RuleOutput,
     backend: &mut impl Backend,
 ) -> Result<(), MapStop> {
+    shard.prefetch(&maps.items);
     let change = match phase {
         Phase::Region | Phase::Enter => {
             enter::enter(shard, maps, phase, entered, steps, backend).map(|()| RefcountChange::Raised)

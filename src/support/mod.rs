@@ -15,7 +15,7 @@ pub mod stack;
 pub mod sync;
 
 pub use float_flags::FloatFlags;
-pub use hash::hash_of;
+pub use hash::{hash_of, scramble};
 pub use omptarget_plugin::Span;
 pub use ordered::{Cursor, OrderedMap};
 pub use per_thread::PerThread;

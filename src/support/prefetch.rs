@@ -14,7 +14,10 @@ pub fn prefetch(address: usize) {
 }
 
 #[inline]
-pub fn prefetch_all<T>(value: &T) {
-    let start = std::ptr::from_ref(value) as usize;
-    (0..size_of::<T>().div_ceil(CACHE_LINE)).for_each(|line| prefetch(start + line * CACHE_LINE));
+pub fn prefetch_all<T>(value: *const T) {
+    let start = value.addr();
+    (0..size_of::<T>()).step_by(CACHE_LINE).for_each(|offset| prefetch(start + offset));
+    if size_of::<T>() % CACHE_LINE > align_of::<T>() {
+        prefetch(start + size_of::<T>() - 1);
+    }
 }

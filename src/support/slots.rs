@@ -6,6 +6,8 @@
 use std::mem;
 use std::ops::{Index, IndexMut};
 
+use super::prefetch::prefetch_all;
+
 #[derive(Debug)]
 pub struct Slots<T> {
     values: Vec<T>,
@@ -62,6 +64,12 @@ impl<T> Slots<T> {
     #[inline]
     pub fn get_mut(&mut self, slot: u32) -> Option<&mut T> {
         self.values.get_mut(slot as usize)
+    }
+
+    /// For any number. It has no branch, which would have to wait for that number.
+    #[inline]
+    pub fn prefetch(&self, slot: u32) {
+        prefetch_all(self.values.as_ptr().wrapping_add(self.values.len().min(slot as usize)));
     }
 
     #[inline]

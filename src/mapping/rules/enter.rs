@@ -19,7 +19,7 @@ use crate::mapping::backend::{Backend, Memory, NotCached};
 use crate::mapping::error::{MapError, MapStop};
 use crate::mapping::plan::{Entered, MissingBlock, Resolved, RuleOutput};
 use crate::mapping::storage::entry::{Count, Entry, EntryId, Marks, Storage};
-use crate::mapping::storage::shard::{Found, Shard};
+use crate::mapping::storage::shard::{Found, Location, Shard};
 use crate::support::Cursor;
 
 #[inline(always)]
@@ -286,13 +286,11 @@ impl<B: Backend> Entering<'_, B> {
             return Ok(());
         }
         for (index, attach) in maps.attaches.iter().enumerate() {
-            let pointer = match self.shard.find(attach.pointer) {
-                Found::Within(id) => self.shard.settled(id).map_err(Retry::Stop)?,
-                Found::Absent(gap) if attach.when == Attaching::WithStorage => {
-                    self.create_implied(gap, attach, maps)
-                }
-                Found::Absent(_) => continue,
-                Found::Overlapping => {
+            let pointer = match self.shard.locate(attach.pointer) {
+                Location::Within(id) => self.shard.settled(id).map_err(Retry::Stop)?,
+                Location::Absent if attach.when == Attaching::WithStorage => self.create_implied(attach, maps),
+                Location::Absent => continue,
+                Location::Overlapping => {
                     self.shard.check_settled(attach.pointer).map_err(Retry::Stop)?;
                     continue;
                 }
@@ -317,13 +315,13 @@ impl<B: Backend> Entering<'_, B> {
         Ok(())
     }
 
-    fn create_implied(&mut self, gap: Cursor, attach: &Attach, maps: &Maps) -> EntryId {
+    fn create_implied(&mut self, attach: &Attach, maps: &Maps) -> EntryId {
         let (name, modifiers) = match attach.pointee {
             Pointee::Item(item) => (maps.items[item].name, maps.items[item].modifiers & Modifiers::CLOSE),
             Pointee::At(_) => (SourceString::NONE, Modifiers::empty()),
         };
         let id = self.create(
-            gap,
+            self.shard.gap_at(attach.pointer.start),
             &MapItem {
                 span: attach.pointer,
                 base: attach.pointer.start,

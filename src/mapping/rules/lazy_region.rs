@@ -60,6 +60,7 @@ pub fn begin(
     steps: &mut RuleOutput,
     backend: &mut impl Backend,
 ) -> Result<(), NeedsFullRule> {
+    shard.prefetch(&maps.items);
     steps.ops.clear();
     let count = maps.items.len();
     if entered.resolved.len() != count || shard.lazy.counted_entries.len() != count {

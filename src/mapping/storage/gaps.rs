@@ -12,11 +12,13 @@ pub struct Gaps {
     /// Each is valid only while its number equals `version`.
     known: [Cell<(Span, u64)>; PLACES],
     version: u64,
+    /// Encloses the valid ones.
+    hull: Cell<Option<Span>>,
 }
 
 impl Gaps {
     pub fn new() -> Self {
-        Self { known: std::array::from_fn(|_| Cell::default()), version: 0 }
+        Self { known: std::array::from_fn(|_| Cell::default()), version: 0, hull: Cell::new(None) }
     }
 
     #[inline]
@@ -33,10 +35,14 @@ impl Gaps {
     #[inline]
     pub fn remember(&self, address: usize, gap: Span) {
         self.place(address).set((gap, self.version));
+        self.hull.set(Some(self.hull.get().map_or(gap, |hull| hull.hull(gap))));
     }
 
+    /// `span` is no longer free.
     #[inline]
-    pub fn forget_all(&mut self) {
-        self.version += 1;
+    pub fn forget(&mut self, span: Span) {
+        if self.hull.get_mut().take_if(|hull| hull.start < span.end && span.start < hull.end).is_some() {
+            self.version += 1;
+        }
     }
 }

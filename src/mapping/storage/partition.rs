@@ -23,6 +23,7 @@ const SHARDS: usize = if cfg!(test) { 4 } else { 64 };
 const MAX_SHARD_RANGES: usize = if cfg!(test) { 6 } else { 512 };
 /// How often threads must find a shard locked before it is split.
 const COLLISIONS_TO_SPLIT: usize = if cfg!(test) { 1 } else { 32 };
+const COLLISIONS_FOR_EACH_ENTRY: usize = if cfg!(test) { 0 } else { 2 };
 const MOST_DOUBLINGS: u8 = if cfg!(test) { 1 } else { 11 };
 /// Beyond either of these, splitting does not help, and the shards are merged.
 const MOVES_FOR_EACH_THREAD: usize = if cfg!(test) { 4 } else { 128 };
@@ -136,8 +137,8 @@ impl Partition {
         shard.collisions += 1;
         let is_divided = self.count.load(Ordering::Relaxed) > 1;
         let doublings = if is_divided { 0 } else { self.doublings.load(Ordering::Relaxed) };
-        // Splitting moves entries, so a shard with many of them needs more collisions.
-        if shard.collisions < (COLLISIONS_TO_SPLIT + shard.len() / 8) << doublings {
+        // A futile split may move each entry several times. The collisions must first have cost as much.
+        if shard.collisions < (COLLISIONS_TO_SPLIT + COLLISIONS_FOR_EACH_ENTRY * shard.len()) << doublings {
             return shard;
         }
         shard.collisions = 0;

@@ -4,50 +4,92 @@
 use std::cell::Cell;
 
 use super::entry::EntryId;
-use crate::support::hash_of;
+use crate::support::{prefetch, scramble};
 
-const FIRST_PLACES: usize = 256;
-/// There are at least this many places for each entry.
-const SPARSENESS: usize = 4;
+const FIRST_BUCKETS: usize = 64;
+/// The most entries for each bucket, on average. A bucket has room for twice as many.
+const LOAD: usize = 2;
+
+/// Each word has an entry's id in its low bits. The others are a *tag*: the part of the hash that did not choose the
+/// bucket. So a look-up seldom reads an entry that belongs to another address.
+type Bucket = [u32; 2 * LOAD];
 
 /// An entry that it names may have been removed since, and its slot used again.
-pub struct Recent(Box<[Cell<EntryId>]>);
+pub struct Recent {
+    buckets: Box<[Cell<Bucket>]>,
+    /// Every id is less than this.
+    capacity: u32,
+}
 
 impl Default for Recent {
     fn default() -> Self {
-        Self::with_places(FIRST_PLACES)
+        Self::with_buckets(FIRST_BUCKETS)
     }
 }
 
 impl Recent {
-    fn with_places(count: usize) -> Self {
-        Self(vec![Cell::new(EntryId::NONE); count].into())
+    fn with_buckets(count: usize) -> Self {
+        let capacity = (count * LOAD).try_into().expect("at most 2^31 entries");
+        Self { buckets: vec![Cell::new([u32::MAX; _]); count].into(), capacity }
     }
 
     #[inline(always)]
-    fn place(&self, address: usize) -> Option<&Cell<EntryId>> {
-        self.0.get(hash_of(address, self.0.len()))
+    fn bucket_and_tag(&self, address: usize) -> (&Cell<Bucket>, u32) {
+        let scaled = u64::from(scramble(address)) * self.buckets.len() as u64;
+        (&self.buckets[(scaled >> u32::BITS) as usize], scaled as u32 & self.capacity.wrapping_neg())
     }
 
+    /// If no word has the address's tag, the result is too large to be any entry's id.
     #[inline(always)]
     pub fn get(&self, address: usize) -> EntryId {
-        self.place(address).map_or(EntryId::NONE, Cell::get)
+        let (bucket, tag) = self.bucket_and_tag(address);
+        EntryId(bucket.get().into_iter().fold(u32::MAX, |least, word| least.min(word ^ tag)))
     }
 
+    /// Takes the place of the word with the same tag, or else of the oldest.
     #[inline(always)]
     pub fn set(&self, address: usize, id: EntryId) {
-        self.place(address).inspect(|place| place.set(id));
+        let (bucket, tag) = self.bucket_and_tag(address);
+        let words = (bucket as &Cell<[u32]>).as_slice_of_cells();
+        match words.iter().find(|word| word.get() ^ tag < self.capacity) {
+            Some(word) => word.set(tag | id.0),
+            None => bucket.update(|[first, second, third, _]| [tag | id.0, first, second, third]),
+        }
     }
 
     #[inline(always)]
-    pub fn is_too_small_for(&self, entries: usize) -> bool {
-        entries * SPARSENESS > self.0.len()
+    pub fn prefetch(&self, address: usize) {
+        prefetch(self.bucket_and_tag(address).0.as_ptr().addr());
+    }
+
+    #[inline(always)]
+    pub fn has_room_for(&self, id: EntryId) -> bool {
+        id.0 < self.capacity
     }
 
     /// `entries` gives the start of each.
     #[cold]
     pub fn grow(&mut self, entries: impl Iterator<Item = (usize, EntryId)>) {
-        *self = Self::with_places(2 * self.0.len());
+        *self = Self::with_buckets(2 * self.buckets.len());
         entries.for_each(|(start, id)| self.set(start, id));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_table_finds_nearly_all_its_entries_and_no_others() {
+        const COUNT: u32 = 1 << 14;
+        let address = |id: u32| 0x5555_0000_0000 + (id as usize * 400 + id.pow(2) as usize % 17 * 16);
+        let recent = Recent::with_buckets(COUNT as usize / LOAD);
+        // The second round replaces what the first has set.
+        for shift in [1, 0] {
+            (0..COUNT).for_each(|id| recent.set(address(id), EntryId((id + shift) % COUNT)));
+        }
+        let found = (0..COUNT).filter(|&id| recent.get(address(id)) == EntryId(id)).count();
+        assert!(found > COUNT as usize * 95 / 100, "{found}");
+        assert!((0..COUNT).all(|id| !recent.has_room_for(recent.get(address(id) + 8))));
     }
 }

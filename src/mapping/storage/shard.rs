@@ -13,11 +13,16 @@ use super::lazy_mappings::LazyMappings;
 use super::reach::ExtendedRanges;
 use super::recent::Recent;
 use super::stop::Stop;
+use crate::abi::MapItem;
 use crate::support::{Cursor, OrderedMap, Slots, Span};
 
 const SPARE_ATTACHMENTS: usize = 64;
 /// Room for fewer entries than this is never given back, so that steady use allocates nothing.
 const KEPT_CAPACITY: usize = 1 << 16;
+/// Up to this many entries mostly stay in the processor's cache.
+const CACHED_ENTRIES: usize = if cfg!(test) { 2 } else { 4096 };
+/// The lines of more look-ups than this would leave the cache again before their turn.
+const MAX_PREFETCHED: usize = 256;
 
 /// Changes when an entry leaves the shard, or a lazy region is materialized. Either makes an `EntryId` stale.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -122,6 +127,21 @@ impl Shard {
         let id = self.recent.get(span.start);
         let entry = self.entries.get(id.0)?;
         (entry.host.contains(span.start) && span.end <= entry.host.end).then_some((id, entry))
+    }
+
+    /// Comes before a rule looks for these items. In a large shard, their misses of the cache then overlap.
+    #[inline(always)]
+    pub fn prefetch(&self, items: &[MapItem]) {
+        if self.entries.peak() > CACHED_ENTRIES {
+            self.prefetch_entries(items);
+        }
+    }
+
+    #[inline(never)]
+    fn prefetch_entries(&self, items: &[MapItem]) {
+        let starts = || items.iter().take(MAX_PREFETCHED).map(|item| item.span.start);
+        starts().for_each(|start| self.recent.prefetch(start));
+        starts().for_each(|start| self.entries.prefetch(self.recent.get(start).0));
     }
 
     /// An empty `span` is within the entry that holds its address, or else absent.
@@ -274,22 +294,29 @@ impl Shard {
     pub fn insert(&mut self, at: Cursor, entry: Entry) -> EntryId {
         let Entry { host, base, .. } = entry;
         self.expect_pointers_from(base, host);
-        self.gaps.forget_all();
+        self.gaps.forget(host);
         let id = EntryId(self.entries.insert(entry));
         self.index.insert_at(
             at,
             host.start,
             Indexed { id, size: host.size().try_into().unwrap_or(u32::MAX) },
         );
-        self.recent.set(host.start, id);
-        if self.recent.is_too_small_for(self.entries.len()) {
+        if self.recent.has_room_for(id) {
+            self.recent.set(host.start, id);
+        } else {
             self.recent.grow(self.index.iter().map(|(start, indexed)| (start, indexed.id)));
         }
         id
     }
 
+    /// Where to insert an entry that starts at an absent address.
+    #[inline]
+    pub fn gap_at(&self, address: usize) -> Cursor {
+        self.index.seek(address).cursor
+    }
+
     pub fn add(&mut self, entry: Entry) -> EntryId {
-        self.insert(self.index.seek(entry.host.start).cursor, entry)
+        self.insert(self.gap_at(entry.host.start), entry)
     }
 
     /// Gives the removed entry, whose size is now 0 and whose attachments are gone.
