@@ -111,7 +111,7 @@ fn enter(
         tables::trace_items(submitter, maps, |index, item| plan.translate(index, item.span.start));
     }
     if copies == Copies::ToQueue {
-        ops.extend(plan.fused_uploads());
+        ops.extend(plan.copies());
     }
     Ok(copies)
 }
@@ -129,7 +129,7 @@ fn queue(
     let (device, is_fused) = (submitter.device, copies == Copies::ToQueue);
     buffers.ops.push(kernel);
     if is_fused {
-        buffers.ops.extend(buffers.plan.fused_downloads());
+        buffers.ops.extend(buffers.plan.downloads());
     }
     let queued = submitter.queue(&buffers.ops).map_err(|fault| diagnose::failed_region(device, &fault))?;
     if is_fused {

@@ -197,16 +197,17 @@ impl Memory for Allocator<'_> {
         self.cache(cache).span_of(Block { address, chunk })
     }
 
+    #[inline]
     fn allocate_pack(
         &mut self,
-        hosts: &[Span],
+        hosts: impl ExactSizeIterator<Item = Span>,
         addresses: &mut Vec<usize>,
     ) -> Result<(Span, BlockId), NotCached> {
-        let mut layout = Layout::default();
-        addresses.extend(hosts.iter().map(|&host| layout.place(host)));
+        let (mut layout, members) = (Layout::default(), hosts.len());
+        addresses.extend(hosts.map(|host| layout.place(host)));
         let (start, BlockId { cache, chunk, .. }) = self.block(layout.size())?;
         addresses.iter_mut().for_each(|address| *address += start);
-        let pack = self.cache(cache).add_pack(chunk, hosts.len());
+        let pack = self.cache(cache).add_pack(chunk, members);
         Ok((Span { start, end: start + layout.size() }, BlockId { cache, chunk: pack }))
     }
 
@@ -218,7 +219,7 @@ impl Memory for Allocator<'_> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn free_member(&mut self, address: usize, BlockId { cache, chunk: pack }: BlockId) {
         if let Some(chunk) = self.cache(cache).leave_pack(pack) {
             self.free(address, BlockId { cache, chunk });

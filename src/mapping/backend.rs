@@ -35,7 +35,7 @@ pub trait Memory {
     /// it appends meaningless ones.
     fn allocate_pack(
         &mut self,
-        hosts: &[Span],
+        hosts: impl ExactSizeIterator<Item = Span>,
         addresses: &mut Vec<usize>,
     ) -> Result<(Span, BlockId), NotCached>;
     fn free(&mut self, address: usize, block_id: BlockId);

@@ -18,9 +18,10 @@ use omptarget_plugin::Fault;
 use super::backend::{Backend, EventLevel, Memory, SHORT_COPY};
 use super::error::{MapError, MapStop};
 use super::footprint::Footprint;
-use super::plan::{Plan, Reservation, RuleOutput};
-use super::rules::lazy_region;
+use super::plan::{Copies, Plan, Reservation, RuleOutput};
+use super::rules::lazy_region::{self, Fusing};
 use super::storage::entry::{EntryId, Marks};
+use super::storage::lazy_mappings::LazyEntry;
 use super::storage::partition::{AllShardsGuard, Locked, Partition};
 use super::storage::shard::Shard;
 use super::storage::stop::Stop;
@@ -174,22 +175,28 @@ impl Locking {
         if is_done { Ok(()) } else { self.copy_unlocked(steps, backend) }
     }
 
-    /// Starts a lazy region, and makes its copies in. `None`, with nothing done, if it needs the full rule.
+    /// Starts a lazy region, and makes its copies in unless it is fused. `None`, with nothing done, if it needs the
+    /// full rule.
     #[inline(always)]
     pub fn begin_lazily(
         &self,
         maps: &Maps,
         Plan { entered, steps }: &mut Plan,
         backend: &mut impl Backend,
-    ) -> Option<Result<(), Box<MapError>>> {
+        fusing: Fusing,
+    ) -> Option<Result<Copies, Box<MapError>>> {
         if backend.event_level() == EventLevel::Everything {
             return None;
         }
         let shard = &mut *self.partition.lock(&maps, Some(steps.shard));
-        lazy_region::begin(shard, maps, entered, steps, backend).ok()?;
+        lazy_region::begin(shard, maps, entered, steps, backend, fusing).ok()?;
         steps.shard = shard.number;
+        if fusing == Fusing::Possible && !shard.lazy.entries().is_empty() {
+            reserve_lazy_entries(shard, steps);
+            return Some(Ok(Copies::ToQueue));
+        }
         let copied = if steps.ops.is_empty() { Ok(()) } else { backend.transfer(&steps.ops) };
-        Some(copied.map_err(|fault| hide_lazy_entries(shard, steps, fault)))
+        Some(copied.map(|()| Copies::Done).map_err(|fault| hide_lazy_entries(shard, steps, fault)))
     }
 
     /// Makes a lazy region's copies out, and frees its memory. `None` if the region is not lazy, or no longer is.
@@ -370,10 +377,18 @@ impl Locking {
 /// After a lazy region's copy has failed, hides its new entries as `copy_unlocked` would have.
 #[cold]
 fn hide_lazy_entries(shard: &mut Shard, steps: &mut RuleOutput, fault: Box<Fault>) -> Box<MapError> {
-    steps.clear();
-    lazy_region::materialize(shard, |id, entry| steps.mark(id, entry, Marks::NEW));
-    reserve(shard, steps);
+    reserve_lazy_entries(shard, steps);
     Box::new(MapError::Transfer(fault))
+}
+
+/// The shard counts these reservations only if it materializes the entries.
+#[inline]
+fn reserve_lazy_entries(shard: &mut Shard, steps: &mut RuleOutput) {
+    let reservation =
+        |entry: &LazyEntry| Reservation { start: entry.host.start, id: EntryId::NONE, is_exclusive: true };
+    shard.lazy.is_in_transit = true;
+    steps.reservations.clear();
+    steps.reservations.extend(shard.lazy.entries().iter().map(reservation));
 }
 
 /// Reserves the entries that the listed copies need, so that the shard can be unlocked while they run.

@@ -50,15 +50,12 @@ pub struct Entered {
     pub missing: Vec<MissingBlock>,
     /// The device has had no room for one of this construct's packs.
     pub avoids_packs: bool,
-    /// For a fused region: the indices in `resolved` of the entries that it created.
-    pub created: Vec<usize>,
-    /// For a fused region: how many of its copies come before the kernel.
-    pub before_kernel: usize,
 }
 
 /// Where an item turned out to be.
 #[derive(Clone, Copy, Debug)]
 pub struct Resolved {
+    /// `NONE` if a lazy or a fused region has created the entry.
     pub id: EntryId,
     /// The entry's host address. It finds the entry again once `id` is stale.
     pub start: usize,
@@ -104,7 +101,7 @@ pub struct RuleOutput {
     /// The parts of items that may have to be copied.
     pub pieces: Vec<(usize, EntryId)>,
     pub ops: Vec<Op>,
-    /// The copies for the end of a lazy region.
+    /// The copies for the end of a lazy or a fused region.
     pub downloads: Vec<Op>,
     pub strided: Vec<(Route, StridedCopy)>,
     /// How many bytes `ops` copy.
@@ -129,9 +126,14 @@ impl Plan {
         self.entered.resolved.iter().map(|resolved| resolved.map(|resolved| resolved.shift))
     }
 
-    /// A data directive's `ToQueue` copies.
+    /// The `ToQueue` copies of a data directive, or those that come before a fused region's kernel.
     pub fn copies(&self) -> &[Op] {
         &self.steps.ops
+    }
+
+    /// The copies that follow a fused region's kernel.
+    pub fn downloads(&self) -> &[Op] {
+        &self.steps.downloads
     }
 
     /// The first copy of the last construct that reached beyond its mapping.

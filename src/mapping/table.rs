@@ -12,6 +12,7 @@ use super::changes::note_touched;
 use super::error::{AssociationError, MapError, MapStop};
 use super::locking::{Frozen, Locking, QueuedCopies, Reservations, clean_up, remove_dead, reserve};
 use super::plan::{Copies, Entered, Plan, RuleOutput};
+use super::rules::lazy_region::Fusing;
 use super::rules::pieces::Absence;
 use super::rules::{enter, exit, fixed, fused, update};
 use super::storage::entry::{Counts, EntryId, Fixed, Storage};
@@ -166,8 +167,8 @@ impl Table {
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
-        match self.locking.begin_lazily(maps, plan, backend) {
-            Some(outcome) => outcome,
+        match self.locking.begin_lazily(maps, plan, backend, Fusing::Impossible) {
+            Some(outcome) => outcome.map(drop),
             None => self.map(Phase::Region, maps, plan, backend),
         }
     }
@@ -214,12 +215,23 @@ impl Table {
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<Copies, Box<MapError>> {
-        if phase == Phase::Region
-            && let Some(outcome) = self.locking.begin_lazily(maps, plan, backend)
-        {
-            return outcome.map(|()| Copies::Done);
-        }
         self.locking.wait_while_draining();
+        if phase == Phase::Region
+            && let Some(outcome) = self.locking.begin_lazily(maps, plan, backend, Fusing::Possible)
+        {
+            return outcome;
+        }
+        self.plan_by_full_rule(phase, maps, plan, backend)
+    }
+
+    #[inline(never)]
+    fn plan_by_full_rule(
+        &self,
+        phase: Phase,
+        maps: &Maps,
+        plan: &mut Plan,
+        backend: &mut impl Backend,
+    ) -> Result<Copies, Box<MapError>> {
         let attempt = |Plan { entered, steps }: &mut Plan, backend: &mut _| {
             self.locking.with_shard(&mut &*maps, None, |shard, _| {
                 steps.clear();
@@ -276,24 +288,32 @@ impl Table {
         download: impl FnOnce(&mut B, Option<&[Op]>) -> Result<(), Box<Fault>>,
     ) -> Result<(), Box<MapError>> {
         let still_has_offer = self.locking.withdraw(batch, &mut plan.steps);
-        download(backend, still_has_offer.then(|| plan.fused_downloads())).map_err(MapError::Transfer)?;
+        download(backend, still_has_offer.then(|| plan.downloads())).map_err(MapError::Transfer)?;
+        plan.steps.downloads.clear();
         if still_has_offer {
-            let Plan { entered, steps } = plan;
-            self.locking.end_reservations(
-                &mut steps.reservations,
-                &mut steps.touched,
-                |shard, reservations, entries| {
-                    fused::release_created(shard, reservations, entries, backend);
-                    clean_up(shard, entries, || backend.memory());
-                },
-            );
-            entered.created.iter().for_each(|&item| entered.resolved[item] = None);
+            if let Some(outcome) = self.locking.end_lazily(plan, backend) {
+                return outcome;
+            }
+            self.remove_created(plan, backend);
         }
         if plan.entered.raised_counts().next().is_none() {
             Ok(())
         } else {
-            self.end_region(maps, plan, backend)
+            self.release_region(maps, plan, backend)
         }
+    }
+
+    #[inline(never)]
+    fn remove_created(&self, Plan { entered, steps }: &mut Plan, backend: &mut impl Backend) {
+        self.locking.end_reservations(
+            &mut steps.reservations,
+            &mut steps.touched,
+            |shard, reservations, entries| {
+                fused::release_created(shard, reservations, entries, backend);
+                clean_up(shard, entries, || backend.memory());
+            },
+        );
+        fused::forget_created(entered);
     }
 
     /// Releases, copies out and unmaps.

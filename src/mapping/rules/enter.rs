@@ -235,7 +235,7 @@ impl<B: Backend> Entering<'_, B> {
     fn create_packed(&mut self, pack: &mut Pack) {
         let mut packed = 0;
         while pack.choose(|item| !stays_on_host(item, self.backend)) {
-            let block = self.memory.allocate_pack(&pack.hosts, &mut pack.addresses);
+            let block = pack.allocate(self.memory);
             match block {
                 Ok((block, _)) => self.steps.ops.push(Op::Fresh { address: block.start, size: block.size() }),
                 Err(NotCached { size }) => self.entered.missing.push(MissingBlock { size, item: None }),
@@ -251,7 +251,7 @@ impl<B: Backend> Entering<'_, B> {
                 );
                 self.insert(gap, Entry { marks: Marks::NEW, ..entry });
             }
-            packed += pack.hosts.len();
+            packed += pack.addresses.len();
         }
         if packed == pack.absent.len() {
             pack.absent.clear();
@@ -288,7 +288,9 @@ impl<B: Backend> Entering<'_, B> {
         for (index, attach) in maps.attaches.iter().enumerate() {
             let pointer = match self.shard.locate(attach.pointer) {
                 Location::Within(id) => self.shard.settled(id).map_err(Retry::Stop)?,
-                Location::Absent if attach.when == Attaching::WithStorage => self.create_implied(attach, maps),
+                Location::Absent if attach.when == Attaching::WithStorage => {
+                    self.create_implied(attach, maps)
+                }
                 Location::Absent => continue,
                 Location::Overlapping => {
                     self.shard.check_settled(attach.pointer).map_err(Retry::Stop)?;

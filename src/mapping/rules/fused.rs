@@ -8,13 +8,15 @@
 //! that no other thread sees, is certain to end with it. If another thread does need such an entry, it waits
 //! for the uploads and reveals it. The planned downloads are then dropped, and the region ends by the usual rule.
 
-use omptarget_plugin::batch::{Op, Route};
+use std::mem;
+
+use omptarget_plugin::batch::Route;
 
 use crate::abi::Maps;
 use crate::mapping::backend::{Backend, EventLevel};
-use crate::mapping::plan::{Copies, Entered, Plan, Reservation, RuleOutput};
+use crate::mapping::plan::{Copies, Entered, Reservation, RuleOutput};
 use crate::mapping::storage::entry::{Counts, EntryId, Marks};
-use crate::mapping::storage::shard::Shard;
+use crate::mapping::storage::shard::{Epoch, Shard};
 use crate::observe::event::{Change, RefcountChange};
 
 /// Adds the downloads of a region that has just been entered, under the same lock.
@@ -25,17 +27,19 @@ pub fn plan(shard: &mut Shard, maps: &Maps, entered: &mut Entered, steps: &mut R
     if !has_work || steps.touched.iter().any(attaches_to_older) {
         return Copies::Done;
     }
-    entered.before_kernel = steps.ops.len();
-    entered.created.clear();
-    for (index, resolved) in entered.resolved.iter().enumerate() {
-        if let Some(id) = resolved.map(|resolved| resolved.id).filter(|&id| shard[id].is_new()) {
-            entered.created.push(index);
+    let before_kernel = steps.ops.len();
+    for (index, resolved) in entered.resolved.iter_mut().enumerate() {
+        if let Some(resolved) = resolved.as_mut().filter(|resolved| shard[resolved.id].is_new()) {
+            let id = mem::replace(&mut resolved.id, EntryId::NONE);
             if let Some(item) = maps.items.get(index).filter(|item| item.copies_out()) {
                 steps.copy(id, &mut shard[id], item.span, Route::Download);
             }
         }
     }
-    steps.drop_repeats(entered.before_kernel);
+    entered.epoch = Epoch::STALE;
+    steps.drop_repeats(before_kernel);
+    steps.downloads.clear();
+    steps.downloads.extend(steps.ops.drain(before_kernel..));
     Copies::ToQueue
 }
 
@@ -58,12 +62,9 @@ pub fn release_created(
     }
 }
 
-impl Plan {
-    pub fn fused_uploads(&self) -> &[Op] {
-        &self.steps.ops[..self.entered.before_kernel]
-    }
-
-    pub fn fused_downloads(&self) -> &[Op] {
-        &self.steps.ops[self.entered.before_kernel..]
+/// Follows `release_created`, so that the region has only older entries left to release.
+pub fn forget_created(entered: &mut Entered) {
+    for resolved in &mut entered.resolved {
+        resolved.take_if(|resolved| resolved.id == EntryId::NONE);
     }
 }

@@ -12,12 +12,13 @@ use std::cell::Cell;
 
 use omptarget_plugin::batch::{Op, Route};
 
+use super::pack;
 use super::repeats::host_span;
 use crate::abi::{Attach, Attaching, MapItem, Maps, Modifiers, Pointee};
 use crate::mapping::backend::{Backend, EventLevel, Memory, SHORT_COPY};
 use crate::mapping::plan::{Entered, Resolved, RuleOutput};
-use crate::mapping::storage::entry::{Attachment, Count, Entry, EntryId, POINTER, copy_of};
-use crate::mapping::storage::lazy_mappings::{LazyAttachment, LazyEntry};
+use crate::mapping::storage::entry::{Attachment, Count, Entry, EntryId, POINTER, Storage, copy_of};
+use crate::mapping::storage::lazy_mappings::{AbsentItem, LazyAttachment, LazyEntry, LazyMappings};
 use crate::mapping::storage::shard::{Location, Shard};
 use crate::observe::event::{Change, RefcountChange};
 use crate::support::Span;
@@ -29,6 +30,13 @@ const MAX_COMPARED: usize = 64;
 
 /// The region cannot be lazy.
 pub struct NeedsFullRule;
+
+/// Whether the caller can queue the region's copies with its kernel.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fusing {
+    Possible,
+    Impossible,
+}
 
 fn require(condition: bool) -> Result<(), NeedsFullRule> {
     if condition { Ok(()) } else { Err(NeedsFullRule) }
@@ -59,6 +67,7 @@ pub fn begin(
     entered: &mut Entered,
     steps: &mut RuleOutput,
     backend: &mut impl Backend,
+    fusing: Fusing,
 ) -> Result<(), NeedsFullRule> {
     shard.prefetch(&maps.items);
     steps.ops.clear();
@@ -68,7 +77,7 @@ pub fn begin(
     }
     let done = resolve_recent(shard, &maps.items, &mut entered.resolved);
     if done < count || maps.attaches_regardless {
-        resolve_the_rest(shard, maps, done, &mut entered.resolved, steps, backend)?;
+        resolve_the_rest(shard, maps, done, entered, steps, backend, fusing)?;
     }
     (shard.lazy.is_running, entered.is_lazy, entered.epoch) = (true, true, shard.epoch());
     Ok(())
@@ -109,16 +118,24 @@ fn resolve_recent(shard: &Shard, items: &[MapItem], resolved: &mut [Option<Resol
 }
 
 #[inline(never)]
-fn resolve_the_rest<B: Backend>(
+fn resolve_the_rest(
     shard: &mut Shard,
     maps: &Maps,
     done: usize,
-    resolved: &mut [Option<Resolved>],
+    Entered { resolved, pack, .. }: &mut Entered,
     steps: &mut RuleOutput,
-    backend: &mut B,
+    backend: &mut impl Backend,
+    fusing: Fusing,
 ) -> Result<(), NeedsFullRule> {
     steps.downloads.clear();
-    let outcome = map_all(shard, &maps.items, done, resolved, steps, backend).and_then(|has_all| {
+    // Copies that are not queued run under the lock, so they have to be a plain `memcpy`.
+    let may_copy = fusing == Fusing::Possible || backend.copies_are_memcpy();
+    let room = if may_copy && !backend.shares_host_memory() { SHORT_COPY } else { 0 };
+    let outcome = map_all(shard, &maps.items, done, resolved, room, backend).and_then(|has_all| {
+        if !shard.lazy.entries().is_empty() {
+            allocate(shard, &mut pack.addresses, steps, backend)?;
+            resolve_absent(&shard.lazy, &maps.items, resolved, steps)?;
+        }
         // Pointers are looked up last, so that each finds what any item of the directive maps.
         if !has_all {
             look_up_all(shard, &maps.items, resolved)?;
@@ -138,19 +155,18 @@ fn give_up(shard: &mut Shard, memory: &mut impl Memory) {
     shard.lazy.free_entries(memory);
 }
 
-/// Resolves the items that are present or need storage, and says whether that is all of them.
+/// Resolves the items that are present, and gives lazy entries of up to `room` bytes to those that need storage.
+/// Says whether that is all of them.
 #[inline(always)]
 fn map_all(
     shard: &mut Shard,
     items: &[MapItem],
     done: usize,
     resolved: &mut [Option<Resolved>],
-    steps: &mut RuleOutput,
+    mut room: usize,
     backend: &mut impl Backend,
 ) -> Result<bool, NeedsFullRule> {
-    let (mut memory, mut has_all) = (backend.memory(), true);
-    // A lazy region copies under the lock, so it may create entries only where a copy is a plain `memcpy`.
-    let mut room = if backend.shares_host_memory() || !backend.copies_are_memcpy() { 0 } else { SHORT_COPY };
+    let mut has_all = true;
     for (index, (item, resolved)) in (done..).zip(items[done..].iter().zip(&mut resolved[done..])) {
         shard.lazy.counted_entries[index].set(EntryId::NONE);
         match shard.locate(item.span) {
@@ -162,19 +178,67 @@ fn map_all(
             Location::Absent => {
                 room = room.checked_sub(item.span.size()).ok_or(NeedsFullRule)?;
                 require(may_be_lazy(item))?;
-                let LazyEntry { host, shift, .. } = lazy_entry_for(shard, item, steps, &mut memory, backend)?;
-                let counted = Some(Count::Dynamic);
-                *resolved = Some(Resolved { id: EntryId::NONE, start: host.start, shift, counted });
-                if item.modifiers.contains(Modifiers::TO) {
-                    steps.ops.push(copy_of(item.span, shift, Route::Upload));
-                }
-                if item.modifiers.contains(Modifiers::FROM) {
-                    steps.downloads.push(copy_of(item.span, shift, Route::Download));
-                }
+                let entry = lazy_entry_for(shard, item, backend)? as u32;
+                shard.lazy.absent_items.push(AbsentItem { item: index as u32, entry });
             }
         }
     }
     Ok(has_all)
+}
+
+/// Gives the lazy entries their device memory. `addresses` is only a buffer.
+#[inline(always)]
+fn allocate(
+    shard: &mut Shard,
+    addresses: &mut Vec<usize>,
+    steps: &mut RuleOutput,
+    backend: &impl Backend,
+) -> Result<(), NeedsFullRule> {
+    let (entries, mut memory) = (shard.lazy.entries_mut(), backend.memory());
+    if entries.len() == 1 || !backend.packs() {
+        return entries.iter_mut().try_for_each(|entry| {
+            let (address, block_id) = memory.allocate(entry.host).map_err(|_| NeedsFullRule)?;
+            entry.place(address, Storage::Owned(block_id));
+            Ok(())
+        });
+    }
+    let hosts = entries.iter().map(|entry| entry.host);
+    require(!shard.has_stopped_packing && pack::fit_in_one(hosts.clone()))?;
+    addresses.clear();
+    let (block, block_id) = memory.allocate_pack(hosts, addresses).map_err(|_| NeedsFullRule)?;
+    steps.ops.push(Op::Fresh { address: block.start, size: block.size() });
+    for (entry, &address) in entries.iter_mut().zip(&*addresses) {
+        entry.place(address, Storage::Packed(block_id));
+    }
+    Ok(())
+}
+
+/// Resolves the items that lie in lazy entries, and lists their copies.
+#[inline(always)]
+fn resolve_absent(
+    lazy: &LazyMappings,
+    items: &[MapItem],
+    resolved: &mut [Option<Resolved>],
+    steps: &mut RuleOutput,
+) -> Result<(), NeedsFullRule> {
+    let mut next_entry = 0;
+    for &AbsentItem { item: index, entry } in &lazy.absent_items {
+        let (item, LazyEntry { host, shift, .. }) = (&items[index as usize], lazy.entries()[entry as usize]);
+        if entry == next_entry {
+            next_entry += 1;
+        } else {
+            require(!may_repeat_a_copy(item, steps))?;
+        }
+        resolved[index as usize] =
+            Some(Resolved { id: EntryId::NONE, start: host.start, shift, counted: Some(Count::Dynamic) });
+        if item.modifiers.contains(Modifiers::TO) {
+            steps.ops.push(copy_of(item.span, shift, Route::Upload));
+        }
+        if item.modifiers.contains(Modifiers::FROM) {
+            steps.downloads.push(copy_of(item.span, shift, Route::Download));
+        }
+    }
+    Ok(())
 }
 
 /// The full rule makes such a copy only once.
@@ -189,25 +253,21 @@ fn may_repeat_a_copy(item: &MapItem, steps: &RuleOutput) -> bool {
         || item.modifiers.contains(Modifiers::FROM) && repeats(&steps.downloads, Route::Download)
 }
 
+/// Finds or adds the lazy entry that an absent item lies in, and gives its index.
 #[inline(always)]
 fn lazy_entry_for(
     shard: &mut Shard,
     item: &MapItem,
-    steps: &RuleOutput,
-    memory: &mut impl Memory,
     backend: &mut impl Backend,
-) -> Result<LazyEntry, NeedsFullRule> {
+) -> Result<usize, NeedsFullRule> {
     let MapItem { span: host, base, name, .. } = *item;
-    if let Some(entry) = shard.lazy.overlapping(host) {
-        return require(entry.host.covers(host) && !may_repeat_a_copy(item, steps)).map(|()| *entry);
+    if let Some(index) = shard.lazy.overlapping(host) {
+        return require(shard.lazy.entries()[index].host.covers(host)).map(|()| index);
     }
     require(!shard.lazy.is_full())?;
     shard.expect_pointers_from(base, host);
     let origin = backend.origin(name);
-    let (address, block_id) = memory.allocate(host).map_err(|_| NeedsFullRule)?;
-    let entry = LazyEntry { host, shift: address.wrapping_sub(host.start), base, origin, block_id };
-    shard.lazy.add_entry(entry);
-    Ok(entry)
+    Ok(shard.lazy.add_entry(LazyEntry { host, shift: 0, base, origin, storage: Storage::Unallocated }))
 }
 
 #[inline(always)]
@@ -237,7 +297,8 @@ fn resolve_within(
 #[inline(always)]
 fn look_up(shard: &Shard, span: Span) -> Result<Option<Container>, NeedsFullRule> {
     let bytes = Span { end: span.end.max(span.start.wrapping_add(1)), ..span };
-    if let Some(&LazyEntry { host, shift, .. }) = shard.lazy.overlapping(bytes) {
+    if let Some(index) = shard.lazy.overlapping(bytes) {
+        let LazyEntry { host, shift, .. } = shard.lazy.entries()[index];
         return require(host.covers(span)).map(|()| Some(Container::LazyEntry { start: host.start, shift }));
     }
     let found = match shard.locate(span) {
@@ -341,7 +402,7 @@ pub fn note_lazy_entries(shard: &Shard, refcount: RefcountChange, backend: &mut 
 
 /// Turns the running lazy region into ordinary counts and entries. That region then ends by the full rule.
 #[cold]
-pub fn materialize(shard: &mut Shard, mut each_new: impl FnMut(EntryId, &mut Entry)) {
+pub fn materialize(shard: &mut Shard) {
     // Its region then finds its entries again by their addresses.
     shard.end_epoch();
     let mut lazy = std::mem::take(&mut shard.lazy);
@@ -351,8 +412,7 @@ pub fn materialize(shard: &mut Shard, mut each_new: impl FnMut(EntryId, &mut Ent
         shard[id].counts.raise(Count::Dynamic);
     }
     for entry in lazy.entries() {
-        let id = shard.add(entry.entry());
-        each_new(id, &mut shard[id]);
+        shard.adopt(Entry { is_in_transit: lazy.is_in_transit, ..entry.entry() });
     }
     for &LazyAttachment { pointer, value } in &lazy.attachments {
         let id = shard.at(pointer).expect("it is in a lazy entry");

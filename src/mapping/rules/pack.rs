@@ -7,7 +7,7 @@
 use omptarget_plugin::batch::Op;
 
 use crate::abi::{MapItem, Modifiers};
-use crate::mapping::backend::BlockId;
+use crate::mapping::backend::{BlockId, Memory, NotCached};
 use crate::support::Span;
 
 /// For a larger item, the fixed cost of a copy is small beside that of its bytes.
@@ -17,6 +17,17 @@ const LARGEST_PACK: usize = if cfg!(test) { 40 + 2 * PADDING } else { 512 << 10 
 /// The most that a member is assumed to need for its alignment.
 const PADDING: usize = 64;
 
+/// Whether these ranges can all be members of one pack.
+#[inline]
+pub fn fit_in_one(mut hosts: impl Iterator<Item = Span>) -> bool {
+    let mut size = 0;
+    hosts.all(|host| {
+        let has_room = size < LARGEST_PACK && host.size() <= LARGEST_MEMBER;
+        size += host.size() + PADDING;
+        has_room
+    })
+}
+
 /// Reusable, so that packing allocates nothing once its vectors have grown.
 #[derive(Debug, Default)]
 pub struct Pack {
@@ -24,9 +35,8 @@ pub struct Pack {
     pub absent: Vec<MapItem>,
     /// How many of `absent` have been considered.
     seen: usize,
-    /// The current members, as indices into `absent`, as host ranges and as device addresses.
+    /// The current members, as indices into `absent` and as device addresses.
     members: Vec<usize>,
-    pub hosts: Vec<Span>,
     pub addresses: Vec<usize>,
 }
 
@@ -50,18 +60,21 @@ impl Pack {
     /// Chooses the members of the next pack. False if there are not even two.
     pub fn choose(&mut self, needs_memory: impl Fn(&MapItem) -> bool) -> bool {
         self.members.clear();
-        self.hosts.clear();
-        self.addresses.clear();
         let mut size = 0;
         while let Some(item) = self.absent.get(self.seen).filter(|_| size < LARGEST_PACK) {
             if item.span.size() <= LARGEST_MEMBER && needs_memory(item) {
                 size += item.span.size() + PADDING;
                 self.members.push(self.seen);
-                self.hosts.push(item.span);
             }
             self.seen += 1;
         }
         self.members.len() > 1
+    }
+
+    /// Gets a block for the chosen members.
+    pub fn allocate(&mut self, memory: &mut impl Memory) -> Result<(Span, BlockId), NotCached> {
+        self.addresses.clear();
+        memory.allocate_pack(self.members.iter().map(|&index| self.absent[index].span), &mut self.addresses)
     }
 
     /// Each member, with its device address.

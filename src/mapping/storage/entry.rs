@@ -40,8 +40,20 @@ pub enum Storage {
     Fixed(Fixed),
     /// The entry is only a placeholder for addresses that another shard owns.
     Elsewhere,
-    /// The cache had no block for it. It is removed again before the table is unlocked.
+    /// It has no block yet. Before the table is unlocked, it gets one or is removed.
     Unallocated,
+}
+
+impl Storage {
+    /// Frees the device copy at `address`.
+    #[inline(always)]
+    pub fn release(self, address: usize, memory: &mut impl Memory) {
+        match self {
+            Self::Owned(block_id) => memory.free(address, block_id),
+            Self::Packed(block_id) => memory.free_member(address, block_id),
+            _ => {}
+        }
+    }
 }
 
 bitflags::bitflags! {
@@ -225,11 +237,7 @@ impl Entry {
     /// Frees the memory of an entry that has been removed.
     #[inline]
     pub fn release(&self, memory: &mut impl Memory) {
-        match self.storage {
-            Storage::Owned(block_id) => memory.free(self.on_device(self.host.start), block_id),
-            Storage::Packed(block_id) => memory.free_member(self.on_device(self.host.start), block_id),
-            _ => {}
-        }
+        self.storage.release(self.on_device(self.host.start), memory);
     }
 }
 

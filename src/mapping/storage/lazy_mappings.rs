@@ -6,7 +6,7 @@
 use std::cell::Cell;
 
 use super::entry::{Counts, Entry, EntryId, Storage};
-use crate::mapping::backend::{BlockId, Memory};
+use crate::mapping::backend::Memory;
 use crate::observe::Origin;
 use crate::support::Span;
 
@@ -17,12 +17,16 @@ const CAPACITY: usize = if cfg!(test) { 3 } else { 32 };
 #[derive(Default)]
 pub struct LazyMappings {
     pub is_running: bool,
+    /// Other threads may not see the entries, because the region's copies are queued or have failed.
+    pub is_in_transit: bool,
     /// For each item, the entry of the table whose count it would have raised, or `NONE`.
     pub counted_entries: Vec<Cell<EntryId>>,
     /// They do not overlap. There are none between regions.
     entries: Vec<LazyEntry>,
     /// Encloses the entries.
     hull: Span,
+    /// The items that lie in the entries.
+    pub absent_items: Vec<AbsentItem>,
     pub attachments: Vec<LazyAttachment>,
 }
 
@@ -34,7 +38,14 @@ pub struct LazyEntry {
     pub shift: usize,
     pub base: usize,
     pub origin: Origin,
-    pub block_id: BlockId,
+    pub storage: Storage,
+}
+
+#[derive(Clone, Copy)]
+pub struct AbsentItem {
+    /// Indices into the region's items, and into the lazy entries.
+    pub item: u32,
+    pub entry: u32,
 }
 
 /// An attached pointer in a lazy entry.
@@ -49,8 +60,14 @@ impl LazyEntry {
     /// The entry that it stands for, without its attachments.
     #[inline(always)]
     pub fn entry(&self) -> Entry {
-        let (counts, storage) = (Counts { dynamic: 1, hold: 0 }, Storage::Owned(self.block_id));
-        Entry { shift: self.shift, counts, storage, ..Entry::new(self.host, self.base, self.origin) }
+        let &Self { host, shift, base, origin, storage } = self;
+        Entry { shift, counts: Counts { dynamic: 1, hold: 0 }, storage, ..Entry::new(host, base, origin) }
+    }
+
+    /// Gives it device memory.
+    #[inline(always)]
+    pub fn place(&mut self, address: usize, storage: Storage) {
+        (self.shift, self.storage) = (address.wrapping_sub(self.host.start), storage);
     }
 }
 
@@ -60,11 +77,16 @@ impl LazyMappings {
         &self.entries
     }
 
-    /// The first entry that has a byte of `span`, which is not empty.
     #[inline(always)]
-    pub fn overlapping(&self, span: Span) -> Option<&LazyEntry> {
+    pub fn entries_mut(&mut self) -> &mut [LazyEntry] {
+        &mut self.entries
+    }
+
+    /// The index of the first entry that has a byte of `span`, which is not empty.
+    #[inline(always)]
+    pub fn overlapping(&self, span: Span) -> Option<usize> {
         let meets = |other: Span| span.start < other.end && other.start < span.end;
-        if meets(self.hull) { self.entries.iter().find(|entry| meets(entry.host)) } else { None }
+        if meets(self.hull) { self.entries.iter().position(|entry| meets(entry.host)) } else { None }
     }
 
     #[inline(always)]
@@ -72,10 +94,12 @@ impl LazyMappings {
         self.entries.len() == CAPACITY
     }
 
+    /// Gives its index.
     #[inline(always)]
-    pub fn add_entry(&mut self, entry: LazyEntry) {
+    pub fn add_entry(&mut self, entry: LazyEntry) -> usize {
         self.hull = if self.entries.is_empty() { entry.host } else { self.hull.hull(entry.host) };
         self.entries.push(entry);
+        self.entries.len() - 1
     }
 
     /// False if there is no room for it.
@@ -88,7 +112,7 @@ impl LazyMappings {
     pub fn free_entries(&mut self, memory: &mut impl Memory) {
         // Latest first, so that the next construct is given the same blocks again.
         for entry in self.entries.iter().rev() {
-            memory.free(entry.host.start.wrapping_add(entry.shift), entry.block_id);
+            entry.storage.release(entry.host.start.wrapping_add(entry.shift), memory);
         }
         self.forget_entries();
     }
@@ -96,7 +120,8 @@ impl LazyMappings {
     #[inline(always)]
     pub fn forget_entries(&mut self) {
         self.entries.clear();
+        self.absent_items.clear();
         self.attachments.clear();
-        self.hull = Span::default();
+        (self.hull, self.is_in_transit) = (Span::default(), false);
     }
 }

@@ -65,7 +65,7 @@ pub struct AllShardsGuard<'p> {
 fn lock_materialized(shard: &FastMutex<Shard>) -> Locked<'_> {
     let mut shard = shard.lock();
     if shard.lazy.is_running {
-        materialize(&mut shard, |_, _| ());
+        materialize(&mut shard);
     }
     shard
 }

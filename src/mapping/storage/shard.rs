@@ -28,6 +28,11 @@ const MAX_PREFETCHED: usize = 256;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Epoch(u64);
 
+impl Epoch {
+    /// That of no shard.
+    pub const STALE: Self = Self(u64::MAX);
+}
+
 /// What the index knows of an entry, so that a search need not touch the entries that it passes.
 #[derive(Clone, Copy, Debug, Default)]
 struct Indexed {

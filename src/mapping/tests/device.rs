@@ -96,14 +96,14 @@ impl Memory for FakeDevice {
     /// The members stay apart, so that an access between them still fails.
     fn allocate_pack(
         &mut self,
-        hosts: &[Span],
+        hosts: impl ExactSizeIterator<Item = Span>,
         addresses: &mut Vec<usize>,
     ) -> Result<(Span, BlockId), NotCached> {
         if self.state().cached < hosts.len() {
-            addresses.extend(hosts.iter().map(|_| 0));
-            return Err(NotCached { size: hosts.len() });
+            addresses.extend(hosts.map(|_| 0));
+            return Err(NotCached { size: addresses.len() });
         }
-        addresses.extend(hosts.iter().map(|&host| self.allocate(host).ok().unwrap().0));
+        addresses.extend(hosts.map(|host| self.allocate(host).ok().unwrap().0));
         Ok((Span::at(addresses[0]), BlockId { cache: 0, chunk: 0 }))
     }
 

@@ -36,8 +36,8 @@ impl World {
     fn increment_fused(&mut self, item: MapItem, meanwhile: impl FnOnce(&Self)) {
         let (maps, mut plan) = (maps_of(&[item]), Plan::default());
         let copies = self.table.plan_copies(Phase::Region, &maps, &mut plan, &mut self.device).unwrap();
-        let uploads = (copies == Copies::ToQueue)
-            .then(|| LateCopies::new(&self.table, &self.device, plan.fused_uploads()));
+        let uploads =
+            (copies == Copies::ToQueue).then(|| LateCopies::new(&self.table, &self.device, plan.copies()));
         if let Some(uploads) = &uploads {
             thread::yield_now();
             self.table.offer(uploads.clone(), &mut plan);

@@ -118,7 +118,7 @@ impl Pair {
             self.run_kernel(items);
             self.table.end_region(&maps, &mut self.plan, &mut self.device).unwrap();
         } else {
-            let uploads = LateCopies::new(&self.table, &self.device, self.plan.fused_uploads());
+            let uploads = LateCopies::new(&self.table, &self.device, self.plan.copies());
             self.table.offer(uploads.clone(), &mut self.plan);
             asked.inspect(|&address| _ = self.table.is_present(address));
             uploads.wait();
