@@ -2,6 +2,8 @@
 //!
 //! Not a `HashMap`: even with `rustc-hash`, that adds 6% to the instructions of an empty region.
 
+use super::scramble;
+
 type Key = (usize, usize);
 
 /// Open addressing over a pair of words, never more than half full.
@@ -20,7 +22,7 @@ impl<V: Copy> PointerCache<V> {
     /// The first place to look for `key`. Out of bounds only while there are no slots.
     #[inline]
     fn home(&self, key: Key) -> usize {
-        let hash = key.0.wrapping_add(key.1 << 3).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+        let hash = (scramble(key.0.wrapping_add(key.1 << 3)) >> 32) as usize;
         hash & self.slots.len().wrapping_sub(1)
     }
 

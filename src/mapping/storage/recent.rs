@@ -10,15 +10,17 @@ const FIRST_BUCKETS: usize = 64;
 /// The most entries for each bucket, on average. A bucket has room for twice as many.
 const LOAD: usize = 2;
 
-/// Each word has an entry's id in its low bits. The others are a *tag*: the part of the hash that did not choose the
+/// Each word has an entry's id in its low bits. The others are a *tag*: a part of the hash that did not choose the
 /// bucket. So a look-up seldom reads an entry that belongs to another address.
 type Bucket = [u32; 2 * LOAD];
 
 /// An entry that it names may have been removed since, and its slot used again.
 pub struct Recent {
     buckets: Box<[Cell<Bucket>]>,
-    /// Every id is less than this.
-    capacity: u32,
+    /// Leaves the bits of a hash that choose the bucket.
+    shift: u32,
+    /// The bits of a word that hold its tag.
+    tag_mask: u32,
 }
 
 impl Default for Recent {
@@ -29,21 +31,22 @@ impl Default for Recent {
 
 impl Recent {
     fn with_buckets(count: usize) -> Self {
-        let capacity = (count * LOAD).try_into().expect("at most 2^31 entries");
-        Self { buckets: vec![Cell::new([u32::MAX; _]); count].into(), capacity }
+        let capacity = u32::try_from(count * LOAD).expect("at most 2^31 entries");
+        let buckets = vec![Cell::new([u32::MAX; _]); count].into();
+        Self { buckets, shift: u64::BITS - count.ilog2(), tag_mask: !(capacity - 1) }
     }
 
     #[inline(always)]
     fn bucket_and_tag(&self, address: usize) -> (&Cell<Bucket>, u32) {
-        let scaled = u64::from(scramble(address)) * self.buckets.len() as u64;
-        (&self.buckets[(scaled >> u32::BITS) as usize], scaled as u32 & self.capacity.wrapping_neg())
+        let hash = scramble(address);
+        (&self.buckets[(hash >> self.shift) as usize], hash as u32 & self.tag_mask)
     }
 
-    /// If no word has the address's tag, the result is too large to be any entry's id.
+    /// Those that have another address's tag are too large to be any entry's id.
     #[inline(always)]
-    pub fn get(&self, address: usize) -> EntryId {
+    pub fn candidates(&self, address: usize) -> impl Iterator<Item = EntryId> {
         let (bucket, tag) = self.bucket_and_tag(address);
-        EntryId(bucket.get().into_iter().fold(u32::MAX, |least, word| least.min(word ^ tag)))
+        (bucket as &Cell<[u32]>).as_slice_of_cells().iter().map(move |word| EntryId(word.get() ^ tag))
     }
 
     /// Takes the place of the word with the same tag, or else of the oldest.
@@ -51,7 +54,7 @@ impl Recent {
     pub fn set(&self, address: usize, id: EntryId) {
         let (bucket, tag) = self.bucket_and_tag(address);
         let words = (bucket as &Cell<[u32]>).as_slice_of_cells();
-        match words.iter().find(|word| word.get() ^ tag < self.capacity) {
+        match words.iter().find(|word| word.get() & self.tag_mask == tag) {
             Some(word) => word.set(tag | id.0),
             None => bucket.update(|[first, second, third, _]| [tag | id.0, first, second, third]),
         }
@@ -64,7 +67,7 @@ impl Recent {
 
     #[inline(always)]
     pub fn has_room_for(&self, id: EntryId) -> bool {
-        id.0 < self.capacity
+        id.0 & self.tag_mask == 0
     }
 
     /// `entries` gives the start of each.
@@ -80,7 +83,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_full_table_finds_nearly_all_its_entries_and_no_others() {
+    fn a_full_table_finds_nearly_all_its_entries_and_few_others() {
         const COUNT: u32 = 1 << 14;
         let address = |id: u32| 0x5555_0000_0000 + (id as usize * 400 + id.pow(2) as usize % 17 * 16);
         let recent = Recent::with_buckets(COUNT as usize / LOAD);
@@ -88,8 +91,10 @@ mod tests {
         for shift in [1, 0] {
             (0..COUNT).for_each(|id| recent.set(address(id), EntryId((id + shift) % COUNT)));
         }
-        let found = (0..COUNT).filter(|&id| recent.get(address(id)) == EntryId(id)).count();
+        let found =
+            (0..COUNT).filter(|&id| recent.candidates(address(id)).min() == Some(EntryId(id))).count();
         assert!(found > COUNT as usize * 95 / 100, "{found}");
-        assert!((0..COUNT).all(|id| !recent.has_room_for(recent.get(address(id) + 8))));
+        let others = (0..COUNT).flat_map(|id| recent.candidates(address(id) + 8));
+        assert!(others.filter(|&id| recent.has_room_for(id)).count() < 10);
     }
 }

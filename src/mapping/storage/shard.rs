@@ -129,8 +129,8 @@ impl Shard {
     /// The entry that covers `span`, if that takes no search.
     #[inline(always)]
     pub fn recently(&self, span: Span) -> Option<(EntryId, &Entry)> {
-        let id = self.recent.get(span.start);
-        let entry = self.entries.get(id.0)?;
+        let (id, entry) =
+            self.recent.candidates(span.start).find_map(|id| Some((id, self.entries.get(id.0)?)))?;
         (entry.host.contains(span.start) && span.end <= entry.host.end).then_some((id, entry))
     }
 
@@ -146,7 +146,9 @@ impl Shard {
     fn prefetch_entries(&self, items: &[MapItem]) {
         let starts = || items.iter().take(MAX_PREFETCHED).map(|item| item.span.start);
         starts().for_each(|start| self.recent.prefetch(start));
-        starts().for_each(|start| self.entries.prefetch(self.recent.get(start).0));
+        starts()
+            .filter_map(|start| self.recent.candidates(start).min())
+            .for_each(|id| self.entries.prefetch(id.0));
     }
 
     /// An empty `span` is within the entry that holds its address, or else absent.
