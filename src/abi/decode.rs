@@ -101,6 +101,7 @@ impl Decoder {
                     if !IS_REGION && row.modifiers.intersects(Modifiers::TO | Modifiers::FROM) {
                         // A data directive is likely to copy it, and the table is searched meanwhile.
                         prefetch(row.begin);
+                        prefetch(row.begin.wrapping_add(row.size as usize).wrapping_sub(1));
                     }
                 } else if encoding == Encoding::ATTACH {
                     self.add_attach_row(&arrays.row(index))?;

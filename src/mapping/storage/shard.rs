@@ -137,7 +137,7 @@ impl Shard {
     /// Comes before a rule looks for these items. In a large shard, their misses of the cache then overlap.
     #[inline(always)]
     pub fn prefetch(&self, items: &[MapItem]) {
-        if self.entries.peak() > CACHED_ENTRIES {
+        if items.len() > 1 && self.entries.peak() > CACHED_ENTRIES {
             self.prefetch_entries(items);
         }
     }
