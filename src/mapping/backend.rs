@@ -11,8 +11,9 @@ use crate::support::Span;
 /// The most bytes that are copied under a lock: some tens of microseconds.
 pub(super) const SHORT_COPY: usize = 1 << 20;
 
-/// Tells the allocator where a block came from, when it is freed.
+/// Tells the allocator where a block came from, when it is freed. It is packed to keep entries small.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(Rust, packed)]
 pub struct BlockId {
     pub cache: u8,
     pub chunk: u32,

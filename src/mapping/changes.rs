@@ -15,7 +15,7 @@ impl Entry {
             Storage::Fixed(_) => Backing::Fixed,
         };
         let (address, dynamic, hold) =
-            (self.on_device(self.host.start), self.counts.dynamic, self.counts.hold);
+            (self.on_device(self.host.start), self.counts.dynamic(), self.counts.hold());
         Mapping { host: self.host, base: self.base, address, dynamic, hold, backing, origin: self.origin }
     }
 }

@@ -20,7 +20,7 @@ use super::error::{MapError, MapStop};
 use super::footprint::Footprint;
 use super::plan::{Copies, Plan, Reservation, RuleOutput};
 use super::rules::lazy_region::{self, Fusing};
-use super::storage::entry::{EntryId, Marks};
+use super::storage::entry::{EntryId, Marks, State};
 use super::storage::lazy_mappings::LazyEntry;
 use super::storage::partition::{AllShardsGuard, Locked, Partition};
 use super::storage::shard::Shard;
@@ -277,7 +277,7 @@ impl Locking {
             shard.reserved -= reservations.len();
             for (&id, reservation) in entries.iter().zip(&*reservations) {
                 if reservation.is_exclusive {
-                    shard[id].is_in_transit = false;
+                    shard[id].state -= State::IN_TRANSIT;
                 } else {
                     shard[id].pins -= 1;
                 }
@@ -400,7 +400,7 @@ pub(super) fn reserve(shard: &mut Shard, steps: &mut RuleOutput) {
         let marks = mem::replace(&mut entry.marks, Marks::empty());
         let is_exclusive = marks.intersects(Marks::NEW | Marks::ATTACHED) || entry.is_dead();
         if is_exclusive {
-            entry.is_in_transit = true;
+            entry.state |= State::IN_TRANSIT;
         } else if marks.contains(Marks::COPIED) {
             entry.pins += 1;
         } else {

@@ -17,7 +17,4 @@ pub fn prefetch(address: usize) {
 pub fn prefetch_all<T>(value: *const T) {
     let start = value.addr();
     (0..size_of::<T>()).step_by(CACHE_LINE).for_each(|offset| prefetch(start + offset));
-    if size_of::<T>() % CACHE_LINE > align_of::<T>() {
-        prefetch(start + size_of::<T>() - 1);
-    }
 }

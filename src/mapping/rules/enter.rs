@@ -18,7 +18,7 @@ use crate::abi::{Attach, Attaching, MapItem, Maps, Modifiers, Phase, Pointee, So
 use crate::mapping::backend::{Backend, Memory, NotCached};
 use crate::mapping::error::{MapError, MapStop};
 use crate::mapping::plan::{Entered, MissingBlock, Resolved, RuleOutput};
-use crate::mapping::storage::entry::{Count, Entry, EntryId, Marks, Storage};
+use crate::mapping::storage::entry::{Count, Entry, EntryId, Marks, State, Storage};
 use crate::mapping::storage::shard::{Found, Location, Shard};
 use crate::support::Cursor;
 
@@ -308,7 +308,7 @@ impl<B: Backend> Entering<'_, B> {
                 }
             };
             let entry = &mut self.shard[pointer];
-            if attach.when == Attaching::WithStorage && entry.is_implied {
+            if attach.when == Attaching::WithStorage && entry.is_implied() {
                 let counted = count(pointer, entry, Count::Dynamic, self.steps);
                 self.entered.resolved.push(Some(Resolved::new(pointer, entry, counted)));
             }
@@ -333,7 +333,7 @@ impl<B: Backend> Entering<'_, B> {
                 argument: None,
             },
         );
-        self.shard[id].is_implied = true;
+        self.shard[id].state |= State::IMPLIED;
         id
     }
 

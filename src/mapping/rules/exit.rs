@@ -120,7 +120,7 @@ fn mark_all(shard: &mut Shard, maps: &Maps, steps: &mut RuleOutput, absence: Abs
     }
     for attach in maps.attaches.iter().filter(|attach| attach.when == Attaching::WithStorage) {
         match shard.find(attach.pointer) {
-            Found::Within(id) if shard[shard.settled(id)?].is_implied => {
+            Found::Within(id) if shard[shard.settled(id)?].is_implied() => {
                 steps.mark(id, &mut shard[id], Marks::DYNAMIC)
             }
             _ => {}

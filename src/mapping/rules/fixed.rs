@@ -45,7 +45,7 @@ pub fn remove(
         .ok_or(Stop::Refuse(AssociationError::NotAssociated))?;
     match &shard[shard.settled(id)?] {
         entry if entry.pins > 0 => Err(Stop::Wait),
-        entry if entry.counts.hold > 0 && kind == Fixed::Associated => {
+        entry if entry.counts.hold() > 0 && kind == Fixed::Associated => {
             Err(Stop::Refuse(AssociationError::Held))
         }
         entry => {

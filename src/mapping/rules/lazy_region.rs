@@ -17,7 +17,7 @@ use super::repeats::host_span;
 use crate::abi::{Attach, Attaching, MapItem, Maps, Modifiers, Pointee};
 use crate::mapping::backend::{Backend, EventLevel, Memory, SHORT_COPY};
 use crate::mapping::plan::{Entered, Resolved, RuleOutput};
-use crate::mapping::storage::entry::{Attachment, Count, Entry, EntryId, POINTER, Storage, copy_of};
+use crate::mapping::storage::entry::{Attachment, Count, Entry, EntryId, POINTER, State, Storage, copy_of};
 use crate::mapping::storage::lazy_mappings::{AbsentItem, LazyAttachment, LazyEntry, LazyMappings};
 use crate::mapping::storage::shard::{Location, Shard};
 use crate::observe::event::{Change, RefcountChange};
@@ -94,7 +94,7 @@ fn resize(shard: &mut Shard, entered: &mut Entered, count: usize) -> Result<(), 
 /// Whether the item only raises the entry's count, and copies nothing.
 #[inline(always)]
 fn only_raises_count(item: &MapItem, entry: &Entry) -> bool {
-    !entry.is_in_transit && !item.modifiers.intersects(Modifiers::ALWAYS | Modifiers::HOLD)
+    !entry.is_in_transit() && !item.modifiers.intersects(Modifiers::ALWAYS | Modifiers::HOLD)
 }
 
 #[inline(always)]
@@ -311,7 +311,7 @@ fn look_up(shard: &Shard, span: Span) -> Result<Option<Container>, NeedsFullRule
         }
         Location::Absent => None,
     };
-    found.map(|id| require(!shard[id].is_in_transit).map(|()| Container::Entry(id))).transpose()
+    found.map(|id| require(!shard[id].is_in_transit()).map(|()| Container::Entry(id))).transpose()
 }
 
 #[inline(never)]
@@ -388,7 +388,7 @@ fn cut_out(downloads: &mut Vec<Op>, pointer: Span, shift: usize) {
 /// Whether attaching the pointer again would change nothing.
 fn is_attached(entry: &Entry, LazyAttachment { pointer, value }: LazyAttachment) -> bool {
     let earlier = entry.attachments.as_ref().and_then(|attachments| attachments.floor(pointer));
-    !entry.is_implied && earlier == Some((pointer, Attachment { size: POINTER, value }))
+    !entry.is_implied() && earlier == Some((pointer, Attachment { size: POINTER, value }))
 }
 
 #[inline(always)]
@@ -411,8 +411,9 @@ pub fn materialize(shard: &mut Shard) {
     for id in lazy.counted_entries.iter().map(Cell::get).filter(|&id| id != EntryId::NONE) {
         shard[id].counts.raise(Count::Dynamic);
     }
+    let state = if lazy.is_in_transit { State::IN_TRANSIT } else { State::empty() };
     for entry in lazy.entries() {
-        shard.adopt(Entry { is_in_transit: lazy.is_in_transit, ..entry.entry() });
+        shard.adopt(Entry { state, ..entry.entry() });
     }
     for &LazyAttachment { pointer, value } in &lazy.attachments {
         let id = shard.at(pointer).expect("it is in a lazy entry");

@@ -33,7 +33,7 @@ pub fn update(
 pub fn lone_copy(shard: &Shard, span: Span, modifiers: Modifiers) -> Option<Op> {
     let Found::Within(id) = shard.find(span) else { return None };
     let entry = &shard[id];
-    let is_plain = !entry.is_in_transit && entry.attachments.is_none() && entry.has_own_bytes();
+    let is_plain = !entry.is_in_transit() && entry.attachments.is_none() && entry.has_own_bytes();
     route(modifiers).filter(|_| is_plain).map(|route| copy_of(span, entry.shift, route))
 }
 

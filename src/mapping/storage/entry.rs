@@ -73,6 +73,15 @@ bitflags::bitflags! {
         const UPLOADED = 1 << 6;
         const DOWNLOADED = 1 << 7;
     }
+
+    /// Unlike marks, these outlast the lock.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct State: u8 {
+        /// A copy that creates, removes or attaches the entry is running, so other threads must wait.
+        const IN_TRANSIT = 1;
+        /// It was created only to hold an attached pointer, and lives as long as the maps through that pointer.
+        const IMPLIED = 1 << 1;
+    }
 }
 
 /// One of an entry's `Counts`.
@@ -96,35 +105,49 @@ impl Count {
     }
 }
 
-/// OpenMP's reference count, and the one of `ompx_hold`, which `delete` leaves alone.
+/// OpenMP's reference count in the high 40 bits. The others count `ompx_hold`, which `delete` leaves alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Counts {
-    pub dynamic: u64,
-    pub hold: u32,
-}
+pub struct Counts(u64);
 
 impl Counts {
+    /// What one construct without `ompx_hold` leaves.
+    pub const ONE: Self = Self(1 << 24);
+    const HOLD_MASK: u64 = Self::ONE.0 - 1;
+
     #[inline]
-    pub fn is_zero(self) -> bool {
-        self == Self::default()
+    pub fn dynamic(self) -> u64 {
+        self.0 / Self::ONE.0
     }
 
     #[inline]
+    pub fn hold(self) -> u32 {
+        (self.0 & Self::HOLD_MASK) as u32
+    }
+
+    #[inline]
+    pub fn is_zero(self) -> bool {
+        self.0 == 0
+    }
+
+    /// A count stops at its greatest value.
+    #[inline]
     pub fn raise(&mut self, count: Count) {
-        match count {
-            Count::Dynamic => self.dynamic += 1,
-            Count::Hold => self.hold = self.hold.saturating_add(1),
-        }
+        self.0 = match count {
+            Count::Dynamic => self.0.checked_add(Self::ONE.0).unwrap_or(self.0),
+            Count::Hold => self.0 + u64::from(self.0 & Self::HOLD_MASK < Self::HOLD_MASK),
+        };
     }
 
     /// The counts after a construct with these marks has ended.
     #[inline]
     pub fn released(self, marks: Marks) -> Self {
-        let dynamic = self.dynamic.saturating_sub(marks.contains(Marks::DYNAMIC).into());
-        Self {
-            dynamic: if marks.contains(Marks::DELETE) { 0 } else { dynamic },
-            hold: self.hold.saturating_sub(marks.contains(Marks::HOLD).into()),
+        let mut both = self.0;
+        if marks.contains(Marks::DELETE) {
+            both &= Self::HOLD_MASK;
+        } else if marks.contains(Marks::DYNAMIC) && self.dynamic() > 0 {
+            both -= Self::ONE.0;
         }
+        Self(both - u64::from(marks.contains(Marks::HOLD) && self.hold() > 0))
     }
 }
 
@@ -139,25 +162,27 @@ pub struct Attachment {
 /// By the pointer's host address. The leaves are narrow, since most structures have few pointers.
 pub type Attachments = OrderedMap<Attachment, 8>;
 
+/// It has the size of a cache line. A large block of `malloc` starts 16 bytes into a line, so the last 16 bytes hold
+/// what most constructs do not read.
 #[derive(Debug)]
+#[repr(C)]
 pub struct Entry {
     pub host: Span,
     /// Device address minus host address, wrapping.
     pub shift: usize,
+    pub counts: Counts,
+    pub attachments: Option<Box<Attachments>>,
+    pub storage: Storage,
+    pub marks: Marks,
+    pub state: State,
     /// The base of the list item that made it. Pointers from there up to `host` also find it.
     pub base: usize,
-    pub counts: Counts,
-    pub storage: Storage,
-    pub attachments: Option<Box<Attachments>>,
     pub origin: Origin,
     /// How many running copies use it. It cannot be removed until they are done.
     pub pins: u32,
-    pub marks: Marks,
-    /// A copy that creates, removes or attaches it is running, so other threads must wait.
-    pub is_in_transit: bool,
-    /// It was created only to hold an attached pointer, and lives as long as the maps through that pointer.
-    pub is_implied: bool,
 }
+
+const _: () = assert!(size_of::<Entry>() == 64);
 
 impl Entry {
     #[inline]
@@ -172,15 +197,14 @@ impl Entry {
             origin,
             pins: 0,
             marks: Marks::empty(),
-            is_in_transit: false,
-            is_implied: false,
+            state: State::empty(),
         }
     }
 
     pub fn placeholder(host: Span) -> Self {
         Self {
             storage: Storage::Elsewhere,
-            is_in_transit: true,
+            state: State::IN_TRANSIT,
             ..Self::new(host, host.start, Origin::UNKNOWN)
         }
     }
@@ -192,11 +216,11 @@ impl Entry {
         fn obstacle<E>(entry: &Entry) -> Stop<E> {
             if entry.storage == Storage::Elsewhere { Stop::Elsewhere } else { Stop::Wait }
         }
-        if self.is_in_transit { Err(obstacle(self)) } else { Ok(()) }
+        if self.is_in_transit() { Err(obstacle(self)) } else { Ok(()) }
     }
 
     pub fn reservations(&self) -> usize {
-        self.pins as usize + usize::from(self.is_in_transit)
+        self.pins as usize + usize::from(self.is_in_transit())
     }
 
     /// Gives it device memory.
@@ -208,6 +232,16 @@ impl Entry {
     #[inline]
     pub fn on_device(&self, host: usize) -> usize {
         host.wrapping_add(self.shift)
+    }
+
+    #[inline]
+    pub fn is_in_transit(&self) -> bool {
+        self.state.contains(State::IN_TRANSIT)
+    }
+
+    #[inline]
+    pub fn is_implied(&self) -> bool {
+        self.state.contains(State::IMPLIED)
     }
 
     #[inline]
@@ -248,4 +282,22 @@ pub fn copy_of(host: Span, shift: usize, route: Route) -> Op {
     let (destination, source) =
         if route == Route::Upload { (device, host.start) } else { (host.start, device) };
     Op::Copy { route, destination, source, size: host.size() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn neither_count_runs_over_into_the_other() {
+        let (most_dynamic, most_hold) = ((1 << 40) - 1, (1 << 24) - 1);
+        let mut counts = Counts(u64::MAX - Counts::ONE.0 - 1);
+        for count in [Count::Hold, Count::Hold, Count::Dynamic, Count::Dynamic] {
+            counts.raise(count);
+        }
+        assert_eq!((counts.dynamic(), counts.hold()), (most_dynamic, most_hold));
+        let deleted = counts.released(Marks::DELETE).released(Marks::DYNAMIC);
+        assert_eq!((deleted.dynamic(), deleted.hold()), (0, most_hold));
+        assert_eq!(Counts::ONE.released(Marks::HOLD), Counts::ONE);
+    }
 }

@@ -61,7 +61,7 @@ impl LazyEntry {
     #[inline(always)]
     pub fn entry(&self) -> Entry {
         let &Self { host, shift, base, origin, storage } = self;
-        Entry { shift, counts: Counts { dynamic: 1, hold: 0 }, storage, ..Entry::new(host, base, origin) }
+        Entry { shift, counts: Counts::ONE, storage, ..Entry::new(host, base, origin) }
     }
 
     /// Gives it device memory.
