@@ -186,6 +186,14 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
         }
     }
 
+    /// Makes the next search for `key` fast.
+    #[inline(always)]
+    pub fn prefetch(&self, key: usize) {
+        if !self.leaves[self.latest.get()].is_for(key) {
+            self.find_leaf(key.min(PADDING - 1));
+        }
+    }
+
     #[inline(always)]
     pub fn at(&self, cursor: Cursor) -> Position<'_, V, WIDTH> {
         Position { leaves: &self.leaves, leaf: &self.leaves[cursor.leaf], cursor }

@@ -85,6 +85,7 @@ fn find_again(shard: &Shard, entered: &mut Entered) -> Result<(), MapStop> {
 /// The end of a data region, or `target exit data`.
 #[inline(always)]
 pub fn exit(shard: &mut Shard, maps: &Maps, steps: &mut RuleOutput, absence: Absence) -> Result<(), MapStop> {
+    maps.items.last().inspect(|item| shard.prefetch_for_removal(item));
     mark_all(shard, maps, steps, absence)?;
     release_marked(shard, steps);
     for index in 0..steps.pieces.len() {

@@ -142,6 +142,15 @@ impl Shard {
         }
     }
 
+    /// Comes before a rule that is likely to remove this item. The index is then searched while its entry is loaded.
+    #[inline(always)]
+    pub fn prefetch_for_removal(&self, item: &MapItem) {
+        if self.entries.peak() > CACHED_ENTRIES {
+            self.recent.prefetch(item.span.start);
+            self.index.prefetch(item.span.start);
+        }
+    }
+
     #[inline(never)]
     fn prefetch_entries(&self, items: &[MapItem]) {
         let starts = || items.iter().take(MAX_PREFETCHED).map(|item| item.span.start);
