@@ -119,43 +119,47 @@ impl Decoder {
         if self.pointees.len() > 1 {
             enclose_pointees(&mut self.maps.items, &mut self.pointees);
         }
-        let may_have_pointers = self.maps.attaches_regardless
-            || !IS_REGION && (self.phase == Phase::Update || !self.maps.returned.is_empty());
-        // SAFETY: the caller's promise.
-        if may_have_pointers { unsafe { self.mend() } } else { Ok(()) }
+        let is_update = !IS_REGION && self.phase == Phase::Update;
+        // A descriptor takes three rows, and an update does not mark them as pointers.
+        let may_have_descriptors = self.maps.attaches_regardless
+            || !IS_REGION && self.maps.returns_addresses()
+            || is_update && self.maps.items.len() >= 3;
+        if may_have_descriptors {
+            // SAFETY: the caller's promise.
+            unsafe { self.mend() };
+        }
+        if is_update { self.refuse_lost_steps() } else { Ok(()) }
     }
 
-    /// Makes up for what compilers leave out of the rows, or refuses what they have lost.
+    /// Makes up for what flang leaves out of the rows.
     ///
     /// # Safety
     /// The maps are those of the directive that is being decoded.
     #[inline(never)]
-    unsafe fn mend(&mut self) -> Result<(), Box<DecodeError>> {
+    unsafe fn mend(&mut self) {
         let is_entering = self.is_entering();
         // SAFETY: the caller's promise.
         unsafe { mend_descriptors(&mut self.maps, is_entering) };
-        match self.phase {
-            Phase::Exit => {
-                for returned in &self.maps.returned {
-                    // SAFETY: the two ends of `target data` share their arrays, so this is what its start returned.
-                    returned
-                        .descriptor
-                        .inspect(|it| unsafe { it.free_copy(self.maps.items[returned.item].base) });
-                }
+        if self.phase == Phase::Exit {
+            for returned in &self.maps.returned {
+                // SAFETY: the two ends of `target data` share their arrays, so this is what its start returned.
+                returned
+                    .descriptor
+                    .inspect(|it| unsafe { it.free_copy(self.maps.items[returned.item].base) });
             }
-            Phase::Update => {
-                let is_copied = |item: &&MapItem| item.modifiers.intersects(Modifiers::TO | Modifiers::FROM);
-                if let Some(item) = self.maps.items.iter().filter(is_copied).find(|item| item.name.has_step())
-                {
-                    return Err(Box::new(DecodeError::Section {
-                        name: item.name,
-                        cause: SectionError::LostStep,
-                    }));
-                }
-            }
-            Phase::Region | Phase::Enter => {}
         }
-        Ok(())
+    }
+
+    /// Refuses a strided section that the compiler has listed as contiguous.
+    #[inline(always)]
+    fn refuse_lost_steps(&self) -> Result<(), Box<DecodeError>> {
+        let is_copied = |item: &MapItem| item.modifiers.intersects(Modifiers::TO | Modifiers::FROM);
+        match self.maps.items.iter().find(|item| item.name.has_step() && is_copied(item)) {
+            Some(item) => {
+                Err(Box::new(DecodeError::Section { name: item.name, cause: SectionError::LostStep }))
+            }
+            None => Ok(()),
+        }
     }
 
     /// # Safety
@@ -476,7 +480,7 @@ impl Decoder {
     }
 
     /// Hands the results of `use_device_ptr` and `use_device_addr` back through the base array.
-    #[inline]
+    #[inline(never)]
     pub fn return_addresses(&self, arrays: &MapArrays, device_base: impl Fn(usize) -> Option<usize>) {
         // flang may take a descriptor from any of its rows, of which that of the data is the last.
         let mut copied = None;

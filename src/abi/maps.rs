@@ -177,6 +177,12 @@ impl Maps {
         !(self.items.is_empty() && self.attaches.is_empty())
     }
 
+    /// Whether it has `use_device_ptr` or `use_device_addr`.
+    #[inline]
+    pub fn returns_addresses(&self) -> bool {
+        !self.returned.is_empty()
+    }
+
     #[inline]
     pub fn attach(&mut self, attach: Attach) {
         self.attaches_regardless |= attach.when != Attaching::IfNew;

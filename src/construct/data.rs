@@ -101,7 +101,9 @@ fn apply<'w, T: MaybeTrace, R>(
     )?;
     if phase == Phase::Enter {
         tables::trace_items(submitter, maps, |index, item| plan.translate(index, item.span.start));
-        decoder.return_addresses(arrays, |item| plan.translate(item, maps.items[item].base));
+        if maps.returns_addresses() {
+            decoder.return_addresses(arrays, |item| plan.translate(item, maps.items[item].base));
+        }
     }
     if let Some(overrun) = plan.overrun() {
         diagnose::warn_of_overrun(device, submitter.directive, overrun);

@@ -200,15 +200,15 @@ impl<C: Context> Transfers<C> {
 
     /// # Safety
     /// See the type.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn upload(&mut self, destination: usize, source: usize, size: usize) -> Result<()> {
         let range = destination..destination + size;
         let is_short = size < self.device.context.limits().staged_copy;
         let is_fresh =
-            self.fresh.get(self.fresh_from(destination)).is_some_and(|window| window.covers(&range));
+            || self.fresh.get(self.fresh_from(destination)).is_some_and(|window| window.covers(&range));
         // SAFETY: the caller's promise.
         unsafe {
-            if !(is_short || is_fresh) {
+            if !(is_short || is_fresh()) {
                 self.close_windows_on(&range)?;
                 if self.copy_directly(Direction::Upload, destination, source, size)? {
                     return Ok(());
@@ -222,12 +222,24 @@ impl<C: Context> Transfers<C> {
     /// See the type.
     #[inline(always)]
     unsafe fn upload_staged(&mut self, destination: usize, source: usize, size: usize) -> Result<()> {
-        for (done, size) in pieces(size) {
-            let staged = self.place_for(destination + done..destination + done + size)?;
-            // SAFETY: the caller's promise, and the place has that many bytes.
-            unsafe { ptr::copy_nonoverlapping((source + done) as *const u8, staged as *mut u8, size) };
+        if size > PIECE {
+            // SAFETY: the caller's promise.
+            return unsafe { self.upload_pieces(destination, source, size) };
         }
+        let staged = self.place_for(destination..destination + size)?;
+        // SAFETY: the caller's promise, and the place has that many bytes.
+        unsafe { ptr::copy_nonoverlapping(source as *const u8, staged as *mut u8, size) };
         Ok(())
+    }
+
+    /// # Safety
+    /// See the type.
+    #[inline(never)]
+    unsafe fn upload_pieces(&mut self, destination: usize, source: usize, size: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        pieces(size).try_for_each(|(done, size)| unsafe {
+            self.upload_staged(destination + done, source + done, size)
+        })
     }
 
     /// Where to put the bytes for a range of at most a piece.
