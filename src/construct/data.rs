@@ -8,7 +8,7 @@ use super::workspace::{Buffers, Workspace};
 use super::{Error, diagnose, pending, select, tables};
 use crate::abi::libomp::Task;
 use crate::abi::{MapArrays, Maps, Phase, SourceString, Wait};
-use crate::device::{Capabilities, OpenDevice};
+use crate::device::{Capabilities, OpenDevice, list};
 use crate::mapping::{Copies, MapError, Plan, Table};
 use crate::observe::event::Kind;
 use crate::observe::{self, MaybeTrace, Origin};
@@ -30,7 +30,7 @@ pub fn data(
         },
     };
     if phase == Phase::Update
-        && let Some(done) = update_at_once(device, arrays)
+        && let Some(done) = update_at_once(device, arrays, wait)
     {
         return done.map_err(|fault| at_directive(diagnose::failed_copy(device, &fault)));
     }
@@ -53,17 +53,24 @@ pub fn data(
 
 /// An update of one short range, for which a workspace would double the cost. `None` for any other.
 #[inline(always)]
-fn update_at_once(open: &OpenDevice, arrays: &MapArrays) -> Option<Result<(), Box<Fault>>> {
-    if observe::is_on() || !open.device.has(Capabilities::IMMEDIATE_COPIES) {
+fn update_at_once(open: &OpenDevice, arrays: &MapArrays, wait: Wait) -> Option<Result<(), Box<Fault>>> {
+    let copies_are_memcpy = open.device.has(Capabilities::IMMEDIATE_COPIES);
+    if observe::is_on() || (!copies_are_memcpy && wait == Wait::Nowait) {
         return None;
     }
     let (span, modifiers) = arrays.lone_item()?;
     open.table.update_at_once(
         span,
         modifiers,
+        copies_are_memcpy,
         #[inline(always)]
-        // SAFETY: `arrays` vouch for the host's side, and the locked table keeps the device's side allocated.
-        |copy| unsafe { open.device.submit(&[copy]) },
+        // SAFETY: `arrays` vouch for the host's side, and the table keeps the device's side allocated.
+        move |copy| {
+            list::with_retry(
+                #[inline(always)]
+                move || unsafe { open.device.submit(&[copy]) },
+            )
+        },
     )
 }
 

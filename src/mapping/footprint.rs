@@ -33,7 +33,7 @@ impl Footprint for &Maps {
     }
 }
 
-impl Footprint for Vec<Reservation> {
+impl Footprint for &mut [Reservation] {
     fn spans(&self) -> impl Iterator<Item = Span> {
         self.iter().map(|reservation| Span::at(reservation.start))
     }

@@ -168,7 +168,7 @@ impl Locking {
                         return Err(MapError::Transfer(fault).into());
                     }
                 }
-                clean_up(shard, &steps.touched, || backend.memory());
+                clean_up(shard, steps.touched.iter().copied(), || backend.memory());
                 Ok(true)
             },
         )?;
@@ -237,9 +237,27 @@ impl Locking {
         if !steps.ops.is_empty() {
             backend.transfer(&steps.ops).map_err(MapError::Transfer)?;
         }
-        self.end_reservations(&mut steps.reservations, &mut steps.touched, |shard, _, entries| {
-            clean_up(shard, entries, || backend.memory())
+        self.end_reservations(&mut steps.reservations, |shard, ended| {
+            clean_up(shard, entries_of(ended), || backend.memory())
         });
+        self.wait_while_draining();
+        Ok(())
+    }
+
+    /// As `copy_unlocked`, for one copy that only updates an entry of the locked shard.
+    #[inline(never)]
+    pub fn update_unlocked<E>(
+        &self,
+        mut shard: Locked,
+        id: EntryId,
+        copy: impl FnOnce() -> Result<(), E>,
+    ) -> Result<(), E> {
+        shard[id].pins += 1;
+        shard.reserved += 1;
+        let reservation = Reservation { start: shard[id].host.start, id, is_exclusive: false };
+        drop(shard);
+        copy()?;
+        self.end_reservations(&mut [reservation], |_, _| ());
         self.wait_while_draining();
         Ok(())
     }
@@ -259,30 +277,26 @@ impl Locking {
             .is_some()
     }
 
-    /// Ends these reservations, and calls `then` with their entries under the same lock. `entries` is only a buffer.
+    /// Ends these reservations, and calls `then` under the same lock. Their ids are then valid.
     #[inline(always)]
     pub fn end_reservations(
         &self,
-        reservations: &mut Vec<Reservation>,
-        entries: &mut Vec<EntryId>,
-        mut then: impl FnMut(&mut Shard, &[Reservation], &[EntryId]),
+        mut reservations: &mut [Reservation],
+        mut then: impl FnMut(&mut Shard, &[Reservation]),
     ) {
-        let Ok(()) = self.with_shard::<_, _, Infallible>(reservations, None, |shard, reservations| {
-            entries.clear();
-            for reservation in reservations.iter() {
-                entries.push(
-                    shard.starting_at(reservation.start, reservation.id)?.expect("a reserved entry stays"),
-                );
+        let Ok(()) = self.with_shard::<_, _, Infallible>(&mut reservations, None, |shard, reservations| {
+            for Reservation { start, id, .. } in reservations.iter_mut() {
+                *id = shard.starting_at(*start, *id)?.expect("a reserved entry stays");
             }
             shard.reserved -= reservations.len();
-            for (&id, reservation) in entries.iter().zip(&*reservations) {
-                if reservation.is_exclusive {
+            for &Reservation { id, is_exclusive, .. } in reservations.iter() {
+                if is_exclusive {
                     shard[id].state -= State::IN_TRANSIT;
                 } else {
                     shard[id].pins -= 1;
                 }
             }
-            then(shard, reservations, entries);
+            then(shard, reservations);
             Ok(())
         });
         self.wake_blocked();
@@ -413,20 +427,33 @@ pub(super) fn reserve(shard: &mut Shard, steps: &mut RuleOutput) {
 
 /// With the copies done, clears the marks and removes the entries that nothing refers to.
 #[inline(always)]
-pub(super) fn clean_up<M: Memory>(shard: &mut Shard, mut touched: &[EntryId], memory: impl FnOnce() -> M) {
-    while let [earlier @ .., last] = touched {
-        let entry = &mut shard[*last];
+pub(super) fn clean_up<M: Memory>(
+    shard: &mut Shard,
+    mut touched: impl DoubleEndedIterator<Item = EntryId> + Clone,
+    memory: impl FnOnce() -> M,
+) {
+    while let (rest, Some(last)) = (touched.clone(), touched.next_back()) {
+        let entry = &mut shard[last];
         if entry.is_dead() {
-            return remove_dead(shard, touched, &mut memory());
+            return remove_dead(shard, rest, &mut memory());
         }
-        (entry.marks, touched) = (Marks::empty(), earlier);
+        entry.marks = Marks::empty();
     }
 }
 
+#[inline(always)]
+pub(super) fn entries_of(reservations: &[Reservation]) -> impl DoubleEndedIterator<Item = EntryId> + Clone {
+    reservations.iter().map(|reservation| reservation.id)
+}
+
 #[inline(never)]
-pub(super) fn remove_dead(shard: &mut Shard, entries: &[EntryId], memory: &mut impl Memory) {
+pub(super) fn remove_dead(
+    shard: &mut Shard,
+    entries: impl DoubleEndedIterator<Item = EntryId>,
+    memory: &mut impl Memory,
+) {
     // Latest first, so that the next construct is given the same blocks and slots again.
-    for &id in entries.iter().rev() {
+    for id in entries.rev() {
         shard[id].marks = Marks::empty();
         if shard[id].is_dead() {
             shard.remove(id).release(memory);

@@ -10,7 +10,9 @@ use omptarget_plugin::batch::Op;
 use super::backend::{Backend, Memory, SHORT_COPY};
 use super::changes::note_touched;
 use super::error::{AssociationError, MapError, MapStop};
-use super::locking::{Frozen, Locking, QueuedCopies, Reservations, clean_up, remove_dead, reserve};
+use super::locking::{
+    Frozen, Locking, QueuedCopies, Reservations, clean_up, entries_of, remove_dead, reserve,
+};
 use super::plan::{Copies, Entered, Plan, RuleOutput};
 use super::rules::lazy_region::Fusing;
 use super::rules::pieces::Absence;
@@ -264,8 +266,8 @@ impl Table {
 
     /// Their copies are done: shows the new entries, and removes those that nothing refers to.
     pub fn end_reservations<M: Memory>(&self, reservations: &mut Reservations, memory: impl Fn() -> M) {
-        self.locking.end_reservations(&mut reservations.0, &mut Vec::new(), |shard, _, entries| {
-            clean_up(shard, entries, &memory)
+        self.locking.end_reservations(&mut reservations.0, |shard, ended| {
+            clean_up(shard, entries_of(ended), &memory)
         });
     }
 
@@ -305,14 +307,10 @@ impl Table {
 
     #[inline(never)]
     fn remove_created(&self, Plan { entered, steps }: &mut Plan, backend: &mut impl Backend) {
-        self.locking.end_reservations(
-            &mut steps.reservations,
-            &mut steps.touched,
-            |shard, reservations, entries| {
-                fused::release_created(shard, reservations, entries, backend);
-                clean_up(shard, entries, || backend.memory());
-            },
-        );
+        self.locking.end_reservations(&mut steps.reservations, |shard, ended| {
+            fused::release_created(shard, ended, backend);
+            clean_up(shard, entries_of(ended), || backend.memory());
+        });
         fused::forget_created(entered);
     }
 
@@ -337,18 +335,23 @@ impl Table {
         self.change(Phase::Update, maps, plan, backend)
     }
 
-    /// Updates one short range without a plan. `copy` runs under the lock, so it has to be a plain memory
-    /// operation. `None`, with nothing done, if the update needs the full rule.
+    /// Updates one short range without a plan. `None`, with nothing done, if the update needs the full rule.
     #[inline(always)]
-    pub fn update_at_once<R>(
+    pub fn update_at_once<E>(
         &self,
         span: Span,
         modifiers: Modifiers,
-        copy: impl FnOnce(Op) -> R,
-    ) -> Option<R> {
+        copies_are_memcpy: bool,
+        copy: impl FnOnce(Op) -> Result<(), E>,
+    ) -> Option<Result<(), E>> {
         let shard =
             (1..=SHORT_COPY).contains(&span.size()).then(|| self.locking.partition.lock(&span, None))?;
-        update::lone_copy(&shard, span, modifiers).map(copy)
+        let (id, op) = update::lone_copy(&shard, span, modifiers)?;
+        Some(if copies_are_memcpy {
+            copy(op)
+        } else {
+            self.locking.update_unlocked(shard, id, move || copy(op))
+        })
     }
 
     /// Whether a byte is mapped. In a large table this is faster than asking where.
@@ -432,7 +435,7 @@ impl Table {
                 .map(|&id| shard[id].mapping())
                 .filter(|each| each.backing == Backing::Allocated);
             freed += allocated.map(|mapping| mapping.host.size()).sum::<usize>();
-            remove_dead(shard, &mapped, &mut memory());
+            remove_dead(shard, mapped.into_iter(), &mut memory());
         }
         freed
     }

@@ -44,13 +44,8 @@ pub fn plan(shard: &mut Shard, maps: &Maps, entered: &mut Entered, steps: &mut R
 }
 
 /// Drops the counts of the entries that a fused region created, which no other thread has seen.
-pub fn release_created(
-    shard: &mut Shard,
-    reservations: &[Reservation],
-    entries: &[EntryId],
-    backend: &mut impl Backend,
-) {
-    for (_, &id) in reservations.iter().zip(entries).filter(|(each, _)| each.is_exclusive) {
+pub fn release_created(shard: &mut Shard, reservations: &[Reservation], backend: &mut impl Backend) {
+    for &Reservation { id, .. } in reservations.iter().filter(|each| each.is_exclusive) {
         shard[id].counts = Counts::default();
         if backend.event_level() != EventLevel::Nothing {
             backend.note(Change {

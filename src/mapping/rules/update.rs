@@ -10,7 +10,7 @@ use super::pieces::{Absence, Coverage, find_pieces};
 use crate::abi::{MapItem, Maps, Modifiers, Section};
 use crate::mapping::error::{MapStop, Overrun};
 use crate::mapping::plan::RuleOutput;
-use crate::mapping::storage::entry::{Marks, copy_of};
+use crate::mapping::storage::entry::{EntryId, Marks, copy_of};
 use crate::mapping::storage::shard::{Found, Shard};
 use crate::support::Span;
 
@@ -28,13 +28,13 @@ pub fn update(
     if maps.sections.is_empty() { Ok(()) } else { all_strided(shard, maps, steps, absence) }
 }
 
-/// The copy that updates `span`, if one copy is all that it takes.
+/// The entry of `span` and the copy that updates it, if one copy is all that it takes.
 #[inline(always)]
-pub fn lone_copy(shard: &Shard, span: Span, modifiers: Modifiers) -> Option<Op> {
+pub fn lone_copy(shard: &Shard, span: Span, modifiers: Modifiers) -> Option<(EntryId, Op)> {
     let Found::Within(id) = shard.find(span) else { return None };
     let entry = &shard[id];
     let is_plain = !entry.is_in_transit() && entry.attachments.is_none() && entry.has_own_bytes();
-    route(modifiers).filter(|_| is_plain).map(|route| copy_of(span, entry.shift, route))
+    route(modifiers).filter(|_| is_plain).map(|route| (id, copy_of(span, entry.shift, route)))
 }
 
 /// `None` for the rows that only enclose a structure's members.

@@ -8,7 +8,7 @@ use shuttle::{Config, Runner, thread};
 use super::device::{FakeDevice, LateCopies, download};
 use super::{item, maps_of};
 use crate::abi::{MapItem, Modifiers, Phase};
-use crate::mapping::{Copies, Plan, Table};
+use crate::mapping::{Backend, Copies, Plan, Table};
 
 const SCHEDULES: usize = 500;
 const TO_FROM: Modifiers = Modifiers::TO.union(Modifiers::FROM);
@@ -116,6 +116,22 @@ fn a_fused_kernel_can_wait_for_a_thread_that_uses_its_data() {
 }
 
 #[test]
+fn a_lazy_fused_region_ends_right_if_a_thread_with_other_data_takes_its_offer() {
+    explore(
+        &[
+            |world| world.increment_fused(item(16, 8, TO_FROM), |_| ()),
+            |world| {
+                world.table.force_split(item(16, 8, TO_FROM).span);
+                world.table.force_split(item(128, 8, TO_FROM).span);
+                world.increment_fused(item(128, 8, TO_FROM), |_| ());
+            },
+            |world| world.increment(&[item(128, 8, TO_FROM)]),
+        ],
+        |host| assert_eq!((host[16], host[128]), (17, 130)),
+    );
+}
+
+#[test]
 fn opposite_orders_of_clauses_do_not_deadlock() {
     explore(
         &[
@@ -135,6 +151,12 @@ fn an_update_never_meets_freed_memory() {
             |world| {
                 let maps = maps_of(&[item(16, 4, Modifiers::FROM), item(20, 4, Modifiers::TO)]);
                 world.table.update(&maps, &mut Plan::default(), &mut world.device).unwrap();
+            },
+            |World { table, device }| {
+                let (span, is_memcpy) = (item(16, 4, Modifiers::FROM).span, device.copies_are_memcpy);
+                let done =
+                    table.update_at_once(span, Modifiers::FROM, is_memcpy, |copy| device.transfer(&[copy]));
+                done.transpose().unwrap();
             },
         ],
         |host| assert_eq!(host[16..20], [16, 17, 18, 19]),

@@ -104,6 +104,7 @@ impl Pair {
         }
         self.compare()?;
         self.run_kernel(items);
+        self.table.force_split(items[0].span);
         self.table.end_region(&maps_of(items), &mut self.plan, &mut self.device).unwrap();
         self.model.exit(items).unwrap();
         Ok(())
@@ -116,6 +117,7 @@ impl Pair {
         let Ok(copies) = real else { return Ok(()) };
         if copies == Copies::Done {
             self.run_kernel(items);
+            self.table.force_split(items[0].span);
             self.table.end_region(&maps, &mut self.plan, &mut self.device).unwrap();
         } else {
             let uploads = LateCopies::new(&self.table, &self.device, self.plan.copies());
@@ -123,6 +125,8 @@ impl Pair {
             asked.inspect(|&address| _ = self.table.is_present(address));
             uploads.wait();
             self.run_kernel(items);
+            // Without this a lazy region stays lazy to its end.
+            asked.inspect(|_| self.table.force_split(items[0].span));
             self.table.end_fused(&maps, &mut self.plan, &mut self.device, &*uploads, download).unwrap();
         }
         self.model.exit(items).unwrap();
@@ -138,7 +142,6 @@ impl Pair {
                 }
             }
         }
-        self.table.force_split(items[0].span);
     }
 
     fn run(&mut self, step: &Step) -> TestCaseResult {
@@ -163,7 +166,11 @@ impl Pair {
             }
             Step::Update(items) => {
                 let at_once = |item: &MapItem| {
-                    table.update_at_once(item.span, item.modifiers, |copy| device.transfer(&[copy]).is_ok())
+                    let is_memcpy = device.copies_are_memcpy;
+                    let done = table.update_at_once(item.span, item.modifiers, is_memcpy, |copy| {
+                        device.transfer(&[copy])
+                    });
+                    done.map(|done| done.is_ok())
                 };
                 let lone = items.first().filter(|_| items.len() == 1).and_then(at_once);
                 prop_assert_eq!(
