@@ -17,6 +17,8 @@ const TO_FROM: Modifiers = Modifiers::TO.union(Modifiers::FROM);
 struct World {
     table: Arc<Table>,
     device: FakeDevice,
+    /// The shard that a fused region tries first.
+    latest_shard: u8,
 }
 
 impl World {
@@ -35,6 +37,7 @@ impl World {
     /// As `increment` of one item, in a fused region if the table allows it. `meanwhile` is part of the kernel.
     fn increment_fused(&mut self, item: MapItem, meanwhile: impl FnOnce(&Self)) {
         let (maps, mut plan) = (maps_of(&[item]), Plan::default());
+        plan.steps.shard = self.latest_shard;
         let copies = self.table.plan_copies(Phase::Region, &maps, &mut plan, &mut self.device).unwrap();
         let uploads =
             (copies == Copies::ToQueue).then(|| LateCopies::new(&self.table, &self.device, plan.copies()));
@@ -64,7 +67,7 @@ fn explore(threads: &'static [fn(&mut World)], outcome: fn(&[u8])) {
         let scenario = move || {
             let mut device = FakeDevice::new(copies_are_memcpy);
             device.pause = thread::yield_now;
-            let world = World { table: Arc::new(Table::new(0)), device };
+            let world = World { table: Arc::new(Table::new(0)), device, latest_shard: 0 };
             let spawn = |&body: &fn(&mut World)| {
                 let mut world = world.clone();
                 thread::spawn(move || body(&mut world))
@@ -117,18 +120,21 @@ fn a_fused_kernel_can_wait_for_a_thread_that_uses_its_data() {
 
 #[test]
 fn a_lazy_fused_region_ends_right_if_a_thread_with_other_data_takes_its_offer() {
-    explore(
-        &[
-            |world| world.increment_fused(item(16, 8, TO_FROM), |_| ()),
-            |world| {
-                world.table.force_split(item(16, 8, TO_FROM).span);
-                world.table.force_split(item(128, 8, TO_FROM).span);
-                world.increment_fused(item(128, 8, TO_FROM), |_| ());
-            },
-            |world| world.increment(&[item(128, 8, TO_FROM)]),
-        ],
-        |host| assert_eq!((host[16], host[128]), (17, 130)),
-    );
+    fn region(world: &mut World) {
+        // `ompx_hold` needs the full rule. A second lazy region would make the asker lock every shard.
+        let (own, other) = (item(16, 8, TO_FROM), item(128, 8, TO_FROM | Modifiers::HOLD));
+        [own, other].iter().for_each(|item| world.table.force_split(item.span));
+        let mut asker = None;
+        world.increment_fused(own, |world| {
+            // The second offer blocks the asker, which then takes the oldest.
+            World { latest_shard: 1, ..world.clone() }.increment_fused(other, |world| {
+                let table = world.table.clone();
+                asker = Some(thread::spawn(move || table.is_present(other.span.start)));
+            });
+        });
+        asker.unwrap().join().unwrap();
+    }
+    explore(&[region], |host| assert_eq!((host[16], host[128]), (17, 129)));
 }
 
 #[test]
@@ -152,7 +158,7 @@ fn an_update_never_meets_freed_memory() {
                 let maps = maps_of(&[item(16, 4, Modifiers::FROM), item(20, 4, Modifiers::TO)]);
                 world.table.update(&maps, &mut Plan::default(), &mut world.device).unwrap();
             },
-            |World { table, device }| {
+            |World { table, device, .. }| {
                 let (span, is_memcpy) = (item(16, 4, Modifiers::FROM).span, device.copies_are_memcpy);
                 let done =
                     table.update_at_once(span, Modifiers::FROM, is_memcpy, |copy| device.transfer(&[copy]));
