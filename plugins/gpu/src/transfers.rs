@@ -222,7 +222,7 @@ impl<C: Context> Transfers<C> {
     /// See the type.
     #[inline(always)]
     unsafe fn upload_staged(&mut self, destination: usize, source: usize, size: usize) -> Result<()> {
-        if size > PIECE {
+        if !(1..=PIECE).contains(&size) {
             // SAFETY: the caller's promise.
             return unsafe { self.upload_pieces(destination, source, size) };
         }
@@ -232,6 +232,8 @@ impl<C: Context> Transfers<C> {
         Ok(())
     }
 
+    /// An empty range has no pieces, and so makes no copy.
+    ///
     /// # Safety
     /// See the type.
     #[inline(never)]
