@@ -136,7 +136,9 @@ impl<B: Backend> Entering<'_, B> {
             self.out_of_line(|entering| entering.look_up_the_rest(maps))?;
         }
         self.entered.attachments.clear();
-        if !maps.attaches.is_empty() && (self.has_new || maps.attaches_regardless) {
+        // clang 22 lists the pointer of every `p[0:n]`, although it is seldom mapped.
+        let may_be_mapped = |attach: &Attach| !self.shard.is_known_gap(attach.pointer);
+        if maps.attaches_regardless || self.has_new && maps.attaches.iter().any(may_be_mapped) {
             self.out_of_line(|entering| entering.find_attachments(maps))?;
         }
         Ok(())

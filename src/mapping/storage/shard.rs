@@ -175,7 +175,13 @@ impl Shard {
         if let Some((id, _)) = self.recently(span) {
             return Location::Within(id);
         }
-        if self.gaps.hold(span) { Location::Absent } else { self.search_and_remember(span) }
+        if self.is_known_gap(span) { Location::Absent } else { self.search_and_remember(span) }
+    }
+
+    /// Whether `locate` has found that nothing is mapped there, and that still holds.
+    #[inline(always)]
+    pub fn is_known_gap(&self, span: Span) -> bool {
+        self.gaps.hold(span)
     }
 
     #[inline(never)]
