@@ -1,7 +1,6 @@
 // The runtime's own cost for each construct on a GPU's path. It runs on a null driver, where kernels do nothing, so
 // only copies can be checked.
 #include "bench.h"
-#include <dlfcn.h>
 
 enum { N = 20000 };
 static double a[16], b[16], c[16], d[16], e[16], f[16], g[16], h[16];
@@ -66,22 +65,5 @@ static double enter_exit(void) {
   return (now() - start) / N;
 }
 
-// The time for which the device stands idle between dependent kernels of 20 microseconds.
-static double nowait_chain_gap(void) {
-  enum { KERNELS = 1000, KERNEL_TIME = 20000 };
-#pragma omp target enter data map(to : a) nowait
-#pragma omp taskwait
-  ((void (*)(double))dlsym(dlopen("libnull.so", RTLD_NOW), "null_set_kernel_time"))(KERNEL_TIME);
-  double start = now();
-  for (int i = 0; i < KERNELS; i++) {
-#pragma omp target nowait depend(inout : a)
-    a[0]++;
-  }
-#pragma omp taskwait
-  double gap = (now() - start) / KERNELS - KERNEL_TIME;
-  CHECK(gap > 0);
-  return gap;
-}
-
 CASES(CASE(launch_empty), CASE(launch_present8), CASE(launch_map8), CASE(launch_reduction), CASE(update_small),
-      CASE(enter_exit), CASE(nowait_chain_gap))
+      CASE(enter_exit))

@@ -2,7 +2,7 @@
 
 use omptarget_plugin::Fault;
 
-use super::schedule::Schedule;
+use super::schedule::Waiting;
 use super::submit::Submitter;
 use super::workspace::{Buffers, Workspace};
 use super::{Error, diagnose, pending, select, tables};
@@ -83,7 +83,8 @@ fn run(
     wait: Wait,
 ) -> Result<(), Error> {
     let queueing = submitter.device.device.queueing;
-    if let Some(task) = Schedule::task_for_copies(queueing, wait, submitter.splits_batches()) {
+    let waiting = Waiting::for_copies(queueing, wait, submitter.splits_batches());
+    if let Waiting::Deferred(task) = waiting {
         return run_deferred(submitter, buffers, arrays, phase, task);
     }
     apply(submitter, buffers, arrays, phase, Table::apply)

@@ -17,8 +17,6 @@ use crate::observe::{MaybeTrace, Trace};
 const SPIN: Duration = Duration::from_micros(200);
 const LONGEST_SLEEP: Duration = Duration::from_micros(200);
 
-/// One thread at a time may sleep until its batch is done. The others poll, because a kernel may be waiting for
-/// a task that has yet to start.
 static HAS_BLOCKED_THREAD: AtomicBool = AtomicBool::new(false);
 /// How many constructs are pending.
 pub(super) static COUNT: AtomicUsize = AtomicUsize::new(0);
@@ -35,20 +33,24 @@ pub struct Pending {
     finish: Box<Finish>,
 }
 
-/// Polls for a short time, if other threads can start new tasks meanwhile. The thread that ends a task runs the next of
-/// its chain itself, which is far sooner than a thread that libomp has to wake.
-pub(super) fn ends_soon(queued: &InFlight) -> bool {
-    if !libomp::has_other_task_threads() || HAS_BLOCKED_THREAD.swap(true, Ordering::Relaxed) {
-        return false;
+/// The right to wait for a batch within its task. The thread that ends a task runs the next of its chain itself, which
+/// is far sooner than one that libomp has to wake.
+///
+/// A kernel may be waiting for a task that has yet to start. So only one thread at a time has this right, and only
+/// while others can run tasks.
+pub(super) struct BlockingTurn(());
+
+impl BlockingTurn {
+    pub fn take() -> Option<Self> {
+        (libomp::has_other_task_threads() && !HAS_BLOCKED_THREAD.swap(true, Ordering::Relaxed))
+            .then(|| Self(()))
     }
-    let start = Instant::now();
-    let mut is_done = false;
-    while !is_done && start.elapsed() < SPIN {
-        // A failure comes again, and is reported, in the wait that follows.
-        is_done = queued.batch.is_done().unwrap_or(true);
+}
+
+impl Drop for BlockingTurn {
+    fn drop(&mut self) {
+        HAS_BLOCKED_THREAD.store(false, Ordering::Relaxed);
     }
-    HAS_BLOCKED_THREAD.store(false, Ordering::Relaxed);
-    is_done
 }
 
 /// Leaves the rest of a construct to `finish`, which starts by waiting for `queued`.
@@ -74,11 +76,8 @@ impl Pending {
         let is_done =
             self.queued.batch.is_done().map_err(|fault| at_directive(self.queued.failure(&fault)))?;
         let past_spin = self.since.elapsed().checked_sub(SPIN);
-        let waits_here = !is_done
-            && past_spin.is_some()
-            && libomp::has_other_task_threads()
-            && !HAS_BLOCKED_THREAD.swap(true, Ordering::Relaxed);
-        if !is_done && !waits_here {
+        let turn = if is_done || past_spin.is_none() { None } else { BlockingTurn::take() };
+        if !is_done && turn.is_none() {
             // libomp's helper threads may outnumber the cores, and the driver's threads need one too.
             past_spin.map_or_else(thread::yield_now, |past_spin| {
                 thread::sleep((past_spin / 16).min(LONGEST_SLEEP))
@@ -93,9 +92,6 @@ impl Pending {
                 finish(submitter, buffers, &queued)
             })
         });
-        if waits_here {
-            HAS_BLOCKED_THREAD.store(false, Ordering::Relaxed);
-        }
         ended.map(|()| None).map_err(at_directive)
     }
 }

@@ -5,7 +5,7 @@ use std::ptr;
 use omptarget_plugin::batch::{Op, Route};
 use omptarget_plugin::{Fault, StridedCopy};
 
-use super::schedule::Schedule;
+use super::schedule::Waiting;
 use super::workspace::Workspace;
 use super::{Error, pending, select};
 use crate::abi::Wait;
@@ -51,8 +51,8 @@ unsafe fn submit(device: &'static OpenDevice, op: Op, wait: Wait) -> Result<(), 
         |fault: Box<Fault>| Error::new(format_args!("device {} failed: {fault}", device.device.number));
     let routine = if matches!(op, Op::Fill { .. }) { Routine::Fill } else { Routine::Copy };
     Workspace::routine(device, routine, wait, |submitter, buffers| {
-        let Some(task) = Schedule::task_for_copies(device.device.queueing, wait, submitter.splits_batches())
-        else {
+        let waiting = Waiting::for_copies(device.device.queueing, wait, submitter.splits_batches());
+        let Waiting::Deferred(task) = waiting else {
             return submitter.submit(&[op]).map_err(failed);
         };
         let queued = submitter.queue(&[op]).map_err(failed)?;

@@ -217,13 +217,13 @@ impl<B: Backend> Entering<'_, B> {
 
     /// Gives each item that is still absent a block of its own. Small blocks of one size mostly lie side by
     /// side, and such a run can be uploaded in one copy.
-    fn create_apart(&mut self, absent: &mut [MapItem]) {
+    fn create_apart(&mut self, absent: &mut [(usize, MapItem)]) {
         let joins_uploads = self.backend.packs() && absent.len() > 1;
         if joins_uploads {
-            absent.sort_unstable_by_key(|item| (self.memory.block_size(item.span), item.span.start));
+            absent.sort_unstable_by_key(|(_, item)| (self.memory.block_size(item.span), item.span.start));
         }
         let mut runs = BlockRuns::default();
-        for item in absent {
+        for (_, item) in absent {
             let Found::Absent(gap) = self.shard.find(item.span) else { continue };
             let id = self.create(gap, item);
             if joins_uploads && let Storage::Owned(block_id) = self.shard[id].storage {
@@ -236,6 +236,7 @@ impl<B: Backend> Entering<'_, B> {
 
     fn create_packed(&mut self, pack: &mut Pack) {
         let mut packed = 0;
+        pack.sort_as_listed();
         while pack.choose(|item| !stays_on_host(item, self.backend)) {
             let block = pack.allocate(self.memory);
             match block {

@@ -31,8 +31,8 @@ pub fn fit_in_one(mut hosts: impl Iterator<Item = Span>) -> bool {
 /// Reusable, so that packing allocates nothing once its vectors have grown.
 #[derive(Debug, Default)]
 pub struct Pack {
-    /// In address order, without overlaps.
-    pub absent: Vec<MapItem>,
+    /// They do not overlap. Each comes with its place among the construct's items.
+    pub absent: Vec<(usize, MapItem)>,
     /// How many of `absent` have been considered.
     seen: usize,
     /// The current members, as indices into `absent` and as device addresses.
@@ -45,23 +45,28 @@ impl Pack {
     pub fn join<'c>(&mut self, absent: impl Iterator<Item = &'c MapItem>) {
         self.seen = 0;
         self.absent.clear();
-        self.absent.extend(absent);
-        self.absent.sort_by_key(|item| item.span.start);
-        self.absent.dedup_by(|next, joined| {
+        self.absent.extend(absent.copied().enumerate());
+        self.absent.sort_by_key(|(_, item)| item.span.start);
+        self.absent.dedup_by(|(next_place, next), (place, joined)| {
             let overlaps = next.span.start < joined.span.end;
             if overlaps {
-                joined.span = joined.span.hull(next.span);
+                (*place, joined.span) = (*next_place.min(place), joined.span.hull(next.span));
                 joined.modifiers |= next.modifiers & Modifiers::CLOSE;
             }
             overlaps
         });
     }
 
+    /// A lazy region packs its items in this order, and both must lead to the same copies.
+    pub fn sort_as_listed(&mut self) {
+        self.absent.sort_unstable_by_key(|&(place, _)| place);
+    }
+
     /// Chooses the members of the next pack. False if there are not even two.
     pub fn choose(&mut self, needs_memory: impl Fn(&MapItem) -> bool) -> bool {
         self.members.clear();
         let mut size = 0;
-        while let Some(item) = self.absent.get(self.seen).filter(|_| size < LARGEST_PACK) {
+        while let Some((_, item)) = self.absent.get(self.seen).filter(|_| size < LARGEST_PACK) {
             if item.span.size() <= LARGEST_MEMBER && needs_memory(item) {
                 size += item.span.size() + PADDING;
                 self.members.push(self.seen);
@@ -74,12 +79,12 @@ impl Pack {
     /// Gets a block for the chosen members.
     pub fn allocate(&mut self, memory: &mut impl Memory) -> Result<(Span, BlockId), NotCached> {
         self.addresses.clear();
-        memory.allocate_pack(self.members.iter().map(|&index| self.absent[index].span), &mut self.addresses)
+        memory.allocate_pack(self.members.iter().map(|&index| self.absent[index].1.span), &mut self.addresses)
     }
 
     /// Each member, with its device address.
     pub fn members(&self) -> impl Iterator<Item = (&MapItem, usize)> {
-        self.members.iter().map(|&index| &self.absent[index]).zip(self.addresses.iter().copied())
+        self.members.iter().map(|&index| &self.absent[index].1).zip(self.addresses.iter().copied())
     }
 }
 

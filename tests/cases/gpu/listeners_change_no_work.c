@@ -4,12 +4,13 @@
 // BUILD: $CC -O2 -g -rdynamic $SRC -o a
 // RUN: quiet ./a && TOOL=single quiet ./a && LIBOMPTARGET_PROFILE=trace.json quiet ./a
 // SIMULATED: . <(embedded)
+//| export LIBOMP_NUM_HIDDEN_HELPER_THREADS=1 # with no thread to spare, every nowait construct is polled
 //| work() {
 //|   record env "$@" ./a || return
 //|   grep -E ' launch | copy |^# copy ' trace | sed -E 's/host: [0-9a-f]+//; s/parameters=.*//'
 //|   for section in region enter update exit memcpy; do calls_in $section | grep -m 1 -E 'cuStreamQuery|hsa_signal_load'; done
 //| }
-//| work NONE=1 >plain; (($(grep -c ' launch __omp' plain) == 5 && $(grep -c 'copy ' plain) > 15)) || ! cat plain || exit
+//| work NONE=1 >plain; (($(grep -c ' launch __omp' plain) == 7 && $(grep -c 'copy ' plain) > 15)) || ! cat plain || exit
 //| (($(grep -cE 'cuStreamQuery|hsa_signal_load' plain) == 5)) || ! cat plain || exit
 //| for listener in LIBOMPTARGET_{SUMMARY=1,PROFILE=trace.json,INFO=-1,DEBUG=2} TOOL=single; do
 //|   diff -u plain <(work $listener) || ! echo "with $listener" || exit
@@ -49,6 +50,14 @@ int main(void) {
   large[LARGE - 1] += weights[1];
 #pragma omp target map(holder, holder.values[0 : 4])
   holder.values[1]++;
+  // The second of these is lazy, unless a tool has callbacks. The items are not in the order of their addresses.
+  for (int round = 0, *low = large, *high = large + 4096, *middle = large + 64; round < 2; round++) {
+#pragma omp target map(from : low[0 : 4]) map(to : high[0 : 2048]) map(from : middle[0 : 4])
+    {
+      int *first = low, value = high[0];
+      *first = *middle = value;
+    }
+  }
 #pragma omp target data map(a, b, c, d)
   {
 #pragma omp target map(alloc : a)

@@ -2,7 +2,7 @@
 // tasks and threads can use the same mappings, even with only one helper thread to end those tasks.
 // DEVICES: cuda amdgpu virtual
 // CLANG: 19 22
-// RUN: quiet ./a && LIBOMP_NUM_HIDDEN_HELPER_THREADS=2 quiet ./a
+// RUN: quiet ./a && LIBOMP_NUM_HIDDEN_HELPER_THREADS=2 quiet ./a && LIBOMP_NUM_HIDDEN_HELPER_THREADS=1 quiet ./a
 // SECONDS: 60
 #include "gpu.h"
 

@@ -1,9 +1,10 @@
-// While a nowait kernel runs, the thread that met it goes on, and so does the helper thread that launched it.
+// While a nowait kernel runs, the thread that met it goes on, and other helper tasks can start.
 // The kernel ends only when one of them says so; a runtime that waits for it hangs.
 // DEVICES: cuda amdgpu virtual
 // CLANG: 16 19
-// RUN: quiet ./a
+// RUN: quiet ./a && quiet ./a helper
 // RUN: LIBOMP_NUM_HIDDEN_HELPER_THREADS=2 quiet ./a helper
+// RUN: LIBOMP_NUM_HIDDEN_HELPER_THREADS=1 quiet ./a helper
 // SECONDS: 15
 #include "gpu.h"
 
@@ -22,7 +23,7 @@ int main(int argc, char **argv) {
   if (argc == 1) {
     flags[RELEASED] = 1;
   } else {
-    // Of libomp's two helper threads one only sleeps, so this host region needs the other.
+    // This host region needs a helper thread, which may be the one that launched the kernel.
 #pragma omp target nowait device(omp_get_initial_device()) is_device_ptr(flags)
     flags[RELEASED] = 1;
   }

@@ -67,18 +67,21 @@ pub fn compare_with_stock(prefix: &Path, rounds: usize) -> Result<()> {
     for driver in DRIVERS {
         let folder = driver.build()?;
         println!("On {}:\n", driver.source);
-        compare::table(&RELEASES, prefix, rounds, |release, runtime| {
-            let mut program = Program::build_with(
-                &Clang::ensure(release, driver.device)?,
-                "gpu",
-                &["-foffload-lto"],
-                runtime,
-            )?;
-            for (_, path) in program.environment.iter_mut().filter(|(name, _)| *name == "LD_LIBRARY_PATH") {
-                *path = [folder.as_os_str(), path].join(":".as_ref());
-            }
-            Ok(program)
-        })?;
+        for source in ["gpu", "chains"] {
+            compare::table(&RELEASES, prefix, rounds, |release, runtime| {
+                let mut program = Program::build_with(
+                    &Clang::ensure(release, driver.device)?,
+                    source,
+                    &["-foffload-lto"],
+                    runtime,
+                )?;
+                for (_, path) in program.environment.iter_mut().filter(|(name, _)| *name == "LD_LIBRARY_PATH")
+                {
+                    *path = [folder.as_os_str(), path].join(":".as_ref());
+                }
+                Ok(program)
+            })?;
+        }
     }
     Ok(())
 }
