@@ -64,10 +64,10 @@ fn update_at_once(open: &OpenDevice, arrays: &MapArrays, wait: Wait) -> Option<R
         modifiers,
         copies_are_memcpy,
         #[inline(always)]
-        // SAFETY: `arrays` vouch for the host's side, and the table keeps the device's side allocated.
         move |copy| {
             list::with_retry(
                 #[inline(always)]
+                // SAFETY: `arrays` vouch for the host's side, and the table keeps the device's side allocated.
                 move || unsafe { open.device.submit(&[copy]) },
             )
         },

@@ -39,12 +39,12 @@ fn note(entry: &Entry, marks: Marks, counted: RefcountChange, backend: &mut impl
 #[inline]
 pub(super) fn note_touched(
     shard: &Shard,
-    steps: &RuleOutput,
+    output: &RuleOutput,
     counted: RefcountChange,
     backend: &mut impl Backend,
 ) {
     if backend.event_level() != EventLevel::Nothing {
-        for &id in &steps.touched {
+        for &id in &output.touched {
             note(&shard[id], shard[id].marks, counted, backend);
         }
     }

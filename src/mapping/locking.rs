@@ -15,16 +15,16 @@ use std::{mem, process};
 
 use omptarget_plugin::Fault;
 
-use super::backend::{Backend, EventLevel, Memory, SHORT_COPY};
+use super::backend::{Backend, EventLevel, SHORT_COPY};
 use super::error::{MapError, MapStop};
 use super::footprint::Footprint;
 use super::plan::{Copies, Plan, Reservation, RuleOutput};
 use super::rules::lazy_region::{self, Fusing};
-use super::storage::entry::{EntryId, Marks, State};
-use super::storage::lazy_mappings::LazyEntry;
+use super::storage::entry::{EntryId, State};
 use super::storage::partition::{AllShardsGuard, Locked, Partition};
 use super::storage::shard::Shard;
 use super::storage::stop::Stop;
+use super::touched::{clean_up, entries_of, reserve, reserve_lazy_entries};
 use crate::abi::Maps;
 use crate::observe::event::RefcountChange;
 use crate::support::Span;
@@ -143,36 +143,36 @@ impl Locking {
     pub fn change<F: Footprint, B: Backend>(
         &self,
         footprint: &mut F,
-        steps: &mut RuleOutput,
+        output: &mut RuleOutput,
         backend: &mut B,
         mut rule: impl FnMut(&mut Shard, &mut F, &mut RuleOutput, &mut B) -> Result<(), MapStop>,
     ) -> Result<(), Box<MapError>> {
         let is_done = self.with_shard(
             footprint,
-            Some(steps.shard),
+            Some(output.shard),
             #[inline(always)]
             |shard, footprint| {
-                steps.clear();
-                steps.shard = shard.number;
-                if let Err(stop) = rule(shard, footprint, steps, backend) {
-                    shard.clear_marks(&steps.touched);
+                output.clear();
+                output.shard = shard.number;
+                if let Err(stop) = rule(shard, footprint, output, backend) {
+                    shard.clear_marks(&output.touched);
                     return Err(stop);
                 }
-                if !steps.ops.is_empty() {
-                    if steps.bytes > SHORT_COPY || !backend.copies_are_memcpy() {
-                        reserve(shard, steps);
+                if !output.ops.is_empty() {
+                    if output.bytes > SHORT_COPY || !backend.copies_are_memcpy() {
+                        reserve(shard, output);
                         return Ok(false);
                     }
-                    if let Err(fault) = backend.transfer(&steps.ops) {
-                        reserve(shard, steps);
+                    if let Err(fault) = backend.transfer(&output.ops) {
+                        reserve(shard, output);
                         return Err(MapError::Transfer(fault).into());
                     }
                 }
-                clean_up(shard, steps.touched.iter().copied(), || backend.memory());
+                clean_up(shard, output.touched.iter().copied(), || backend.memory());
                 Ok(true)
             },
         )?;
-        if is_done { Ok(()) } else { self.copy_unlocked(steps, backend) }
+        if is_done { Ok(()) } else { self.copy_unlocked(output, backend) }
     }
 
     /// Starts a lazy region, and makes its copies in unless it is fused. `None`, with nothing done, if it needs the
@@ -181,44 +181,44 @@ impl Locking {
     pub fn begin_lazily(
         &self,
         maps: &Maps,
-        Plan { entered, steps }: &mut Plan,
+        Plan { entered, output }: &mut Plan,
         backend: &mut impl Backend,
         fusing: Fusing,
     ) -> Option<Result<Copies, Box<MapError>>> {
         if backend.event_level() == EventLevel::Everything {
             return None;
         }
-        let shard = &mut *self.partition.lock(&maps, Some(steps.shard));
-        lazy_region::begin(shard, maps, entered, steps, backend, fusing).ok()?;
-        steps.shard = shard.number;
+        let shard = &mut *self.partition.lock(&maps, Some(output.shard));
+        lazy_region::begin(shard, maps, entered, output, backend, fusing).ok()?;
+        output.shard = shard.number;
         if fusing == Fusing::Possible && !shard.lazy.entries().is_empty() {
-            reserve_lazy_entries(shard, steps);
+            reserve_lazy_entries(shard, output);
             return Some(Ok(Copies::ToQueue));
         }
-        let copied = if steps.ops.is_empty() { Ok(()) } else { backend.transfer(&steps.ops) };
-        Some(copied.map(|()| Copies::Done).map_err(|fault| hide_lazy_entries(shard, steps, fault)))
+        let copied = if output.ops.is_empty() { Ok(()) } else { backend.transfer(&output.ops) };
+        Some(copied.map(|()| Copies::Done).map_err(|fault| hide_lazy_entries(shard, output, fault)))
     }
 
     /// Makes a lazy region's copies out, and frees its memory. `None` if the region is not lazy, or no longer is.
     #[inline(always)]
     pub fn end_lazily(
         &self,
-        Plan { entered, steps }: &mut Plan,
+        Plan { entered, output }: &mut Plan,
         backend: &mut impl Backend,
     ) -> Option<Result<(), Box<MapError>>> {
         if !entered.is_lazy {
             return None;
         }
-        let shard = &mut *self.partition.lock_keeping_lazy(steps.shard);
+        let shard = &mut *self.partition.lock_keeping_lazy(output.shard);
         if shard.epoch() != entered.epoch {
             return None;
         }
         if !shard.lazy.entries().is_empty() {
             lazy_region::note_lazy_entries(shard, RefcountChange::Removed, backend);
-            if !steps.downloads.is_empty()
-                && let Err(fault) = backend.transfer(&steps.downloads)
+            if !output.downloads.is_empty()
+                && let Err(fault) = backend.transfer(&output.downloads)
             {
-                return Some(Err(hide_lazy_entries(shard, steps, fault)));
+                return Some(Err(hide_lazy_entries(shard, output, fault)));
             }
             shard.lazy.free_entries(&mut backend.memory());
         }
@@ -231,13 +231,13 @@ impl Locking {
     #[inline(never)]
     pub fn copy_unlocked(
         &self,
-        steps: &mut RuleOutput,
+        output: &mut RuleOutput,
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
-        if !steps.ops.is_empty() {
-            backend.transfer(&steps.ops).map_err(MapError::Transfer)?;
+        if !output.ops.is_empty() {
+            backend.transfer(&output.ops).map_err(MapError::Transfer)?;
         }
-        self.end_reservations(&mut steps.reservations, |shard, ended| {
+        self.end_reservations(&mut output.reservations, |shard, ended| {
             clean_up(shard, entries_of(ended), || backend.memory())
         });
         self.wait_while_draining();
@@ -262,18 +262,18 @@ impl Locking {
         Ok(())
     }
 
-    pub fn offer(&self, copies: Arc<dyn QueuedCopies>, steps: &mut RuleOutput) {
-        self.offers.lock().push_back((copies, Reservations(mem::take(&mut steps.reservations))));
+    pub fn offer(&self, copies: Arc<dyn QueuedCopies>, output: &mut RuleOutput) {
+        self.offers.lock().push_back((copies, Reservations(mem::take(&mut output.reservations))));
         self.wake_blocked();
     }
 
     /// Undoes `offer`. False if another thread has taken the offer.
-    pub fn withdraw(&self, copies: &dyn QueuedCopies, steps: &mut RuleOutput) -> bool {
+    pub fn withdraw(&self, copies: &dyn QueuedCopies, output: &mut RuleOutput) -> bool {
         let mut offers = self.offers.lock();
         let index = offers.iter().position(|(offered, _)| std::ptr::addr_eq(&**offered, copies));
         index
             .and_then(|index| offers.remove(index))
-            .map(|(_, Reservations(own))| steps.reservations = own)
+            .map(|(_, Reservations(own))| output.reservations = own)
             .is_some()
     }
 
@@ -390,74 +390,7 @@ impl Locking {
 
 /// After a lazy region's copy has failed, hides its new entries as `copy_unlocked` would have.
 #[cold]
-fn hide_lazy_entries(shard: &mut Shard, steps: &mut RuleOutput, fault: Box<Fault>) -> Box<MapError> {
-    reserve_lazy_entries(shard, steps);
+fn hide_lazy_entries(shard: &mut Shard, output: &mut RuleOutput, fault: Box<Fault>) -> Box<MapError> {
+    reserve_lazy_entries(shard, output);
     Box::new(MapError::Transfer(fault))
-}
-
-/// The shard counts these reservations only if it materializes the entries.
-#[inline]
-fn reserve_lazy_entries(shard: &mut Shard, steps: &mut RuleOutput) {
-    let reservation =
-        |entry: &LazyEntry| Reservation { start: entry.host.start, id: EntryId::NONE, is_exclusive: true };
-    shard.lazy.is_in_transit = true;
-    steps.reservations.clear();
-    steps.reservations.extend(shard.lazy.entries().iter().map(reservation));
-}
-
-/// Reserves the entries that the listed copies need, so that the shard can be unlocked while they run.
-#[inline(never)]
-pub(super) fn reserve(shard: &mut Shard, steps: &mut RuleOutput) {
-    steps.reservations.clear();
-    for &id in &steps.touched {
-        let entry = &mut shard[id];
-        let marks = mem::replace(&mut entry.marks, Marks::empty());
-        let is_exclusive = marks.intersects(Marks::NEW | Marks::ATTACHED) || entry.is_dead();
-        if is_exclusive {
-            entry.state |= State::IN_TRANSIT;
-        } else if marks.contains(Marks::COPIED) {
-            entry.pins += 1;
-        } else {
-            continue;
-        }
-        steps.reservations.push(Reservation { start: entry.host.start, id, is_exclusive });
-        shard.reserved += 1;
-    }
-}
-
-/// With the copies done, clears the marks and removes the entries that nothing refers to.
-#[inline(always)]
-pub(super) fn clean_up<M: Memory>(
-    shard: &mut Shard,
-    mut touched: impl DoubleEndedIterator<Item = EntryId> + Clone,
-    memory: impl FnOnce() -> M,
-) {
-    while let (rest, Some(last)) = (touched.clone(), touched.next_back()) {
-        let entry = &mut shard[last];
-        if entry.is_dead() {
-            return remove_dead(shard, rest, &mut memory());
-        }
-        entry.marks = Marks::empty();
-    }
-}
-
-#[inline(always)]
-pub(super) fn entries_of(reservations: &[Reservation]) -> impl DoubleEndedIterator<Item = EntryId> + Clone {
-    reservations.iter().map(|reservation| reservation.id)
-}
-
-#[inline(never)]
-pub(super) fn remove_dead(
-    shard: &mut Shard,
-    entries: impl DoubleEndedIterator<Item = EntryId>,
-    memory: &mut impl Memory,
-) {
-    // Latest first, so that the next construct is given the same blocks and slots again.
-    for id in entries.rev() {
-        shard[id].marks = Marks::empty();
-        if shard[id].is_dead() {
-            shard.remove(id).release(memory);
-        }
-    }
-    shard.shrink();
 }

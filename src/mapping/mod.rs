@@ -18,6 +18,7 @@ mod storage;
 mod table;
 #[cfg(test)]
 mod tests;
+mod touched;
 
 pub use backend::{Backend, BlockId, EventLevel, Memory, NotCached};
 pub use error::{EntrySummary, MapError, Overrun};

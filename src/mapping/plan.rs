@@ -15,7 +15,7 @@ use crate::support::Span;
 #[derive(Debug, Default)]
 pub struct Plan {
     pub(super) entered: Entered,
-    pub(super) steps: RuleOutput,
+    pub(super) output: RuleOutput,
 }
 
 /// What has become of a rule's copies.
@@ -128,18 +128,18 @@ impl Plan {
 
     /// The `ToQueue` copies of a data directive, or those that come before a fused region's kernel.
     pub fn copies(&self) -> &[Op] {
-        &self.steps.ops
+        &self.output.ops
     }
 
     /// The copies that follow a fused region's kernel.
     pub fn downloads(&self) -> &[Op] {
-        &self.steps.downloads
+        &self.output.downloads
     }
 
     /// The first copy of the last construct that reached beyond its mapping.
     #[inline]
     pub fn overrun(&self) -> Option<&Overrun> {
-        self.steps.overrun.as_ref()
+        self.output.overrun.as_ref()
     }
 }
 

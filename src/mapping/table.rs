@@ -10,9 +10,7 @@ use omptarget_plugin::batch::Op;
 use super::backend::{Backend, Memory, SHORT_COPY};
 use super::changes::note_touched;
 use super::error::{AssociationError, MapError, MapStop};
-use super::locking::{
-    Frozen, Locking, QueuedCopies, Reservations, clean_up, entries_of, remove_dead, reserve,
-};
+use super::locking::{Frozen, Locking, QueuedCopies, Reservations};
 use super::plan::{Copies, Entered, Plan, RuleOutput};
 use super::rules::lazy_region::Fusing;
 use super::rules::pieces::Absence;
@@ -21,6 +19,7 @@ use super::storage::entry::{Counts, EntryId, Fixed, Storage};
 use super::storage::partition::Partition;
 use super::storage::shard::Shard;
 use super::storage::stop::Stop;
+use super::touched::{clean_up, entries_of, remove_dead, reserve};
 use crate::abi::{Maps, Modifiers, Phase};
 use crate::observe::Origin;
 use crate::observe::event::{Backing, Mapping, RefcountChange};
@@ -42,20 +41,20 @@ fn decide(
     shard: &mut Shard,
     maps: &Maps,
     entered: &mut Entered,
-    steps: &mut RuleOutput,
+    output: &mut RuleOutput,
     backend: &mut impl Backend,
 ) -> Result<(), MapStop> {
     shard.prefetch(&maps.items);
     let change = match phase {
         Phase::Region | Phase::Enter => {
-            enter::enter(shard, maps, phase, entered, steps, backend).map(|()| RefcountChange::Raised)
+            enter::enter(shard, maps, phase, entered, output, backend).map(|()| RefcountChange::Raised)
         }
-        Phase::Exit => exit::exit(shard, maps, steps, absence(backend)).map(|()| RefcountChange::Lowered),
+        Phase::Exit => exit::exit(shard, maps, output, absence(backend)).map(|()| RefcountChange::Lowered),
         Phase::Update => {
-            update::update(shard, maps, steps, absence(backend)).map(|()| RefcountChange::Unchanged)
+            update::update(shard, maps, output, absence(backend)).map(|()| RefcountChange::Unchanged)
         }
     }?;
-    note_touched(shard, steps, change, backend);
+    note_touched(shard, output, change, backend);
     Ok(())
 }
 
@@ -87,15 +86,15 @@ impl Table {
         &self,
         phase: Phase,
         maps: &Maps,
-        Plan { entered, steps }: &mut Plan,
+        Plan { entered, output }: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
         self.locking.change(
             &mut &*maps,
-            steps,
+            output,
             backend,
             #[inline(always)]
-            |shard, _, steps, backend| decide(phase, shard, maps, entered, steps, backend),
+            |shard, _, output, backend| decide(phase, shard, maps, entered, output, backend),
         )
     }
 
@@ -196,15 +195,15 @@ impl Table {
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<(), Box<MapError>> {
-        let Plan { entered, steps } = plan;
+        let Plan { entered, output } = plan;
         self.locking.change(
             entered,
-            steps,
+            output,
             backend,
             #[inline(always)]
-            |shard, entered, steps, backend| {
-                exit::end_region(shard, maps, entered, steps)
-                    .map(|()| note_touched(shard, steps, RefcountChange::Lowered, backend))
+            |shard, entered, output, backend| {
+                exit::end_region(shard, maps, entered, output)
+                    .map(|()| note_touched(shard, output, RefcountChange::Lowered, backend))
             },
         )
     }
@@ -234,18 +233,18 @@ impl Table {
         plan: &mut Plan,
         backend: &mut impl Backend,
     ) -> Result<Copies, Box<MapError>> {
-        let attempt = |Plan { entered, steps }: &mut Plan, backend: &mut _| {
+        let attempt = |Plan { entered, output }: &mut Plan, backend: &mut _| {
             self.locking.with_shard(&mut &*maps, None, |shard, _| {
-                steps.clear();
-                steps.shard = shard.number;
-                decide(phase, shard, maps, entered, steps, backend)
-                    .inspect_err(|_| shard.clear_marks(&steps.touched))?;
+                output.clear();
+                output.shard = shard.number;
+                decide(phase, shard, maps, entered, output, backend)
+                    .inspect_err(|_| shard.clear_marks(&output.touched))?;
                 let copies = match phase {
-                    Phase::Region if entered.missing.is_empty() => fused::plan(shard, maps, entered, steps),
-                    _ if steps.ops.is_empty() => Copies::Done,
+                    Phase::Region if entered.missing.is_empty() => fused::plan(shard, maps, entered, output),
+                    _ if output.ops.is_empty() => Copies::Done,
                     _ => Copies::ToQueue,
                 };
-                reserve(shard, steps);
+                reserve(shard, output);
                 Ok(copies)
             })
         };
@@ -253,15 +252,15 @@ impl Table {
         if !plan.entered.missing.is_empty() {
             copies = self.retry_with_memory(plan, backend, attempt)?;
         }
-        if copies == Copies::Done && !plan.steps.reservations.is_empty() {
-            self.locking.copy_unlocked(&mut plan.steps, backend)?;
+        if copies == Copies::Done && !plan.output.reservations.is_empty() {
+            self.locking.copy_unlocked(&mut plan.output, backend)?;
         }
         Ok(copies)
     }
 
     /// From now on, a thread that needs the construct's entries waits only for `copies`.
     pub fn offer(&self, copies: Arc<dyn QueuedCopies>, plan: &mut Plan) {
-        self.locking.offer(copies, &mut plan.steps);
+        self.locking.offer(copies, &mut plan.output);
     }
 
     /// Their copies are done: shows the new entries, and removes those that nothing refers to.
@@ -273,8 +272,8 @@ impl Table {
 
     /// Ends a data directive whose offered copies are done.
     pub fn end_queued(&self, copies: &dyn QueuedCopies, plan: &mut Plan, backend: &impl Backend) {
-        if self.locking.withdraw(copies, &mut plan.steps) {
-            let reservations = &mut Reservations(mem::take(&mut plan.steps.reservations));
+        if self.locking.withdraw(copies, &mut plan.output) {
+            let reservations = &mut Reservations(mem::take(&mut plan.output.reservations));
             self.end_reservations(reservations, || backend.memory());
         }
     }
@@ -289,15 +288,16 @@ impl Table {
         batch: &dyn QueuedCopies,
         download: impl FnOnce(&mut B, Option<&[Op]>) -> Result<(), Box<Fault>>,
     ) -> Result<(), Box<MapError>> {
-        let still_has_offer = self.locking.withdraw(batch, &mut plan.steps);
+        let still_has_offer = self.locking.withdraw(batch, &mut plan.output);
         download(backend, still_has_offer.then(|| plan.downloads())).map_err(MapError::Transfer)?;
-        plan.steps.downloads.clear();
+        plan.output.downloads.clear();
         if still_has_offer {
             if let Some(outcome) = self.locking.end_lazily(plan, backend) {
                 return outcome;
             }
             self.remove_created(plan, backend);
         }
+        // Not `end_region`: a lazy region must be materialized for the thread that has taken its offer.
         if plan.entered.raised_counts().next().is_none() {
             Ok(())
         } else {
@@ -306,8 +306,8 @@ impl Table {
     }
 
     #[inline(never)]
-    fn remove_created(&self, Plan { entered, steps }: &mut Plan, backend: &mut impl Backend) {
-        self.locking.end_reservations(&mut steps.reservations, |shard, ended| {
+    fn remove_created(&self, Plan { entered, output }: &mut Plan, backend: &mut impl Backend) {
+        self.locking.end_reservations(&mut output.reservations, |shard, ended| {
             fused::release_created(shard, ended, backend);
             clean_up(shard, entries_of(ended), || backend.memory());
         });

@@ -129,7 +129,8 @@ impl Access {
         }
     }
 
-    pub fn of_fault(info: &siginfo_t, context: &ucontext_t) -> Self {
+    /// `top_of_stack` is that of the faulting thread, if it is known.
+    pub fn of_fault(info: &siginfo_t, context: &ucontext_t, top_of_stack: Option<usize>) -> Self {
         let register = |index: libc::c_int| context.uc_mcontext.gregs[index as usize];
         let (instruction, error) = (register(libc::REG_RIP) as usize, register(libc::REG_ERR));
         // SAFETY: a SIGSEGV has an address.
@@ -152,7 +153,10 @@ impl Access {
                 }
             };
         let address = if is_page_fault { address } else { access.address };
-        let is_on_stack = address.abs_diff(register(libc::REG_RSP) as usize) < NEAR_STACK_POINTER;
+        let stack_pointer = register(libc::REG_RSP) as usize;
+        // A frame that is larger than the stack faults far above the stack pointer.
+        let is_on_stack = address.abs_diff(stack_pointer) < NEAR_STACK_POINTER
+            || top_of_stack.is_some_and(|top| (stack_pointer..top).contains(&address));
         Self { address, is_page_fault, is_on_stack, ..access }
     }
 

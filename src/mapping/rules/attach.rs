@@ -16,7 +16,7 @@ use crate::support::Span;
 #[inline(never)]
 pub fn attach(
     shard: &mut Shard,
-    steps: &mut RuleOutput,
+    output: &mut RuleOutput,
     attach: &Attach,
     pointer: EntryId,
     pointee: Option<EntryId>,
@@ -43,7 +43,7 @@ pub fn attach(
         attachments.remove(start);
     }
     let entry = &mut shard[pointer];
-    steps.ops.push(Op::Store { address: entry.on_device(start), value: translated.unwrap_or(attach.value) });
-    steps.copy_bytes(entry, Span { start: start + POINTER, end }, Route::Upload);
-    steps.mark(pointer, entry, Marks::ATTACHED);
+    output.ops.push(Op::Store { address: entry.on_device(start), value: translated.unwrap_or(attach.value) });
+    output.copy_bytes(entry, Span { start: start + POINTER, end }, Route::Upload);
+    output.mark(pointer, entry, Marks::ATTACHED);
 }

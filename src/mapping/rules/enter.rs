@@ -28,11 +28,11 @@ pub fn enter<B: Backend>(
     maps: &Maps,
     phase: Phase,
     entered: &mut Entered,
-    steps: &mut RuleOutput,
+    output: &mut RuleOutput,
     backend: &mut B,
 ) -> Result<(), MapStop> {
     let mut memory = backend.memory();
-    let mut entering = Entering { shard, entered, steps, backend, memory: &mut memory, has_new: false };
+    let mut entering = Entering { shard, entered, output, backend, memory: &mut memory, has_new: false };
     // Most regions find all their items present, and so have nothing to join.
     let mut creates_first = entering.backend.packs() && phase != Phase::Region;
     loop {
@@ -52,10 +52,10 @@ pub fn enter<B: Backend>(
             Retry::CreateFirst => creates_first = true,
         }
     }
-    steps.drop_repeats(0);
+    output.drop_repeats(0);
     // Attaching comes last, because it cannot be undone, and because an upload would overwrite the pointer.
     for &(index, pointer, pointee) in &entered.attachments {
-        attach(shard, steps, &maps.attaches[index], pointer, pointee);
+        attach(shard, output, &maps.attaches[index], pointer, pointee);
     }
     (entered.is_lazy, entered.epoch) = (false, shard.epoch());
     Ok(())
@@ -78,7 +78,7 @@ impl<E: Into<MapStop>> From<E> for Retry {
 struct Entering<'e, B: Backend> {
     shard: &'e mut Shard,
     entered: &'e mut Entered,
-    steps: &'e mut RuleOutput,
+    output: &'e mut RuleOutput,
     backend: &'e mut B,
     memory: &'e mut B::Memory,
     has_new: bool,
@@ -88,9 +88,9 @@ impl<B: Backend> Entering<'_, B> {
     /// Runs a step that is not inlined. It gets a copy of `self`, so that the original can stay in registers.
     #[inline(always)]
     fn out_of_line<R>(&mut self, step: impl FnOnce(&mut Entering<B>) -> R) -> R {
-        let Self { shard, entered, steps, backend, memory, has_new } = self;
+        let Self { shard, entered, output, backend, memory, has_new } = self;
         let mut copy =
-            Entering { shard, entered, steps, backend: *backend, memory: *memory, has_new: *has_new };
+            Entering { shard, entered, output, backend: *backend, memory: *memory, has_new: *has_new };
         let result = step(&mut copy);
         *has_new = copy.has_new;
         result
@@ -117,7 +117,7 @@ impl<B: Backend> Entering<'_, B> {
                     Ok(mut entry) => {
                         // Counted before it is inserted, so that the compiler still knows the entry's fields.
                         let resolved =
-                            count_and_copy(item, self.shard.next_id(), &mut entry, self.steps, self.backend);
+                            count_and_copy(item, self.shard.next_id(), &mut entry, self.output, self.backend);
                         self.insert(gap, entry);
                         self.entered.resolved.push(Some(resolved?));
                         continue;
@@ -128,7 +128,7 @@ impl<B: Backend> Entering<'_, B> {
                 },
                 Found::Overlapping => overlap(self.shard, item)?,
             };
-            let resolved = count_and_copy(item, id, &mut self.shard[id], self.steps, self.backend)?;
+            let resolved = count_and_copy(item, id, &mut self.shard[id], self.output, self.backend)?;
             self.entered.resolved.push(Some(resolved));
         }
         // Pointers are looked up last, so that each finds what any item of the directive maps.
@@ -176,7 +176,7 @@ impl<B: Backend> Entering<'_, B> {
     #[inline(always)]
     fn insert(&mut self, gap: Cursor, entry: Entry) -> EntryId {
         let id = self.shard.insert(gap, entry);
-        self.steps.touched.push(id);
+        self.output.touched.push(id);
         self.has_new = true;
         id
     }
@@ -228,10 +228,10 @@ impl<B: Backend> Entering<'_, B> {
             let id = self.create(gap, item);
             if joins_uploads && let Storage::Owned(block_id) = self.shard[id].storage {
                 let block = self.memory.block_at(self.shard[id].on_device(item.span.start), block_id);
-                self.steps.ops.extend(runs.add(block, block_id));
+                self.output.ops.extend(runs.add(block, block_id));
             }
         }
-        self.steps.ops.extend(runs.finish());
+        self.output.ops.extend(runs.finish());
     }
 
     fn create_packed(&mut self, pack: &mut Pack) {
@@ -240,7 +240,9 @@ impl<B: Backend> Entering<'_, B> {
         while pack.choose(|item| !stays_on_host(item, self.backend)) {
             let block = pack.allocate(self.memory);
             match block {
-                Ok((block, _)) => self.steps.ops.push(Op::Fresh { address: block.start, size: block.size() }),
+                Ok((block, _)) => {
+                    self.output.ops.push(Op::Fresh { address: block.start, size: block.size() })
+                }
                 Err(NotCached { size }) => self.entered.missing.push(MissingBlock { size, item: None }),
             }
             for (item, address) in pack.members() {
@@ -273,7 +275,7 @@ impl<B: Backend> Entering<'_, B> {
                 match found {
                     Some(id) => {
                         self.entered.resolved[index] =
-                            Some(count_and_copy(item, id, &mut self.shard[id], self.steps, self.backend)?)
+                            Some(count_and_copy(item, id, &mut self.shard[id], self.output, self.backend)?)
                     }
                     None => check_absence(item, self.backend)?,
                 }
@@ -312,7 +314,7 @@ impl<B: Backend> Entering<'_, B> {
             };
             let entry = &mut self.shard[pointer];
             if attach.when == Attaching::WithStorage && entry.is_implied() {
-                let counted = count(pointer, entry, Count::Dynamic, self.steps);
+                let counted = count(pointer, entry, Count::Dynamic, self.output);
                 self.entered.resolved.push(Some(Resolved::new(pointer, entry, counted)));
             }
             self.entered.attachments.push((index, pointer, pointee));
@@ -342,7 +344,7 @@ impl<B: Backend> Entering<'_, B> {
 
     #[inline(never)]
     fn undo(&mut self) {
-        for &id in &self.steps.touched {
+        for &id in &self.output.touched {
             let entry = &mut self.shard[id];
             if entry.is_new() {
                 self.shard.remove(id).release(self.memory);
@@ -350,7 +352,7 @@ impl<B: Backend> Entering<'_, B> {
                 (entry.counts, entry.marks) = (entry.counts.released(entry.marks), Marks::empty());
             }
         }
-        self.steps.clear();
+        self.output.clear();
     }
 }
 
@@ -369,7 +371,7 @@ fn count_and_copy(
     item: &MapItem,
     id: EntryId,
     entry: &mut Entry,
-    steps: &mut RuleOutput,
+    output: &mut RuleOutput,
     backend: &impl Backend,
 ) -> Result<Resolved, Retry> {
     entry.check_settled().map_err(Retry::Stop)?;
@@ -385,11 +387,11 @@ fn count_and_copy(
     }
     let mut counted = None;
     if item.is_mapped {
-        counted = count(id, entry, Count::of(item.modifiers), steps);
+        counted = count(id, entry, Count::of(item.modifiers), output);
         if item.modifiers.contains(Modifiers::TO)
             && (entry.is_new() || item.modifiers.contains(Modifiers::ALWAYS))
         {
-            steps.copy(id, entry, item.span, Route::Upload);
+            output.copy(id, entry, item.span, Route::Upload);
         }
     }
     Ok(Resolved::new(id, entry, counted))
@@ -441,11 +443,11 @@ fn check_absence(item: &MapItem, backend: &impl Backend) -> Result<(), MapStop> 
 
 /// Each entry is counted once, however many items it holds.
 #[inline(always)]
-fn count(id: EntryId, entry: &mut Entry, which: Count, steps: &mut RuleOutput) -> Option<Count> {
+fn count(id: EntryId, entry: &mut Entry, which: Count, output: &mut RuleOutput) -> Option<Count> {
     if entry.marks.contains(which.mark()) {
         return None;
     }
     entry.counts.raise(which);
-    steps.mark(id, entry, which.mark());
+    output.mark(id, entry, which.mark());
     Some(which)
 }

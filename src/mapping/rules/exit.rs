@@ -28,8 +28,8 @@ fn must_stay(entry: &Entry, release: Marks) -> bool {
 }
 
 #[inline(always)]
-fn release_marked(shard: &mut Shard, steps: &RuleOutput) {
-    for &id in &steps.touched {
+fn release_marked(shard: &mut Shard, output: &RuleOutput) {
+    for &id in &output.touched {
         let entry = &mut shard[id];
         entry.counts = entry.counts.released(entry.marks);
     }
@@ -45,24 +45,24 @@ pub fn end_region(
     shard: &mut Shard,
     maps: &Maps,
     entered: &mut Entered,
-    steps: &mut RuleOutput,
+    output: &mut RuleOutput,
 ) -> Result<(), MapStop> {
     if shard.epoch() != entered.epoch || shard.reserved > 0 {
         find_again(shard, entered)?;
     }
     for (id, count) in entered.raised_counts() {
-        steps.mark(id, &mut shard[id], count.mark());
+        output.mark(id, &mut shard[id], count.mark());
     }
-    release_marked(shard, steps);
+    release_marked(shard, output);
     for (item, resolved) in maps.items.iter().zip(&entered.resolved) {
         if item.copies_out()
             && let &Some(Resolved { id, .. }) = resolved
             && is_copy_due(item, &shard[id])
         {
-            steps.copy(id, &mut shard[id], item.span, Route::Download);
+            output.copy(id, &mut shard[id], item.span, Route::Download);
         }
     }
-    steps.drop_repeats(0);
+    output.drop_repeats(0);
     Ok(())
 }
 
@@ -84,37 +84,47 @@ fn find_again(shard: &Shard, entered: &mut Entered) -> Result<(), MapStop> {
 
 /// The end of a data region, or `target exit data`.
 #[inline(always)]
-pub fn exit(shard: &mut Shard, maps: &Maps, steps: &mut RuleOutput, absence: Absence) -> Result<(), MapStop> {
+pub fn exit(
+    shard: &mut Shard,
+    maps: &Maps,
+    output: &mut RuleOutput,
+    absence: Absence,
+) -> Result<(), MapStop> {
     maps.items.last().inspect(|item| shard.prefetch_for_removal(item));
-    mark_all(shard, maps, steps, absence)?;
-    release_marked(shard, steps);
-    for index in 0..steps.pieces.len() {
-        let (item, id) = steps.pieces[index];
+    mark_all(shard, maps, output, absence)?;
+    release_marked(shard, output);
+    for index in 0..output.pieces.len() {
+        let (item, id) = output.pieces[index];
         let (item, entry) = (&maps.items[item], &mut shard[id]);
         if is_copy_due(item, entry) {
-            steps.copy(id, entry, item.span, Route::Download);
+            output.copy(id, entry, item.span, Route::Download);
         }
     }
-    steps.drop_repeats(0);
+    output.drop_repeats(0);
     Ok(())
 }
 
 /// Notes on each entry which counts are to drop.
 #[inline(always)]
-fn mark_all(shard: &mut Shard, maps: &Maps, steps: &mut RuleOutput, absence: Absence) -> Result<(), MapStop> {
+fn mark_all(
+    shard: &mut Shard,
+    maps: &Maps,
+    output: &mut RuleOutput,
+    absence: Absence,
+) -> Result<(), MapStop> {
     for (index, item) in maps.items.iter().enumerate().filter(|(_, item)| item.is_mapped) {
         let mut marks = Count::of(item.modifiers).mark();
         marks.set(Marks::DELETE, item.modifiers.contains(Modifiers::DELETE));
         find_pieces(
             shard,
-            steps,
+            output,
             item,
             absence,
             #[inline(always)]
-            |steps, id, entry, coverage| {
-                steps.mark(id, entry, marks);
+            |output, id, entry, coverage| {
+                output.mark(id, entry, marks);
                 if item.copies_out() && coverage == Coverage::Whole {
-                    steps.pieces.push((index, id));
+                    output.pieces.push((index, id));
                 }
             },
         )?;
@@ -122,12 +132,12 @@ fn mark_all(shard: &mut Shard, maps: &Maps, steps: &mut RuleOutput, absence: Abs
     for attach in maps.attaches.iter().filter(|attach| attach.when == Attaching::WithStorage) {
         match shard.find(attach.pointer) {
             Found::Within(id) if shard[shard.settled(id)?].is_implied() => {
-                steps.mark(id, &mut shard[id], Marks::DYNAMIC)
+                output.mark(id, &mut shard[id], Marks::DYNAMIC)
             }
             _ => {}
         }
     }
-    if shard.reserved > 0 && steps.touched.iter().any(|&id| must_stay(&shard[id], shard[id].marks)) {
+    if shard.reserved > 0 && output.touched.iter().any(|&id| must_stay(&shard[id], shard[id].marks)) {
         return Err(Stop::Wait);
     }
     Ok(())

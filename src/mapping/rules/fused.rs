@@ -20,26 +20,26 @@ use crate::mapping::storage::shard::{Epoch, Shard};
 use crate::observe::event::{Change, RefcountChange};
 
 /// Adds the downloads of a region that has just been entered, under the same lock.
-pub fn plan(shard: &mut Shard, maps: &Maps, entered: &mut Entered, steps: &mut RuleOutput) -> Copies {
+pub fn plan(shard: &mut Shard, maps: &Maps, entered: &mut Entered, output: &mut RuleOutput) -> Copies {
     // The entry of an attached pointer is hidden until the kernel ends. Another thread may be using an older one.
     let attaches_to_older = |&id: &EntryId| shard[id].marks.contains(Marks::ATTACHED) && !shard[id].is_new();
-    let has_work = !steps.ops.is_empty() || steps.touched.iter().any(|&id| shard[id].is_new());
-    if !has_work || steps.touched.iter().any(attaches_to_older) {
+    let has_work = !output.ops.is_empty() || output.touched.iter().any(|&id| shard[id].is_new());
+    if !has_work || output.touched.iter().any(attaches_to_older) {
         return Copies::Done;
     }
-    let before_kernel = steps.ops.len();
+    let before_kernel = output.ops.len();
     for (index, resolved) in entered.resolved.iter_mut().enumerate() {
         if let Some(resolved) = resolved.as_mut().filter(|resolved| shard[resolved.id].is_new()) {
             let id = mem::replace(&mut resolved.id, EntryId::NONE);
             if let Some(item) = maps.items.get(index).filter(|item| item.copies_out()) {
-                steps.copy(id, &mut shard[id], item.span, Route::Download);
+                output.copy(id, &mut shard[id], item.span, Route::Download);
             }
         }
     }
     entered.epoch = Epoch::STALE;
-    steps.drop_repeats(before_kernel);
-    steps.downloads.clear();
-    steps.downloads.extend(steps.ops.drain(before_kernel..));
+    output.drop_repeats(before_kernel);
+    output.downloads.clear();
+    output.downloads.extend(output.ops.drain(before_kernel..));
     Copies::ToQueue
 }
 

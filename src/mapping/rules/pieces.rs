@@ -41,28 +41,28 @@ pub enum Coverage {
 #[inline(always)]
 pub fn find_pieces(
     shard: &mut Shard,
-    steps: &mut RuleOutput,
+    output: &mut RuleOutput,
     item: &MapItem,
     absence: Absence,
     mut visit: impl FnMut(&mut RuleOutput, EntryId, &mut Entry, Coverage),
 ) -> Result<(), MapStop> {
     let Found::Within(id) = shard.find(item.span) else {
-        let (entries, coverage) = not_within(shard, steps, item, absence)?;
+        let (entries, coverage) = not_within(shard, output, item, absence)?;
         for id in entries {
-            visit(steps, id, &mut shard[id], coverage);
+            visit(output, id, &mut shard[id], coverage);
         }
         return Ok(());
     };
     let entry = &mut shard[id];
     entry.check_settled()?;
-    visit(steps, id, entry, Coverage::Whole);
+    visit(output, id, entry, Coverage::Whole);
     Ok(())
 }
 
 #[inline(never)]
 fn not_within(
     shard: &mut Shard,
-    steps: &mut RuleOutput,
+    output: &mut RuleOutput,
     item: &MapItem,
     absence: Absence,
 ) -> Result<(SmallVec<[EntryId; 8]>, Coverage), MapStop> {
@@ -88,7 +88,7 @@ fn not_within(
         return Err(MapError::NotPresent { item: *item, part }.into());
     }
     if let Some(mapped) = part.filter(|_| item.modifiers.intersects(Modifiers::TO | Modifiers::FROM)) {
-        steps.overrun.get_or_insert(Overrun { item: *item, mapped });
+        output.overrun.get_or_insert(Overrun { item: *item, mapped });
     }
     Ok((met, Coverage::Part))
 }

@@ -18,14 +18,14 @@ use crate::support::Span;
 pub fn update(
     shard: &mut Shard,
     maps: &Maps,
-    steps: &mut RuleOutput,
+    output: &mut RuleOutput,
     absence: Absence,
 ) -> Result<(), MapStop> {
     for item in &maps.items {
-        contiguous(shard, steps, item, absence)?;
+        contiguous(shard, output, item, absence)?;
     }
-    steps.drop_repeats(0);
-    if maps.sections.is_empty() { Ok(()) } else { all_strided(shard, maps, steps, absence) }
+    output.drop_repeats(0);
+    if maps.sections.is_empty() { Ok(()) } else { all_strided(shard, maps, output, absence) }
 }
 
 /// The entry of `span` and the copy that updates it, if one copy is all that it takes.
@@ -50,20 +50,20 @@ fn route(modifiers: Modifiers) -> Option<Route> {
 #[inline(always)]
 fn contiguous(
     shard: &mut Shard,
-    steps: &mut RuleOutput,
+    output: &mut RuleOutput,
     item: &MapItem,
     absence: Absence,
 ) -> Result<(), MapStop> {
     let Some(route) = route(item.modifiers) else { return Ok(()) };
     find_pieces(
         shard,
-        steps,
+        output,
         item,
         absence,
         #[inline(always)]
-        |steps, id, entry, coverage| {
+        |output, id, entry, coverage| {
             if route == Route::Upload || coverage == Coverage::Whole {
-                steps.copy(id, entry, item.span, route);
+                output.copy(id, entry, item.span, route);
             }
         },
     )
@@ -73,25 +73,25 @@ fn contiguous(
 fn all_strided(
     shard: &mut Shard,
     maps: &Maps,
-    steps: &mut RuleOutput,
+    output: &mut RuleOutput,
     absence: Absence,
 ) -> Result<(), MapStop> {
-    maps.sections.iter().try_for_each(|section| strided(shard, steps, section, absence))?;
+    maps.sections.iter().try_for_each(|section| strided(shard, output, section, absence))?;
     // Now that the list has stopped growing, its items can be pointed to.
-    steps.ops.extend(steps.strided.iter().map(|(route, copy)| Op::Strided { route: *route, copy }));
+    output.ops.extend(output.strided.iter().map(|(route, copy)| Op::Strided { route: *route, copy }));
     Ok(())
 }
 
 fn strided(
     shard: &mut Shard,
-    steps: &mut RuleOutput,
+    output: &mut RuleOutput,
     section: &Section,
     absence: Absence,
 ) -> Result<(), MapStop> {
     let Section { item, shape } = section;
     let Some(route) = route(item.modifiers).filter(|_| !item.span.is_empty()) else { return Ok(()) };
     match shard.find(item.span) {
-        Found::Absent(_) => contiguous(shard, steps, item, absence),
+        Found::Absent(_) => contiguous(shard, output, item, absence),
         Found::Within(id) if shard[id].attachments.is_none() => {
             shard.settled(id)?;
             let entry = &mut shard[id];
@@ -99,40 +99,40 @@ fn strided(
                 let mut copy = shape.clone();
                 let on_device = if route == Route::Upload { &mut copy.destination } else { &mut copy.source };
                 *on_device = entry.on_device(*on_device);
-                steps.bytes = steps.bytes.saturating_add(copy.size());
-                steps.strided.push((route, copy));
-                steps.mark(id, entry, Marks::COPIED);
+                output.bytes = output.bytes.saturating_add(copy.size());
+                output.strided.push((route, copy));
+                output.mark(id, entry, Marks::COPIED);
             }
             Ok(())
         }
-        _ => run_by_run(shard, steps, section, absence),
+        _ => run_by_run(shard, output, section, absence),
     }
 }
 
 /// For a section whose rows are mapped apart, or that holds attached pointers.
 fn run_by_run(
     shard: &mut Shard,
-    steps: &mut RuleOutput,
+    output: &mut RuleOutput,
     Section { item, shape }: &Section,
     absence: Absence,
 ) -> Result<(), MapStop> {
     let (mut outcome, mut has_gap) = (Ok(()), false);
-    let (earlier_ops, earlier_overrun) = (steps.ops.len(), steps.overrun.take());
+    let (earlier_ops, earlier_overrun) = (output.ops.len(), output.overrun.take());
     shape.for_each_block(0, |start, _| {
         if outcome.is_ok() {
             let span = Span { start, end: start + shape.run };
-            outcome = contiguous(shard, steps, &MapItem { span, ..*item }, absence);
+            outcome = contiguous(shard, output, &MapItem { span, ..*item }, absence);
             has_gap |= matches!(shard.find(span), Found::Absent(_));
         }
     });
     if has_gap {
         let mapped = shard.overlapping(item.span).map(|id| &shard[id]).find(|entry| entry.has_own_bytes());
-        steps.overrun =
-            steps.overrun.or(mapped.map(|entry| Overrun { item: *item, mapped: entry.summary() }));
+        output.overrun =
+            output.overrun.or(mapped.map(|entry| Overrun { item: *item, mapped: entry.summary() }));
     }
-    if steps.overrun.is_some() && route(item.modifiers) == Some(Route::Download) {
-        steps.ops.truncate(earlier_ops);
+    if output.overrun.is_some() && route(item.modifiers) == Some(Route::Download) {
+        output.ops.truncate(earlier_ops);
     }
-    steps.overrun = earlier_overrun.or(steps.overrun);
+    output.overrun = earlier_overrun.or(output.overrun);
     outcome
 }

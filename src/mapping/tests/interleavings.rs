@@ -37,7 +37,7 @@ impl World {
     /// As `increment` of one item, in a fused region if the table allows it. `meanwhile` is part of the kernel.
     fn increment_fused(&mut self, item: MapItem, meanwhile: impl FnOnce(&Self)) {
         let (maps, mut plan) = (maps_of(&[item]), Plan::default());
-        plan.steps.shard = self.latest_shard;
+        plan.output.shard = self.latest_shard;
         let copies = self.table.plan_copies(Phase::Region, &maps, &mut plan, &mut self.device).unwrap();
         let uploads =
             (copies == Copies::ToQueue).then(|| LateCopies::new(&self.table, &self.device, plan.copies()));

@@ -156,10 +156,10 @@ fn being_lazy_changes_nothing_that_can_be_seen() {
     let lazy_count = Cell::new(0);
     let config = ProptestConfig { cases: CASES, rng_seed: RngSeed::Fixed(1), ..Default::default() };
     let outcome = TestRunner::new(config).run(&program(), |steps| {
-        let (leased, whole) = (Run::of(&steps, Table::enter_region), Run::of(&steps, Table::enter));
-        lazy_count.set(lazy_count.get() + leased.lazy_count);
-        for (leased, whole) in leased.seen.iter().zip(&whole.seen) {
-            prop_assert_eq!(leased, whole);
+        let (lazy, whole) = (Run::of(&steps, Table::enter_region), Run::of(&steps, Table::enter));
+        lazy_count.set(lazy_count.get() + lazy.lazy_count);
+        for (lazy, whole) in lazy.seen.iter().zip(&whole.seen) {
+            prop_assert_eq!(lazy, whole);
         }
         Ok(())
     });

@@ -61,7 +61,9 @@ extern "C" fn on_fault(signal: c_int, info: &mut siginfo_t, context: &mut uconte
     let may_be_ours = info.si_code == SEGV_ACCERR && may_be_protected(Span::sized(address, 1));
     let mut handling = Handling::Forward;
     if let Some(guard) = may_be_ours.then(analysis::lock).flatten() {
-        on_spare_stack(guard, |checker| handling = checker.on_host_fault(Access::of_fault(info, context)));
+        on_spare_stack(guard, |checker| {
+            handling = checker.on_host_fault(Access::of_fault(info, context, None))
+        });
     }
     match handling {
         Handling::Retry => {}

@@ -63,10 +63,7 @@ extern "C" fn on_fault(signal: c_int, info: &siginfo_t, context: &mut ucontext_t
     if info.si_code <= libc::SI_USER {
         lifecycle::killed(signal);
     }
-    let mut access = Access::of_fault(info, context);
-    // A frame that is larger than the stack faults far above the stack pointer.
-    let stack_pointer = context.uc_mcontext.gregs[libc::REG_RSP as usize] as usize;
-    access.is_on_stack |= !is_in_kernel() && (stack_pointer..top_of_stack()).contains(&access.address);
+    let access = Access::of_fault(info, context, (!is_in_kernel()).then(top_of_stack));
     let is_first_thread = is_in_kernel() || is_main_thread();
     // One instruction can fault on several pages.
     let (mut channel, mut after_step) = (channel::lock(), take_pending_step().unwrap_or_default());

@@ -8,25 +8,24 @@
 //! `enter.rs`. If another construct locks the shard while the kernel runs, `materialize` first makes the counts
 //! and entries that the full rule would have made.
 
+mod absent;
+mod attach;
+
 use std::cell::Cell;
 
-use omptarget_plugin::batch::{Op, Route};
-
-use super::pack;
-use super::repeats::host_span;
-use crate::abi::{Attach, Attaching, MapItem, Maps, Modifiers, Pointee};
+use self::absent::{allocate, lazy_entry_for, resolve_absent};
+use self::attach::find_attachments;
+use crate::abi::{MapItem, Maps, Modifiers};
 use crate::mapping::backend::{Backend, EventLevel, Memory, SHORT_COPY};
 use crate::mapping::plan::{Entered, Resolved, RuleOutput};
-use crate::mapping::storage::entry::{Attachment, Count, Entry, EntryId, POINTER, State, Storage, copy_of};
-use crate::mapping::storage::lazy_mappings::{AbsentItem, LazyAttachment, LazyEntry, LazyMappings};
+use crate::mapping::storage::entry::{Attachment, Count, Entry, EntryId, POINTER, State};
+use crate::mapping::storage::lazy_mappings::{AbsentItem, LazyAttachment, LazyEntry};
 use crate::mapping::storage::shard::{Location, Shard};
 use crate::observe::event::{Change, RefcountChange};
 use crate::support::Span;
 
 /// Bounds the memory that a shard keeps for a lazy region.
 const MAX_ITEMS: usize = 4096;
-/// Bounds the search for an earlier copy of the same bytes.
-const MAX_COMPARED: usize = 64;
 
 /// The region cannot be lazy.
 pub struct NeedsFullRule;
@@ -65,19 +64,19 @@ pub fn begin(
     shard: &mut Shard,
     maps: &Maps,
     entered: &mut Entered,
-    steps: &mut RuleOutput,
+    output: &mut RuleOutput,
     backend: &mut impl Backend,
     fusing: Fusing,
 ) -> Result<(), NeedsFullRule> {
     shard.prefetch(&maps.items);
-    steps.ops.clear();
+    output.ops.clear();
     let count = maps.items.len();
     if entered.resolved.len() != count || shard.lazy.counted_entries.len() != count {
         resize(shard, entered, count)?;
     }
     let done = resolve_recent(shard, &maps.items, &mut entered.resolved);
     if done < count || maps.attaches_regardless {
-        resolve_the_rest(shard, maps, done, entered, steps, backend, fusing)?;
+        resolve_the_rest(shard, maps, done, entered, output, backend, fusing)?;
     }
     (shard.lazy.is_running, entered.is_lazy, entered.epoch) = (true, true, shard.epoch());
     Ok(())
@@ -123,25 +122,25 @@ fn resolve_the_rest(
     maps: &Maps,
     done: usize,
     Entered { resolved, pack, .. }: &mut Entered,
-    steps: &mut RuleOutput,
+    output: &mut RuleOutput,
     backend: &mut impl Backend,
     fusing: Fusing,
 ) -> Result<(), NeedsFullRule> {
-    steps.downloads.clear();
+    output.downloads.clear();
     // Copies that are not queued run under the lock, so they have to be a plain `memcpy`.
     let may_copy = fusing == Fusing::Possible || backend.copies_are_memcpy();
     let room = if may_copy && !backend.shares_host_memory() { SHORT_COPY } else { 0 };
     let outcome = map_all(shard, &maps.items, done, resolved, room, backend).and_then(|has_all| {
         if !shard.lazy.entries().is_empty() {
-            allocate(shard, &mut pack.addresses, steps, backend)?;
-            resolve_absent(&shard.lazy, &maps.items, resolved, steps)?;
+            allocate(shard, &mut pack.addresses, output, backend)?;
+            resolve_absent(&shard.lazy, &maps.items, resolved, output)?;
         }
         // Pointers are looked up last, so that each finds what any item of the directive maps.
         if !has_all {
             look_up_all(shard, &maps.items, resolved)?;
         }
         let may_attach = maps.attaches_regardless || !shard.lazy.entries().is_empty();
-        if may_attach && !maps.attaches.is_empty() { find_attachments(shard, maps, steps) } else { Ok(()) }
+        if may_attach && !maps.attaches.is_empty() { find_attachments(shard, maps, output) } else { Ok(()) }
     });
     match outcome {
         Ok(()) => note_lazy_entries(shard, RefcountChange::Created, backend),
@@ -184,90 +183,6 @@ fn map_all(
         }
     }
     Ok(has_all)
-}
-
-/// Gives the lazy entries their device memory. `addresses` is only a buffer.
-#[inline(always)]
-fn allocate(
-    shard: &mut Shard,
-    addresses: &mut Vec<usize>,
-    steps: &mut RuleOutput,
-    backend: &impl Backend,
-) -> Result<(), NeedsFullRule> {
-    let (entries, mut memory) = (shard.lazy.entries_mut(), backend.memory());
-    if entries.len() == 1 || !backend.packs() {
-        return entries.iter_mut().try_for_each(|entry| {
-            let (address, block_id) = memory.allocate(entry.host).map_err(|_| NeedsFullRule)?;
-            entry.place(address, Storage::Owned(block_id));
-            Ok(())
-        });
-    }
-    let hosts = entries.iter().map(|entry| entry.host);
-    require(!shard.has_stopped_packing && pack::fit_in_one(hosts.clone()))?;
-    addresses.clear();
-    let (block, block_id) = memory.allocate_pack(hosts, addresses).map_err(|_| NeedsFullRule)?;
-    steps.ops.push(Op::Fresh { address: block.start, size: block.size() });
-    for (entry, &address) in entries.iter_mut().zip(&*addresses) {
-        entry.place(address, Storage::Packed(block_id));
-    }
-    Ok(())
-}
-
-/// Resolves the items that lie in lazy entries, and lists their copies.
-#[inline(always)]
-fn resolve_absent(
-    lazy: &LazyMappings,
-    items: &[MapItem],
-    resolved: &mut [Option<Resolved>],
-    steps: &mut RuleOutput,
-) -> Result<(), NeedsFullRule> {
-    let mut next_entry = 0;
-    for &AbsentItem { item: index, entry } in &lazy.absent_items {
-        let (item, LazyEntry { host, shift, .. }) = (&items[index as usize], lazy.entries()[entry as usize]);
-        if entry == next_entry {
-            next_entry += 1;
-        } else {
-            require(!may_repeat_a_copy(item, steps))?;
-        }
-        resolved[index as usize] =
-            Some(Resolved { id: EntryId::NONE, start: host.start, shift, counted: Some(Count::Dynamic) });
-        if item.modifiers.contains(Modifiers::TO) {
-            steps.ops.push(copy_of(item.span, shift, Route::Upload));
-        }
-        if item.modifiers.contains(Modifiers::FROM) {
-            steps.downloads.push(copy_of(item.span, shift, Route::Download));
-        }
-    }
-    Ok(())
-}
-
-/// The full rule makes such a copy only once.
-#[inline(always)]
-fn may_repeat_a_copy(item: &MapItem, steps: &RuleOutput) -> bool {
-    let repeats = |ops: &[Op], route| {
-        let mut copied = ops.iter().filter_map(|op| host_span(op, route));
-        ops.len() > MAX_COMPARED
-            || copied.any(|span| span.start < item.span.end && item.span.start < span.end)
-    };
-    item.modifiers.contains(Modifiers::TO) && repeats(&steps.ops, Route::Upload)
-        || item.modifiers.contains(Modifiers::FROM) && repeats(&steps.downloads, Route::Download)
-}
-
-/// Finds or adds the lazy entry that an absent item lies in, and gives its index.
-#[inline(always)]
-fn lazy_entry_for(
-    shard: &mut Shard,
-    item: &MapItem,
-    backend: &mut impl Backend,
-) -> Result<usize, NeedsFullRule> {
-    let MapItem { span: host, base, name, .. } = *item;
-    if let Some(index) = shard.lazy.overlapping(host) {
-        return require(shard.lazy.entries()[index].host.covers(host)).map(|()| index);
-    }
-    require(!shard.lazy.is_full())?;
-    shard.expect_pointers_from(base, host);
-    let origin = backend.origin(name);
-    Ok(shard.lazy.add_entry(LazyEntry { host, shift: 0, base, origin, storage: Storage::Unallocated }))
 }
 
 #[inline(always)]
@@ -329,66 +244,6 @@ fn look_up_all(
         }
     }
     Ok(())
-}
-
-/// Attaches the pointers that lie in lazy entries. Attaching one in an entry of the table needs the full rule.
-#[inline(never)]
-fn find_attachments(shard: &mut Shard, maps: &Maps, steps: &mut RuleOutput) -> Result<(), NeedsFullRule> {
-    for &Attach { pointer, value, pointee, when } in &maps.attaches {
-        let Some(container) = look_up(shard, pointer)? else {
-            require(when != Attaching::WithStorage)?;
-            continue;
-        };
-        let pointee = match pointee {
-            Pointee::Item(item) => maps.items[item].span,
-            Pointee::At(address) => Span::at(address),
-        };
-        let Some(pointee) = look_up(shard, pointee)? else {
-            require(when != Attaching::WithStorage)?;
-            continue;
-        };
-        require(pointer.size() == POINTER)?;
-        let attachment = LazyAttachment { pointer: pointer.start, value: pointee.on_device(shard, value) };
-        match (container, pointee) {
-            (Container::Entry(_), Container::LazyEntry { .. }) => return Err(NeedsFullRule),
-            (Container::Entry(id), _) => {
-                require(when == Attaching::IfNew || is_attached(&shard[id], attachment))?
-            }
-            (Container::LazyEntry { shift, .. }, _) => {
-                require(shard.lazy.add_attachment(attachment))?;
-                cut_out(&mut steps.downloads, pointer, shift);
-                steps.ops.push(Op::Store {
-                    address: attachment.pointer.wrapping_add(shift),
-                    value: attachment.value,
-                });
-            }
-        }
-    }
-    Ok(())
-}
-
-/// Takes an attached pointer out of the downloads, so that the host's pointer keeps its value.
-#[inline(always)]
-fn cut_out(downloads: &mut Vec<Op>, pointer: Span, shift: usize) {
-    for index in (0..downloads.len()).rev() {
-        if let Op::Copy { destination: start, size, .. } = downloads[index]
-            && start < pointer.end
-            && pointer.start < start + size
-        {
-            downloads.swap_remove(index);
-            for part in [Span { start, end: pointer.start }, Span { start: pointer.end, end: start + size }] {
-                if part.start < part.end {
-                    downloads.push(copy_of(part, shift, Route::Download));
-                }
-            }
-        }
-    }
-}
-
-/// Whether attaching the pointer again would change nothing.
-fn is_attached(entry: &Entry, LazyAttachment { pointer, value }: LazyAttachment) -> bool {
-    let earlier = entry.attachments.as_ref().and_then(|attachments| attachments.floor(pointer));
-    !entry.is_implied() && earlier == Some((pointer, Attachment { size: POINTER, value }))
 }
 
 #[inline(always)]
