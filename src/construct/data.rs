@@ -2,8 +2,8 @@
 
 use omptarget_plugin::Fault;
 
-use super::schedule::Waiting;
-use super::submit::Submitter;
+use super::schedule::Schedule;
+use super::submit::{InFlight, Submitter};
 use super::workspace::{Buffers, Workspace};
 use super::{Error, diagnose, pending, select, tables};
 use crate::abi::libomp::Task;
@@ -83,8 +83,7 @@ fn run(
     wait: Wait,
 ) -> Result<(), Error> {
     let queueing = submitter.device.device.queueing;
-    let waiting = Waiting::for_copies(queueing, wait, submitter.splits_batches());
-    if let Waiting::Deferred(task) = waiting {
+    if let Some(task) = Schedule::task_for_copies(queueing, wait, submitter.splits_batches()) {
         return run_deferred(submitter, buffers, arrays, phase, task);
     }
     apply(submitter, buffers, arrays, phase, Table::apply)
@@ -119,7 +118,7 @@ fn apply<'w, T: MaybeTrace, R>(
     Ok(result)
 }
 
-/// Queues the directive's copies, if it has any. It then ends when its task is resumed.
+/// Queues the directive's copies, if it has any. Unless they end soon, the directive ends when its task is resumed.
 #[inline(never)]
 fn run_deferred(
     submitter: &mut Submitter<impl MaybeTrace>,
@@ -135,12 +134,23 @@ fn run_deferred(
     let queued =
         submitter.queue(buffers.plan.copies()).map_err(|fault| diagnose::failed_copy(device, &fault))?;
     device.table.offer(queued.clone(), &mut buffers.plan);
+    if pending::ends_soon(&queued) {
+        return wait_and_end(submitter, buffers, &queued);
+    }
     pending::defer(task, submitter, buffers, queued, |submitter, buffers, queued| {
-        submitter.with_table(|table, backend| {
-            backend.wait(queued).map_err(MapError::Transfer)?;
-            table.end_queued(queued, &mut buffers.plan, backend);
-            Ok(())
-        })
+        wait_and_end(submitter, buffers, queued)
     });
     Ok(())
+}
+
+fn wait_and_end(
+    submitter: &mut Submitter<impl MaybeTrace>,
+    buffers: &mut Buffers,
+    queued: &InFlight,
+) -> Result<(), Error> {
+    submitter.with_table(|table, backend| {
+        backend.wait(queued).map_err(MapError::Transfer)?;
+        table.end_queued(queued, &mut buffers.plan, backend);
+        Ok(())
+    })
 }

@@ -13,11 +13,13 @@ use crate::abi::libomp::{self, Task};
 use crate::device::OpenDevice;
 use crate::observe::{MaybeTrace, Trace};
 
+/// About what it takes libomp to wake a thread.
+const POLL_BEFORE_DEFERRING: Duration = Duration::from_micros(50);
 /// libomp resumes a task in a tight loop. After this long, the thread sleeps.
 const SPIN: Duration = Duration::from_micros(200);
 const LONGEST_SLEEP: Duration = Duration::from_micros(200);
 
-static HAS_BLOCKED_THREAD: AtomicBool = AtomicBool::new(false);
+static IS_TURN_TAKEN: AtomicBool = AtomicBool::new(false);
 /// How many constructs are pending.
 pub(super) static COUNT: AtomicUsize = AtomicUsize::new(0);
 
@@ -33,23 +35,37 @@ pub struct Pending {
     finish: Box<Finish>,
 }
 
-/// The right to wait for a batch within its task. The thread that ends a task runs the next of its chain itself, which
-/// is far sooner than one that libomp has to wake.
-///
-/// A kernel may be waiting for a task that has yet to start. So only one thread at a time has this right, and only
-/// while others can run tasks.
-pub(super) struct BlockingTurn(());
+/// The right to wait for a batch within its task. A kernel may be waiting for a task that has yet to start. So only one
+/// thread at a time has this right, and only if other threads can run tasks.
+struct BlockingTurn;
 
 impl BlockingTurn {
-    pub fn take() -> Option<Self> {
-        (libomp::has_other_task_threads() && !HAS_BLOCKED_THREAD.swap(true, Ordering::Relaxed))
-            .then(|| Self(()))
+    fn take() -> Option<Self> {
+        (libomp::has_other_task_threads() && !IS_TURN_TAKEN.swap(true, Ordering::Relaxed)).then(|| Self)
     }
 }
 
 impl Drop for BlockingTurn {
     fn drop(&mut self) {
-        HAS_BLOCKED_THREAD.store(false, Ordering::Relaxed);
+        IS_TURN_TAKEN.store(false, Ordering::Relaxed);
+    }
+}
+
+/// Polls for a short time. The thread that ends a task runs the next of its chain itself, so no other has to wake.
+///
+/// It must not wait longer. Other tasks may be ready, and libomp wakes a thread for them only when this one is deferred.
+pub(super) fn ends_soon(queued: &InFlight) -> bool {
+    // While another construct is pending, other threads are awake anyway.
+    let turn = if COUNT.load(Ordering::Relaxed) == 0 { BlockingTurn::take() } else { None };
+    let (Some(_turn), start) = (turn, Instant::now()) else { return false };
+    loop {
+        // The clock is read first, so that a thread which was preempted still polls once more.
+        let is_last = start.elapsed() >= POLL_BEFORE_DEFERRING;
+        // A failure comes again, and is reported, in the wait that follows.
+        let is_done = queued.batch.is_done().unwrap_or(true);
+        if is_done || is_last {
+            return is_done;
+        }
     }
 }
 
@@ -69,14 +85,14 @@ pub(super) fn defer(
 }
 
 impl Pending {
-    /// Ends the construct, or gives it back if its batch is still running. After `SPIN` it may wait for the batch.
+    /// Ends the construct, or gives it back if its batch is still running. It may also wait for the batch.
     pub fn resume(self: Box<Self>) -> Result<Option<Box<Self>>, Error> {
         let (device, directive) = (self.device, self.directive);
         let at_directive = |error| diagnose::at_directive(directive, error);
         let is_done =
             self.queued.batch.is_done().map_err(|fault| at_directive(self.queued.failure(&fault)))?;
         let past_spin = self.since.elapsed().checked_sub(SPIN);
-        let turn = if is_done || past_spin.is_none() { None } else { BlockingTurn::take() };
+        let turn = if is_done { None } else { BlockingTurn::take() };
         if !is_done && turn.is_none() {
             // libomp's helper threads may outnumber the cores, and the driver's threads need one too.
             past_spin.map_or_else(thread::yield_now, |past_spin| {

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use super::pending::{self, BlockingTurn};
+use super::pending;
 use crate::abi::Wait;
 use crate::abi::libomp::{self, Task};
 use crate::plugin::Queueing;
@@ -13,21 +13,12 @@ const MAX_PENDING: usize = 16;
 pub(super) struct Schedule {
     /// The copies are queued, a region's in one batch with its kernel. Otherwise each step waits for its own.
     pub queues_copies: bool,
-    pub waiting: Waiting,
-}
-
-/// Who waits for a construct's last batch.
-pub(super) enum Waiting {
-    /// The calling thread, because it has nothing else to do or cannot leave its task.
-    Caller,
-    /// The calling thread too, although the construct has `nowait`.
-    ByChoice { _turn: BlockingTurn },
-    /// Whichever thread resumes this task, which stays open.
-    Deferred(Task),
+    /// The `nowait` task that stays open until the last batch is done. Otherwise the calling thread waits.
+    pub task: Option<Task>,
 }
 
 impl Schedule {
-    pub const BLOCKING: Self = Self { queues_copies: false, waiting: Waiting::Caller };
+    pub const BLOCKING: Self = Self { queues_copies: false, task: None };
 
     /// `is_split` says that a listener has to run between one operation and the next.
     #[inline]
@@ -35,22 +26,15 @@ impl Schedule {
         if queueing == Queueing::Nothing || is_split {
             return Self::BLOCKING;
         }
-        let waiting = if wait == Wait::Nowait { Waiting::for_nowait() } else { Waiting::Caller };
-        Self { queues_copies: queueing == Queueing::Everything, waiting }
+        let task = (wait == Wait::Nowait).then(libomp::running_task).flatten();
+        Self { queues_copies: queueing == Queueing::Everything, task }
     }
-}
 
-impl Waiting {
     /// For work that is only copies. Queueing gains nothing unless the calling thread can go on.
     #[inline]
-    pub fn for_copies(queueing: Queueing, wait: Wait, is_split: bool) -> Self {
+    pub fn task_for_copies(queueing: Queueing, wait: Wait, is_split: bool) -> Option<Task> {
         let has_room = || pending::COUNT.load(Ordering::Relaxed) < MAX_PENDING;
         let may_defer = wait == Wait::Nowait && queueing == Queueing::Everything && !is_split && has_room();
-        if may_defer { Self::for_nowait() } else { Self::Caller }
-    }
-
-    fn for_nowait() -> Self {
-        let Some(task) = libomp::running_task() else { return Self::Caller };
-        BlockingTurn::take().map_or(Self::Deferred(task), |_turn| Self::ByChoice { _turn })
+        may_defer.then(libomp::running_task).flatten()
     }
 }

@@ -3,7 +3,7 @@
 use omptarget_plugin::batch::Op;
 
 use super::launch::{self, Privates};
-use super::schedule::{Schedule, Waiting};
+use super::schedule::Schedule;
 use super::submit::{InFlight, Submitter};
 use super::workspace::{Buffers, Traced, Workspace};
 use super::{Error, diagnose, pending, select, tables};
@@ -79,7 +79,7 @@ fn run_as(
 
     submitter.trace.get_mut().into_iter().for_each(|trace| trace.tell(Event::Launch));
     let privates = launch::prepare(submitter, buffers, kernel, call)?;
-    if copies == Copies::ToQueue || !matches!(schedule.waiting, Waiting::Caller) {
+    if copies == Copies::ToQueue || schedule.task.is_some() {
         return queue(submitter, buffers, schedule, Op::Run(&call.launch), copies, privates);
     }
     let launched = if privates.is_empty() {
@@ -135,7 +135,7 @@ fn queue(
     if is_fused {
         device.table.offer(queued.clone(), &mut buffers.plan);
     }
-    let Waiting::Deferred(task) = schedule.waiting else {
+    let Some(task) = schedule.task.filter(|_| !pending::ends_soon(&queued)) else {
         return wait_and_exit(submitter, buffers, &queued, copies, privates);
     };
     pending::defer(task, submitter, buffers, queued, move |submitter, buffers, queued| {

@@ -5,7 +5,7 @@ use std::ptr;
 use omptarget_plugin::batch::{Op, Route};
 use omptarget_plugin::{Fault, StridedCopy};
 
-use super::schedule::Waiting;
+use super::schedule::Schedule;
 use super::workspace::Workspace;
 use super::{Error, pending, select};
 use crate::abi::Wait;
@@ -51,11 +51,14 @@ unsafe fn submit(device: &'static OpenDevice, op: Op, wait: Wait) -> Result<(), 
         |fault: Box<Fault>| Error::new(format_args!("device {} failed: {fault}", device.device.number));
     let routine = if matches!(op, Op::Fill { .. }) { Routine::Fill } else { Routine::Copy };
     Workspace::routine(device, routine, wait, |submitter, buffers| {
-        let waiting = Waiting::for_copies(device.device.queueing, wait, submitter.splits_batches());
-        let Waiting::Deferred(task) = waiting else {
+        let Some(task) = Schedule::task_for_copies(device.device.queueing, wait, submitter.splits_batches())
+        else {
             return submitter.submit(&[op]).map_err(failed);
         };
         let queued = submitter.queue(&[op]).map_err(failed)?;
+        if pending::ends_soon(&queued) {
+            return submitter.wait(&queued).map_err(|fault| queued.failure(&fault));
+        }
         pending::defer(task, submitter, buffers, queued, |submitter, _, queued| {
             submitter.wait(queued).map_err(|fault| queued.failure(&fault))
         });

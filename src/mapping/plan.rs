@@ -60,7 +60,7 @@ pub struct Resolved {
     /// The entry's host address. It finds the entry again once `id` is stale.
     pub start: usize,
     pub shift: usize,
-    /// The count that this item raised. If several items lie in one entry, only the first raises it.
+    /// The count that this item raised. Several items in one entry raise it only once, even if each says so.
     pub counted: Option<Count>,
 }
 

@@ -290,6 +290,7 @@ impl Table {
     ) -> Result<(), Box<MapError>> {
         let still_has_offer = self.locking.withdraw(batch, &mut plan.output);
         download(backend, still_has_offer.then(|| plan.downloads())).map_err(MapError::Transfer)?;
+        // Otherwise `end_lazily` would make them again.
         plan.output.downloads.clear();
         if still_has_offer {
             if let Some(outcome) = self.locking.end_lazily(plan, backend) {
@@ -297,7 +298,7 @@ impl Table {
             }
             self.remove_created(plan, backend);
         }
-        // Not `end_region`: a lazy region must be materialized for the thread that has taken its offer.
+        // Not `end_region`: it could free lazy entries that the thread which has taken the offer has yet to look for.
         if plan.entered.raised_counts().next().is_none() {
             Ok(())
         } else {

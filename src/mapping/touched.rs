@@ -9,7 +9,7 @@ use super::storage::entry::{EntryId, Marks, State};
 use super::storage::lazy_mappings::LazyEntry;
 use super::storage::shard::Shard;
 
-/// Reserves a lazy region's new entries. The shard counts them only if it materializes them.
+/// Reserves a lazy region's new entries. `Shard::reserved` includes them only once they are materialized.
 #[inline]
 pub(super) fn reserve_lazy_entries(shard: &mut Shard, output: &mut RuleOutput) {
     let reservation =
@@ -43,20 +43,20 @@ pub(super) fn reserve(shard: &mut Shard, output: &mut RuleOutput) {
 #[inline(always)]
 pub(super) fn clean_up<M: Memory>(
     shard: &mut Shard,
-    mut touched: impl DoubleEndedIterator<Item = EntryId> + Clone,
+    mut touched: impl DoubleEndedIterator<Item = EntryId>,
     memory: impl FnOnce() -> M,
 ) {
-    while let (rest, Some(last)) = (touched.clone(), touched.next_back()) {
+    while let Some(last) = touched.next_back() {
         let entry = &mut shard[last];
         if entry.is_dead() {
-            return remove_dead(shard, rest, &mut memory());
+            return remove_dead(shard, touched.chain([last]), &mut memory());
         }
         entry.marks = Marks::empty();
     }
 }
 
 #[inline(always)]
-pub(super) fn entries_of(reservations: &[Reservation]) -> impl DoubleEndedIterator<Item = EntryId> + Clone {
+pub(super) fn entries_of(reservations: &[Reservation]) -> impl DoubleEndedIterator<Item = EntryId> {
     reservations.iter().map(|reservation| reservation.id)
 }
 

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{ptr, thread};
 
 use omptarget_plugin::Fault;
@@ -13,8 +13,7 @@ use omptarget_plugin::timing::Interval;
 use super::Plugin;
 use super::native::{Native, function};
 
-/// A plugin that has no way to wait is asked without a pause for this long, and then at this interval.
-const SPIN: Duration = Duration::from_micros(200);
+/// How often to ask a plugin that has no way to wait.
 const POLL_INTERVAL: Duration = Duration::from_micros(50);
 
 /// What a plugin can start without waiting for it.
@@ -116,11 +115,8 @@ impl QueuedBatch {
             // SAFETY: the token is live.
             return unsafe { Fault::catch(|fault| function!(self.plugin, wait)(self.token, stage, fault)) };
         }
-        let start = Instant::now();
         while !self.is_done()? {
-            if start.elapsed() > SPIN {
-                thread::sleep(POLL_INTERVAL);
-            }
+            thread::sleep(POLL_INTERVAL);
         }
         Ok(())
     }

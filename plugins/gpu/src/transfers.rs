@@ -100,10 +100,10 @@ impl<C: Context> Transfers<C> {
         self.flush_all().and_then(|()| self.drain())
     }
 
-    /// Whether the queue is idle. If not, its work has lasted long enough that a wait should sleep.
+    /// Whether the queue is idle.
     pub fn poll(&mut self) -> Result<bool> {
         let is_idle = self.busy.is_none() || self.queue.poll()?;
-        self.busy = (!is_idle).then_some(Expected::Long);
+        self.busy.take_if(|_| is_idle);
         Ok(is_idle)
     }
 

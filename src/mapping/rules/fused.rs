@@ -36,6 +36,7 @@ pub fn plan(shard: &mut Shard, maps: &Maps, entered: &mut Entered, output: &mut 
             }
         }
     }
+    // If the region ends by the full rule, that has to find the new entries by their addresses.
     entered.epoch = Epoch::STALE;
     output.drop_repeats(before_kernel);
     output.downloads.clear();

@@ -57,7 +57,7 @@ impl Pack {
         });
     }
 
-    /// A lazy region packs its items in this order, and both must lead to the same copies.
+    /// A lazy region packs its items in this order, and the full rule must make the same copies.
     pub fn sort_as_listed(&mut self) {
         self.absent.sort_unstable_by_key(|&(place, _)| place);
     }

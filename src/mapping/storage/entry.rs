@@ -105,7 +105,7 @@ impl Count {
     }
 }
 
-/// OpenMP's reference count in the high 40 bits. The others count `ompx_hold`, which `delete` leaves alone.
+/// OpenMP's reference count in the high 40 bits. The low 24 count `ompx_hold`, which `delete` leaves alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts(u64);
 

@@ -42,7 +42,8 @@ impl Recent {
         (&self.buckets[(hash >> self.shift) as usize], hash as u32 & self.tag_mask)
     }
 
-    /// Those that have another address's tag are too large to be any entry's id.
+    /// The bucket's words, each XORed with the address's tag. That leaves an id if the tags match, and otherwise a
+    /// number too large to be one.
     #[inline(always)]
     pub fn candidates(&self, address: usize) -> impl Iterator<Item = EntryId> {
         let (bucket, tag) = self.bucket_and_tag(address);

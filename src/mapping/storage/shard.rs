@@ -29,7 +29,7 @@ const MAX_PREFETCHED: usize = 256;
 pub struct Epoch(u64);
 
 impl Epoch {
-    /// That of no shard.
+    /// No shard has it, so ids that come with it are always looked up again.
     pub const STALE: Self = Self(u64::MAX);
 }
 
