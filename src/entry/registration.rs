@@ -57,9 +57,12 @@ pub extern "C" fn __tgt_rtl_deinit() {}
 extern "C" fn ompt_libomptarget_connect(_result: *mut c_void) {}
 
 /// Intel's compilers call this before each construct, which then passes the same location again.
+#[cfg(target_arch = "x86_64")]
 extern "C" fn push_code_location(_location: *const c_void, _code: *const c_void) {}
 
 // libomp has no such name, so unlike the others it can have LLVM's version, which `dlvsym` asks for.
+// Intel's compilers exist only for x86_64, and some releases of Rust have no stable assembly for POWER.
+#[cfg(target_arch = "x86_64")]
 std::arch::global_asm!(
     ".globl omptarget_push_code_location",
     ".set omptarget_push_code_location, {}",
