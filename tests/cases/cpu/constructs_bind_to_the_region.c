@@ -52,7 +52,8 @@ static int in_region(void) {
 #pragma omp parallel num_threads(2) reduction(+ : levels)
   {
     worksharing(counts);
-    levels += omp_get_level() == 1 && omp_in_parallel() && omp_get_team_size(1) == omp_get_num_threads();
+    levels += omp_get_level() == 1 && omp_in_parallel() == (omp_get_num_threads() > 1) &&
+              omp_get_team_size(1) == omp_get_num_threads();
 #pragma omp master
     threads = omp_get_num_threads();
 #pragma omp task shared(tasks)
