@@ -10,7 +10,11 @@
 // RUN: export LIBOMPTARGET_PROFILE=p.json LIBOMPTARGET_SUMMARY_JSON=s.json && for i in $(seq 12); do ends 137 0 0 ./a busy ${i}300 && python3 check.py any False || exit; done
 // SECONDS: 90
 //| import json, re, sys
-//| summary, events = json.load(open("s.json")), json.load(open("p.json"))["traceEvents"]
+//| profile = open("p.json").read()
+//| # A kill at a random time may come while the file grows. Only the trailer may then be missing.
+//| if sys.argv[1] == "any" and "beginningOfTime" not in profile and profile.endswith(" "):
+//|     profile += "]}"
+//| summary, events = json.load(open("s.json")), json.loads(profile)["traceEvents"]
 //| counts = summary["total"]["kernels"], sum(event.get("cat") == "kernel" for event in events)
 //| assert min(counts) > 0 if sys.argv[1] == "any" else counts == (100, 100), counts
 //| assert str(summary["finished"]) == str(events[-1]["name"] == "exit") == sys.argv[2]

@@ -1,4 +1,4 @@
-//! Adds events to the profile so that it is whole JSON whenever the program is killed.
+//! Adds events to the profile so that a kill leaves whole JSON. The one exception is in `grow`.
 //!
 //! Linux can stop a write at any page boundary. So the file is its events, then spaces, then its trailer. New events
 //! replace spaces, and none crosses a page boundary. A stream is simply appended to.
@@ -9,8 +9,8 @@ use omptarget_reports::output::{Destination, Output};
 
 const PAGE: u64 = 4096;
 const BUFFER: usize = 128 << 10;
-/// The file grows by an eighth of its size, within these bounds.
-const MIN_GROWTH: u64 = 16 << 10;
+/// The file doubles, within these bounds. It should grow seldom, because it then lacks its trailer for a moment.
+const MIN_GROWTH: u64 = 64 << 10;
 const MAX_GROWTH: u64 = 2 << 20;
 
 pub struct ProfileFile {
@@ -71,12 +71,12 @@ impl ProfileFile {
         if end <= self.capacity {
             return Ok(());
         }
-        let ample = (end + (end / 8).clamp(MIN_GROWTH, MAX_GROWTH)).next_multiple_of(PAGE);
+        let ample = (end + end.clamp(MIN_GROWTH, MAX_GROWTH)).next_multiple_of(PAGE);
         // The disk may have room only for what is needed now.
         self.grow(ample).or_else(|_| self.grow(end))
     }
 
-    /// Moves the trailer. Only between the last two writes does the file have none.
+    /// Moves the trailer. Between the last two writes the file has none, since no write changes two pages at once.
     fn grow(&mut self, capacity: u64) -> io::Result<()> {
         let (spaces, trailer) = (vec![b' '; BUFFER], self.trailer.len() as u64);
         for start in (self.capacity + trailer..capacity + trailer).step_by(BUFFER) {
