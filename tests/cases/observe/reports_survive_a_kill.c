@@ -12,7 +12,7 @@
 //| import json, re, sys
 //| profile = open("p.json").read()
 //| # A kill at a random time may come while the file grows. Only the trailer may then be missing.
-//| if sys.argv[1] == "any" and "beginningOfTime" not in profile and profile.endswith(" "):
+//| if sys.argv[1] == "any" and "\n]," not in profile and profile.endswith(" "):
 //|     profile += "]}"
 //| summary, events = json.load(open("s.json")), json.loads(profile)["traceEvents"]
 //| counts = summary["total"]["kernels"], sum(event.get("cat") == "kernel" for event in events)
