@@ -41,6 +41,7 @@ struct BlockingTurn;
 
 impl BlockingTurn {
     fn take() -> Option<Self> {
+        // Not `then_some`: dropping an unused value would end another thread's turn.
         (libomp::has_other_task_threads() && !IS_TURN_TAKEN.swap(true, Ordering::Relaxed)).then(|| Self)
     }
 }
@@ -57,7 +58,8 @@ impl Drop for BlockingTurn {
 pub(super) fn ends_soon(queued: &InFlight) -> bool {
     // While another construct is pending, other threads are awake anyway.
     let turn = if COUNT.load(Ordering::Relaxed) == 0 { BlockingTurn::take() } else { None };
-    let (Some(_turn), start) = (turn, Instant::now()) else { return false };
+    let Some(_turn) = turn else { return false };
+    let start = Instant::now();
     loop {
         // The clock is read first, so that a thread which was preempted still polls once more.
         let is_last = start.elapsed() >= POLL_BEFORE_DEFERRING;

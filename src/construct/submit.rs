@@ -96,6 +96,11 @@ impl<T: MaybeTrace> Submitter<'_, T> {
         Ok(())
     }
 
+    /// As `wait`, with a failure worded for the user.
+    pub fn wait_or_explain(&mut self, queued: &InFlight) -> Result<(), Error> {
+        self.wait(queued).map_err(|fault| queued.failure(&fault))
+    }
+
     /// Lets the plugin make the downloads that it holds, or with `None` drop them. `ops` are only for the trace.
     pub fn finish_downloads(&mut self, queued: &InFlight, ops: Option<&[Op]>) -> Result<(), Box<Fault>> {
         let Some(ops) = ops else { return queued.batch.drop_downloads() };

@@ -151,7 +151,7 @@ fn wait_and_exit(
     copies: Copies,
     privates: Privates,
 ) -> Result<(), Error> {
-    submitter.wait(queued).map_err(|fault| queued.failure(&fault))?;
+    submitter.wait_or_explain(queued)?;
     exit(submitter, buffers, privates, (copies == Copies::ToQueue).then_some(queued))
 }
 

@@ -57,10 +57,10 @@ unsafe fn submit(device: &'static OpenDevice, op: Op, wait: Wait) -> Result<(), 
         };
         let queued = submitter.queue(&[op]).map_err(failed)?;
         if pending::ends_soon(&queued) {
-            return submitter.wait(&queued).map_err(|fault| queued.failure(&fault));
+            return submitter.wait_or_explain(&queued);
         }
         pending::defer(task, submitter, buffers, queued, |submitter, _, queued| {
-            submitter.wait(queued).map_err(|fault| queued.failure(&fault))
+            submitter.wait_or_explain(queued)
         });
         Ok(())
     })

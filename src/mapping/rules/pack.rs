@@ -17,15 +17,32 @@ const LARGEST_PACK: usize = if cfg!(test) { 40 + 2 * PADDING } else { 512 << 10 
 /// The most that a member is assumed to need for its alignment.
 const PADDING: usize = 64;
 
+/// The bytes of the members that have been chosen for a pack.
+#[derive(Default)]
+struct PackSize(usize);
+
+impl PackSize {
+    #[inline]
+    fn has_room(&self) -> bool {
+        self.0 < LARGEST_PACK
+    }
+
+    /// False, with nothing added, if the range is too large to be a member.
+    #[inline]
+    fn add(&mut self, host: Span) -> bool {
+        let is_small = host.size() <= LARGEST_MEMBER;
+        if is_small {
+            self.0 += host.size() + PADDING;
+        }
+        is_small
+    }
+}
+
 /// Whether these ranges can all be members of one pack.
 #[inline]
 pub fn fit_in_one(mut hosts: impl Iterator<Item = Span>) -> bool {
-    let mut size = 0;
-    hosts.all(|host| {
-        let has_room = size < LARGEST_PACK && host.size() <= LARGEST_MEMBER;
-        size += host.size() + PADDING;
-        has_room
-    })
+    let mut size = PackSize::default();
+    hosts.all(|host| size.has_room() && size.add(host))
 }
 
 /// Reusable, so that packing allocates nothing once its vectors have grown.
@@ -65,10 +82,9 @@ impl Pack {
     /// Chooses the members of the next pack. False if there are not even two.
     pub fn choose(&mut self, needs_memory: impl Fn(&MapItem) -> bool) -> bool {
         self.members.clear();
-        let mut size = 0;
-        while let Some((_, item)) = self.absent.get(self.seen).filter(|_| size < LARGEST_PACK) {
-            if item.span.size() <= LARGEST_MEMBER && needs_memory(item) {
-                size += item.span.size() + PADDING;
+        let mut size = PackSize::default();
+        while let Some((_, item)) = self.absent.get(self.seen).filter(|_| size.has_room()) {
+            if needs_memory(item) && size.add(item.span) {
                 self.members.push(self.seen);
             }
             self.seen += 1;

@@ -41,7 +41,7 @@ impl Gaps {
     /// `span` is no longer free.
     #[inline]
     pub fn forget(&mut self, span: Span) {
-        if self.hull.get_mut().take_if(|hull| hull.start < span.end && span.start < hull.end).is_some() {
+        if self.hull.get_mut().take_if(|hull| hull.meets(span)).is_some() {
             self.version += 1;
         }
     }

@@ -93,8 +93,7 @@ pub(super) fn resolve_absent(
 fn may_repeat_a_copy(item: &MapItem, output: &RuleOutput) -> bool {
     let repeats = |ops: &[Op], route| {
         let mut copied = ops.iter().filter_map(|op| host_span(op, route));
-        ops.len() > MAX_COMPARED
-            || copied.any(|span| span.start < item.span.end && item.span.start < span.end)
+        ops.len() > MAX_COMPARED || copied.any(|span| span.meets(item.span))
     };
     item.modifiers.contains(Modifiers::TO) && repeats(&output.ops, Route::Upload)
         || item.modifiers.contains(Modifiers::FROM) && repeats(&output.downloads, Route::Download)
