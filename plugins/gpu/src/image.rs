@@ -31,6 +31,8 @@ const FRESH_TRACKER: [u64; 4] = [0, 0, u32::MAX as u64, 0];
 const LONGEST_VALUE: u64 = 256;
 
 struct Definition {
+    /// Its place in the symbol table.
+    index: usize,
     /// Where it is in the image.
     addresses: Range<u64>,
     size: usize,
@@ -74,12 +76,12 @@ impl Code {
             None => given.clone(),
         };
         let elf = Elf::parse(&bytes).map_err(Fault::other)?;
-        let defined = elf.symbols().filter(|found| found.symbol.st_shndx != 0).map(|found| {
+        let defined = elf.symbols().filter(|found| found.is_defined()).enumerate().map(|(index, found)| {
             let value = elf.initial_value(&found.symbol).filter(|_| found.symbol.st_size <= LONGEST_VALUE);
             let (start, size) = (found.symbol.st_value, found.symbol.st_size);
             let addresses = start..start.saturating_add(size);
             let definition =
-                Definition { addresses, size: size as usize, value: value.unwrap_or_default().into() };
+                Definition { index, addresses, size: size as usize, value: value.unwrap_or_default().into() };
             (found.name.to_owned(), definition)
         });
         Ok(Self { symbols: defined.collect(), bytes })
@@ -176,7 +178,7 @@ impl<C: Context> Image<C> {
             self.set(HEAP_TRACKER, &FRESH_TRACKER)?;
         }
         self.connect_rpc_client()?;
-        self.run_array(C::INIT, b"__init_array_")
+        self.construct_objects()
     }
 
     /// From LLVM 20 on many images define the client, and few of them use it.
@@ -198,26 +200,46 @@ impl<C: Context> Image<C> {
         unsafe { self.upload(address, client.as_ptr().cast(), size_of_val(&client[..])) }
     }
 
-    pub fn finalize(&self) -> Result<()> {
-        self.run_array(C::FINI, b"__fini_array_")
+    fn construct_objects(&self) -> Result<()> {
+        if let Some(array) = self.function_array(b"__init_array_object_")? {
+            self.set(c"__init_array_start", &array.start)?;
+            self.set(c"__init_array_end", &array.end)?;
+        }
+        self.run_if_defined(C::INIT)
     }
 
-    /// Runs constructors or destructors. NVIDIA's linker makes no array of them, so the compiler leaves a
-    /// variable for each, whose name ends in its priority.
-    fn run_array(&self, kernel: &CStr, array: &[u8]) -> Result<()> {
+    pub fn finalize(&self) -> Result<()> {
+        if let Some(array) = self.function_array(b"__fini_array_object_")? {
+            // The kernel of clang 18 to 21 does nothing unless the last function lies after the start, and so would
+            // skip a lone destructor. Every release walks down from the end, and only compares with the start.
+            let is_lone = array.len() == size_of::<usize>();
+            self.set(c"__fini_array_start", &(array.start - usize::from(is_lone)))?;
+            self.set(c"__fini_array_end", &array.end)?;
+        }
+        self.run_if_defined(C::FINI)
+    }
+
+    /// Makes the array of constructors or of destructors in device memory, where the linker has made none.
+    ///
+    /// For NVIDIA the compiler leaves a variable for each function, whose name ends in its priority. Those of
+    /// one priority must run in the order of their definitions, which only the symbol table still shows.
+    fn function_array(&self, prefix: &[u8]) -> Result<Option<Range<usize>>> {
+        let priority = |name: &CStr| name.to_str().ok()?.rsplit('_').next()?.parse::<u32>().ok();
+        let mut objects =
+            Vec::from_iter(self.symbols().iter().filter(|(name, _)| name.to_bytes().starts_with(prefix)));
+        if objects.is_empty() {
+            return Ok(None);
+        }
+        objects.sort_unstable_by_key(|(name, definition)| (priority(name), definition.index));
+        let functions = objects.iter().map(|(name, _)| self.pointer_in(name)).collect::<Result<Vec<_>>>()?;
+        let start = self.keep_copy(&functions)?;
+        Ok(Some(start..start + size_of_val(&functions[..])))
+    }
+
+    /// Runs the kernel that calls the constructors or the destructors.
+    fn run_if_defined(&self, kernel: &CStr) -> Result<()> {
         if !self.symbols().contains_key(kernel) {
             return Ok(());
-        }
-        let prefix = [array, b"object_"].concat();
-        let mut objects: Vec<_> =
-            self.symbols().keys().filter(|name| name.to_bytes().starts_with(&prefix)).collect();
-        objects.sort_by_key(|name| name.to_str().ok()?.rsplit('_').next()?.parse::<u32>().ok());
-        if !objects.is_empty() {
-            let functions =
-                objects.into_iter().map(|name| self.pointer_in(name)).collect::<Result<Vec<_>>>()?;
-            let start = self.keep_copy(&functions)?;
-            self.set(&c_name(&[array, b"start"]), &start)?;
-            self.set(&c_name(&[array, b"end"]), &(start + size_of_val(&functions[..])))?;
         }
         let geometry = Geometry { teams: [1; 3], threads: [1; 3], ..Geometry::default() };
         let (kernel, convention) = (self.kernel(kernel)?, Convention::Plain);

@@ -16,6 +16,8 @@ const HEAP_POOL: &str = "__omp_rtl_device_memory_pool";
 pub struct Global {
     pub address: u64,
     pub size: u64,
+    /// Its place in the image's symbol table.
+    pub index: usize,
 }
 
 impl Global {
@@ -95,33 +97,52 @@ pub fn is_array_object(name: &str) -> bool {
     name.starts_with("__init_array_object_") || name.starts_with("__fini_array_object_")
 }
 
+/// A constructor's or destructor's priority, and then its place among the image's definitions.
+type Rank = (u32, usize);
+
 /// Checks the array that NVIDIA's `init` or `fini` kernel walks, and returns its priorities.
 pub fn priorities(globals: &Globals, gpu: usize, stage: &str) -> Vec<u32> {
     let prefix = format!("__{stage}_array_object_");
+    let rank = |name: &str, global: &Global| Some((name.rsplit('_').next()?.parse().ok()?, global.index));
     let objects = globals.iter().filter(|(name, _)| name.starts_with(&prefix));
-    let objects: BTreeMap<u64, u32> = objects
-        .filter_map(|(name, global)| Some((global.word()?, name.rsplit('_').next()?.parse().ok()?)))
-        .collect();
+    let objects: BTreeMap<u64, Rank> =
+        objects.filter_map(|(name, global)| Some((global.word()?, rank(name, global)?))).collect();
     let bound = |end| globals.get(&format!("__{stage}_array_{end}")).and_then(Global::word);
     let (Some(start), Some(end), 1..) = (bound("start"), bound("end"), objects.len()) else {
         return Vec::new();
     };
     let size = 8 * objects.len() as u64;
+    let first = end.wrapping_sub(size);
+    // The `fini` kernel goes down from the end for as long as it is not below the start.
+    let slack = if stage == "fini" { 8 } else { 1 };
     require!(
-        end.wrapping_sub(start) == size,
+        first.wrapping_sub(start) < slack,
         "the {stage} array's bounds do not span {} functions",
         objects.len()
     );
-    MEMORY.require_reachable(&format!("the {stage} array"), gpu, start, size);
-    let array = words(&MEMORY.read(start, size));
-    order(objects, &array).unwrap_or_else(|why| violation(format!("the {stage} array {why}")))
+    if stage == "fini" && end - 8 == start {
+        strict_violation(
+            "the fini kernel of clang 18 to 21 skips an array whose last function is at its start",
+        );
+    }
+    MEMORY.require_reachable(&format!("the {stage} array"), gpu, first, size);
+    let array = words(&MEMORY.read(first, size));
+    let ranks = order(objects, &array).unwrap_or_else(|why| violation(format!("the {stage} array {why}")));
+    if !ranks.is_sorted() {
+        strict_violation(format!("the {stage} array is not in the order of definition"));
+    }
+    ranks.into_iter().map(|(priority, _)| priority).collect()
 }
 
 /// Both arrays ascend: the `fini` kernel walks its own backwards.
-fn order(mut objects: BTreeMap<u64, u32>, array: &[u64]) -> Result<Vec<u32>, &'static str> {
-    let priorities: Option<Vec<u32>> = array.iter().map(|function| objects.remove(function)).collect();
-    let priorities = priorities.ok_or("does not hold each of the image's functions once")?;
-    if priorities.is_sorted() { Ok(priorities) } else { Err("is not sorted by priority") }
+fn order(mut objects: BTreeMap<u64, Rank>, array: &[u64]) -> Result<Vec<Rank>, &'static str> {
+    let ranks: Option<Vec<Rank>> = array.iter().map(|function| objects.remove(function)).collect();
+    let ranks = ranks.ok_or("does not hold each of the image's functions once")?;
+    if ranks.is_sorted_by_key(|(priority, _)| priority) {
+        Ok(ranks)
+    } else {
+        Err("is not sorted by priority")
+    }
 }
 
 #[cfg(test)]
@@ -139,8 +160,8 @@ mod tests {
 
     #[test]
     fn constructors_must_be_complete_and_in_order() {
-        let objects = || BTreeMap::from([(0xa, 65535), (0xb, 101)]);
-        assert_eq!(order(objects(), &[0xb, 0xa]), Ok(vec![101, 65535]));
+        let objects = || BTreeMap::from([(0xa, (65535, 1)), (0xb, (101, 2))]);
+        assert_eq!(order(objects(), &[0xb, 0xa]), Ok(vec![(101, 2), (65535, 1)]));
         for wrong in [[0xa, 0xb], [0xb, 0xb], [0xb, 0xc]] {
             assert!(order(objects(), &wrong).is_err());
         }

@@ -30,6 +30,8 @@ pub fn length(header: &[u8]) -> Option<usize> {
 
 #[derive(Clone, Debug)]
 pub struct Variable {
+    /// Its place in the symbol table.
+    pub index: usize,
     pub size: u64,
     /// Empty if it starts as zeros.
     pub initial: Vec<u8>,
@@ -45,7 +47,7 @@ pub struct Image {
 pub fn variables(elf: &Elf, bytes: &[u8]) -> BTreeMap<String, Variable> {
     let (symbols, names) =
         if elf.dynsyms.is_empty() { (&elf.syms, &elf.strtab) } else { (&elf.dynsyms, &elf.dynstrtab) };
-    let variable = |symbol: Sym| {
+    let variable = |(index, symbol): (usize, Sym)| {
         let section = elf.section_headers.get(symbol.st_shndx)?;
         let in_global_memory = section.sh_flags & u64::from(SHF_ALLOC) != 0
             && !elf.shdr_strtab.get_at(section.sh_name)?.starts_with(".nv.shared");
@@ -58,7 +60,7 @@ pub fn variables(elf: &Elf, bytes: &[u8]) -> BTreeMap<String, Variable> {
             let offset = symbol.st_value.checked_sub(section.sh_addr)?.checked_add(section.sh_offset)?;
             bytes.get(offset as usize..)?.get(..symbol.st_size as usize)?.to_vec()
         };
-        Some((names.get_at(symbol.st_name)?.to_owned(), Variable { size: symbol.st_size, initial }))
+        Some((names.get_at(symbol.st_name)?.to_owned(), Variable { index, size: symbol.st_size, initial }))
     };
-    symbols.iter().filter_map(variable).collect()
+    symbols.iter().enumerate().filter_map(variable).collect()
 }

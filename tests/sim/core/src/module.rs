@@ -240,7 +240,7 @@ fn lay_out(image: &Image, twin: Option<&Twin>, twin_size: u64) -> (Globals, u64)
                 address
             }
         };
-        globals.insert(name.clone(), Global { address, size });
+        globals.insert(name.clone(), Global { address, size, index: variable.index });
     }
     (globals, end)
 }
