@@ -72,7 +72,7 @@ impl Kit {
         let tests = Path::new(TESTS);
         self.tools.get_runtime(Profile::Release, Architecture::NATIVE)?;
         for case in case::find_all()?.into_iter().map(Arc::new) {
-            if !case.runs.is_empty() && case.needs.is_empty() {
+            if !case.runs.is_empty() {
                 for release in case.releases_for(Device::Cuda).filter(|&release| is_in_kit(&case, release)) {
                     self.add(&case, release, &format!("cases/{}-{release}", case.name.replace("::", ".")))?;
                 }
@@ -80,9 +80,9 @@ impl Kit {
         }
         self.add(&Arc::new(Case::read("kit", &tests.join("kit/timings.c"))?), stock::RELEASE, "timings")?;
 
-        let lib = self.tools.prefix(Profile::Release, Architecture::NATIVE).join("lib");
-        for file in ["libomptarget.so", "omptarget/libomptarget.rtl.cuda.so"] {
-            place(&lib.join(file), &self.files.join("prefix/lib").join(file))?;
+        let prefix = self.tools.prefix(Profile::Release, Architecture::NATIVE);
+        for file in ["bin/omptarget", "lib/libomptarget.so", "lib/omptarget/libomptarget.rtl.cuda.so"] {
+            place(&prefix.join(file), &self.files.join("prefix").join(file))?;
         }
         for release in RELEASES {
             link("libomptarget.so", &self.files.join("prefix/lib").join(soname(release)))?;

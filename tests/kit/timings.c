@@ -1,12 +1,12 @@
-// Prints the microseconds that each construct takes: `./a runtime` with directives, `./a bare` with the least that
-// a program could ask of the driver. `./a gpus` counts the GPUs.
+// Prints the microseconds that each construct takes with directives, and as the least that a program could ask of the
+// driver. The two take turns, so both meet the same machine. `./a gpus` counts the GPUs.
 // CLANG: 22
 // DEVICES: cuda
 // BUILD: $CC -O2 -I$CUDA/include -I$TESTS/cases/gpu $SRC -o a -ldl
 #include "cuda_driver.h"
 
-enum { MIB = 1 << 20, SMALL = 4, RESIDENT = 1 << 16, BATCH = 16, SAMPLES = 7 };
-static const double SECONDS_FOR_A_SAMPLE = 0.05;
+enum { MIB = 1 << 20, SMALL = 4, RESIDENT = 1 << 16, BATCH = 16, CHAIN = 64, SAMPLES = 15 };
+static const double SECONDS_FOR_A_SAMPLE = 0.01;
 static int small[8][2 * SMALL], resident[RESIDENT], *large;
 
 static void empty_region(void) {
@@ -21,6 +21,17 @@ static void nowait_16(void) {
   }
 #pragma omp taskwait
 }
+
+static void chain_of(long microseconds) {
+  for (int i = 0; i < CHAIN; i++) {
+#pragma omp target nowait depend(inout : resident)
+    for (double end = omp_get_wtime() + 1e-6 * microseconds; omp_get_wtime() < end;) {}
+  }
+#pragma omp taskwait
+}
+
+static void chain_20_us(void) { chain_of(20); }
+static void chain_500_us(void) { chain_of(500); }
 
 static void small_maps_8(void) {
   int *a = small[0], *b = small[1], *c = small[2], *d = small[3], *e = small[4], *f = small[5], *g = small[6];
@@ -68,30 +79,38 @@ static void reduction(void) {
   } while (0)
 
 static CUstream stream;
-static CUfunction empty_kernel, increment_kernel;
+static CUfunction empty_kernel, increment_kernel, chain_kernel;
 static CUdeviceptr block;
 static int *staging;
 
-static void launch(CUfunction kernel) {
+static void launch(CUfunction kernel, uint64_t argument) {
   uint64_t environment = NO_ENVIRONMENT;
-  void *parameters[] = {&environment, &block};
+  void *parameters[] = {&environment, &argument};
   FAST(cuLaunchKernel, kernel, 1, 1, 1, 128, 1, 1, 0, stream, parameters, NULL);
 }
 
 static void bare_empty(void) {
-  launch(empty_kernel);
+  launch(empty_kernel, 0);
   FAST(cuStreamSynchronize, stream);
 }
 
 static void bare_nowait(void) {
-  for (int i = 0; i < BATCH; i++) launch(empty_kernel);
+  for (int i = 0; i < BATCH; i++) launch(empty_kernel, 0);
   FAST(cuStreamSynchronize, stream);
 }
+
+static void bare_chain(long microseconds) {
+  for (int i = 0; i < CHAIN; i++) launch(chain_kernel, microseconds);
+  FAST(cuStreamSynchronize, stream);
+}
+
+static void bare_20_us(void) { bare_chain(20); }
+static void bare_500_us(void) { bare_chain(500); }
 
 static void round_trip(int *data, size_t bytes) {
   int before = *data;
   FAST(cuMemcpyHtoDAsync, block, data, bytes, stream);
-  launch(increment_kernel);
+  launch(increment_kernel, block);
   FAST(cuMemcpyDtoHAsync, data, block, bytes, stream);
   FAST(cuStreamSynchronize, stream);
   CHECK(*data == before + 1);
@@ -119,51 +138,65 @@ static void set_up_driver(void) {
   CUmodule module = load_module(own_cubin(90));
   empty_kernel = own_kernel(module, "empty_region");
   increment_kernel = own_kernel(module, "increment");
+  chain_kernel = own_kernel(module, "chain_of");
   CU_OK(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
   CU_OK(cuMemAlloc, &block, 64 * MIB);
   CU_OK(cuMemAllocHost, (void **)&staging, 4096);
   memset(staging, 0, 4096);
 }
 
+typedef void Work(void);
+
+static double microseconds_of(Work *work) {
+  double start = omp_get_wtime(), elapsed;
+  long count = 0;
+  do work(), count++;
+  while ((elapsed = omp_get_wtime() - start) < SECONDS_FOR_A_SAMPLE);
+  return 1e6 * elapsed / count;
+}
+
 static int by_size(const void *a, const void *b) { return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b); }
 
-static double median_microseconds(void (*work)(void)) {
-  double samples[SAMPLES];
-  work();
-  for (int i = 0; i < SAMPLES; i++) {
-    double start = omp_get_wtime(), elapsed;
-    long count = 0;
-    do work(), count++;
-    while ((elapsed = omp_get_wtime() - start) < SECONDS_FOR_A_SAMPLE);
-    samples[i] = 1e6 * elapsed / count;
-  }
+static double median(double samples[SAMPLES]) {
   qsort(samples, SAMPLES, sizeof *samples, by_size);
   return samples[SAMPLES / 2];
 }
 
-#define CONSTRUCT(directives, bare) {#directives, directives, bare}
-static const struct { const char *name; void (*directives)(void), (*bare)(void); } constructs[] = {
-    CONSTRUCT(empty_region, bare_empty), CONSTRUCT(nowait_16, bare_nowait),  CONSTRUCT(small_maps_8, bare_small),
-    CONSTRUCT(map_1_mib, bare_1_mib),    CONSTRUCT(map_64_mib, bare_64_mib), CONSTRUCT(update_small, bare_update),
-    CONSTRUCT(update_rows, bare_rows),   CONSTRUCT(reduction, NULL)};
+typedef struct {
+  const char *name;
+  Work *directives, *bare;
+  // How many operations one call makes.
+  int operations;
+} Construct;
+
+static void compare(const Construct *construct) {
+  double directives[SAMPLES], bare[SAMPLES];
+  for (int i = 0; i < SAMPLES; i++) {
+    directives[i] = microseconds_of(construct->directives) / construct->operations;
+    if (construct->bare) bare[i] = microseconds_of(construct->bare) / construct->operations;
+  }
+  printf("%s %.1f", construct->name, median(directives));
+  if (construct->bare) printf(" %.1f %.2f", median(bare), median(directives) / median(bare));
+  puts("");
+}
+
+#define CONSTRUCT(directives, bare, operations) {#directives, directives, bare, operations}
+static const Construct constructs[] = {
+    CONSTRUCT(empty_region, bare_empty, 1),      CONSTRUCT(small_maps_8, bare_small, 1),
+    CONSTRUCT(update_small, bare_update, 1),     CONSTRUCT(update_rows, bare_rows, 1),
+    CONSTRUCT(reduction, NULL, 1),               CONSTRUCT(map_1_mib, bare_1_mib, 1),
+    CONSTRUCT(map_64_mib, bare_64_mib, 1),       CONSTRUCT(nowait_16, bare_nowait, 1),
+    CONSTRUCT(chain_20_us, bare_20_us, CHAIN),   CONSTRUCT(chain_500_us, bare_500_us, CHAIN)};
 
 int main(int argc, char **argv) {
-  CHECK(argc == 2);
-  if (!strcmp(argv[1], "gpus")) {
+  if (argc > 1) {
     int count;
     CU_OK(cuInit, 0);
     CU_OK(cuDeviceGetCount, &count);
     return printf("%d\n", count) < 0;
   }
-  int is_bare = !strcmp(argv[1], "bare");
   large = memset(malloc(64 * MIB), 1, 64 * MIB);
-  if (is_bare) {
-    set_up_driver();
-  } else {
 #pragma omp target enter data map(to : resident)
-  }
-  for (size_t i = 0; i < sizeof constructs / sizeof *constructs; i++) {
-    void (*work)(void) = is_bare ? constructs[i].bare : constructs[i].directives;
-    if (work) printf("%s %.2f\n", constructs[i].name, median_microseconds(work));
-  }
+  set_up_driver();
+  for (size_t i = 0; i < sizeof constructs / sizeof *constructs; i++) compare(&constructs[i]);
 }

@@ -2,7 +2,8 @@
 // CLANG: 19
 // NEEDS: python3 python3
 // BUILD: $CC -O2 -g $SRC -o a
-// SIMULATED: LIBOMPTARGET_PROFILE=trace.json record ./a && called 2 "$(by_gpu cuEventElapsedTime 'hsa_(amd_profiling_get_dispatch_time|system_get_info)')" timed && embedded | python3 -
+// RUN: LIBOMPTARGET_PROFILE=trace.json quiet ./a && embedded | python3 -
+// SIMULATED: LIBOMPTARGET_PROFILE=trace.json record ./a && called 2 "$(by_gpu cuEventElapsedTime 'hsa_(amd_profiling_get_dispatch_time|system_get_info)')" timed
 //| import json
 //| events = [event for event in json.load(open("trace.json"))["traceEvents"] if event["ph"] == "X"][-6:]
 //| region, _, upload, kernel, download, _ = events

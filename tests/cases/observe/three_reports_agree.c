@@ -3,7 +3,7 @@
 // DEVICES: host cuda amdgpu
 // NEEDS: python3 python3
 // BUILD: $CC -O1 -g $SRC -o a
-// RUN: cc -shared -fPIC -idirafter $STOCK/clang/$RELEASE/include $TESTS/../examples/ompt_tool.c -o tool.so
+// BUILD: cc -shared -fPIC -idirafter $STOCK/clang/$RELEASE/include $TESTS/../examples/ompt_tool.c -o tool.so
 // RUN: OMP_TOOL_LIBRARIES=./tool.so LIBOMPTARGET_PROFILE=trace.json LIBOMPTARGET_SUMMARY_JSON=all.json quiet ./a && mv out tool
 // RUN: LIBOMPTARGET_SUMMARY=1 LIBOMPTARGET_SUMMARY_JSON=alone.json quiet ./a && embedded | python3 - $SRC
 // RUN: says " 200 +4.7 KiB +1.6 KiB +400 +\S*$(place loop) target" "kernels: 200" "peak device memory: 8.9 KiB on device 0"
