@@ -42,6 +42,7 @@ int cuDeviceGetAttribute(int *value, int attribute, int device) {
   return *value = attribute < 128 ? h100[attribute] : 0, 0;
 }
 int cuFuncGetAttribute(int *value, int attribute) { return *value = attribute == 0 ? 1024 : 0, 0; }
+int cuCtxGetId(void *context, unsigned long long *id) { return *id = 1, 0; }
 int cuFuncGetParamInfo() { return 1; } // There are no more parameters.
 int cuMemHostGetDevicePointer_v2(void **device, void *host) { return *device = host, 0; }
 int cuMemsetD8Async(void *to, unsigned char value, size_t size) { return memset(to, value, size), 0; }

@@ -78,7 +78,11 @@ impl Context for HsaContext {
 
     fn function(&self, module: &Executable, name: &CStr) -> Result<(Function, Needs)> {
         let function = module.function(self.hsa, self.agent, name)?;
-        let needs = Needs { max_threads: self.limits.max_threads, static_group_memory: function.group_size };
+        let needs = Needs {
+            max_threads: self.limits.max_threads,
+            static_group_memory: function.group_size,
+            argument_count: None,
+        };
         Ok((function, needs))
     }
 

@@ -156,8 +156,14 @@ impl<'a> Elf<'a> {
         CStr::from_bytes_until_nul(self.contents(self.sections.get(table)?).get(offset..)?).ok()
     }
 
+    /// The sections that have a readable name.
+    pub fn named_sections(&self) -> impl Iterator<Item = (&'a CStr, &SectionHeader)> {
+        let names = self.header.e_shstrndx.into();
+        self.sections.iter().filter_map(move |section| Some((self.string(names, section.sh_name)?, section)))
+    }
+
     pub fn section(&self, name: &CStr) -> Option<&SectionHeader> {
-        self.sections.iter().find(|s| self.string(self.header.e_shstrndx.into(), s.sh_name) == Some(name))
+        self.named_sections().find(|&(found, _)| found == name).map(|(_, section)| section)
     }
 
     /// Where the image's own offload entries lie, relative to wherever it is loaded.

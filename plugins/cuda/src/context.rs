@@ -1,26 +1,46 @@
 //! A GPU's primary context, which the CUDA runtime and the libraries over it use too.
 
-use cudarc::driver::sys::{CUdevice, CUlimit};
+use std::cell::Cell;
+
+use cudarc::driver::sys::{CUdevice, CUlimit, CUresult};
 use omptarget_gpu::Result;
 use omptarget_gpu::settings::settings;
 use omptarget_gpu::vendor::{Context, Limits};
-use omptarget_plugin::log;
+use omptarget_plugin::{Fault, FaultKind, log};
 
-use crate::driver::{Driver, Handle, call, get};
+use crate::driver::{Driver, Handle, Status, call, get};
+
+/// To `cuCtxGetId`, the calling thread's context.
+const CURRENT: Handle = Handle(0);
+
+thread_local! {
+    /// Asking for the current context of a thread that has none is an error, which `compute-sanitizer` reports.
+    static HAS_HAD_CONTEXT: Cell<bool> = const { Cell::new(false) };
+}
 
 /// It is retained for good, and its flags are left as the program or the driver has them.
 pub struct CudaContext {
     pub driver: &'static Driver,
     pub device: CUdevice,
     pub handle: Handle,
+    /// `cudaDeviceReset` destroys all that is in the context. It keeps the handle, and changes only this.
+    /// `None` before CUDA 12.
+    id: Option<u64>,
     pub limits: Limits,
+}
+
+fn id_of(driver: &Driver, context: Handle) -> std::result::Result<u64, Status> {
+    let mut id = 0;
+    // SAFETY: a primary context's handle is never freed, and the result can be written.
+    let status = unsafe { (driver.cuCtxGetId)(context, &mut id) };
+    if status == CUresult::CUDA_SUCCESS as Status { Ok(id) } else { Err(status) }
 }
 
 impl CudaContext {
     pub fn new(driver: &'static Driver, device: CUdevice, limits: Limits) -> Result<Self> {
         // SAFETY: the device is the driver's own.
         let handle = unsafe { get!(driver, cuDevicePrimaryCtxRetain(device))? };
-        let context = Self { driver, device, handle, limits };
+        let context = Self { driver, device, handle, id: id_of(driver, handle).ok(), limits };
         context.enter()?;
         for (variable, limit, size) in [
             ("LIBOMPTARGET_STACK_SIZE", CUlimit::CU_LIMIT_STACK_SIZE, settings().stack),
@@ -32,5 +52,25 @@ impl CudaContext {
             }
         }
         Ok(context)
+    }
+
+    /// Whether it is known to be the calling thread's context, and not to have been reset.
+    #[inline]
+    pub fn is_current(&self) -> bool {
+        self.id.is_some_and(|id| HAS_HAD_CONTEXT.get() && id_of(self.driver, CURRENT) == Ok(id))
+    }
+
+    pub fn make_current(&self) -> Result<()> {
+        const DESTROYED: Status = CUresult::CUDA_ERROR_CONTEXT_IS_DESTROYED as Status;
+        if let Some(id) = self.id {
+            if id_of(self.driver, self.handle).map_or_else(|status| status == DESTROYED, |now| now != id) {
+                let text = "the program has reset the GPU, as by cudaDeviceReset, which destroys its OpenMP data \
+                            and kernels; reset it only before the first construct or after the last";
+                return Err(Fault::new(FaultKind::UNAVAILABLE, text));
+            }
+            HAS_HAD_CONTEXT.set(true);
+        }
+        // SAFETY: the context is retained.
+        unsafe { call!(self.driver, cuCtxSetCurrent(self.handle)) }
     }
 }

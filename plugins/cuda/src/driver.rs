@@ -39,7 +39,7 @@ macro_rules! functions {
     };
 }
 
-// All are in CUDA 11.0, except `cuDeviceGetUuid_v2`.
+// All are in CUDA 11.0, except `cuDeviceGetUuid_v2` and `cuCtxGetId`.
 functions! {
     cuInit(c_uint);
     cuGetErrorName(Status, *mut *const c_char);
@@ -54,6 +54,7 @@ functions! {
     cuDeviceCanAccessPeer(*mut c_int, CUdevice, CUdevice);
     cuDevicePrimaryCtxRetain(*mut Handle, CUdevice);
     cuCtxSetCurrent(Handle);
+    cuCtxGetId(Handle, *mut u64);
     cuCtxSetLimit(CUlimit, usize);
     cuCtxEnablePeerAccess(Handle, c_uint);
     cuModuleLoadDataEx(*mut Handle, *const u8, c_uint, *mut CUjit_option, *mut *mut c_void);

@@ -6,6 +6,7 @@ mod driver;
 mod gpu;
 mod jit;
 mod operations;
+mod parameters;
 mod stream;
 
 omptarget_gpu::export_gpu!(gpu::CudaGpu);

@@ -1,5 +1,6 @@
 //! What a context does for the plugin: memory, modules, and making streams.
 
+use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::ops::Range;
 use std::ptr;
@@ -13,10 +14,16 @@ use omptarget_plugin::elf::Elf;
 
 use crate::context::CudaContext;
 use crate::driver::{Handle, call, get};
+use crate::parameters::argument_counts;
 use crate::stream::{CudaStream, Function};
 
+pub struct Module {
+    handle: Handle,
+    argument_counts: BTreeMap<Box<[u8]>, usize>,
+}
+
 impl Context for CudaContext {
-    type Module = Handle;
+    type Module = Module;
     type Function = Function;
     type Queue = CudaStream;
 
@@ -29,9 +36,9 @@ impl Context for CudaContext {
         true
     }
 
+    #[inline]
     fn enter(&self) -> Result<()> {
-        // SAFETY: the context is retained.
-        unsafe { call!(self.driver, cuCtxSetCurrent(self.handle)) }
+        if self.is_current() { Ok(()) } else { self.make_current() }
     }
 
     fn limits(&self) -> &Limits {
@@ -75,24 +82,27 @@ impl Context for CudaContext {
         unsafe { call!(self.driver, cuMemHostUnregister(host)) }
     }
 
-    fn load(&self, image: &[u8], _: &Elf) -> Result<Handle> {
+    fn load(&self, image: &[u8], elf: &Elf) -> Result<Module> {
         // SAFETY: the image is a whole ELF file, so the driver reads no further.
-        unsafe { get!(self.driver, cuModuleLoadDataEx(image.as_ptr(), 0, ptr::null_mut(), ptr::null_mut())) }
+        let handle = unsafe {
+            get!(self.driver, cuModuleLoadDataEx(image.as_ptr(), 0, ptr::null_mut(), ptr::null_mut()))?
+        };
+        Ok(Module { handle, argument_counts: argument_counts(elf) })
     }
 
-    unsafe fn unload(&self, &module: &Handle) -> Result<()> {
+    unsafe fn unload(&self, module: &Module) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { call!(self.driver, cuModuleUnload(module)) }
+        unsafe { call!(self.driver, cuModuleUnload(module.handle)) }
     }
 
-    fn variable(&self, &module: &Handle, name: &CStr) -> Result<usize> {
+    fn variable(&self, module: &Module, name: &CStr) -> Result<usize> {
         // SAFETY: the module is loaded, and the size can be written.
-        unsafe { get!(self.driver, cuModuleGetGlobal_v2(&mut 0, module, name.as_ptr())) }
+        unsafe { get!(self.driver, cuModuleGetGlobal_v2(&mut 0, module.handle, name.as_ptr())) }
     }
 
-    fn function(&self, &module: &Handle, name: &CStr) -> Result<(Function, Needs)> {
+    fn function(&self, module: &Module, name: &CStr) -> Result<(Function, Needs)> {
         // SAFETY: the module is loaded.
-        let handle = unsafe { get!(self.driver, cuModuleGetFunction(module, name.as_ptr()))? };
+        let handle = unsafe { get!(self.driver, cuModuleGetFunction(module.handle, name.as_ptr()))? };
         let ask = |which| {
             // SAFETY: the function is the driver's own.
             unsafe { get!(self.driver, cuFuncGetAttribute(which, handle)) }.map(|value| value.max(0) as u32)
@@ -100,6 +110,7 @@ impl Context for CudaContext {
         let needs = Needs {
             max_threads: ask(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?.max(1),
             static_group_memory: ask(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
+            argument_count: module.argument_counts.get(name.to_bytes()).copied(),
         };
         Ok((Function::new(handle, needs.static_group_memory), needs))
     }

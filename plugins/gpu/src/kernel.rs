@@ -1,11 +1,12 @@
 //! A loaded module, and a kernel of it.
 
 use std::ffi::{CStr, CString};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use omptarget_plugin::batch::{Geometry, Granted};
+use omptarget_plugin::{Fault, log};
 use once_cell::race::OnceBox;
 
 use crate::allocations::warn_if_failed;
@@ -67,13 +68,15 @@ pub struct Kernel<C: Context> {
     function: OnceBox<(C::Function, Needs)>,
     /// How many of its latest runs were long.
     long_runs: AtomicU8,
+    argument_warning: Once,
 }
 
 impl<C: Context> Kernel<C> {
     pub fn new(module: Arc<Module<C>>, name: &CStr, environment: Result<KernelEnvironment>) -> Self {
         let (label, long_runs) =
             (module.device.running.label(label(&name.to_string_lossy())), LONG_RUNS_TO_SLEEP.into());
-        Self { module, name: name.into(), label, environment, function: OnceBox::new(), long_runs }
+        let (function, argument_warning) = (OnceBox::new(), Once::new());
+        Self { module, name: name.into(), label, environment, function, long_runs, argument_warning }
     }
 
     pub fn environment(&self) -> Result<&KernelEnvironment> {
@@ -97,6 +100,36 @@ impl<C: Context> Kernel<C> {
         let limits = self.module.device.context.limits();
         let (teams, threads) = geometry::choose(asked, environment, cap, limits, settings());
         Ok(Granted { teams, threads, mode: environment.mode })
+    }
+
+    /// For a region that passes another number of arguments than the `count` that the kernel takes:
+    ///
+    /// ```c
+    /// #pragma omp target map(x)
+    /// {
+    ///   x = 1;
+    /// #ifndef __NVPTX__
+    ///   x += y;   // only the host's compilation passes `y`
+    /// #endif
+    /// }
+    /// ```
+    ///
+    /// As in LLVM 22, the last ones are left out. That is right only if they are the ones that the kernel lacks.
+    #[cold]
+    pub fn fit_arguments<'a>(&self, arguments: &'a [usize], count: usize) -> Result<&'a [usize]> {
+        let mismatch = || {
+            format!(
+                "the region passes {} arguments and its kernel takes {count}, because it uses other variables \
+                 when compiled for the GPU, as by #ifdef or metadirective",
+                arguments.len()
+            )
+        };
+        let taken = arguments.get(..count).ok_or_else(|| Fault::other(mismatch()))?;
+        self.argument_warning.call_once(|| {
+            let kernel = label(&self.name.to_string_lossy());
+            log::warning(&format!("kernel {kernel} may read the wrong variables: {}", mismatch()))
+        });
+        Ok(taken)
     }
 
     pub fn expected(&self) -> Expected {

@@ -60,6 +60,10 @@ impl<C: Context> Launcher<C> {
         let shape =
             Shape { teams, threads, dynamic_group_memory: if fallback.is_none() { wanted } else { 0 } };
 
+        let arguments = match needs.argument_count {
+            Some(count) if count != arguments.len() => kernel.fit_arguments(arguments, count)?,
+            _ => arguments,
+        };
         self.arguments.clear();
         self.arguments.extend(arguments);
         let slot = match convention {

@@ -56,6 +56,8 @@ pub struct Limits {
 pub struct Needs {
     pub max_threads: u32,
     pub static_group_memory: u32,
+    /// In words, if that is known.
+    pub argument_count: Option<usize>,
 }
 
 /// The size of one launch.

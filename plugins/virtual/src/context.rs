@@ -49,7 +49,6 @@ pub struct Module {
 pub struct Function {
     pub image: usize,
     pub entry: usize,
-    pub arity: usize,
 }
 
 impl VirtualContext {
@@ -156,8 +155,9 @@ impl Context for VirtualContext {
 
     fn function(&self, module: &Module, name: &CStr) -> Result<(Function, Needs)> {
         let ((entry, _), (_, arity)) = (module.symbol(name, ENTRY)?, module.symbol(name, ARITY)?);
-        let function = Function { image: module.base, entry, arity: arity.unwrap_or(0) as usize };
-        Ok((function, Needs { max_threads: LIMITS.max_threads, static_group_memory: 0 }))
+        let argument_count = Some(arity.unwrap_or(0) as usize);
+        let needs = Needs { max_threads: LIMITS.max_threads, static_group_memory: 0, argument_count };
+        Ok((Function { image: module.base, entry }, needs))
     }
 
     fn queue(&'static self) -> Result<VirtualQueue> {

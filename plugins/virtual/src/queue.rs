@@ -95,14 +95,7 @@ impl Queue<VirtualContext> for VirtualQueue {
 
     unsafe fn launch(&mut self, function: &Function, shape: &Shape, arguments: &[usize]) -> Result<()> {
         self.finish_kernel()?;
-        let (&Function { image, entry, arity }, &Shape { teams, threads, dynamic_group_memory }) =
-            (function, shape);
-        if arguments.len() < arity {
-            return Err(Fault::other(format_args!(
-                "it takes {arity} arguments, and is passed {}",
-                arguments.len()
-            )));
-        }
+        let (&Function { image, entry }, &Shape { teams, threads, dynamic_group_memory }) = (function, shape);
         if threads.iter().fold(1, |all: u32, &count| all.saturating_mul(count)) > MAX_THREADS {
             return Err(Fault::other(format_args!(
                 "a team of {threads:?} threads has more than {MAX_THREADS}"

@@ -35,11 +35,11 @@ static inline void *own_cubin(int sm) {
   FILE *file = fopen("/proc/self/exe", "rb");
   CHECK(file && fseek(file, 0, SEEK_END) == 0);
   size_t size = ftell(file);
-  char *bytes = malloc(size);
+  char *bytes = (char *)malloc(size);
   rewind(file);
   CHECK(fread(bytes, 1, size, file) == size && fclose(file) == 0);
   for (size_t at = 8; at + sizeof(Elf64_Ehdr) <= size; at += 8) {
-    const Elf64_Ehdr *header = (void *)(bytes + at);
+    const Elf64_Ehdr *header = (Elf64_Ehdr *)(bytes + at);
     if (!memcmp(header->e_ident, ELFMAG, SELFMAG) && header->e_machine == EM_CUDA && (header->e_flags & 0xff) == sm)
       return memmove(bytes, header, size - at);
   }
@@ -47,14 +47,14 @@ static inline void *own_cubin(int sm) {
   return NULL;
 }
 
-// Loads a cubin, and tells its device runtime that there is one GPU.
+// Loads a cubin, and tells its device runtime that there is one GPU, whose clock counts nanoseconds.
 static inline CUmodule load_module(const void *cubin) {
   CUmodule module;
   CUdeviceptr environment;
-  const uint32_t debug_and_count[] = {0, 1};
+  const struct { uint32_t debug, devices, number, shared; uint64_t clock; } values = {0, 1, 0, 0, 1000000000};
   CU_OK(cuModuleLoadDataEx, &module, cubin, 0, NULL, NULL);
   CU_OK(cuModuleGetGlobal, &environment, NULL, module, "__omp_rtl_device_environment");
-  CU_OK(cuMemcpyHtoD, environment, debug_and_count, sizeof debug_and_count);
+  CU_OK(cuMemcpyHtoD, environment, &values, sizeof values);
   CU_OK(cuStreamSynchronize, NULL);
   return module;
 }

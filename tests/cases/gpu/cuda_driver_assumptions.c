@@ -92,6 +92,18 @@ static void primary_context_is_shared_but_not_made_current(void) {
   CHECK(again == context && !current);
 }
 
+static void a_reset_changes_the_id_and_not_the_handle(void) {
+  unsigned long long before, current, after;
+  CU_OK(cuCtxGetId, context, &before);
+  CU_OK(cuCtxGetId, NULL, &current);
+  CU_OK(cuDevicePrimaryCtxReset, 0);
+  CHECK(CU(cuCtxGetId, context, &after) == CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  CHECK(CU(cuCtxGetId, NULL, &after) == CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  CHECK(enter_first_gpu() == context);
+  CU_OK(cuCtxGetId, NULL, &after);
+  CHECK(before == current && after != before);
+}
+
 static void small_blocks_are_aligned_to_256(void) {
   for (size_t size = 1; size < 2000; size += 333) {
     CU_OK(cuMemAlloc, &block, size);
@@ -244,6 +256,7 @@ int main(void) {
   int all = 1;
   HOLDS(limits_are_as_simulated);
   HOLDS(primary_context_is_shared_but_not_made_current);
+  HOLDS(a_reset_changes_the_id_and_not_the_handle);
   HOLDS(small_blocks_are_aligned_to_256);
   HOLDS(running_out_of_memory_does_not_stick);
   HOLDS(missing_symbols_are_not_found);

@@ -52,6 +52,10 @@ pub struct Function {
 
 pub struct Context {
     pub references: u32,
+    /// How often all that it owns has been destroyed.
+    pub resets: u64,
+    /// False from a reset until it is next retained.
+    pub is_active: bool,
     pub flags: u32,
     /// By `CUlimit`.
     pub limits: [u64; 3],
@@ -79,6 +83,8 @@ impl Gpu {
             executor: Executor::new(index, Reach::Granted),
             context: Mutex::new(Context {
                 references: 0,
+                resets: 0,
+                is_active: false,
                 flags: 0,
                 limits: [1024, 1 << 20, 8 << 20],
                 peers: Gpus::NONE,
@@ -218,8 +224,9 @@ impl Driver {
         }
     }
 
-    /// Destroys all that a context owns, once nothing retains it.
-    pub fn reset(&self, gpu: &Gpu) {
+    /// Destroys all that a context owns.
+    pub fn reset(&self, gpu: &Gpu, context: &mut Context) {
+        (context.resets, context.is_active) = (context.resets + 1, false);
         gpu.drain();
         self.streams.remove_all(|stream| stream.gpu == gpu.index);
         self.events.remove_all(|event| event.gpu == gpu.index);

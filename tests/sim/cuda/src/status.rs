@@ -42,6 +42,7 @@ statuses! {
     ILLEGAL_ADDRESS = 700, c"an illegal memory access was encountered";
     LAUNCH_OUT_OF_RESOURCES = 701, c"too many resources requested for launch";
     PEER_ACCESS_ALREADY_ENABLED = 704, c"peer access is already enabled";
+    CONTEXT_IS_DESTROYED = 709, c"context is destroyed";
     ASSERT = 710, c"device-side assert triggered";
     HOST_MEMORY_ALREADY_REGISTERED = 712, c"part or all of the requested memory range is already mapped";
     HOST_MEMORY_NOT_REGISTERED = 713, c"pointer does not correspond to a registered memory region";

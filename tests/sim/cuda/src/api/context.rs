@@ -17,7 +17,8 @@ extern "C" fn cuDevicePrimaryCtxRetain(context: Out<Handle>, device: i32) -> Sta
     call("cuDevicePrimaryCtxRetain", |driver| {
         let gpu = driver.device(device)?;
         context.put(gpu.handle())?;
-        gpu.context.lock().unwrap().references += 1;
+        let mut context = gpu.context.lock().unwrap();
+        (context.references, context.is_active) = (context.references + 1, true);
         note(format_args!("gpu{device} retain the context"));
         Ok(())
     })
@@ -32,8 +33,17 @@ extern "C" fn cuDevicePrimaryCtxRelease_v2(device: i32) -> Status {
         context.references -= 1;
         note(format_args!("gpu{device} release the context"));
         if context.references == 0 {
-            driver.reset(gpu);
+            driver.reset(gpu, &mut context);
         }
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuDevicePrimaryCtxReset_v2(device: i32) -> Status {
+    call("cuDevicePrimaryCtxReset", |driver| {
+        let gpu = driver.device(device)?;
+        driver.reset(gpu, &mut gpu.context.lock().unwrap());
         Ok(())
     })
 }
@@ -43,7 +53,7 @@ extern "C" fn cuDevicePrimaryCtxGetState(device: i32, flags: Out<u32>, active: O
     call("cuDevicePrimaryCtxGetState", |driver| {
         let context = driver.device(device)?.context.lock().unwrap();
         flags.put(context.flags)?;
-        Ok(active.put((context.references > 0).into())?)
+        Ok(active.put(context.is_active.into())?)
     })
 }
 
@@ -67,6 +77,21 @@ extern "C" fn cuCtxSetCurrent(context: Handle) -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxGetCurrent(context: Out<Handle>) -> Status {
     call("cuCtxGetCurrent", |_| Ok(context.put(CURRENT.get())?))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuCtxGetId(context: Handle, id: Out<u64>) -> Status {
+    call("cuCtxGetId", |driver| {
+        let gpu = match (context, CURRENT.get()) {
+            (0, 0) => return Err(Status::INVALID_CONTEXT),
+            (0, handle) | (handle, _) => driver.context(handle),
+        };
+        let context = gpu.context.lock().unwrap();
+        if !context.is_active {
+            return Err(Status::CONTEXT_IS_DESTROYED);
+        }
+        Ok(id.put(context.resets << 32 | gpu.index as u64)?)
+    })
 }
 
 #[unsafe(no_mangle)]
