@@ -20,6 +20,8 @@ use crate::stream::{CudaStream, Function};
 pub struct Module {
     handle: Handle,
     argument_counts: BTreeMap<Box<[u8]>, usize>,
+    /// It calls the driver's `printf`.
+    may_print: bool,
 }
 
 impl Context for CudaContext {
@@ -87,7 +89,8 @@ impl Context for CudaContext {
         let handle = unsafe {
             get!(self.driver, cuModuleLoadDataEx(image.as_ptr(), 0, ptr::null_mut(), ptr::null_mut()))?
         };
-        Ok(Module { handle, argument_counts: argument_counts(elf) })
+        let may_print = elf.symbols().any(|symbol| symbol.name == c"vprintf");
+        Ok(Module { handle, argument_counts: argument_counts(elf), may_print })
     }
 
     unsafe fn unload(&self, module: &Module) -> Result<()> {
@@ -112,7 +115,7 @@ impl Context for CudaContext {
             static_group_memory: ask(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
             argument_count: module.argument_counts.get(name.to_bytes()).copied(),
         };
-        Ok((Function::new(handle, needs.static_group_memory), needs))
+        Ok((Function::new(handle, needs.static_group_memory, module.may_print), needs))
     }
 
     fn queue(&'static self) -> Result<CudaStream> {

@@ -28,11 +28,12 @@ pub struct Function {
     handle: Handle,
     static_group_memory: u32,
     has_opted_in: AtomicBool,
+    may_print: bool,
 }
 
 impl Function {
-    pub fn new(handle: Handle, static_group_memory: u32) -> Self {
-        Self { handle, static_group_memory, has_opted_in: AtomicBool::new(false) }
+    pub fn new(handle: Handle, static_group_memory: u32, may_print: bool) -> Self {
+        Self { handle, static_group_memory, has_opted_in: AtomicBool::new(false), may_print }
     }
 }
 
@@ -44,6 +45,8 @@ pub struct CudaStream {
     marker_event: Option<Handle>,
     timers: Option<Timers>,
     times_next_kernel: bool,
+    /// The driver prints what a kernel gave to `printf` at a wait, but neither at a query nor at exit.
+    may_hold_output: bool,
     /// The contexts to which it has tried to get direct access.
     peers: Vec<Handle>,
 }
@@ -69,6 +72,7 @@ impl CudaStream {
             marker_event: None,
             timers: None,
             times_next_kernel: false,
+            may_hold_output: false,
             peers: Vec::new(),
         })
     }
@@ -263,6 +267,7 @@ impl Queue<CudaContext> for CudaStream {
             };
             function.has_opted_in.store(true, Ordering::Release);
         }
+        self.may_hold_output |= function.may_print;
         let size = size_of_val(arguments);
         let extra = [BUFFER_POINTER, arguments.as_ptr() as usize, BUFFER_SIZE, &raw const size as usize, END];
         let extra = if arguments.is_empty() { ptr::null() } else { extra.as_ptr() };
@@ -314,6 +319,7 @@ impl Queue<CudaContext> for CudaStream {
     #[inline]
     fn wait(&mut self, expected: Expected) -> Result<()> {
         let driver = self.context.driver;
+        self.may_hold_output = false;
         if expected == Expected::Short {
             // SAFETY: the stream is the driver's own.
             return unsafe { call!(driver, cuStreamSynchronize(self.handle)) };
@@ -335,7 +341,9 @@ impl Queue<CudaContext> for CudaStream {
             return Ok(false);
         }
         self.context.driver.check("cuStreamQuery", status)?;
-        // The driver prints what a kernel gave to `printf` at a wait, but neither at a query nor at exit.
-        self.wait(Expected::Short).map(|()| true)
+        if self.may_hold_output {
+            self.wait(Expected::Short)?;
+        }
+        Ok(true)
     }
 }
