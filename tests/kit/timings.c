@@ -7,7 +7,7 @@
 
 enum { MIB = 1 << 20, SMALL = 4, RESIDENT = 1 << 16, BATCH = 16, CHAIN = 64, SAMPLES = 15 };
 static const double SECONDS_FOR_A_SAMPLE = 0.01;
-static int small[8][2 * SMALL], resident[RESIDENT], *large;
+static int small[8][2 * SMALL], resident[RESIDENT], *large, *large_pinned;
 
 static void empty_region(void) {
 #pragma omp target
@@ -50,6 +50,7 @@ static void increment(int *data, size_t count) {
 
 static void map_1_mib(void) { increment(large, MIB / sizeof *large); }
 static void map_64_mib(void) { increment(large, 64 * MIB / sizeof *large); }
+static void map_64_mib_pinned(void) { increment(large_pinned, 64 * MIB / sizeof *large); }
 
 static void update_small(void) {
 #pragma omp target update to(resident[:SMALL])
@@ -119,6 +120,7 @@ static void round_trip(int *data, size_t bytes) {
 static void bare_small(void) { round_trip(staging, 8 * SMALL * sizeof(int)); }
 static void bare_1_mib(void) { round_trip(large, MIB); }
 static void bare_64_mib(void) { round_trip(large, 64 * MIB); }
+static void bare_pinned(void) { round_trip(large_pinned, 64 * MIB); }
 
 static void bare_update(void) {
   FAST(cuMemcpyHtoDAsync, block, staging, SMALL * sizeof(int), stream);
@@ -182,11 +184,18 @@ static void compare(const Construct *construct) {
 
 #define CONSTRUCT(directives, bare, operations) {#directives, directives, bare, operations}
 static const Construct constructs[] = {
-    CONSTRUCT(empty_region, bare_empty, 1),      CONSTRUCT(small_maps_8, bare_small, 1),
-    CONSTRUCT(update_small, bare_update, 1),     CONSTRUCT(update_rows, bare_rows, 1),
-    CONSTRUCT(reduction, NULL, 1),               CONSTRUCT(map_1_mib, bare_1_mib, 1),
-    CONSTRUCT(map_64_mib, bare_64_mib, 1),       CONSTRUCT(nowait_16, bare_nowait, 1),
-    CONSTRUCT(chain_20_us, bare_20_us, CHAIN),   CONSTRUCT(chain_500_us, bare_500_us, CHAIN)};
+    CONSTRUCT(empty_region, bare_empty, 1),
+    CONSTRUCT(small_maps_8, bare_small, 1),
+    CONSTRUCT(update_small, bare_update, 1),
+    CONSTRUCT(update_rows, bare_rows, 1),
+    CONSTRUCT(reduction, NULL, 1),
+    CONSTRUCT(map_1_mib, bare_1_mib, 1),
+    CONSTRUCT(map_64_mib, bare_64_mib, 1),
+    CONSTRUCT(map_64_mib_pinned, bare_pinned, 1),
+    CONSTRUCT(nowait_16, bare_nowait, 1),
+    CONSTRUCT(chain_20_us, bare_20_us, CHAIN),
+    CONSTRUCT(chain_500_us, bare_500_us, CHAIN),
+};
 
 int main(int argc, char **argv) {
   if (argc > 1) {
@@ -196,6 +205,7 @@ int main(int argc, char **argv) {
     return printf("%d\n", count) < 0;
   }
   large = memset(malloc(64 * MIB), 1, 64 * MIB);
+  large_pinned = pinned(64 * MIB);
 #pragma omp target enter data map(to : resident)
   set_up_driver();
   for (size_t i = 0; i < sizeof constructs / sizeof *constructs; i++) compare(&constructs[i]);
