@@ -17,7 +17,7 @@ pub mod sync;
 pub use float_flags::FloatFlags;
 pub use hash::{hash_of, scramble};
 pub use omptarget_plugin::Span;
-pub use ordered::{Cursor, OrderedMap};
+pub use ordered::{Cursor, LeafHint, OrderedMap};
 pub use per_thread::PerThread;
 pub use pointer_cache::PointerCache;
 pub use prefetch::prefetch;

@@ -6,7 +6,6 @@ use std::cell::Cell;
 use std::{iter, mem};
 
 use super::Slots;
-use super::prefetch::prefetch_all;
 
 /// Small in tests, so that they reach every level.
 const USUAL_WIDTH: usize = if cfg!(test) { 8 } else { 32 };
@@ -56,6 +55,24 @@ pub struct Position<'m, V, const WIDTH: usize> {
 pub struct Cursor {
     leaf: u32,
     index: usize,
+}
+
+/// The low bits of a leaf's number. A wrong hint costs only a search.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LeafHint(u16);
+
+impl LeafHint {
+    #[inline(always)]
+    fn of(leaf: u32) -> Self {
+        Self(leaf as u16)
+    }
+}
+
+impl Cursor {
+    #[inline(always)]
+    pub fn leaf_hint(self) -> LeafHint {
+        LeafHint::of(self.leaf)
+    }
 }
 
 impl<V: Copy + Default, const WIDTH: usize> Leaf<V, WIDTH> {
@@ -186,12 +203,9 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
         }
     }
 
-    /// Makes the next search for `key` fast.
     #[inline(always)]
-    pub fn prefetch(&self, key: usize) {
-        if !self.leaves[self.latest.get()].is_for(key) {
-            self.find_leaf(key.min(PADDING - 1));
-        }
+    pub fn prefetch(&self, LeafHint(leaf): LeafHint) {
+        self.leaves.prefetch(leaf.into());
     }
 
     #[inline(always)]
@@ -207,7 +221,7 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
             let listed = self.directory.as_ref().and_then(|directory| directory.floor(key));
             self.latest.set(listed.map_or(FIRST, |(_, leaf)| leaf));
             // A search and an insertion would otherwise wait for its lines one after another.
-            prefetch_all(&self.leaves[self.latest.get()]);
+            self.leaves.prefetch(self.latest.get());
         }
         self.latest.get()
     }
@@ -222,20 +236,21 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
         self.at(Cursor { leaf: FIRST, index: 0 }).rest()
     }
 
-    /// Adds a new key at the place that `seek` gave for it.
+    /// Adds a new key at the place that `seek` gave for it. If its leaf is split, `moved` is told of each value in the
+    /// new one.
     #[inline(always)]
-    pub fn insert_at(&mut self, at: Cursor, key: usize, value: V) {
+    pub fn insert_at(&mut self, at: Cursor, key: usize, value: V, moved: impl FnMut(V, LeafHint)) {
         let leaf = &mut self.leaves[at.leaf];
         if leaf.len < Leaf::<V, WIDTH>::CAPACITY {
             leaf.insert(at.index, (key, value));
             self.latest_index = at.index + 1;
         } else {
-            self.split(at, (key, value));
+            self.split(at, (key, value), moved);
         }
     }
 
     #[cold]
-    fn split(&mut self, at: Cursor, item: (usize, V)) {
+    fn split(&mut self, at: Cursor, item: (usize, V), mut moved: impl FnMut(V, LeafHint)) {
         let (full, mut upper) = (&mut self.leaves[at.leaf], Leaf::new());
         // Keys that come in rising order leave nearly full leaves behind them.
         let keep = if at.index == full.len && full.next.is_none() { WIDTH * 7 / 8 } else { WIDTH / 2 };
@@ -248,6 +263,7 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
         let (low, next) = (upper.items[0].0, full.next);
         let high = mem::replace(&mut full.high, low);
         let number = self.leaves.insert(Leaf { low, high, previous: Some(at.leaf), next, ..upper });
+        self.leaves[number].items().iter().for_each(|&(_, value)| moved(value, LeafHint::of(number)));
         self.leaves[at.leaf].next = Some(number);
         if let Some(next) = next {
             self.leaves[next].previous = Some(number);
@@ -272,9 +288,15 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
         let (at, earlier) = self.find(key);
         match earlier {
             Some(_) => self.leaves[at.leaf].items[at.index - 1].1 = value,
-            None => self.insert_at(at, key, value),
+            None => self.insert_at(at, key, value, |_, _| ()),
         }
         earlier
+    }
+
+    /// Makes the next search try this leaf first.
+    #[inline(always)]
+    pub fn start_at(&self, LeafHint(leaf): LeafHint) {
+        self.latest.set(leaf.into());
     }
 
     #[inline(always)]
@@ -298,8 +320,9 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
         }
         let upper = self.leaves[number].clone();
         self.leaves.vacate(number);
+        // A hint may still name it.
+        self.leaves[number].high = 0;
         self.latest.set(lower);
-        self.earlier.set(FIRST);
         let joined = &mut self.leaves[lower];
         joined.extend(upper.items());
         (joined.high, joined.next) = (upper.high, upper.next);
@@ -341,6 +364,8 @@ mod tests {
             let shrinking = keys.iter().rev().map(|&(key, roll)| (key, roll == 0));
             let steps = (0..rising).map(|key| (key, true)).chain(growing).chain(shrinking);
             for (step, (key, adds)) in steps.enumerate() {
+                // Any leaf that there has been, also one that has been joined to another since.
+                map.start_at(LeafHint::of((step % map.leaves.peak()) as u32));
                 if adds {
                     prop_assert_eq!(map.insert(key, step), model.insert(key, step));
                 } else {

@@ -90,8 +90,10 @@ pub fn exit(
     output: &mut RuleOutput,
     absence: Absence,
 ) -> Result<(), MapStop> {
-    maps.items.last().inspect(|item| shard.prefetch_for_removal(item));
     mark_all(shard, maps, output, absence)?;
+    if let Some(&id) = output.touched.last() {
+        shard.prefetch_for_removal(id);
+    }
     release_marked(shard, output);
     for index in 0..output.pieces.len() {
         let (item, id) = output.pieces[index];

@@ -14,7 +14,7 @@ use super::reach::ExtendedRanges;
 use super::recent::Recent;
 use super::stop::Stop;
 use crate::abi::MapItem;
-use crate::support::{Cursor, OrderedMap, Slots, Span};
+use crate::support::{Cursor, OrderedMap, Slots, Span, prefetch};
 
 const SPARE_ATTACHMENTS: usize = 64;
 /// Room for fewer entries than this is never given back, so that steady use allocates nothing.
@@ -142,12 +142,14 @@ impl Shard {
         }
     }
 
-    /// Comes before a rule that is likely to remove this item. The index is then searched while its entry is loaded.
+    /// Comes before an entry is copied out and removed. In a large shard, those misses of the cache then overlap.
     #[inline(always)]
-    pub fn prefetch_for_removal(&self, item: &MapItem) {
+    pub fn prefetch_for_removal(&self, id: EntryId) {
         if self.entries.peak() > CACHED_ENTRIES {
-            self.recent.prefetch(item.span.start);
-            self.index.prefetch(item.span.start);
+            let entry = &self[id];
+            prefetch(entry.on_device(entry.host.start));
+            prefetch(entry.on_device(entry.host.end - 1));
+            self.index.prefetch(entry.leaf);
         }
     }
 
@@ -317,12 +319,9 @@ impl Shard {
         let Entry { host, base, .. } = entry;
         self.expect_pointers_from(base, host);
         self.gaps.forget(host);
-        let id = EntryId(self.entries.insert(entry));
-        self.index.insert_at(
-            at,
-            host.start,
-            Indexed { id, size: host.size().try_into().unwrap_or(u32::MAX) },
-        );
+        let id = EntryId(self.entries.insert(Entry { leaf: at.leaf_hint(), ..entry }));
+        let indexed = Indexed { id, size: host.size().try_into().unwrap_or(u32::MAX) };
+        self.index.insert_at(at, host.start, indexed, |moved, leaf| self.entries[moved.id.0].leaf = leaf);
         if self.recent.has_room_for(id) {
             self.recent.set(host.start, id);
         } else {
@@ -347,6 +346,7 @@ impl Shard {
         self.end_epoch();
         self.entries.vacate(id.0);
         let entry = &mut self.entries[id.0];
+        self.index.start_at(entry.leaf);
         self.index.remove(entry.host.start);
         entry.host.end = entry.host.start;
         if let Some(mut attachments) = entry.attachments.take()
