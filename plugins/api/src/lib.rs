@@ -22,6 +22,8 @@ pub mod log;
 /// cbindgen:ignore
 pub mod modules;
 /// cbindgen:ignore
+pub mod nontemporal_copy;
+/// cbindgen:ignore
 mod span;
 mod strided;
 mod text;

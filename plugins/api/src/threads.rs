@@ -30,3 +30,30 @@ pub unsafe fn spawn(
     };
     if code == 0 { Ok(thread) } else { Err(io::Error::from_raw_os_error(code)) }
 }
+
+/// How many cores the calling thread may use. The threads that it starts inherit them.
+pub fn cores() -> usize {
+    // SAFETY: an empty set is all zeros, and the call writes no more than its size.
+    unsafe {
+        let mut cores = MaybeUninit::<libc::cpu_set_t>::zeroed().assume_init();
+        libc::sched_getaffinity(0, size_of_val(&cores), &mut cores);
+        libc::CPU_COUNT(&cores) as usize
+    }
+}
+
+/// Calls `work` on this thread and on up to `helpers` new ones, and waits for them all.
+pub fn run_with_helpers<F: Fn() + Sync>(helpers: usize, work: &F) {
+    extern "C" fn main<F: Fn()>(work: *mut c_void) -> *mut c_void {
+        // SAFETY: it is the closure that was given below, which outlives this thread.
+        unsafe { (*work.cast::<F>())() };
+        ptr::null_mut()
+    }
+    // SAFETY: `work` can be shared, and every thread is joined before it is dropped. A panic aborts.
+    let start = |_| unsafe { spawn(main::<F>, ptr::from_ref(work).cast_mut().cast()) }.ok();
+    let threads: Vec<_> = (0..helpers).filter_map(start).collect();
+    work();
+    for thread in threads {
+        // SAFETY: it has been started, and is joined once.
+        unsafe { libc::pthread_join(thread, ptr::null_mut()) };
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES;
 use cudarc::driver::sys::{CUdevice, CUlimit, CUresult};
 use omptarget_gpu::Result;
 use omptarget_gpu::settings::settings;
@@ -26,6 +27,8 @@ pub struct CudaContext {
     /// `cudaDeviceReset` destroys all that is in the context. It keeps the handle, and changes only this.
     /// `None` before CUDA 12.
     id: Option<u64>,
+    /// It copies any host memory directly, as on Grace Hopper.
+    pub uses_host_page_tables: bool,
     pub limits: Limits,
 }
 
@@ -39,8 +42,15 @@ fn id_of(driver: &Driver, context: Handle) -> std::result::Result<u64, Status> {
 impl CudaContext {
     pub fn new(driver: &'static Driver, device: CUdevice, limits: Limits) -> Result<Self> {
         // SAFETY: the device is the driver's own.
-        let handle = unsafe { get!(driver, cuDevicePrimaryCtxRetain(device))? };
-        let context = Self { driver, device, handle, id: id_of(driver, handle).ok(), limits };
+        let (handle, page_tables) = unsafe {
+            let which = CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES;
+            (
+                get!(driver, cuDevicePrimaryCtxRetain(device))?,
+                get!(driver, cuDeviceGetAttribute(which, device))?,
+            )
+        };
+        let (id, uses_host_page_tables) = (id_of(driver, handle).ok(), page_tables != 0);
+        let context = Self { driver, device, handle, id, uses_host_page_tables, limits };
         context.enter()?;
         for (variable, limit, size) in [
             ("LIBOMPTARGET_STACK_SIZE", CUlimit::CU_LIMIT_STACK_SIZE, settings().stack),

@@ -72,6 +72,7 @@ functions! {
     cuMemHostRegister_v2(usize, usize, c_uint);
     cuMemHostUnregister(usize);
     cuMemHostGetDevicePointer_v2(*mut usize, usize, c_uint);
+    cuPointerGetAttributes(c_uint, *const CUpointer_attribute, *const *mut c_void, usize);
     cuMemcpyHtoDAsync_v2(usize, usize, usize, Handle);
     cuMemcpyDtoHAsync_v2(usize, usize, usize, Handle);
     cuMemcpyDtoDAsync_v2(usize, usize, usize, Handle);

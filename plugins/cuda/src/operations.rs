@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::ptr;
 
 use cudarc::driver::sys::CUfunction_attribute::*;
+use cudarc::driver::sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
 use cudarc::driver::sys::{CU_MEMHOSTREGISTER_DEVICEMAP, CU_MEMHOSTREGISTER_PORTABLE, CUmemAttach_flags};
 use omptarget_gpu::Result;
 use omptarget_gpu::vendor::{Context, Limits, Marker, Needs};
@@ -82,6 +83,15 @@ impl Context for CudaContext {
     fn unpin(&self, host: usize) -> Result<()> {
         // SAFETY: the driver checks the address.
         unsafe { call!(self.driver, cuMemHostUnregister(host)) }
+    }
+
+    /// It does for memory that it does not know. Other libraries may have pinned theirs.
+    fn stages_on_one_core(&self, host: usize) -> bool {
+        let (which, mut kind) = (CU_POINTER_ATTRIBUTE_MEMORY_TYPE, u32::MAX);
+        let result = (&raw mut kind).cast();
+        // SAFETY: there is one attribute, whose value has 32 bits. Unlike its singular form, this takes any address.
+        let asked = unsafe { call!(self.driver, cuPointerGetAttributes(1, &which, &result, host)) };
+        !self.uses_host_page_tables && asked.is_ok() && kind == 0
     }
 
     fn load(&self, image: &[u8], elf: &Elf) -> Result<Module> {

@@ -13,6 +13,7 @@ mod image;
 pub mod jit;
 mod kernel;
 mod launch;
+mod parallel_copy;
 mod plugin;
 mod queued;
 mod rpc;

@@ -10,6 +10,7 @@ use omptarget_plugin::abi::MemoryKind;
 
 use crate::allocations::{Allocation, LastFound};
 use crate::device::Device;
+use crate::parallel_copy::ParallelCopier;
 use crate::staging::{PIECE, Staging, Window};
 use crate::vendor::{Context, Direction, Expected, Marker, OPERATIONS_AFTER_MARKER, PeerAddress, Queue};
 use crate::{Block, Result};
@@ -23,6 +24,7 @@ pub struct Transfers<C: Context> {
     pub device: &'static Device<C>,
     pub queue: C::Queue,
     staging: Staging<C>,
+    parallel: ParallelCopier<C>,
     last_found: LastFound,
     /// Blocks that hold nothing yet, so that their gaps may be written too. In order of address, and apart.
     fresh: Vec<Window>,
@@ -46,6 +48,7 @@ impl<C: Context> Transfers<C> {
             device,
             queue: device.context.queue()?,
             staging: Staging::new(),
+            parallel: ParallelCopier::new(device),
             last_found: LastFound::default(),
             fresh: Vec::new(),
             latest: None,
@@ -279,6 +282,12 @@ impl<C: Context> Transfers<C> {
         size: usize,
     ) -> Result<bool> {
         let host = if way == Direction::Upload { source } else { destination };
+        if let Some(threads) = self.parallel.threads_for(host, size) {
+            self.wait()?;
+            // SAFETY: the caller's promise, and the queue is idle.
+            return unsafe { self.parallel.copy(threads, way, Block::contiguous(destination, source, size)) }
+                .map(|()| true);
+        }
         let holder = self.allocation_of(host, host + size);
         self.busy.get_or_insert(Expected::Short);
         // SAFETY: the caller's promise.

@@ -95,6 +95,10 @@ pub trait Context: Sized + Send + Sync + 'static {
     unsafe fn free(&self, kind: MemoryKind, address: usize) -> Result<()>;
     fn pin(&self, host: usize, size: usize) -> Result<usize>;
     fn unpin(&self, host: usize) -> Result<()>;
+    /// Whether the driver would pass a copy of this host memory through pinned memory of its own, on the calling thread.
+    fn stages_on_one_core(&self, _host: usize) -> bool {
+        false
+    }
 
     /// `image` outlives the module.
     fn load(&self, image: &[u8], elf: &Elf) -> Result<Self::Module>;

@@ -12,7 +12,6 @@ mod indirect;
 mod kernel;
 mod limits;
 mod memory;
-mod nontemporal_copy;
 mod openmp;
 mod pages;
 mod parallel_copy;

@@ -1,12 +1,10 @@
 //! Splits a very large copy among a few threads. One core cannot saturate the memory bus, and the page faults
 //! of a new block slow it down further.
 
-use std::ffi::c_void;
-use std::mem::MaybeUninit;
-use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::nontemporal_copy;
+use omptarget_plugin::{nontemporal_copy, threads};
+
 use crate::pages::{self, Use};
 
 const MAX_HELPERS: usize = 3;
@@ -14,45 +12,6 @@ const MAX_HELPERS: usize = 3;
 const PIECE: usize = 2 << 20;
 /// This much is copied first, to see whether the copy causes page faults.
 const PROBE: usize = 256 << 10;
-
-struct Job {
-    destination: usize,
-    source: usize,
-    size: usize,
-    taken: AtomicUsize,
-    lacks_pages: bool,
-}
-
-/// `job` points to a `Job` whose ranges are valid and do not overlap.
-extern "C" fn work(job: *mut c_void) -> *mut c_void {
-    // SAFETY: the job outlives its threads, and each piece goes to one of them.
-    unsafe {
-        let job = &*job.cast::<Job>();
-        loop {
-            let start = job.taken.fetch_add(PIECE, Ordering::Relaxed);
-            if start >= job.size {
-                return ptr::null_mut();
-            }
-            let (destination, source, size) =
-                (job.destination + start, job.source + start, PIECE.min(job.size - start));
-            if job.lacks_pages {
-                pages::populate(source, size, Use::Read);
-                pages::populate(destination, size, Use::Write);
-            }
-            nontemporal_copy::copy(destination, source, size);
-        }
-    }
-}
-
-/// Helper threads inherit the CPU affinity, so a thread or a rank that is bound to one core gets no helpers.
-fn cores_of_this_thread() -> usize {
-    // SAFETY: an empty set is all zeros, and the call writes no more than its size.
-    unsafe {
-        let mut cores = MaybeUninit::<libc::cpu_set_t>::zeroed().assume_init();
-        libc::sched_getaffinity(0, size_of_val(&cores), &mut cores);
-        libc::CPU_COUNT(&cores) as usize
-    }
-}
 
 /// # Safety
 /// Both ranges are valid. They may overlap.
@@ -72,19 +31,21 @@ pub unsafe fn copy(destination: usize, source: usize, size: usize) {
         pages::populate(destination, size, Use::Write);
         lacks_pages = false;
     }
-    let job = Job { destination, source, size, taken: AtomicUsize::new(PROBE), lacks_pages };
-    let job = ptr::from_ref(&job).cast_mut().cast();
-    // SAFETY: both ranges are valid and do not overlap. Every thread is joined before the job is dropped.
-    unsafe {
-        let mut helpers = [None; MAX_HELPERS];
-        for helper in helpers.iter_mut().take(cores_of_this_thread().saturating_sub(1)) {
-            *helper = omptarget_plugin::threads::spawn(work, job).ok();
+    let taken = AtomicUsize::new(PROBE);
+    // A thread or a rank that is bound to one core gets no helpers.
+    threads::run_with_helpers(threads::cores().saturating_sub(1).min(MAX_HELPERS), &|| {
+        while let start = taken.fetch_add(PIECE, Ordering::Relaxed)
+            && start < size
+        {
+            let (destination, source, size) = (destination + start, source + start, PIECE.min(size - start));
+            if lacks_pages {
+                pages::populate(source, size, Use::Read);
+                pages::populate(destination, size, Use::Write);
+            }
+            // SAFETY: both ranges are valid and do not overlap, and each piece goes to one thread.
+            unsafe { nontemporal_copy::copy(destination, source, size) };
         }
-        work(job);
-        for thread in helpers.into_iter().flatten() {
-            libc::pthread_join(thread, ptr::null_mut());
-        }
-    }
+    });
 }
 
 #[cfg(test)]

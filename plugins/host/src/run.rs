@@ -3,11 +3,12 @@
 use std::{ptr, slice};
 
 use omptarget_plugin::batch::{Convention, Launch, Op};
+use omptarget_plugin::nontemporal_copy;
 use omptarget_plugin::{Dimension, StridedCopy};
 
 use crate::call::call;
 use crate::kernel::{FlangEnvironment, Kernel};
-use crate::{nontemporal_copy, openmp, parallel_copy};
+use crate::{openmp, parallel_copy};
 
 /// Clang 23's kernels with up to this many arguments are called without allocating.
 const INLINE_ARGUMENTS: usize = 64;

@@ -189,6 +189,21 @@ static void registered_memory_is_pinned(void) {
   CU_OK(cuMemHostUnregister, plain);
 }
 
+static unsigned memory_type(const void *address) {
+  CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+  unsigned type = 99;
+  CU_OK(cuPointerGetAttributes, 1, &attribute, (void *[]){&type}, (CUdeviceptr)address);
+  return type;
+}
+
+static void only_pageable_memory_has_no_type(void) {
+  int *plain = calloc(100, sizeof *plain);
+  CHECK(memory_type(plain) == 0 && memory_type(host + 1) == CU_MEMORYTYPE_HOST);
+  CU_OK(cuMemHostRegister, plain, 100 * sizeof *plain, 0);
+  CU_OK(cuMemAllocManaged, &block, SIZE, CU_MEM_ATTACH_GLOBAL);
+  CHECK(memory_type(plain + 1) == CU_MEMORYTYPE_HOST && memory_type((void *)block) == CU_MEMORYTYPE_DEVICE);
+}
+
 static void rectangles_take_any_pitch(void) {
   unsigned char *bytes = (unsigned char *)host;
   for (int i = 0; i < 256; i++) bytes[i] = i;
@@ -266,6 +281,7 @@ int main(void) {
   HOLDS(streams_are_independent_until_joined_by_an_event);
   HOLDS(managed_memory_has_one_address);
   HOLDS(registered_memory_is_pinned);
+  HOLDS(only_pageable_memory_has_no_type);
   HOLDS(rectangles_take_any_pitch);
   HOLDS(opting_in_allows_more_shared_memory);
   HOLDS(a_fault_sticks);

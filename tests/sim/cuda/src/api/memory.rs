@@ -128,6 +128,32 @@ extern "C" fn cuMemHostGetDevicePointer_v2(result: &mut u64, host: u64, _flags: 
     })
 }
 
+#[unsafe(no_mangle)]
+extern "C" fn cuPointerGetAttributes(
+    count: u32,
+    attribute: &u32,
+    value: &mut &mut u32,
+    address: u64,
+) -> Status {
+    const MEMORY_TYPE: u32 = 2;
+    const UNKNOWN: u32 = 0;
+    const HOST: u32 = 1;
+    const DEVICE: u32 = 2;
+    call("cuPointerGetAttributes", |driver| {
+        if (count, *attribute) != (1, MEMORY_TYPE) {
+            return Err(Status::NOT_SUPPORTED);
+        }
+        let is_registered = driver.registered.lock().unwrap().iter().any(|range| range.contains(&address));
+        **value = match MEMORY.find(address, 1).map(|block| block.kind) {
+            None if is_registered => HOST,
+            None => UNKNOWN,
+            Some(Kind::Pinned) => HOST,
+            Some(_) => DEVICE,
+        };
+        Ok(())
+    })
+}
+
 fn fill(function: &str, address: u64, pattern: &[u8], count: u64, stream: Handle) -> Status {
     call(function, |driver| {
         let stream = driver.stream(stream);
