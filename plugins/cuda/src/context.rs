@@ -24,7 +24,7 @@ pub struct CudaContext {
     pub driver: &'static Driver,
     pub device: CUdevice,
     pub handle: Handle,
-    /// `cudaDeviceReset` destroys all that is in the context. It keeps the handle, and changes only this.
+    /// `cudaDeviceReset` destroys all that is in the context. The handle stays, but this ID changes.
     /// `None` before CUDA 12.
     id: Option<u64>,
     /// It copies any host memory directly, as on Grace Hopper.
@@ -71,16 +71,21 @@ impl CudaContext {
     }
 
     pub fn make_current(&self) -> Result<()> {
-        const DESTROYED: Status = CUresult::CUDA_ERROR_CONTEXT_IS_DESTROYED as Status;
-        if let Some(id) = self.id {
-            if id_of(self.driver, self.handle).map_or_else(|status| status == DESTROYED, |now| now != id) {
-                let text = "the program has reset the GPU, as by cudaDeviceReset, which destroys its OpenMP data \
-                            and kernels; reset it only before the first construct or after the last";
-                return Err(Fault::new(FaultKind::UNAVAILABLE, text));
-            }
-            HAS_HAD_CONTEXT.set(true);
-        }
+        self.check_not_reset()?;
+        HAS_HAD_CONTEXT.set(true);
         // SAFETY: the context is retained.
         unsafe { call!(self.driver, cuCtxSetCurrent(self.handle)) }
+    }
+
+    pub fn check_not_reset(&self) -> Result<()> {
+        const DESTROYED: Status = CUresult::CUDA_ERROR_CONTEXT_IS_DESTROYED as Status;
+        let has_changed =
+            |id| id_of(self.driver, self.handle).map_or_else(|status| status == DESTROYED, |now| now != id);
+        if self.id.is_some_and(has_changed) {
+            let text = "the program has reset the GPU, as by cudaDeviceReset, which destroys its OpenMP data \
+                        and kernels; reset it only before the first construct or after the last";
+            return Err(Fault::new(FaultKind::UNAVAILABLE, text));
+        }
+        Ok(())
     }
 }

@@ -85,7 +85,7 @@ impl Context for CudaContext {
         unsafe { call!(self.driver, cuMemHostUnregister(host)) }
     }
 
-    /// It does for memory that it does not know. Other libraries may have pinned theirs.
+    /// True for memory that is unknown to the driver. Another library may have pinned it, so the driver is asked.
     fn stages_on_one_core(&self, host: usize) -> bool {
         let (which, mut kind) = (CU_POINTER_ATTRIBUTE_MEMORY_TYPE, u32::MAX);
         let result = (&raw mut kind).cast();

@@ -10,10 +10,10 @@ use omptarget_plugin::elf::Elf;
 const SECTION_PREFIX: &[u8] = b".nv.info.";
 /// The format whose value is the length of further data.
 const SIZED: u8 = 4;
-/// The attribute whose value is the bytes of all parameters.
+/// The attribute whose value is the bytes of all parameters. A kernel that has none lacks it.
 const PARAMETER_BYTES: u8 = 0x19;
 
-/// By kernel name, in words. A kernel that does not say is left out.
+/// By kernel name, in words. A kernel whose records are damaged is left out.
 pub fn argument_counts(image: &Elf) -> BTreeMap<Box<[u8]>, usize> {
     let counts = image.named_sections().filter_map(|(name, section)| {
         let kernel = name.to_bytes().strip_prefix(SECTION_PREFIX)?;
@@ -23,7 +23,7 @@ pub fn argument_counts(image: &Elf) -> BTreeMap<Box<[u8]>, usize> {
 }
 
 fn parameter_bytes(mut records: &[u8]) -> Option<usize> {
-    loop {
+    while !records.is_empty() {
         let (&[format, attribute, low, high], rest) = records.split_first_chunk()?;
         let value = usize::from(u16::from_le_bytes([low, high]));
         records = match format {
@@ -32,6 +32,7 @@ fn parameter_bytes(mut records: &[u8]) -> Option<usize> {
             _ => rest,
         };
     }
+    Some(0)
 }
 
 #[cfg(test)]
@@ -42,6 +43,7 @@ mod tests {
     fn data_is_not_taken_for_a_record() {
         let records = [4, 0x17, 4, 0, 3, 0x19, 8, 0, 3, 0x19, 24, 1];
         assert_eq!(parameter_bytes(&records), Some(280));
-        assert!((0..records.len()).all(|length| parameter_bytes(&records[..length]).is_none()));
+        assert_eq!(parameter_bytes(&records[..8]), Some(0));
+        assert!([3, 4, 7, 11].iter().all(|&length| parameter_bytes(&records[..length]).is_none()));
     }
 }

@@ -193,6 +193,7 @@ impl Queue<CudaContext> for CudaStream {
         source: PeerAddress,
         size: usize,
     ) -> Result<bool> {
+        peer.check_not_reset()?;
         if !self.peers.contains(&peer.handle) {
             self.reach(peer);
         }

@@ -102,7 +102,7 @@ impl<C: Context> Kernel<C> {
         Ok(Granted { teams, threads, mode: environment.mode })
     }
 
-    /// For a region that passes another number of arguments than the `count` that the kernel takes:
+    /// For a region that passes more or fewer arguments than the `count` that the kernel takes:
     ///
     /// ```c
     /// #pragma omp target map(x)

@@ -3,9 +3,9 @@
 //! A GPU reaches only pinned memory, so the CPU has to copy each byte too. A driver does that on one core, which is
 //! several times slower than the bus.
 
-use std::iter;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard};
+use std::{iter, mem};
 
 use omptarget_plugin::abi::MemoryKind;
 use omptarget_plugin::{nontemporal_copy, threads};
@@ -26,34 +26,49 @@ struct Channel<C: Context> {
     pinned: Buffer<C>,
 }
 
+/// A GPU has one, which makes one copy at a time. Meanwhile other threads leave theirs to the driver.
 pub struct ParallelCopier<C: Context> {
-    device: &'static Device<C>,
     /// Made for the first copy, and kept.
-    channels: Vec<Channel<C>>,
+    channels: Mutex<Vec<Channel<C>>>,
+}
+
+/// The right to make one copy.
+pub struct ParallelCopy<'c, C: Context> {
+    device: &'static Device<C>,
+    channels: MutexGuard<'c, Vec<Channel<C>>>,
+    threads: usize,
 }
 
 impl<C: Context> ParallelCopier<C> {
-    pub fn new(device: &'static Device<C>) -> Self {
-        Self { device, channels: Vec::new() }
+    pub fn new() -> Self {
+        Self { channels: Mutex::default() }
     }
 
-    /// How many threads should make this copy. `None` leaves it to the driver, as for a rank that is bound to one core.
-    pub fn threads_for(&mut self, host: usize, size: usize) -> Option<usize> {
-        if size < MIN_SIZE || !self.device.context.stages_on_one_core(host) {
+    /// `None` leaves the copy to the driver.
+    pub fn prepare(
+        &self,
+        device: &'static Device<C>,
+        host: usize,
+        size: usize,
+    ) -> Option<ParallelCopy<'_, C>> {
+        if size < MIN_SIZE || !device.context.stages_on_one_core(host) {
             return None;
         }
-        let count = Some(threads::cores().min(MAX_THREADS)).filter(|&count| count > 1)?;
-        while self.channels.len() < count {
-            self.channels.push(Channel::new(self.device).ok()?);
+        let threads = Some(threads::cores().min(MAX_THREADS)).filter(|&count| count > 1)?;
+        let mut channels = self.channels.try_lock().ok()?;
+        while channels.len() < threads {
+            channels.push(Channel::new(device).ok()?);
         }
-        Some(count)
+        Some(ParallelCopy { device, channels, threads })
     }
+}
 
-    /// Makes a contiguous upload or download on `count` threads, and waits for it.
+impl<C: Context> ParallelCopy<'_, C> {
+    /// Makes a contiguous upload or download, and waits for it.
     ///
     /// # Safety
     /// Both sides are valid, and no queued work uses them.
-    pub unsafe fn copy(&mut self, count: usize, way: Direction, block: Block) -> Result<()> {
+    pub unsafe fn run(mut self, way: Direction, block: Block) -> Result<()> {
         let Block { destination, source, run: size, .. } = block;
         let (channels, taken) = (Mutex::new(self.channels.iter_mut()), AtomicUsize::new(0));
         let next_piece = || {
@@ -61,7 +76,7 @@ impl<C: Context> ParallelCopier<C> {
             Some(Block::contiguous(destination + start, source + start, PIECE.min(size - start)))
         };
         let copy_pieces = || {
-            let channel = lock(&channels).next().expect("`threads_for` has made one for each thread");
+            let channel = lock(&channels).next().expect("`prepare` has made one for each thread");
             self.device.enter()?;
             // SAFETY: the caller's promise, and each piece goes to one thread.
             unsafe {
@@ -72,12 +87,15 @@ impl<C: Context> ParallelCopier<C> {
             }
         };
         let failure = Mutex::new(None);
-        threads::run_with_helpers(count - 1, &|| {
+        threads::run_with_helpers(self.threads - 1, &|| {
             if let Err(fault) = copy_pieces() {
                 *lock(&failure) = Some(fault);
             }
         });
-        lock(&failure).take().map_or(Ok(()), Err)
+        let Some(fault) = lock(&failure).take() else { return Ok(()) };
+        // Never reused or freed, because the GPU may still use their memory.
+        mem::forget(mem::take(&mut *self.channels));
+        Err(fault)
     }
 }
 

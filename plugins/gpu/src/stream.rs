@@ -11,6 +11,7 @@ use crate::device::Device;
 use crate::idle::{Idle, Taken};
 use crate::kernel::{Kernel, StartTime};
 use crate::launch::Launcher;
+use crate::parallel_copy::ParallelCopier;
 use crate::rpc::RunningKernel;
 use crate::running::Slot;
 use crate::transfers::{Transfers, pieces};
@@ -21,6 +22,7 @@ use crate::{Block, Result};
 pub struct Streams<C: Context> {
     pub device: Device<C>,
     idle: Idle<Stream<C>>,
+    parallel: ParallelCopier<C>,
 }
 
 pub struct Stream<C: Context> {
@@ -48,12 +50,13 @@ pub struct BusyStream<C: Context> {
 
 impl<C: Context> Streams<C> {
     pub fn new(device: Device<C>) -> Self {
-        Self { device, idle: Idle::new() }
+        Self { device, idle: Idle::new(), parallel: ParallelCopier::new() }
     }
 
     #[cold]
     fn new_stream(&'static self) -> Result<Taken<Stream<C>>> {
-        let transfers = Transfers::new(&self.device).map_err(|fault| self.device.blame(fault))?;
+        let transfers =
+            Transfers::new(&self.device, &self.parallel).map_err(|fault| self.device.blame(fault))?;
         let (launcher, kernel) = (Launcher::new(), self.device.running.add_slot());
         Ok(self.idle.add(Stream { transfers, launcher, kernel, served: None, times: None, timed_op: None }))
     }

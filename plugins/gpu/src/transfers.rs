@@ -24,7 +24,7 @@ pub struct Transfers<C: Context> {
     pub device: &'static Device<C>,
     pub queue: C::Queue,
     staging: Staging<C>,
-    parallel: ParallelCopier<C>,
+    parallel: &'static ParallelCopier<C>,
     last_found: LastFound,
     /// Blocks that hold nothing yet, so that their gaps may be written too. In order of address, and apart.
     fresh: Vec<Window>,
@@ -43,12 +43,12 @@ pub struct Transfers<C: Context> {
 }
 
 impl<C: Context> Transfers<C> {
-    pub fn new(device: &'static Device<C>) -> Result<Self> {
+    pub fn new(device: &'static Device<C>, parallel: &'static ParallelCopier<C>) -> Result<Self> {
         Ok(Self {
             device,
             queue: device.context.queue()?,
             staging: Staging::new(),
-            parallel: ParallelCopier::new(device),
+            parallel,
             last_found: LastFound::default(),
             fresh: Vec::new(),
             latest: None,
@@ -282,11 +282,10 @@ impl<C: Context> Transfers<C> {
         size: usize,
     ) -> Result<bool> {
         let host = if way == Direction::Upload { source } else { destination };
-        if let Some(threads) = self.parallel.threads_for(host, size) {
+        if let Some(copy) = self.parallel.prepare(self.device, host, size) {
             self.wait()?;
             // SAFETY: the caller's promise, and the queue is idle.
-            return unsafe { self.parallel.copy(threads, way, Block::contiguous(destination, source, size)) }
-                .map(|()| true);
+            return unsafe { copy.run(way, Block::contiguous(destination, source, size)) }.map(|()| true);
         }
         let holder = self.allocation_of(host, host + size);
         self.busy.get_or_insert(Expected::Short);

@@ -6,6 +6,7 @@
 // RUN: quiet ./a
 // SECONDS: 60
 // SIMULATED: record ./a && called 65 cuMemcpyHtoDAsync pageable && called 65 cuMemcpyDtoHAsync pageable
+// SIMULATED: helpers=$(($(nproc) < 4 ? $(nproc) - 1 : 3)); called $((2 * helpers)) cuCtxSetCurrent pageable # once in each new thread
 // SIMULATED: called 0 'cuMemAllocHost|cuStreamCreate' again && called 2 'cuMemcpy.*' pinned && called 2 'cuMemcpy.*' bound
 // SIMULATED: for call in cuMemcpyHtoDAsync:9 cuMemcpyDtoHAsync:9 cuStreamSynchronize:9; do SIM_FAIL=$call fatal ./a && says ${call%:*} || exit; done
 #include "cuda_driver.h"
