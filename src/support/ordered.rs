@@ -320,7 +320,7 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
         }
         let upper = self.leaves[number].clone();
         self.leaves.vacate(number);
-        // A hint may still name it.
+        // A hint may still name the unused leaf, so no key may belong to it.
         self.leaves[number].high = 0;
         self.latest.set(lower);
         let joined = &mut self.leaves[lower];

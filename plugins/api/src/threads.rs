@@ -31,7 +31,7 @@ pub unsafe fn spawn(
     if code == 0 { Ok(thread) } else { Err(io::Error::from_raw_os_error(code)) }
 }
 
-/// How many cores the calling thread may use. The threads that it starts inherit them.
+/// How many CPUs (hardware threads) the calling thread may run on. The threads that it starts get the same ones.
 pub fn cores() -> usize {
     // SAFETY: an empty set is all zeros, and the call writes no more than its size.
     unsafe {

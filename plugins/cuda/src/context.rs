@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 
-use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES;
 use cudarc::driver::sys::{CUdevice, CUlimit, CUresult};
 use omptarget_gpu::Result;
 use omptarget_gpu::settings::settings;
@@ -11,7 +10,7 @@ use omptarget_plugin::{Fault, FaultKind, log};
 
 use crate::driver::{Driver, Handle, Status, call, get};
 
-/// To `cuCtxGetId`, the calling thread's context.
+/// With this handle, `cuCtxGetId` gives the ID of the calling thread's context.
 const CURRENT: Handle = Handle(0);
 
 thread_local! {
@@ -27,7 +26,7 @@ pub struct CudaContext {
     /// `cudaDeviceReset` destroys all that is in the context. The handle stays, but this ID changes.
     /// `None` before CUDA 12.
     id: Option<u64>,
-    /// It copies any host memory directly, as on Grace Hopper.
+    /// The GPU reaches all host memory through the CPU's page tables, as on Grace Hopper.
     pub uses_host_page_tables: bool,
     pub limits: Limits,
 }
@@ -40,16 +39,15 @@ fn id_of(driver: &Driver, context: Handle) -> std::result::Result<u64, Status> {
 }
 
 impl CudaContext {
-    pub fn new(driver: &'static Driver, device: CUdevice, limits: Limits) -> Result<Self> {
+    pub fn new(
+        driver: &'static Driver,
+        device: CUdevice,
+        limits: Limits,
+        uses_host_page_tables: bool,
+    ) -> Result<Self> {
         // SAFETY: the device is the driver's own.
-        let (handle, page_tables) = unsafe {
-            let which = CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES;
-            (
-                get!(driver, cuDevicePrimaryCtxRetain(device))?,
-                get!(driver, cuDeviceGetAttribute(which, device))?,
-            )
-        };
-        let (id, uses_host_page_tables) = (id_of(driver, handle).ok(), page_tables != 0);
+        let handle = unsafe { get!(driver, cuDevicePrimaryCtxRetain(device))? };
+        let id = id_of(driver, handle).ok();
         let context = Self { driver, device, handle, id, uses_host_page_tables, limits };
         context.enter()?;
         for (variable, limit, size) in [
@@ -64,7 +62,7 @@ impl CudaContext {
         Ok(context)
     }
 
-    /// Whether it is known to be the calling thread's context, and not to have been reset.
+    /// Whether it is known to be the calling thread's context, and not to have been reset. One driver call shows both.
     #[inline]
     pub fn is_current(&self) -> bool {
         self.id.is_some_and(|id| HAS_HAD_CONTEXT.get() && id_of(self.driver, CURRENT) == Ok(id))
@@ -82,8 +80,9 @@ impl CudaContext {
         let has_changed =
             |id| id_of(self.driver, self.handle).map_or_else(|status| status == DESTROYED, |now| now != id);
         if self.id.is_some_and(has_changed) {
-            let text = "the program has reset the GPU, as by cudaDeviceReset, which destroys its OpenMP data \
-                        and kernels; reset it only before the first construct or after the last";
+            let text = "the program has reset the GPU, for example by cudaDeviceReset, which destroys its \
+                        OpenMP data and kernels; reset it only before the first construct or after \
+                        the last";
             return Err(Fault::new(FaultKind::UNAVAILABLE, text));
         }
         Ok(())

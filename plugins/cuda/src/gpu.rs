@@ -122,6 +122,8 @@ impl Gpu for CudaGpu {
     }
 
     fn open(&'static self) -> Result<CudaContext> {
-        CudaContext::new(self.driver, self.device, self.limits()?)
+        let page_tables = CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES;
+        let uses_host_page_tables = attribute(self.driver, self.device, page_tables)? != 0;
+        CudaContext::new(self.driver, self.device, self.limits()?, uses_host_page_tables)
     }
 }

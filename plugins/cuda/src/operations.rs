@@ -18,6 +18,7 @@ use crate::driver::{Handle, call, get};
 use crate::parameters::argument_counts;
 use crate::stream::{CudaStream, Function};
 
+/// A loaded cubin, and what has been read from it.
 pub struct Module {
     handle: Handle,
     argument_counts: BTreeMap<Box<[u8]>, usize>,
@@ -87,11 +88,14 @@ impl Context for CudaContext {
 
     /// True for memory that is unknown to the driver. Another library may have pinned it, so the driver is asked.
     fn stages_on_one_core(&self, host: usize) -> bool {
+        if self.uses_host_page_tables {
+            return false;
+        }
         let (which, mut kind) = (CU_POINTER_ATTRIBUTE_MEMORY_TYPE, u32::MAX);
         let result = (&raw mut kind).cast();
-        // SAFETY: there is one attribute, whose value has 32 bits. Unlike its singular form, this takes any address.
+        // SAFETY: there is one attribute, whose value has 32 bits. The function takes any address.
         let asked = unsafe { call!(self.driver, cuPointerGetAttributes(1, &which, &result, host)) };
-        !self.uses_host_page_tables && asked.is_ok() && kind == 0
+        asked.is_ok() && kind == 0
     }
 
     fn load(&self, image: &[u8], elf: &Elf) -> Result<Module> {

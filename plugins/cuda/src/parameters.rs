@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 
 use omptarget_plugin::elf::Elf;
 
-/// A kernel's name follows. The section is a list of records: a format, an attribute and a value of 16 bits.
+/// Each kernel has a section named `.nv.info.KERNEL`. Each of its records is a format, an attribute and a 16-bit value.
 const SECTION_PREFIX: &[u8] = b".nv.info.";
 /// The format whose value is the length of further data.
 const SIZED: u8 = 4;
-/// The attribute whose value is the bytes of all parameters. A kernel that has none lacks it.
+/// The attribute whose value is the bytes of all parameters. A kernel with no parameters has no such record.
 const PARAMETER_BYTES: u8 = 0x19;
 
 /// By kernel name, in words. A kernel whose records are damaged is left out.

@@ -31,8 +31,8 @@ const FRESH_TRACKER: [u64; 4] = [0, 0, u32::MAX as u64, 0];
 const LONGEST_VALUE: u64 = 256;
 
 struct Definition {
-    /// Its place in the symbol table.
-    index: usize,
+    /// Where its symbol is in the file, which gives the order of the symbol table.
+    symbol_offset: usize,
     /// Where it is in the image.
     addresses: Range<u64>,
     size: usize,
@@ -76,12 +76,16 @@ impl Code {
             None => given.clone(),
         };
         let elf = Elf::parse(&bytes).map_err(Fault::other)?;
-        let defined = elf.symbols().filter(|found| found.is_defined()).enumerate().map(|(index, found)| {
+        let defined = elf.symbols().filter(|found| found.is_defined()).map(|found| {
             let value = elf.initial_value(&found.symbol).filter(|_| found.symbol.st_size <= LONGEST_VALUE);
             let (start, size) = (found.symbol.st_value, found.symbol.st_size);
             let addresses = start..start.saturating_add(size);
-            let definition =
-                Definition { index, addresses, size: size as usize, value: value.unwrap_or_default().into() };
+            let definition = Definition {
+                symbol_offset: found.offset,
+                addresses,
+                size: size as usize,
+                value: value.unwrap_or_default().into(),
+            };
             (found.name.to_owned(), definition)
         });
         Ok(Self { symbols: defined.collect(), bytes })
@@ -210,8 +214,8 @@ impl<C: Context> Image<C> {
 
     pub fn finalize(&self) -> Result<()> {
         if let Some(array) = self.function_array(b"__fini_array_object_")? {
-            // The kernel of clang 18 to 21 does nothing unless the last function lies after the start, and so would
-            // skip a lone destructor. Every release walks down from the end, and only compares with the start.
+            // The kernel of clang 18 to 21 skips an array of one function, because it tests `end - 8 > start`. So that
+            // array is said to start one byte early. Every release reads from the end, and only compares with the start.
             let is_lone = array.len() == size_of::<usize>();
             self.set(c"__fini_array_start", &(array.start - usize::from(is_lone)))?;
             self.set(c"__fini_array_end", &array.end)?;
@@ -230,7 +234,7 @@ impl<C: Context> Image<C> {
         if objects.is_empty() {
             return Ok(None);
         }
-        objects.sort_unstable_by_key(|(name, definition)| (priority(name), definition.index));
+        objects.sort_unstable_by_key(|(name, definition)| (priority(name), definition.symbol_offset));
         let functions = objects.iter().map(|(name, _)| self.pointer_in(name)).collect::<Result<Vec<_>>>()?;
         let start = self.keep_copy(&functions)?;
         Ok(Some(start..start + size_of_val(&functions[..])))

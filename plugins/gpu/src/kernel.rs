@@ -120,7 +120,7 @@ impl<C: Context> Kernel<C> {
         let mismatch = || {
             format!(
                 "the region passes {} arguments and its kernel takes {count}, because it uses other variables \
-                 when compiled for the GPU, as by #ifdef or metadirective",
+                 when compiled for the GPU, for example by #ifdef or metadirective",
                 arguments.len()
             )
         };

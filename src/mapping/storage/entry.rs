@@ -228,7 +228,7 @@ impl Entry {
 
     #[inline]
     pub fn pin(&mut self) {
-        // Each running copy has a thread or a stream of its own.
+        // The limit is far off, because each running copy needs a thread or a stream of its own.
         self.pins = self.pins.checked_add(1).expect("fewer than 65,536 copies of one mapping run at once");
     }
 
