@@ -9,7 +9,7 @@ use super::workspace::Buffers;
 use super::{Error, diagnose};
 use crate::abi::{Arguments, KernelCall, MapItem, Maps};
 use crate::device::{Capabilities, Layout};
-use crate::mapping::{Backend, BlockId, Memory, Plan, Table};
+use crate::mapping::{Backend, BlockId, Memory, Original, Plan, Table};
 use crate::observe::MaybeTrace;
 use crate::observe::event::{Backing, Change, Mapping, RefcountChange};
 use crate::registry::Kernel;
@@ -73,7 +73,8 @@ fn copy_privates(
     let (maps, mut layout) = (&mut decoder.maps, Layout::default());
     shifts.clear();
     for private in &maps.privates {
-        shifts.push(layout.place(private.span).wrapping_sub(private.span.start));
+        let span = private.span;
+        shifts.push(layout.place(Original { span, base: span.start }).wrapping_sub(span.start));
     }
     let size = layout.size();
     let allocated = device.pool.allocate_private(size.max(1));

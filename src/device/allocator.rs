@@ -8,7 +8,7 @@ use omptarget_plugin::abi::MemoryKind;
 use super::pool::{CACHES, Pool, SpareChunks};
 use super::size_class::{Layout, SMALL, SizeClass, copy_offset};
 use super::thread_cache::{Block, Freed, Holder, ThreadCache};
-use crate::mapping::{BlockId, Memory, NotCached};
+use crate::mapping::{BlockId, Memory, NotCached, Original};
 use crate::support::Span;
 use crate::support::sync::{FastGuard, Thread};
 
@@ -182,14 +182,14 @@ impl Pool {
 
 impl Memory for Allocator<'_> {
     #[inline(always)]
-    fn allocate(&mut self, host: Span) -> Result<(usize, BlockId), NotCached> {
+    fn allocate(&mut self, host: Original) -> Result<(usize, BlockId), NotCached> {
         let offset = copy_offset(host);
-        let (block, block_id) = self.block(offset + host.size())?;
+        let (block, block_id) = self.block(offset + host.span.size())?;
         Ok((block + offset, block_id))
     }
 
-    fn block_size(&self, host: Span) -> usize {
-        let size = copy_offset(host).saturating_add(host.size());
+    fn block_size(&self, host: Original) -> usize {
+        let size = copy_offset(host).saturating_add(host.span.size());
         SizeClass::of(size.min(isize::MAX as usize)).size
     }
 
@@ -200,7 +200,7 @@ impl Memory for Allocator<'_> {
     #[inline]
     fn allocate_pack(
         &mut self,
-        hosts: impl ExactSizeIterator<Item = Span>,
+        hosts: impl ExactSizeIterator<Item = Original>,
         addresses: &mut Vec<usize>,
     ) -> Result<(Span, BlockId), NotCached> {
         let (mut layout, members) = (Layout::default(), hosts.len());

@@ -1,7 +1,9 @@
 //! The sizes and alignments of device memory.
 
-use crate::support::Span;
+use crate::mapping::Original;
 
+/// No fundamental type needs more.
+const MALLOC_ALIGNMENT: usize = 16;
 pub const LINE: usize = 64;
 pub const PAGE: usize = 4096;
 /// Blocks up to this size are powers of two.
@@ -20,17 +22,22 @@ fn alignment_of(value: usize) -> usize {
     ((value.wrapping_sub(1) & !value & (PAGE - 1)) | (LINE - 1)) + 1
 }
 
-/// A device copy's address equals the host's modulo this: 64, or a larger power of two that divides both the
-/// address and the size. That keeps any type's alignment, and that of vector loops.
+/// A device copy starts `copy_offset` bytes after a multiple of this: 64, or a larger power of two that divides both
+/// the host's address and the size, as the alignment of any type does.
 #[inline]
-fn copy_alignment(host: Span) -> usize {
-    alignment_of(host.start | host.size())
+fn copy_alignment(host: Original) -> usize {
+    alignment_of(host.span.start | host.span.size())
 }
 
 /// Where a device copy starts in a block of its own. If it needs a larger alignment, so does the block's size.
+///
+/// ```c
+/// #pragma omp target map(a[0:n])      // an array from `malloc` starts a cache line, as with stock on a GPU
+/// #pragma omp target map(s.b, s.c)    // a part keeps its place in the line, so that `s` stays aligned
+/// ```
 #[inline]
-pub fn copy_offset(host: Span) -> usize {
-    host.start % LINE
+pub fn copy_offset(Original { span, base }: Original) -> usize {
+    span.start % if span.start == base { MALLOC_ALIGNMENT } else { LINE }
 }
 
 /// Places device copies one after another in a block, each with its `copy_alignment`.
@@ -44,10 +51,10 @@ pub struct Layout {
 impl Layout {
     /// The offset of the next copy.
     #[inline]
-    pub fn place(&mut self, host: Span) -> usize {
+    pub fn place(&mut self, host: Original) -> usize {
         let mask = copy_alignment(host) - 1;
-        let offset = self.end.saturating_add(host.start.wrapping_sub(self.end) & mask);
-        (self.end, self.mask) = (offset.saturating_add(host.size()), self.mask | mask);
+        let offset = self.end.saturating_add(copy_offset(host).wrapping_sub(self.end) & mask);
+        (self.end, self.mask) = (offset.saturating_add(host.span.size()), self.mask | mask);
         offset
     }
 
@@ -91,6 +98,7 @@ impl SizeClass {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::support::Span;
 
     #[test]
     fn classes_fit_tightly_and_each_has_one_index() {
@@ -110,7 +118,8 @@ mod tests {
 
     #[test]
     fn alignment_follows_the_size_and_the_address() {
-        let alignment = |start, size| copy_alignment(Span { start, end: start + size });
+        let alignment =
+            |start, size| copy_alignment(Original { span: Span { start, end: start + size }, base: start });
         assert_eq!(
             [0, 1, 96, 128, 384, 1 << 20].map(|size| alignment(0, size)),
             [PAGE, 64, 64, 128, 128, PAGE]

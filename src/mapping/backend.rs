@@ -3,7 +3,7 @@
 use omptarget_plugin::Fault;
 use omptarget_plugin::batch::Op;
 
-use crate::abi::SourceString;
+use crate::abi::{MapItem, SourceString};
 use crate::observe::Origin;
 use crate::observe::event::Change;
 use crate::support::Span;
@@ -19,6 +19,21 @@ pub struct BlockId {
     pub chunk: u32,
 }
 
+/// The host's storage that a device copy is made for.
+#[derive(Clone, Copy)]
+pub struct Original {
+    pub span: Span,
+    /// The start of the variable, or the value of the pointer, that `span` is a part of.
+    pub base: usize,
+}
+
+impl From<&MapItem> for Original {
+    #[inline(always)]
+    fn from(&MapItem { span, base, .. }: &MapItem) -> Self {
+        Self { span, base }
+    }
+}
+
 /// A block of this size has to come from the plugin, which is too slow to be called under a lock.
 pub struct NotCached {
     pub size: usize,
@@ -27,16 +42,16 @@ pub struct NotCached {
 /// A device's cached memory. It may keep a lock from its first call until it is dropped.
 pub trait Memory {
     /// The address for a device copy of `host`.
-    fn allocate(&mut self, host: Span) -> Result<(usize, BlockId), NotCached>;
+    fn allocate(&mut self, host: Original) -> Result<(usize, BlockId), NotCached>;
     /// The size of the block that `allocate` takes for `host`.
-    fn block_size(&self, host: Span) -> usize;
+    fn block_size(&self, host: Original) -> usize;
     /// The block that holds an address from `allocate`.
     fn block_at(&mut self, address: usize, block_id: BlockId) -> Span;
     /// One block for the device copies of all `hosts`. It appends each copy's address to `addresses`. If it fails,
     /// it appends meaningless ones.
     fn allocate_pack(
         &mut self,
-        hosts: impl ExactSizeIterator<Item = Span>,
+        hosts: impl ExactSizeIterator<Item = Original>,
         addresses: &mut Vec<usize>,
     ) -> Result<(Span, BlockId), NotCached>;
     fn free(&mut self, address: usize, block_id: BlockId);

@@ -20,7 +20,7 @@ mod table;
 mod tests;
 mod touched;
 
-pub use backend::{Backend, BlockId, EventLevel, Memory, NotCached};
+pub use backend::{Backend, BlockId, EventLevel, Memory, NotCached, Original};
 pub use error::{EntrySummary, MapError, Overrun};
 pub use locking::{QueuedCopies, Reservations};
 pub use plan::{Copies, Plan};

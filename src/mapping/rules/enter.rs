@@ -149,7 +149,7 @@ impl<B: Backend> Entering<'_, B> {
         let (host, origin) = (item.span, self.backend.origin(item.name));
         let mut entry = Entry { marks: Marks::NEW, ..Entry::new(host, item.base, origin) };
         if !stays_on_host(item, self.backend) {
-            let (address, block_id) = self.memory.allocate(host)?;
+            let (address, block_id) = self.memory.allocate(item.into())?;
             entry.place(address, Storage::Owned(block_id));
         }
         Ok(entry)
@@ -220,7 +220,7 @@ impl<B: Backend> Entering<'_, B> {
     fn create_apart(&mut self, absent: &mut [(usize, MapItem)]) {
         let joins_uploads = self.backend.packs() && absent.len() > 1;
         if joins_uploads {
-            absent.sort_unstable_by_key(|(_, item)| (self.memory.block_size(item.span), item.span.start));
+            absent.sort_unstable_by_key(|(_, item)| (self.memory.block_size(item.into()), item.span.start));
         }
         let mut runs = BlockRuns::default();
         for (_, item) in absent {

@@ -95,7 +95,10 @@ impl Pack {
     /// Gets a block for the chosen members.
     pub fn allocate(&mut self, memory: &mut impl Memory) -> Result<(Span, BlockId), NotCached> {
         self.addresses.clear();
-        memory.allocate_pack(self.members.iter().map(|&index| self.absent[index].1.span), &mut self.addresses)
+        memory.allocate_pack(
+            self.members.iter().map(|&index| (&self.absent[index].1).into()),
+            &mut self.addresses,
+        )
     }
 
     /// Each member, with its device address.

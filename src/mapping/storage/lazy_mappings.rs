@@ -6,7 +6,7 @@
 use std::cell::Cell;
 
 use super::entry::{Counts, Entry, EntryId, Storage};
-use crate::mapping::backend::Memory;
+use crate::mapping::backend::{Memory, Original};
 use crate::observe::Origin;
 use crate::support::Span;
 
@@ -62,6 +62,11 @@ impl LazyEntry {
     pub fn entry(&self) -> Entry {
         let &Self { host, shift, base, origin, storage } = self;
         Entry { shift, counts: Counts::ONE, storage, ..Entry::new(host, base, origin) }
+    }
+
+    #[inline(always)]
+    pub fn original(&self) -> Original {
+        Original { span: self.host, base: self.base }
     }
 
     /// Gives it device memory.

@@ -7,7 +7,7 @@ use omptarget_plugin::batch::{Op, Route};
 use omptarget_plugin::{Fault, FaultKind};
 
 use crate::abi::SourceString;
-use crate::mapping::{Backend, BlockId, Memory, NotCached, QueuedCopies, Reservations, Table};
+use crate::mapping::{Backend, BlockId, Memory, NotCached, Original, QueuedCopies, Reservations, Table};
 use crate::observe::Origin;
 use crate::support::Span;
 
@@ -76,7 +76,7 @@ impl FakeDevice {
 }
 
 impl Memory for FakeDevice {
-    fn allocate(&mut self, host: Span) -> Result<(usize, BlockId), NotCached> {
+    fn allocate(&mut self, Original { span: host, .. }: Original) -> Result<(usize, BlockId), NotCached> {
         let mut state = self.state();
         state.cached = state.cached.checked_sub(1).ok_or(NotCached { size: host.size() })?;
         state.next_address += 1 << 16;
@@ -85,8 +85,8 @@ impl Memory for FakeDevice {
         Ok((address, BlockId { cache: 0, chunk: 0 }))
     }
 
-    fn block_size(&self, host: Span) -> usize {
-        host.size()
+    fn block_size(&self, host: Original) -> usize {
+        host.span.size()
     }
 
     fn block_at(&mut self, start: usize, _: BlockId) -> Span {
@@ -96,7 +96,7 @@ impl Memory for FakeDevice {
     /// The members stay apart, so that an access between them still fails.
     fn allocate_pack(
         &mut self,
-        hosts: impl ExactSizeIterator<Item = Span>,
+        hosts: impl ExactSizeIterator<Item = Original>,
         addresses: &mut Vec<usize>,
     ) -> Result<(Span, BlockId), NotCached> {
         if self.state().cached < hosts.len() {

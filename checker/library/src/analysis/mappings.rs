@@ -1,6 +1,6 @@
 //! Tracks the allocation and release of device memory and of mappings.
 
-use omptarget_notice::{Cause, Origin, Role};
+use omptarget_notice::{Cause, Item, Origin, Role};
 use omptarget_plugin::abi::{MemoryKind, Request};
 use omptarget_reports::advice::LastTransfer;
 use omptarget_trap::memory::Protection;
@@ -13,7 +13,6 @@ use crate::report::Kind;
 
 /// The alignment of `malloc`, which a compiler may also assume for a partly mapped structure.
 const NATURAL_ALIGNMENT: usize = 16;
-/// Host and device addresses are equal modulo this, as far as the block's alignment allows.
 const CACHE_LINE: usize = 64;
 /// A larger explicit block is probably a memory pool. Poisoning it would commit many pages that are never
 /// used.
@@ -27,6 +26,13 @@ const SKIP_AFTER: u64 = 8;
 /// The addresses that the loader uses. A value in this range is very unlikely to be an ordinary number.
 const ADDRESSES: Span = Span { start: 1 << 44, end: 1 << 47 };
 
+/// A copy ends its block, and starts at the host's address modulo one of two alignments.
+fn may_be_block_for(item: &Item, block_size: usize) -> bool {
+    let ends =
+        [NATURAL_ALIGNMENT, CACHE_LINE].map(|alignment| item.size.wrapping_add(item.begin % alignment));
+    ends.iter().any(|end| end % CACHE_LINE == block_size % CACHE_LINE)
+}
+
 impl Checker {
     pub fn allocate(&mut self, device: u32, request: Request) -> Option<usize> {
         let (purpose, alignment) = match self.directive() {
@@ -34,8 +40,7 @@ impl Checker {
             Some(directive) if directive.is_launching => (Purpose::Private, request.alignment),
             Some(directive) => {
                 let mut structures = directive.items.iter().filter(|item| item.role == Role::Structure);
-                let is_structure = structures
-                    .any(|item| item.begin.wrapping_add(item.size) % CACHE_LINE == request.size % CACHE_LINE);
+                let is_structure = structures.any(|item| may_be_block_for(item, request.size));
                 (Purpose::Map, if is_structure { NATURAL_ALIGNMENT } else { 1 })
             }
             None => (Purpose::Explicit, NATURAL_ALIGNMENT),

@@ -43,14 +43,14 @@ pub(super) fn allocate(
     let (entries, mut memory) = (shard.lazy.entries_mut(), backend.memory());
     if entries.len() == 1 || !backend.packs() {
         return entries.iter_mut().try_for_each(|entry| {
-            let (address, block_id) = memory.allocate(entry.host).map_err(|_| NeedsFullRule)?;
+            let (address, block_id) = memory.allocate(entry.original()).map_err(|_| NeedsFullRule)?;
             entry.place(address, Storage::Owned(block_id));
             Ok(())
         });
     }
-    let hosts = entries.iter().map(|entry| entry.host);
-    require(!shard.has_stopped_packing && pack::fit_in_one(hosts.clone()))?;
+    require(!shard.has_stopped_packing && pack::fit_in_one(entries.iter().map(|entry| entry.host)))?;
     addresses.clear();
+    let hosts = entries.iter().map(LazyEntry::original);
     let (block, block_id) = memory.allocate_pack(hosts, addresses).map_err(|_| NeedsFullRule)?;
     output.ops.push(Op::Fresh { address: block.start, size: block.size() });
     for (entry, &address) in entries.iter_mut().zip(&*addresses) {
