@@ -9,6 +9,8 @@ use super::Slots;
 
 /// Small in tests, so that they reach every level.
 const USUAL_WIDTH: usize = if cfg!(test) { 8 } else { 32 };
+/// A directory is seldom changed, so it can be wider. That saves a level.
+const DIRECTORY_WIDTH: usize = if cfg!(test) { 8 } else { 64 };
 /// The leaf with the least keys. It is never removed.
 const FIRST: u32 = 0;
 /// Fills a leaf after its items, so that a search needs no length. It cannot be a key.
@@ -28,7 +30,7 @@ pub struct OrderedMap<V, const WIDTH: usize = USUAL_WIDTH> {
     /// Where the last change was in its leaf. A construct's items often lie side by side.
     latest_index: usize,
     /// Every leaf but the first, by its `low`. `None` while there are no such leaves.
-    directory: Option<Box<OrderedMap<u32>>>,
+    directory: Option<Box<OrderedMap<u32, DIRECTORY_WIDTH>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -218,12 +220,19 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
     fn find_leaf(&self, key: usize) -> u32 {
         self.latest.swap(&self.earlier);
         if !self.leaves[self.latest.get()].is_for(key) {
-            let listed = self.directory.as_ref().and_then(|directory| directory.floor(key));
-            self.latest.set(listed.map_or(FIRST, |(_, leaf)| leaf));
+            self.latest.set(self.listed_leaf(key));
             // A search and an insertion would otherwise wait for its lines one after another.
             self.leaves.prefetch(self.latest.get());
         }
         self.latest.get()
+    }
+
+    /// The leaf for `key`, by the directory alone.
+    fn listed_leaf(&self, key: usize) -> u32 {
+        let Some(directory) = &self.directory else { return FIRST };
+        let leaf = directory.listed_leaf(key);
+        let cursor = Cursor { leaf, index: directory.leaves[leaf].rank(key) };
+        directory.at(cursor).before().map_or(FIRST, |(_, leaf)| leaf)
     }
 
     /// The item with the greatest key that is at most `key`.
@@ -305,19 +314,17 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
         let (value, leaf) = (value?, &mut self.leaves[at.leaf]);
         leaf.remove(at.index - 1);
         self.latest_index = at.index - 1;
-        if self.directory.is_some() && leaf.len < WIDTH / 4 {
+        // Joining leaves any earlier would spoil the hints of the items that move.
+        if self.directory.is_some() && leaf.len == 0 {
             self.join_neighbour(at.leaf);
         }
         Some(value)
     }
 
     #[cold]
-    fn join_neighbour(&mut self, leaf: u32) {
-        let lower = self.leaves[leaf].previous.unwrap_or(leaf);
+    fn join_neighbour(&mut self, empty: u32) {
+        let lower = self.leaves[empty].previous.unwrap_or(empty);
         let number = self.leaves[lower].next.expect("there are several leaves");
-        if self.leaves[leaf].len > 0 && self.leaves[lower].len + self.leaves[number].len > WIDTH * 3 / 4 {
-            return;
-        }
         let upper = self.leaves[number].clone();
         self.leaves.vacate(number);
         // A hint may still name the unused leaf, so no key may belong to it.
