@@ -29,6 +29,9 @@ pub struct OrderedMap<V, const WIDTH: usize = USUAL_WIDTH> {
     earlier: Cell<u32>,
     /// Where the last change was in its leaf. A construct's items often lie side by side.
     latest_index: usize,
+    /// Where an item was removed, and the later ones have not yet moved up. They need not, if the next change inserts
+    /// there again. Meanwhile it repeats the item before it, so that searches work as usual.
+    hole: Option<Cursor>,
     /// Every leaf but the first, by its `low`. `None` while there are no such leaves.
     directory: Option<Box<OrderedMap<u32, DIRECTORY_WIDTH>>>,
 }
@@ -169,8 +172,10 @@ impl<'m, V: Copy + Default, const WIDTH: usize> Position<'m, V, WIDTH> {
             if index == leaf.len {
                 (leaf, index) = (&leaves[leaf.next?], 0);
             }
-            index += 1;
-            Some(leaf.items[index - 1])
+            let item = leaf.items[index];
+            let is_before_hole = leaf.items[index + 1].0 == item.0;
+            index += 1 + usize::from(is_before_hole);
+            Some(item)
         })
     }
 }
@@ -182,6 +187,7 @@ impl<V: Copy + Default, const WIDTH: usize> Default for OrderedMap<V, WIDTH> {
             latest: Cell::new(FIRST),
             earlier: Cell::new(FIRST),
             latest_index: 0,
+            hole: None,
             directory: None,
         }
     }
@@ -248,13 +254,33 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
     /// Adds a new key at the place that `seek` gave for it. If its leaf is split, `moved` is told of each value in the
     /// new one.
     #[inline(always)]
-    pub fn insert_at(&mut self, at: Cursor, key: usize, value: V, moved: impl FnMut(V, LeafHint)) {
+    pub fn insert_at(&mut self, mut at: Cursor, key: usize, value: V, moved: impl FnMut(V, LeafHint)) {
+        if let Some(hole) = self.hole
+            && hole.leaf == at.leaf
+            && hole.index < at.index
+        {
+            at.index -= 1;
+            if hole.index == at.index {
+                self.leaves[at.leaf].items[at.index] = (key, value);
+                (self.hole, self.latest_index) = (None, at.index + 1);
+                return;
+            }
+        }
+        self.close_hole();
         let leaf = &mut self.leaves[at.leaf];
         if leaf.len < Leaf::<V, WIDTH>::CAPACITY {
             leaf.insert(at.index, (key, value));
             self.latest_index = at.index + 1;
         } else {
             self.split(at, (key, value), moved);
+        }
+    }
+
+    #[inline(always)]
+    fn close_hole(&mut self) {
+        if let Some(Cursor { leaf, index }) = self.hole {
+            self.leaves[leaf].remove(index);
+            self.hole = None;
         }
     }
 
@@ -296,7 +322,11 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
     pub fn insert(&mut self, key: usize, value: V) -> Option<V> {
         let (at, earlier) = self.find(key);
         match earlier {
-            Some(_) => self.leaves[at.leaf].items[at.index - 1].1 = value,
+            Some(_) => {
+                // The hole may repeat it.
+                let before = self.leaves[at.leaf].items[..at.index].iter_mut().rev();
+                before.take_while(|item| item.0 == key).for_each(|item| item.1 = value);
+            }
             None => self.insert_at(at, key, value, |_, _| ()),
         }
         earlier
@@ -310,10 +340,16 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
 
     #[inline(always)]
     pub fn remove(&mut self, key: usize) -> Option<V> {
+        self.close_hole();
         let (at, value) = self.find(key);
-        let (value, leaf) = (value?, &mut self.leaves[at.leaf]);
-        leaf.remove(at.index - 1);
-        self.latest_index = at.index - 1;
+        let (value, leaf, index) = (value?, &mut self.leaves[at.leaf], at.index - 1);
+        if 0 < index && index + 1 < leaf.len {
+            leaf.items[index] = leaf.items[index - 1];
+            (self.hole, self.latest_index) = (Some(Cursor { index, ..at }), index + 1);
+            return Some(value);
+        }
+        leaf.remove(index);
+        self.latest_index = index;
         // Joining leaves any earlier would spoil the hints of the items that move.
         if self.directory.is_some() && leaf.len == 0 {
             self.join_neighbour(at.leaf);
@@ -345,6 +381,7 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
     /// Empties the map, keeping the memory of a lone leaf.
     #[inline]
     pub fn clear(&mut self) {
+        self.hole = None;
         if self.leaves.peak() == 1 { self.leaves[FIRST].truncate(0) } else { *self = Self::default() }
     }
 }
@@ -369,7 +406,9 @@ mod tests {
             let (mut map, mut model) = (OrderedMap::<_>::default(), BTreeMap::new());
             let growing = keys.iter().map(|&(key, roll)| (key, roll < 8));
             let shrinking = keys.iter().rev().map(|&(key, roll)| (key, roll == 0));
-            let steps = (0..rising).map(|key| (key, true)).chain(growing).chain(shrinking);
+            // Each removal is followed by an insertion in its place or beside it.
+            let replacing = keys.iter().flat_map(|&(key, roll)| [(key, false), ((key + usize::from(roll)).saturating_sub(4), true)]);
+            let steps = (0..rising).map(|key| (key, true)).chain(growing).chain(replacing).chain(shrinking);
             for (step, (key, adds)) in steps.enumerate() {
                 // Any leaf that there has been, also one that has been joined to another since.
                 map.start_at(LeafHint::of((step % map.leaves.peak()) as u32));
@@ -378,7 +417,7 @@ mod tests {
                 } else {
                     prop_assert_eq!(map.remove(key), model.remove(&key));
                 }
-                let probe = key * 7 % 1501;
+                let probe = if step % 3 == 0 { key.saturating_sub(step % 8) } else { key * 7 % 1501 };
                 let copied = |(&key, &value): (&usize, &usize)| (key, value);
                 prop_assert_eq!(map.floor(probe), model.range(..=probe).next_back().map(copied));
                 prop_assert_eq!(map.seek(probe).after(), model.range(probe + 1..).next().map(copied));
