@@ -43,20 +43,21 @@ pub(super) fn reserve(shard: &mut Shard, output: &mut RuleOutput) {
 #[inline(always)]
 pub(super) fn clean_up<M: Memory>(
     shard: &mut Shard,
-    mut touched: impl DoubleEndedIterator<Item = EntryId>,
+    mut touched: impl DoubleEndedIterator<Item = EntryId> + Clone,
     memory: impl FnOnce() -> M,
 ) {
-    while let Some(last) = touched.next_back() {
+    while let Some(last) = touched.clone().next_back() {
         let entry = &mut shard[last];
         if entry.is_dead() {
-            return remove_dead(shard, touched.chain([last]), &mut memory());
+            return remove_dead(shard, touched, &mut memory());
         }
         entry.marks = Marks::empty();
+        touched.next_back();
     }
 }
 
 #[inline(always)]
-pub(super) fn entries_of(reservations: &[Reservation]) -> impl DoubleEndedIterator<Item = EntryId> {
+pub(super) fn entries_of(reservations: &[Reservation]) -> impl DoubleEndedIterator<Item = EntryId> + Clone {
     reservations.iter().map(|reservation| reservation.id)
 }
 
