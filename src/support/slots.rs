@@ -6,7 +6,14 @@
 use std::mem;
 use std::ops::{Index, IndexMut};
 
+use omptarget_plugin::pages::{self, Use};
+
 use super::prefetch::prefetch_all;
+
+/// Past this many bytes of values, their pages are populated that many at a time.
+const STEP: usize = 64 << 10;
+/// The least room that is added then. Pages cost nothing until they are used, while each move uses new ones.
+const LEAST_GROWTH: usize = 4 << 20;
 
 #[derive(Debug)]
 pub struct Slots<T> {
@@ -22,6 +29,8 @@ impl<T> Default for Slots<T> {
 }
 
 impl<T> Slots<T> {
+    const VALUES_IN_STEP: usize = (STEP / size_of::<T>()).next_power_of_two();
+
     /// With this value in slot 0, and no room to spare.
     pub fn of(first: T) -> Self {
         Self { values: vec![first], vacant: Vec::new() }
@@ -37,10 +46,22 @@ impl<T> Slots<T> {
             }
             None => {
                 let slot = self.values.len().try_into().expect("fewer than 2^32 values");
+                if self.values.len() % Self::VALUES_IN_STEP == Self::VALUES_IN_STEP - 1 {
+                    self.prepare_step();
+                }
                 self.values.push(value);
                 slot
             }
         }
+    }
+
+    #[cold]
+    fn prepare_step(&mut self) {
+        if self.values.spare_capacity_mut().len() <= Self::VALUES_IN_STEP {
+            self.values.reserve(LEAST_GROWTH / size_of::<T>());
+        }
+        let step = &self.values.spare_capacity_mut()[..=Self::VALUES_IN_STEP];
+        pages::populate(step.as_ptr().addr(), size_of_val(step), Use::Write);
     }
 
     /// What `insert` will give.

@@ -24,6 +24,8 @@ pub mod modules;
 /// cbindgen:ignore
 pub mod nontemporal_copy;
 /// cbindgen:ignore
+pub mod pages;
+/// cbindgen:ignore
 mod span;
 mod strided;
 mod text;

@@ -13,7 +13,6 @@ mod kernel;
 mod limits;
 mod memory;
 mod openmp;
-mod pages;
 mod parallel_copy;
 mod per_device;
 mod profiler;

@@ -4,9 +4,7 @@
 use std::{io, ptr};
 
 use omptarget_plugin::abi::Request;
-use omptarget_plugin::{Fault, FaultKind};
-
-use crate::pages;
+use omptarget_plugin::{Fault, FaultKind, pages};
 
 /// Freeing a block of at least this size returns its memory to the OS, even where `malloc` would keep it.
 const LARGE: usize = 256 << 10;

@@ -3,9 +3,8 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use omptarget_plugin::pages::{self, Use};
 use omptarget_plugin::{nontemporal_copy, threads};
-
-use crate::pages::{self, Use};
 
 const MAX_HELPERS: usize = 3;
 /// Threads take pieces on demand, so a thread that starts late delays nobody.

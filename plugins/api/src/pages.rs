@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use omptarget_plugin::modules::page_size;
+use crate::modules::page_size;
 
 fn page_start(address: usize) -> usize {
     address & !(page_size() - 1)
