@@ -1,51 +1,15 @@
 //! Allocates from a device's pool, in the calling thread's cache.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use omptarget_plugin::Fault;
 use omptarget_plugin::abi::MemoryKind;
 
-use super::pool::{CACHES, Pool, SpareChunks};
+use super::owners::{own_cache, usual_cache};
+use super::pool::{Pool, SpareChunks};
 use super::size_class::{Layout, SMALL, SizeClass, copy_offset};
 use super::thread_cache::{Block, Freed, Holder, ThreadCache};
 use crate::mapping::{BlockId, Memory, NotCached, Original};
 use crate::support::Span;
-use crate::support::sync::{FastGuard, Thread};
-
-/// The thread that has each cache, or 0.
-static OWNERS: [AtomicUsize; CACHES] = [const { AtomicUsize::new(0) }; CACHES];
-/// A thread that finds this many caches taken shares its first choice.
-const CHOICES: usize = 4;
-
-/// The thread, and the cache that it tries first.
-#[inline(always)]
-fn first_choice() -> (usize, usize) {
-    // `thread` points into the thread's stack. Stacks are an odd number of pages apart, so this spreads them well.
-    let Thread(thread) = Thread::current();
-    (thread, (thread >> 12) % CACHES)
-}
-
-/// The thread's cache, if that takes no search.
-#[inline(always)]
-fn usual_cache() -> Option<u8> {
-    let (thread, first) = first_choice();
-    (OWNERS[first].load(Ordering::Relaxed) == thread).then_some(first as u8)
-}
-
-/// The cache in which this thread allocates.
-#[inline(always)]
-fn own_cache() -> u8 {
-    #[cold]
-    fn search() -> u8 {
-        let (thread, first) = first_choice();
-        let is_had = |&cache: &usize| match OWNERS[cache].load(Ordering::Relaxed) {
-            0 => OWNERS[cache].compare_exchange(0, thread, Ordering::Relaxed, Ordering::Relaxed).is_ok(),
-            owner => owner == thread,
-        };
-        (first..first + CHOICES).map(|cache| cache % CACHES).find(is_had).unwrap_or(first) as u8
-    }
-    usual_cache().unwrap_or_else(search)
-}
+use crate::support::sync::FastGuard;
 
 /// Keeps the last cache locked, so that a construct's allocations lock it once. It never calls the plugin.
 pub struct Allocator<'p> {
@@ -123,8 +87,15 @@ impl Pool {
         holder: Holder,
     ) -> Result<Block, Box<Fault>> {
         let spare = &SpareChunks::default();
+        let adopt = || self.adopt(&mut self.cache(cache), spare, kind, size, holder);
+        if let Some(block) = adopt() {
+            return Ok(block);
+        }
         self.grow(kind, [size].into_iter(), spare).map_err(|(_, fault)| fault)?;
-        Ok(self.adopt(&mut self.cache(cache), spare, kind, size, holder).expect("it has just grown"))
+        let block = adopt().expect("it has just grown");
+        // A thread that shares the cache may have added a slab meanwhile.
+        spare.release(self);
+        Ok(block)
     }
 
     /// Device memory for a region's private copies, which an `Allocator` frees.

@@ -2,6 +2,7 @@
 
 mod allocator;
 pub mod list;
+mod owners;
 mod pool;
 mod size_class;
 mod thread_cache;
@@ -84,7 +85,7 @@ impl Device {
             Ok(Box::new(OpenDevice {
                 device: self,
                 table: Table::new(self.number),
-                pool: Pool::new(self.plugin, self.index, self.number, self.info.memory as usize),
+                pool: Pool::new(self),
                 generation: AtomicU64::new(0),
                 has_functions: AtomicBool::new(false),
             }))

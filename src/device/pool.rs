@@ -12,27 +12,23 @@ use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use omptarget_plugin::abi::{MemoryKind, Request};
+use omptarget_plugin::pages::{self, Use};
 use omptarget_plugin::{Fault, FaultKind};
-
 use once_cell::race::OnceBox;
 
-use super::list;
-use super::size_class::{CLASSES, LINE, PAGE, SizeClass};
+use super::owners::{CACHES, own_cache};
+use super::size_class::{CHUNK, CLASSES, SMALL, Shape, SizeClass};
 use super::thread_cache::{Block, Chunk, Freed, Holder, ThreadCache};
-use crate::plugin::Plugin;
+use super::{Capabilities, Device, list};
 use crate::settings::settings;
 use crate::support::sync::{FastGuard, FastMutex, Padded, Rank};
 
-pub(super) const CACHES: usize = 64;
 /// A full pool evicts this much more than it must, so that it does not search again for each small chunk.
 const HEADROOM: usize = 1 << 20;
 const DEFAULT_LIMIT: usize = 256 << 20;
 
 pub struct Pool {
-    plugin: &'static Plugin,
-    device: u32,
-    /// The runtime's number for the device, which ranks its locks.
-    number: u8,
+    device: &'static Device,
     /// Each is made when it is first used.
     caches: [OnceBox<Padded<FastMutex<ThreadCache>>>; CACHES],
     /// The largest block that is kept.
@@ -59,8 +55,9 @@ impl SpareChunks {
         self.was_used.set(true);
     }
 
-    fn take(&self, (request, class): ChunkShape) -> Option<usize> {
-        let (mut chunks, has_class) = (self.chunks.borrow_mut(), class.is_some());
+    fn take(&self, shape: Shape) -> Option<usize> {
+        let (mut chunks, request, has_class) =
+            (self.chunks.borrow_mut(), shape.request(), shape.class().is_some());
         let found = *chunks.range((request, has_class, 0)..=(request, has_class, usize::MAX)).next()?;
         chunks.take(&found).map(|(.., address)| address)
     }
@@ -74,17 +71,10 @@ impl SpareChunks {
     }
 }
 
-/// What to ask the plugin for, and the class of the blocks that it is cut into.
-type ChunkShape = (Request, Option<SizeClass>);
-
-/// A chunk that is just one block, with nothing rounded up. It is not kept when it is freed.
-fn exact_shape(kind: MemoryKind, size: usize) -> ChunkShape {
-    (Request { kind, size, alignment: size.clamp(LINE, PAGE).next_power_of_two() }, None)
-}
-
 impl Pool {
-    /// `memory` is the device's size, or 0 if that is not known.
-    pub(super) fn new(plugin: &'static Plugin, device: u32, number: u8, memory: usize) -> Self {
+    pub(super) fn new(device: &'static Device) -> Self {
+        // The size is 0 if it is not known.
+        let (plugin, memory) = (device.plugin, device.info.memory as usize);
         // CPU devices share one memory with each other, and with the program.
         let share = if memory == 0 || plugin.is_accelerator() {
             usize::MAX
@@ -93,9 +83,7 @@ impl Pool {
         };
         let limit = settings().cache_limit.unwrap_or(DEFAULT_LIMIT.min(share));
         Self {
-            plugin,
             device,
-            number,
             caches: [const { OnceBox::new() }; CACHES],
             threshold: settings().cache_threshold.unwrap_or(limit).min(limit).min(isize::MAX as usize / 2),
             limit,
@@ -116,7 +104,7 @@ impl Pool {
 
     #[cold]
     fn make_cache(&self, cache: u8) -> &Padded<FastMutex<ThreadCache>> {
-        let rank = Rank::ThreadCache(self.number, cache);
+        let rank = Rank::ThreadCache(self.device.number, cache);
         self.caches[usize::from(cache)]
             .get_or_init(|| Box::new(Padded(FastMutex::new(rank, ThreadCache::new()))))
     }
@@ -137,15 +125,24 @@ impl Pool {
         if size > self.threshold { None } else { cache.take(SizeClass::of(size), holder) }
     }
 
-    fn usual_shape(&self, kind: MemoryKind, size: usize) -> ChunkShape {
-        if kind != MemoryKind::Device || size > self.threshold {
-            return exact_shape(kind, size);
+    /// The shapes that suit a block, from the smallest to the largest.
+    fn shapes(&self, kind: MemoryKind, size: usize) -> impl DoubleEndedIterator<Item = Shape> {
+        let class = (kind == MemoryKind::Device && size <= self.threshold).then(|| SizeClass::of(size));
+        let slab = class.filter(|_| size <= SMALL && CHUNK <= self.threshold).map(Shape::Slab);
+        [Some(Shape::Exact(kind, size)), class.map(Shape::Chunk), slab].into_iter().flatten()
+    }
+
+    fn ask_plugin(&self, shape: Shape) -> Result<(Shape, usize), Box<Fault>> {
+        let request = shape.request();
+        if isize::try_from(request.size).is_err() {
+            return Err(Fault::new(FaultKind::OUT_OF_MEMORY, "no object can be that large"));
         }
-        let class = SizeClass::of(size);
-        (
-            Request { kind, size: class.blocks_in_chunk() * class.size, alignment: class.alignment() },
-            Some(class),
-        )
+        let address = self.device.plugin.allocate(self.device.index, request)?;
+        if matches!(shape, Shape::Slab(_)) && self.device.has(Capabilities::IMMEDIATE_COPIES) {
+            // It is ordinary memory, and all its pages are soon used.
+            pages::populate(address, request.size, Use::Write);
+        }
+        Ok((shape, address))
     }
 
     /// Gets spare chunks with room for blocks of these sizes. An error comes with the index of its size.
@@ -157,15 +154,17 @@ impl Pool {
         sizes: impl Iterator<Item = usize>,
         spare: &SpareChunks,
     ) -> Result<(), (usize, Box<Fault>)> {
-        let allocate = |shape @ (request, _): ChunkShape| match isize::try_from(request.size) {
-            Ok(_) => self.plugin.allocate(self.device, request).map(|address| (shape, address)),
-            Err(_) => Err(Fault::new(FaultKind::OUT_OF_MEMORY, "no object can be that large")),
+        let is_wanted = |shape: &Shape| match *shape {
+            Shape::Exact(..) => true,
+            _ if spare.is_short_of_memory.get() => false,
+            Shape::Chunk(_) => true,
+            Shape::Slab(class) => self.cache(own_cache()).wants_slab(class),
         };
-        let mut unused_blocks = [0u8; CLASSES];
+        let mut unused_blocks = [0u16; CLASSES];
         for (index, size) in sizes.enumerate() {
-            let exact = exact_shape(kind, size);
-            let shape = if spare.is_short_of_memory.get() { exact } else { self.usual_shape(kind, size) };
-            if let Some(unused @ 1..) = shape.1.map(|class| &mut unused_blocks[class.index]) {
+            let exact = Shape::Exact(kind, size);
+            let shape = self.shapes(kind, size).rfind(is_wanted).unwrap_or(exact);
+            if let Some(unused @ 1..) = shape.class().map(|class| &mut unused_blocks[class.index]) {
                 *unused -= 1;
                 continue;
             }
@@ -174,18 +173,19 @@ impl Pool {
             let exactly = || {
                 spare.is_short_of_memory.set(true);
                 self.free_spare(spare, |has_class| has_class);
-                allocate(exact)
+                self.ask_plugin(exact)
             };
-            let allocated = allocate(shape).or_else(|fault| list::retry_after_trim(fault, exactly));
-            let ((request, class), address) =
+            let allocated = self.ask_plugin(shape).or_else(|fault| list::retry_after_trim(fault, exactly));
+            let (shape, address) =
                 allocated.inspect_err(|_| self.release(spare)).map_err(|fault| (index, fault))?;
+            let (request, class) = (shape.request(), shape.class());
             spare.add(request, class.is_some(), address);
-            class.inspect(|class| unused_blocks[class.index] = (request.size / class.size - 1) as u8);
+            class.inspect(|class| unused_blocks[class.index] = (request.size / class.size - 1) as u16);
         }
         Ok(())
     }
 
-    /// Moves a spare chunk that suits the block into the cache, and takes the block from it.
+    /// Gives the cache a new chunk that suits the block, from a slab or from `spare`, and takes the block from it.
     #[cold]
     pub(super) fn adopt(
         &self,
@@ -195,12 +195,14 @@ impl Pool {
         size: usize,
         holder: Holder,
     ) -> Option<Block> {
-        if !spare.was_used.get() {
-            return None;
-        }
-        [self.usual_shape(kind, size), exact_shape(kind, size)].into_iter().find_map(
-            |shape @ (request, class)| Some(cache.add_chunk(spare.take(shape)?, request, class, holder)),
-        )
+        self.shapes(kind, size).rev().find_map(|shape| {
+            if let Shape::Slab(class) = shape
+                && let Some(block) = cache.take_from_slab(class, holder)
+            {
+                return Some(block);
+            }
+            Some(cache.add(spare.take(shape)?, shape, holder))
+        })
     }
 
     /// Finishes freeing a block of `chunk`: removes a chunk that is not cached, or raises the cache's quota.
@@ -241,7 +243,7 @@ impl Pool {
         spare.chunks.replace(kept);
         for (request, _, address) in chosen {
             // SAFETY: the plugin gave this address for this request, and no block of it is in use.
-            unsafe { self.plugin.free(self.device, request, address) };
+            unsafe { self.device.plugin.free(self.device.index, request, address) };
         }
     }
 
@@ -255,16 +257,19 @@ impl Pool {
 
     /// Takes back unused quotas, and removes idle chunks other than `kept` until `goal` bytes are left.
     fn evict(&self, goal: usize, kept: Option<(u8, u32)>, spare: &SpareChunks) {
-        let is_over = || self.granted.0.load(Ordering::Relaxed) > goal;
+        // A quota is negative when a slab has just become idle, which the wrapping handles.
+        let take_back = |cache: &mut ThreadCache| {
+            self.granted.0.fetch_sub(mem::take(&mut cache.quota) as usize, Ordering::Relaxed);
+        };
         for number in self.caches() {
             let cache = &mut *self.cache(number);
-            self.granted.0.fetch_sub(mem::take(&mut cache.quota) as usize, Ordering::Relaxed);
             let kept = kept.and_then(|(cache, chunk)| (cache == number).then_some(chunk));
-            while is_over()
-                && let Some((request, address)) = cache.remove_idle(kept)
-            {
+            take_back(cache);
+            while self.granted.0.load(Ordering::Relaxed) > goal {
+                let removed = cache.remove_idle(kept);
+                take_back(cache);
+                let Some((request, address)) = removed else { break };
                 spare.add(request, true, address);
-                self.granted.0.fetch_sub(request.size, Ordering::Relaxed);
             }
         }
     }

@@ -1,20 +1,22 @@
 //! The sizes and alignments of device memory.
 
+use omptarget_plugin::abi::{MemoryKind, Request};
+
 use crate::mapping::Original;
 
 /// No fundamental type needs more.
 const MALLOC_ALIGNMENT: usize = 16;
-pub const LINE: usize = 64;
-pub const PAGE: usize = 4096;
+const LINE: usize = 64;
+const PAGE: usize = 4096;
 /// Blocks up to this size are powers of two.
 pub const SMALL: usize = 1024;
-const SMALL_CLASSES: usize = (SMALL / LINE).ilog2() as usize + 1;
+pub const SMALL_CLASSES: usize = (SMALL / LINE).ilog2() as usize + 1;
 /// Larger ones come in 16 sizes for each doubling up to a page, and then in 8. So at most an eighth is wasted.
 const STEPS: u32 = 4;
 /// More than there can be.
 pub const CLASSES: usize = (usize::BITS as usize) << STEPS;
 /// Blocks are cut from chunks of at most this size, and 64 blocks.
-const CHUNK: usize = 256 << 10;
+pub const CHUNK: usize = 256 << 10;
 
 /// The largest power of two, from 64 up to a page, that divides `value`.
 #[inline]
@@ -86,12 +88,46 @@ impl SizeClass {
         Self { index: SMALL_CLASSES + (((doubling - SMALL.ilog2()) as usize) << STEPS) + step, size }
     }
 
-    pub fn alignment(self) -> usize {
+    fn alignment(self) -> usize {
         alignment_of(self.size)
     }
 
-    pub fn blocks_in_chunk(self) -> usize {
-        (CHUNK / self.size).clamp(1, u64::BITS as usize)
+    fn chunk_size(self) -> usize {
+        (CHUNK / self.size).clamp(1, u64::BITS as usize) * self.size
+    }
+
+    /// The class whose blocks are this one's chunks, if this one is small. No size has its index.
+    pub fn of_slab(self) -> Option<Self> {
+        (self.size <= SMALL).then(|| Self { index: CLASSES - 1 - self.index, size: self.chunk_size() })
+    }
+}
+
+/// What an allocation from the plugin is for.
+#[derive(Clone, Copy)]
+pub enum Shape {
+    /// One block, with nothing rounded up. It is not kept when it is freed.
+    Exact(MemoryKind, usize),
+    /// Blocks of this class.
+    Chunk(SizeClass),
+    /// Chunks of this small class.
+    Slab(SizeClass),
+}
+
+impl Shape {
+    pub fn request(self) -> Request {
+        let (kind, size, alignment) = match self {
+            Self::Exact(kind, size) => (kind, size, size.clamp(LINE, PAGE).next_power_of_two()),
+            Self::Chunk(class) => (MemoryKind::Device, class.chunk_size(), class.alignment()),
+            Self::Slab(class) => (MemoryKind::Device, CHUNK, class.alignment()),
+        };
+        Request { kind, size, alignment }
+    }
+
+    pub fn class(self) -> Option<SizeClass> {
+        match self {
+            Self::Exact(..) => None,
+            Self::Chunk(class) | Self::Slab(class) => Some(class),
+        }
     }
 }
 

@@ -1,5 +1,8 @@
 //! One thread's share of a pool: its chunks, and which of their blocks are free.
 //!
+//! Once it has many small blocks of one size, it cuts their chunks from *slabs*, and so asks the plugin less often. A
+//! slab is a chunk whose blocks are chunks.
+//!
 //! Nothing is written into the blocks: the host may not be able to reach them.
 
 use std::collections::BinaryHeap;
@@ -8,7 +11,7 @@ use std::num::NonZero;
 
 use omptarget_plugin::abi::{MemoryKind, Request};
 
-use super::size_class::{CLASSES, SizeClass};
+use super::size_class::{CHUNK, CLASSES, SMALL_CLASSES, Shape, SizeClass};
 use crate::support::{OrderedMap, Slots, Span, hash_of};
 
 const RECENT_BLOCKS: usize = 64;
@@ -17,16 +20,18 @@ const END: u32 = u32::MAX;
 /// Enough to make `Chunk::reciprocal` exact for every offset in a chunk of several blocks.
 const FRACTION_BITS: u32 = 40;
 
-/// One allocation from the plugin: up to 64 blocks of one size.
+/// Up to 64 blocks of one size: an allocation from the plugin, or a block of a slab.
 pub(super) struct Chunk {
     pub address: usize,
     pub request: Request,
+    /// The slab that it is a block of.
+    slab: Option<u32>,
     /// The index of its size class. `None` if it is one block that goes back to the plugin when freed.
     class: Option<u16>,
     block_size: usize,
     /// One over `block_size`, which saves a division. Zero for a single block.
     reciprocal: usize,
-    /// It is in its cache's `idle`.
+    /// It is in its cache's `idle` or `idle_in_slab`.
     was_idle: bool,
     /// One bit for each block.
     blocks: u64,
@@ -108,13 +113,19 @@ pub(super) enum Freed {
 
 pub(super) struct ThreadCache {
     chunks: Slots<Chunk>,
+    /// Without the slabs.
     by_address: OrderedMap<u32, 8>,
     /// Some of the blocks that the program holds, by a hash of their addresses.
     recent_blocks: [RecentBlock; RECENT_BLOCKS],
     /// For each class, the first of the chunks that have a free block.
     open: [u32; CLASSES],
-    /// The sizes and numbers of all idle chunks, and of some that have been idle.
+    /// For each small class, the bytes of its chunks.
+    small_bytes: [usize; SMALL_CLASSES],
+    /// The sizes and numbers of all idle chunks outside slabs, and of some that have been idle.
     idle: BinaryHeap<(usize, u32)>,
+    /// For each small class, the chunk in a slab that was idle last. The others go back to their slabs at once, since
+    /// each would keep a whole slab from being idle.
+    idle_in_slab: [Option<u32>; SMALL_CLASSES],
     /// The unused part of the cache's quota: what it was granted, less the bytes of its idle chunks.
     pub quota: isize,
     packs: Slots<Pack>,
@@ -133,7 +144,9 @@ impl ThreadCache {
             by_address: OrderedMap::default(),
             recent_blocks: [RecentBlock::NONE; RECENT_BLOCKS],
             open: [END; CLASSES],
+            small_bytes: [0; _],
             idle: BinaryHeap::new(),
+            idle_in_slab: [None; _],
             quota: 0,
             packs: Slots::default(),
         }
@@ -173,8 +186,36 @@ impl ThreadCache {
         self.take(class, holder)
     }
 
-    /// Adds what the plugin has given for `request`, and takes its first block.
-    pub fn add_chunk(
+    /// The first block of a new chunk, if a slab of this class has room for one.
+    pub fn take_from_slab(&mut self, class: SizeClass, holder: Holder) -> Option<Block> {
+        let in_slab = self.take(class.of_slab()?, Holder::Runtime)?;
+        Some(self.add_from_slab(in_slab, class, holder))
+    }
+
+    /// Whether the class is small and has a slab's worth of chunks. A slab then at most doubles its memory.
+    pub fn wants_slab(&self, class: SizeClass) -> bool {
+        self.small_bytes.get(class.index).is_some_and(|&bytes| bytes >= CHUNK)
+    }
+
+    /// Adds what the plugin has given, or a block of a slab, and takes a first block from it.
+    pub fn add(&mut self, address: usize, shape: Shape, holder: Holder) -> Block {
+        if let Shape::Slab(class) = shape {
+            let in_slab = self.add_chunk(address, shape.request(), class.of_slab(), Holder::Runtime);
+            return self.add_from_slab(in_slab, class, holder);
+        }
+        let block = self.add_chunk(address, shape.request(), shape.class(), holder);
+        self.by_address.insert(address, block.chunk);
+        block
+    }
+
+    fn add_from_slab(&mut self, in_slab: Block, class: SizeClass, holder: Holder) -> Block {
+        let block = self.add(in_slab.address, Shape::Chunk(class), holder);
+        self.chunks[block.chunk].slab = Some(in_slab.chunk);
+        block
+    }
+
+    /// Its first block is taken.
+    fn add_chunk(
         &mut self,
         address: usize,
         request: Request,
@@ -186,9 +227,11 @@ impl ThreadCache {
         let reciprocal = if count > 1 { (1usize << FRACTION_BITS).div_ceil(block_size) } else { 0 };
         let (blocks, explicit) = (u64::MAX >> (64 - count), u64::from(holder == Holder::Program));
         let class = class.map(|class| class.index as u16);
+        self.count_bytes(class, request.size as isize);
         let chunk = Chunk {
             address,
             request,
+            slab: None,
             class,
             block_size,
             reciprocal,
@@ -199,11 +242,16 @@ impl ThreadCache {
             next: END,
         };
         let number = self.chunks.insert(chunk);
-        self.by_address.insert(address, number);
         if let Some(class) = class.filter(|_| count > 1) {
             self.chunks[number].next = mem::replace(&mut self.open[usize::from(class)], number);
         }
         Block { address, chunk: number }
+    }
+
+    fn count_bytes(&mut self, class: Option<u16>, change: isize) {
+        if let Some(bytes) = class.and_then(|class| self.small_bytes.get_mut(usize::from(class))) {
+            *bytes = bytes.wrapping_add_signed(change);
+        }
     }
 
     /// `address` is anywhere in the block.
@@ -234,8 +282,36 @@ impl ThreadCache {
 
     #[cold]
     fn note_idle(&mut self, number: u32) {
-        self.chunks[number].was_idle = true;
-        self.idle.push((self.chunks[number].request.size, number));
+        let chunk = &mut self.chunks[number];
+        chunk.was_idle = true;
+        match chunk.class.filter(|_| chunk.slab.is_some()) {
+            None => self.idle.push((chunk.request.size, number)),
+            Some(class) => self.replace_idle_in_slab(class.into(), Some(number)),
+        }
+    }
+
+    fn replace_idle_in_slab(&mut self, class: usize, number: Option<u32>) {
+        let earlier = mem::replace(&mut self.idle_in_slab[class], number);
+        if let Some(&Chunk { address, slab: Some(slab), .. }) = earlier.and_then(|it| self.remove_if_idle(it))
+        {
+            // If the slab is then idle and over the quota, the caller sees that too.
+            let _ = self.free(Block { address, chunk: slab });
+        }
+    }
+
+    /// For a chunk that has been taken out of `idle` or `idle_in_slab`. Its size goes back to the quota.
+    fn remove_if_idle(&mut self, number: u32) -> Option<&Chunk> {
+        let chunk = &mut self.chunks[number];
+        chunk.was_idle = false;
+        if !chunk.is_idle() {
+            return None;
+        }
+        (chunk.blocks, chunk.free) = (0, 0);
+        let (class, size) = (chunk.class, chunk.request.size as isize);
+        self.by_address.remove(chunk.address);
+        self.count_bytes(class, -size);
+        self.quota += size;
+        Some(&self.chunks[number])
     }
 
     /// Frees the block that starts at this address, and gives its chunk. `None` if the program holds none here.
@@ -273,8 +349,10 @@ impl ThreadCache {
         &self.chunks[number]
     }
 
-    /// Forgets the largest idle chunk other than `kept`, and gives what the plugin needs to free it.
+    /// Forgets the largest idle chunk other than `kept`, and gives what the plugin needs to free it. It changes the
+    /// quota also if there is none.
     pub fn remove_idle(&mut self, kept: Option<u32>) -> Option<(Request, usize)> {
+        (0..SMALL_CLASSES).for_each(|class| self.replace_idle_in_slab(class, None));
         loop {
             let candidate @ (_, number) = self.idle.pop()?;
             if Some(number) == kept {
@@ -282,11 +360,7 @@ impl ThreadCache {
                 self.idle.push(candidate);
                 return other;
             }
-            let chunk = &mut self.chunks[number];
-            chunk.was_idle = false;
-            if chunk.is_idle() {
-                (chunk.blocks, chunk.free) = (0, 0);
-                self.by_address.remove(chunk.address);
+            if let Some(chunk) = self.remove_if_idle(number) {
                 return Some((chunk.request, chunk.address));
             }
         }
