@@ -57,7 +57,7 @@ impl Recent {
         let words = (bucket as &Cell<[u32]>).as_slice_of_cells();
         match words.iter().find(|word| word.get() & self.tag_mask == tag) {
             Some(word) => word.set(tag | id.0),
-            None => bucket.update(|[first, second, third, _]| [tag | id.0, first, second, third]),
+            None => replace_oldest(bucket, tag | id.0),
         }
     }
 
@@ -75,8 +75,17 @@ impl Recent {
     #[cold]
     pub fn grow(&mut self, entries: impl Iterator<Item = (usize, EntryId)>) {
         *self = Self::with_buckets(2 * self.buckets.len());
-        entries.for_each(|(start, id)| self.set(start, id));
+        // Not `set`, whose search would wait for each bucket in turn.
+        for (start, id) in entries {
+            let (bucket, tag) = self.bucket_and_tag(start);
+            replace_oldest(bucket, tag | id.0);
+        }
     }
+}
+
+#[inline(always)]
+fn replace_oldest(bucket: &Cell<Bucket>, word: u32) {
+    bucket.update(|[first, second, third, _]| [word, first, second, third]);
 }
 
 #[cfg(test)]
