@@ -80,6 +80,12 @@ impl Cursor {
     }
 }
 
+/// `low <= key < high`, with one branch. For keys in no order, the first of two would be mispredicted half the time.
+#[inline(always)]
+fn is_between(low: usize, key: usize, high: usize) -> bool {
+    key.wrapping_sub(low) < high - low
+}
+
 impl<V: Copy + Default, const WIDTH: usize> Leaf<V, WIDTH> {
     const CAPACITY: usize = WIDTH - 1;
 
@@ -95,7 +101,7 @@ impl<V: Copy + Default, const WIDTH: usize> Leaf<V, WIDTH> {
 
     #[inline(always)]
     fn is_for(&self, key: usize) -> bool {
-        self.low <= key && key < self.high
+        is_between(self.low, key, self.high)
     }
 
     /// How many keys are at most `key`. It has no branch, and the loads of a round do not wait for each other.
@@ -113,8 +119,8 @@ impl<V: Copy + Default, const WIDTH: usize> Leaf<V, WIDTH> {
     #[inline(always)]
     fn rank_near(&self, key: usize, guess: usize) -> usize {
         let guess = guess % WIDTH;
-        let is_right = key < self.items[guess].0 && (guess == 0 || self.items[guess - 1].0 <= key);
-        if is_right { guess } else { self.rank(key) }
+        let below = guess.checked_sub(1).map_or(0, |index| self.items[index].0);
+        if is_between(below, key, self.items[guess].0) { guess } else { self.rank(key) }
     }
 
     #[inline(always)]
@@ -364,7 +370,7 @@ impl<V: Copy + Default, const WIDTH: usize> OrderedMap<V, WIDTH> {
         let upper = self.leaves[number].clone();
         self.leaves.vacate(number);
         // A hint may still name the unused leaf, so no key may belong to it.
-        self.leaves[number].high = 0;
+        self.leaves[number].high = upper.low;
         self.latest.set(lower);
         let joined = &mut self.leaves[lower];
         joined.extend(upper.items());
