@@ -252,7 +252,7 @@ impl Locking {
         id: EntryId,
         copy: impl FnOnce() -> Result<(), E>,
     ) -> Result<(), E> {
-        shard[id].pin();
+        shard[id].pins += 1;
         shard.reserved += 1;
         let reservation = Reservation { start: shard[id].host.start, id, is_exclusive: false };
         drop(shard);

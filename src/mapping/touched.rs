@@ -30,7 +30,7 @@ pub(super) fn reserve(shard: &mut Shard, output: &mut RuleOutput) {
         if is_exclusive {
             entry.state |= State::IN_TRANSIT;
         } else if marks.contains(Marks::COPIED) {
-            entry.pin();
+            entry.pins += 1;
         } else {
             continue;
         }

@@ -63,7 +63,7 @@ pub struct Cursor {
 }
 
 /// The low bits of a leaf's number. A wrong hint costs only a search.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy)]
 pub struct LeafHint(u16);
 
 impl LeafHint {

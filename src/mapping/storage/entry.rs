@@ -6,7 +6,7 @@ use super::stop::Stop;
 use crate::abi::Modifiers;
 use crate::mapping::backend::{BlockId, Memory};
 use crate::observe::Origin;
-use crate::support::{LeafHint, OrderedMap, Span};
+use crate::support::{OrderedMap, Span};
 
 pub const POINTER: usize = size_of::<usize>();
 
@@ -179,9 +179,7 @@ pub struct Entry {
     pub base: usize,
     pub origin: Origin,
     /// How many running copies use it. It cannot be removed until they are done.
-    pub pins: u16,
-    /// Where its shard's index is likely to list it. That saves a search when it is removed.
-    pub leaf: LeafHint,
+    pub pins: u32,
 }
 
 const _: () = assert!(size_of::<Entry>() == 64);
@@ -198,7 +196,6 @@ impl Entry {
             attachments: None,
             origin,
             pins: 0,
-            leaf: LeafHint::default(),
             marks: Marks::empty(),
             state: State::empty(),
         }
@@ -223,13 +220,7 @@ impl Entry {
     }
 
     pub fn reservations(&self) -> usize {
-        usize::from(self.pins) + usize::from(self.is_in_transit())
-    }
-
-    #[inline]
-    pub fn pin(&mut self) {
-        // The limit is far off, because each running copy needs a thread or a stream of its own.
-        self.pins = self.pins.checked_add(1).expect("fewer than 65,536 copies of one mapping run at once");
+        self.pins as usize + usize::from(self.is_in_transit())
     }
 
     /// Gives it device memory.

@@ -6,6 +6,7 @@ pub mod lazy_mappings;
 pub mod partition;
 mod reach;
 mod recent;
+mod removal_hint;
 pub mod shard;
 mod shard_map;
 pub mod stop;

@@ -12,6 +12,7 @@ use super::gaps::Gaps;
 use super::lazy_mappings::LazyMappings;
 use super::reach::ExtendedRanges;
 use super::recent::Recent;
+use super::removal_hint::RemovalHint;
 use super::stop::Stop;
 use crate::abi::MapItem;
 use crate::support::{Cursor, OrderedMap, Slots, Span, prefetch};
@@ -62,6 +63,8 @@ pub struct Shard {
     /// By the entries' host addresses.
     index: OrderedMap<Indexed>,
     entries: Slots<Entry>,
+    /// By the numbers of the entries, so none is ever vacated.
+    hints: Slots<RemovalHint>,
     recent: Recent,
     gaps: Gaps,
     pub lazy: LazyMappings,
@@ -86,6 +89,7 @@ impl Shard {
             number,
             index: OrderedMap::default(),
             entries: Slots::default(),
+            hints: Slots::default(),
             recent: Recent::default(),
             gaps: Gaps::new(),
             lazy: LazyMappings::default(),
@@ -146,10 +150,9 @@ impl Shard {
     #[inline(always)]
     pub fn prefetch_for_removal(&self, id: EntryId) {
         if self.entries.peak() > CACHED_ENTRIES {
-            let entry = &self[id];
-            prefetch(entry.on_device(entry.host.start));
-            prefetch(entry.on_device(entry.host.end - 1));
-            self.index.prefetch(entry.leaf);
+            let hint = self.hints[id.0];
+            prefetch(hint.device_address());
+            self.index.prefetch(hint.leaf);
         }
     }
 
@@ -319,9 +322,14 @@ impl Shard {
         let Entry { host, base, .. } = entry;
         self.expect_pointers_from(base, host);
         self.gaps.forget(host);
-        let id = EntryId(self.entries.insert(Entry { leaf: at.leaf_hint(), ..entry }));
+        let hint = RemovalHint::new(entry.on_device(host.start), at.leaf_hint());
+        let id = EntryId(self.entries.insert(entry));
+        match self.hints.get_mut(id.0) {
+            Some(earlier) => *earlier = hint,
+            None => drop(self.hints.insert(hint)),
+        }
         let indexed = Indexed { id, size: host.size().try_into().unwrap_or(u32::MAX) };
-        self.index.insert_at(at, host.start, indexed, |moved, leaf| self.entries[moved.id.0].leaf = leaf);
+        self.index.insert_at(at, host.start, indexed, |moved, leaf| self.hints[moved.id.0].leaf = leaf);
         if self.recent.has_room_for(id) {
             self.recent.set(host.start, id);
         } else {
@@ -346,7 +354,7 @@ impl Shard {
         self.end_epoch();
         self.entries.vacate(id.0);
         let entry = &mut self.entries[id.0];
-        self.index.start_at(entry.leaf);
+        self.index.start_at(self.hints[id.0].leaf);
         self.index.remove(entry.host.start);
         entry.host.end = entry.host.start;
         if let Some(mut attachments) = entry.attachments.take()
@@ -386,7 +394,7 @@ impl Shard {
         let foreign: Vec<_> = self.placeholders.iter().map(|&id| self[id].host).collect();
         self.uncover();
         let entries = self.give_up(Span::EVERYTHING);
-        (self.index, self.entries, self.recent) = Default::default();
+        (self.index, self.entries, self.hints, self.recent) = Default::default();
         entries.into_iter().for_each(|entry| self.adopt(entry));
         foreign.into_iter().for_each(|span| self.cover(span));
     }
