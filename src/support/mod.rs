@@ -4,6 +4,7 @@ pub mod exit_hook;
 #[cfg_attr(all(test, feature = "model-check"), expect(dead_code, reason = "shuttle has the locks"))]
 pub mod fast_mutex;
 mod float_flags;
+mod growth;
 mod hash;
 pub mod loader;
 mod ordered;
@@ -15,6 +16,7 @@ pub mod stack;
 pub mod sync;
 
 pub use float_flags::FloatFlags;
+pub use growth::prepare_to_add;
 pub use hash::{hash_of, scramble};
 pub use omptarget_plugin::Span;
 pub use ordered::{Cursor, LeafHint, OrderedMap};

@@ -6,14 +6,8 @@
 use std::mem;
 use std::ops::{Index, IndexMut};
 
-use omptarget_plugin::pages::{self, Use};
-
+use super::growth::{LEAST_POPULATED, prepare_to_add};
 use super::prefetch::prefetch_all;
-
-/// Past this many bytes of values, their pages are populated that many at a time.
-const STEP: usize = 64 << 10;
-/// The least room that is added then. Pages cost nothing until they are used, while each move uses new ones.
-const LEAST_GROWTH: usize = 4 << 20;
 
 #[derive(Debug)]
 pub struct Slots<T> {
@@ -29,7 +23,8 @@ impl<T> Default for Slots<T> {
 }
 
 impl<T> Slots<T> {
-    const VALUES_IN_STEP: usize = (STEP / size_of::<T>()).next_power_of_two();
+    /// Once there are this many values, room is prepared for as many at a time.
+    const STEP: usize = LEAST_POPULATED.div_ceil(size_of::<T>()).next_power_of_two();
 
     /// With this value in slot 0, and no room to spare.
     pub fn of(first: T) -> Self {
@@ -46,22 +41,13 @@ impl<T> Slots<T> {
             }
             None => {
                 let slot = self.values.len().try_into().expect("fewer than 2^32 values");
-                if self.values.len() % Self::VALUES_IN_STEP == Self::VALUES_IN_STEP - 1 {
-                    self.prepare_step();
+                if slot > 0 && self.values.len().is_multiple_of(Self::STEP) {
+                    prepare_to_add(&mut self.values, Self::STEP);
                 }
                 self.values.push(value);
                 slot
             }
         }
-    }
-
-    #[cold]
-    fn prepare_step(&mut self) {
-        if self.values.spare_capacity_mut().len() <= Self::VALUES_IN_STEP {
-            self.values.reserve(LEAST_GROWTH / size_of::<T>());
-        }
-        let step = &self.values.spare_capacity_mut()[..=Self::VALUES_IN_STEP];
-        pages::populate(step.as_ptr().addr(), size_of_val(step), Use::Write);
     }
 
     /// What `insert` will give.

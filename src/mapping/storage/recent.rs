@@ -2,9 +2,10 @@
 //! miss the cache at every level.
 
 use std::cell::Cell;
+use std::mem;
 
 use super::entry::EntryId;
-use crate::support::{prefetch, scramble};
+use crate::support::{prefetch, prepare_to_add, scramble};
 
 const FIRST_BUCKETS: usize = 64;
 /// The most entries for each bucket, on average. A bucket has room for twice as many.
@@ -16,7 +17,7 @@ type Bucket = [u32; 2 * LOAD];
 
 /// An entry that it names may have been removed since, and its slot used again.
 pub struct Recent {
-    buckets: Box<[Cell<Bucket>]>,
+    buckets: Vec<Cell<Bucket>>,
     /// Leaves the bits of a hash that choose the bucket.
     shift: u32,
     /// The bits of a word that hold its tag.
@@ -25,14 +26,17 @@ pub struct Recent {
 
 impl Default for Recent {
     fn default() -> Self {
-        Self::with_buckets(FIRST_BUCKETS)
+        Self::with_buckets(FIRST_BUCKETS, Vec::new())
     }
 }
 
 impl Recent {
-    fn with_buckets(count: usize) -> Self {
+    /// It reuses the memory of `buckets`.
+    fn with_buckets(count: usize, mut buckets: Vec<Cell<Bucket>>) -> Self {
         let capacity = u32::try_from(count * LOAD).expect("at most 2^31 entries");
-        let buckets = vec![Cell::new([u32::MAX; _]); count].into();
+        buckets.clear();
+        prepare_to_add(&mut buckets, count);
+        buckets.resize(count, Cell::new([u32::MAX; _]));
         Self { buckets, shift: u64::BITS - count.ilog2(), tag_mask: !(capacity - 1) }
     }
 
@@ -74,7 +78,7 @@ impl Recent {
     /// `entries` gives the start of each.
     #[cold]
     pub fn grow(&mut self, entries: impl Iterator<Item = (usize, EntryId)>) {
-        *self = Self::with_buckets(2 * self.buckets.len());
+        *self = Self::with_buckets(2 * self.buckets.len(), mem::take(&mut self.buckets));
         // Not `set`, whose search would wait for each bucket in turn.
         for (start, id) in entries {
             let (bucket, tag) = self.bucket_and_tag(start);
@@ -96,7 +100,7 @@ mod tests {
     fn a_full_table_finds_nearly_all_its_entries_and_few_others() {
         const COUNT: u32 = 1 << 14;
         let address = |id: u32| 0x5555_0000_0000 + (id as usize * 400 + id.pow(2) as usize % 17 * 16);
-        let recent = Recent::with_buckets(COUNT as usize / LOAD);
+        let recent = Recent::with_buckets(COUNT as usize / LOAD, Vec::new());
         // The second round replaces what the first has set.
         for shift in [1, 0] {
             (0..COUNT).for_each(|id| recent.set(address(id), EntryId((id + shift) % COUNT)));
