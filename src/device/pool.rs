@@ -17,7 +17,7 @@ use omptarget_plugin::{Fault, FaultKind};
 use once_cell::race::OnceBox;
 
 use super::owners::{CACHES, own_cache};
-use super::size_class::{CHUNK, CLASSES, SMALL, Shape, SizeClass};
+use super::size_class::{CLASSES, SLAB, Shape, SizeClass};
 use super::thread_cache::{Block, Chunk, Freed, Holder, ThreadCache};
 use super::{Capabilities, Device, list};
 use crate::settings::settings;
@@ -128,7 +128,7 @@ impl Pool {
     /// The shapes that suit a block, from the smallest to the largest.
     fn shapes(&self, kind: MemoryKind, size: usize) -> impl DoubleEndedIterator<Item = Shape> {
         let class = (kind == MemoryKind::Device && size <= self.threshold).then(|| SizeClass::of(size));
-        let slab = class.filter(|_| size <= SMALL && CHUNK <= self.threshold).map(Shape::Slab);
+        let slab = class.filter(|class| class.of_slab().is_some() && SLAB <= self.threshold).map(Shape::Slab);
         [Some(Shape::Exact(kind, size)), class.map(Shape::Chunk), slab].into_iter().flatten()
     }
 
@@ -139,7 +139,7 @@ impl Pool {
         }
         let address = self.device.plugin.allocate(self.device.index, request)?;
         if matches!(shape, Shape::Slab(_)) && self.device.has(Capabilities::IMMEDIATE_COPIES) {
-            // It is ordinary memory, and all its pages are soon used.
+            // Memory that `memcpy` reaches has pages, and all of these are soon used.
             pages::populate(address, request.size, Use::Write);
         }
         Ok((shape, address))

@@ -16,7 +16,9 @@ const STEPS: u32 = 4;
 /// More than there can be.
 pub const CLASSES: usize = (usize::BITS as usize) << STEPS;
 /// Blocks are cut from chunks of at most this size, and 64 blocks.
-pub const CHUNK: usize = 256 << 10;
+const CHUNK: usize = 256 << 10;
+/// Smaller chunks may be cut from slabs of this size. It is no larger, because one block in use keeps its whole slab.
+pub const SLAB: usize = 64 << 10;
 
 /// The largest power of two, from 64 up to a page, that divides `value`.
 #[inline]
@@ -96,9 +98,9 @@ impl SizeClass {
         (CHUNK / self.size).clamp(1, u64::BITS as usize) * self.size
     }
 
-    /// The class whose blocks are this one's chunks, if this one is small. No size has its index.
+    /// The class whose blocks are this one's chunks, if those fit in a slab several times. No size has its index.
     pub fn of_slab(self) -> Option<Self> {
-        (self.size <= SMALL).then(|| Self { index: CLASSES - 1 - self.index, size: self.chunk_size() })
+        (self.chunk_size() < SLAB).then(|| Self { index: CLASSES - 1 - self.index, size: self.chunk_size() })
     }
 }
 
@@ -118,7 +120,7 @@ impl Shape {
         let (kind, size, alignment) = match self {
             Self::Exact(kind, size) => (kind, size, size.clamp(LINE, PAGE).next_power_of_two()),
             Self::Chunk(class) => (MemoryKind::Device, class.chunk_size(), class.alignment()),
-            Self::Slab(class) => (MemoryKind::Device, CHUNK, class.alignment()),
+            Self::Slab(class) => (MemoryKind::Device, SLAB, class.alignment()),
         };
         Request { kind, size, alignment }
     }

@@ -11,7 +11,7 @@ use std::num::NonZero;
 
 use omptarget_plugin::abi::{MemoryKind, Request};
 
-use super::size_class::{CHUNK, CLASSES, SMALL_CLASSES, Shape, SizeClass};
+use super::size_class::{CLASSES, SLAB, SMALL_CLASSES, Shape, SizeClass};
 use crate::support::{OrderedMap, Slots, Span, hash_of};
 
 const RECENT_BLOCKS: usize = 64;
@@ -192,12 +192,12 @@ impl ThreadCache {
         Some(self.add_from_slab(in_slab, class, holder))
     }
 
-    /// Whether the class is small and has a slab's worth of chunks. A slab then at most doubles its memory.
+    /// Whether the class is small and has a slab's worth of chunks, so that a new slab at most doubles them.
     pub fn wants_slab(&self, class: SizeClass) -> bool {
-        self.small_bytes.get(class.index).is_some_and(|&bytes| bytes >= CHUNK)
+        self.small_bytes.get(class.index).is_some_and(|&bytes| bytes >= SLAB)
     }
 
-    /// Adds what the plugin has given, or a block of a slab, and takes a first block from it.
+    /// Adds memory of this shape, and takes a first block from it.
     pub fn add(&mut self, address: usize, shape: Shape, holder: Holder) -> Block {
         if let Shape::Slab(class) = shape {
             let in_slab = self.add_chunk(address, shape.request(), class.of_slab(), Holder::Runtime);
@@ -352,7 +352,11 @@ impl ThreadCache {
     /// Forgets the largest idle chunk other than `kept`, and gives what the plugin needs to free it. It changes the
     /// quota also if there is none.
     pub fn remove_idle(&mut self, kept: Option<u32>) -> Option<(Request, usize)> {
-        (0..SMALL_CLASSES).for_each(|class| self.replace_idle_in_slab(class, None));
+        for class in 0..SMALL_CLASSES {
+            if self.idle_in_slab[class] != kept {
+                self.replace_idle_in_slab(class, None);
+            }
+        }
         loop {
             let candidate @ (_, number) = self.idle.pop()?;
             if Some(number) == kept {

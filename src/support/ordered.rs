@@ -10,7 +10,7 @@ use super::Slots;
 /// Small in tests, so that they reach every level.
 const USUAL_WIDTH: usize = if cfg!(test) { 8 } else { 32 };
 /// A directory is seldom changed, so it can be wider. That saves a level.
-const DIRECTORY_WIDTH: usize = if cfg!(test) { 8 } else { 64 };
+const DIRECTORY_WIDTH: usize = if cfg!(test) { 16 } else { 64 };
 /// The leaf with the least keys. It is never removed.
 const FIRST: u32 = 0;
 /// Fills a leaf after its items, so that a search needs no length. It cannot be a key.

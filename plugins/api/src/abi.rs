@@ -70,7 +70,8 @@ pub struct Request {
 
 /// Kernels can use any host address, as `requires unified_shared_memory` demands.
 pub const HOST_MEMORY_REACHABLE: u32 = 1;
-/// Copies are plain memory operations on the calling thread, so short ones may run under a lock.
+/// Copies are plain memory operations on the calling thread, so short ones may run under a lock. The runtime may
+/// also ask the OS to populate the pages of new device memory.
 pub const IMMEDIATE_COPIES: u32 = 2;
 /// Each batch and each copy is expensive. The runtime places a construct's small maps side by side, and
 /// announces that memory with `Fresh`.

@@ -26,7 +26,7 @@ const SKIP_AFTER: u64 = 8;
 /// The addresses that the loader uses. A value in this range is very unlikely to be an ordinary number.
 const ADDRESSES: Span = Span { start: 1 << 44, end: 1 << 47 };
 
-/// A copy ends its block, and starts at the host's address modulo one of two alignments.
+/// A copy ends where its block ends, and starts at the host's address modulo one of two alignments.
 fn may_be_block_for(item: &Item, block_size: usize) -> bool {
     let ends =
         [NATURAL_ALIGNMENT, CACHE_LINE].map(|alignment| item.size.wrapping_add(item.begin % alignment));
