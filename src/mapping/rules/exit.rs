@@ -90,10 +90,10 @@ pub fn exit(
     output: &mut RuleOutput,
     absence: Absence,
 ) -> Result<(), MapStop> {
-    mark_all(shard, maps, output, absence)?;
-    if let Some(&id) = output.touched.last() {
-        shard.prefetch_for_removal(id);
+    if let Some(item) = maps.items.last() {
+        shard.prefetch_for_removal(item.span.start);
     }
+    mark_all(shard, maps, output, absence)?;
     release_marked(shard, output);
     for index in 0..output.pieces.len() {
         let (item, id) = output.pieces[index];

@@ -146,11 +146,15 @@ impl Shard {
         }
     }
 
-    /// Comes before an entry is copied out and removed. In a large shard, those misses of the cache then overlap.
+    /// Comes before the entry at `start` is found, copied out and removed. In a large shard, those misses of the cache
+    /// then overlap.
     #[inline(always)]
-    pub fn prefetch_for_removal(&self, id: EntryId) {
-        if self.entries.peak() > CACHED_ENTRIES {
-            let hint = self.hints[id.0];
+    pub fn prefetch_for_removal(&self, start: usize) {
+        if self.entries.peak() > CACHED_ENTRIES
+            && let Some(id) = self.recent.candidates(start).min()
+            && let Some(hint) = self.hints.get(id.0)
+        {
+            self.entries.prefetch(id.0);
             prefetch(hint.device_address());
             self.index.prefetch(hint.leaf);
         }
