@@ -62,6 +62,13 @@ impl<'c> MapArrays<'c> {
         Self { count, columns }
     }
 
+    /// The address of each item, or the value of one that is passed by value.
+    #[inline(always)]
+    pub fn begins(&self) -> impl Iterator<Item = usize> {
+        // SAFETY: the arrays have this many rows.
+        (0..self.count).map(|index| unsafe { *self.columns.begins.add(index as usize) }.addr())
+    }
+
     /// The range and the modifiers of the only item, if it is contiguous and has no mapper.
     #[inline(always)]
     pub fn lone_item(&self) -> Option<(Span, Modifiers)> {

@@ -113,7 +113,8 @@ impl Workspace {
         arrays: &MapArrays,
         phase: Phase,
     ) -> Result<(), Error> {
-        let decoder = &mut self.buffers.decoder;
+        let Buffers { decoder, plan, .. } = &mut self.buffers;
+        plan.prefetch(arrays.begins());
         decoder.decode(directive, arrays, phase, registry::offsets_in_bytes).map_err(Error::new)?;
         if !decoder.maps.attaches.is_empty() && settings().attaches_always {
             decoder.maps.attach_always();

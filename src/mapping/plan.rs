@@ -7,9 +7,13 @@ use super::error::Overrun;
 use super::rules::pack::Pack;
 use super::rules::repeats;
 use super::storage::entry::{Attachments, Count, Entry, EntryId, Marks, copy_of};
-use super::storage::shard::Epoch;
+use super::storage::recent::BucketHint;
+use super::storage::shard::{Epoch, Shard};
 use crate::observe::Origin;
 use crate::support::Span;
+
+/// The later items of a construct wait for memory together anyway, in `Shard::prefetch`.
+const EARLY_PREFETCHES: usize = 4;
 
 /// Reusable, so that a construct allocates nothing once its vectors have grown.
 #[derive(Debug, Default)]
@@ -96,6 +100,7 @@ pub struct Reservation {
 pub struct RuleOutput {
     /// The shard of the latest rule.
     pub shard: u8,
+    buckets: Option<BucketHint>,
     /// Every entry that has marks.
     pub touched: Vec<EntryId>,
     /// The parts of items that may have to be copied.
@@ -114,6 +119,14 @@ pub struct RuleOutput {
 }
 
 impl Plan {
+    /// Comes before a construct is decoded. In a large table, its first misses of the cache then overlap that work.
+    #[inline(always)]
+    pub fn prefetch(&self, addresses: impl Iterator<Item = usize>) {
+        if let Some(buckets) = self.output.buckets {
+            addresses.take(EARLY_PREFETCHES).for_each(|address| buckets.prefetch(address));
+        }
+    }
+
     /// The device's version of an address in or near an item of the last `enter`. `None` if that is not mapped.
     #[inline]
     pub fn translate(&self, item: usize, host: usize) -> Option<usize> {
@@ -144,6 +157,11 @@ impl Plan {
 }
 
 impl RuleOutput {
+    #[inline(always)]
+    pub fn note_shard(&mut self, shard: &Shard) {
+        (self.shard, self.buckets) = (shard.number, shard.bucket_hint());
+    }
+
     #[inline]
     pub fn clear(&mut self) {
         self.touched.clear();

@@ -236,7 +236,7 @@ impl Table {
         let attempt = |Plan { entered, output }: &mut Plan, backend: &mut _| {
             self.locking.with_shard(&mut &*maps, None, |shard, _| {
                 output.clear();
-                output.shard = shard.number;
+                output.note_shard(shard);
                 decide(phase, shard, maps, entered, output, backend)
                     .inspect_err(|_| shard.clear_marks(&output.touched))?;
                 let copies = match phase {
@@ -345,9 +345,9 @@ impl Table {
         copies_are_memcpy: bool,
         copy: impl FnOnce(Op) -> Result<(), E>,
     ) -> Option<Result<(), E>> {
-        let shard =
+        let mut shard =
             (1..=SHORT_COPY).contains(&span.size()).then(|| self.locking.partition.lock(&span, None))?;
-        let (id, op) = update::lone_copy(&shard, span, modifiers)?;
+        let (id, op) = update::lone_copy(&mut shard, span, modifiers)?;
         Some(if copies_are_memcpy {
             copy(op)
         } else {

@@ -16,10 +16,10 @@ pub mod stack;
 pub mod sync;
 
 pub use float_flags::FloatFlags;
-pub use growth::prepare_to_add;
+pub use growth::{prepare_to_add, push};
 pub use hash::{hash_of, scramble};
 pub use omptarget_plugin::Span;
-pub use ordered::{Cursor, LeafHint, OrderedMap};
+pub use ordered::{Cursor, LeafHint, OrderedMap, Position};
 pub use per_thread::PerThread;
 pub use pointer_cache::PointerCache;
 pub use prefetch::prefetch;

@@ -29,8 +29,8 @@ pub struct OrderedMap<V, const WIDTH: usize = USUAL_WIDTH> {
     earlier: Cell<u32>,
     /// Where the last change was in its leaf. A construct's items often lie side by side.
     latest_index: usize,
-    /// Where an item was removed, and the later ones have not yet moved up. They need not, if the next change inserts
-    /// there again. Meanwhile it repeats the item before it, so that searches work as usual.
+    /// The place of the item that was removed last. It stays open, since the next change may insert there again.
+    /// Meanwhile it repeats the item before it, so that searches work as usual.
     hole: Option<Cursor>,
     /// Every leaf but the first, by its `low`. `None` while there are no such leaves.
     directory: Option<Box<OrderedMap<u32, DIRECTORY_WIDTH>>>,
@@ -49,7 +49,7 @@ struct Leaf<V, const WIDTH: usize> {
 }
 
 /// A place between two keys.
-pub struct Position<'m, V, const WIDTH: usize> {
+pub struct Position<'m, V, const WIDTH: usize = USUAL_WIDTH> {
     leaves: &'m Slots<Leaf<V, WIDTH>>,
     leaf: &'m Leaf<V, WIDTH>,
     pub cursor: Cursor,

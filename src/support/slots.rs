@@ -6,7 +6,7 @@
 use std::mem;
 use std::ops::{Index, IndexMut};
 
-use super::growth::{LEAST_POPULATED, prepare_to_add};
+use super::growth::push;
 use super::prefetch::prefetch_all;
 
 #[derive(Debug)]
@@ -23,9 +23,6 @@ impl<T> Default for Slots<T> {
 }
 
 impl<T> Slots<T> {
-    /// Once there are this many values, room is prepared for as many at a time.
-    const STEP: usize = LEAST_POPULATED.div_ceil(size_of::<T>()).next_power_of_two();
-
     /// With this value in slot 0, and no room to spare.
     pub fn of(first: T) -> Self {
         Self { values: vec![first], vacant: Vec::new() }
@@ -41,10 +38,7 @@ impl<T> Slots<T> {
             }
             None => {
                 let slot = self.values.len().try_into().expect("fewer than 2^32 values");
-                if slot > 0 && self.values.len().is_multiple_of(Self::STEP) {
-                    prepare_to_add(&mut self.values, Self::STEP);
-                }
-                self.values.push(value);
+                push(&mut self.values, value);
                 slot
             }
         }
@@ -59,7 +53,13 @@ impl<T> Slots<T> {
     /// The value must own no memory any more, since it will not be dropped.
     #[inline]
     pub fn vacate(&mut self, slot: u32) {
-        self.vacant.push(slot);
+        push(&mut self.vacant, slot);
+    }
+
+    /// The last `count` slots that were vacated, if none has been reused since.
+    #[inline]
+    pub fn latest_vacated(&self, count: usize) -> &[u32] {
+        &self.vacant[self.vacant.len() - count..]
     }
 
     /// Also for a slot that has been vacated.

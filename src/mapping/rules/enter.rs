@@ -327,8 +327,9 @@ impl<B: Backend> Entering<'_, B> {
             Pointee::Item(item) => (maps.items[item].name, maps.items[item].modifiers & Modifiers::CLOSE),
             Pointee::At(_) => (SourceString::NONE, Modifiers::empty()),
         };
+        let gap = self.shard.gap_at(attach.pointer.start);
         let id = self.create(
-            self.shard.gap_at(attach.pointer.start),
+            gap,
             &MapItem {
                 span: attach.pointer,
                 base: attach.pointer.start,
@@ -357,7 +358,7 @@ impl<B: Backend> Entering<'_, B> {
 }
 
 #[inline(never)]
-fn has_absent(shard: &Shard, items: &[MapItem]) -> bool {
+fn has_absent(shard: &mut Shard, items: &[MapItem]) -> bool {
     items.iter().any(|item| item.needs_storage() && matches!(shard.find(item.span), Found::Absent(_)))
 }
 

@@ -14,7 +14,7 @@ use crate::abi::{Attaching, MapItem, Maps, Modifiers};
 use crate::mapping::error::MapStop;
 use crate::mapping::plan::{Entered, Resolved, RuleOutput};
 use crate::mapping::storage::entry::{Count, Entry, Marks};
-use crate::mapping::storage::shard::{Found, Shard};
+use crate::mapping::storage::shard::Shard;
 use crate::mapping::storage::stop::Stop;
 
 #[inline]
@@ -132,11 +132,10 @@ fn mark_all(
         )?;
     }
     for attach in maps.attaches.iter().filter(|attach| attach.when == Attaching::WithStorage) {
-        match shard.find(attach.pointer) {
-            Found::Within(id) if shard[shard.settled(id)?].is_implied() => {
-                output.mark(id, &mut shard[id], Marks::DYNAMIC)
-            }
-            _ => {}
+        if let Some(id) = shard.covering(attach.pointer)
+            && shard[shard.settled(id)?].is_implied()
+        {
+            output.mark(id, &mut shard[id], Marks::DYNAMIC);
         }
     }
     if shard.reserved > 0 && output.touched.iter().any(|&id| must_stay(&shard[id], shard[id].marks)) {

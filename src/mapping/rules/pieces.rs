@@ -6,7 +6,7 @@ use crate::abi::{MapItem, Modifiers};
 use crate::mapping::error::{MapError, MapStop, Overrun};
 use crate::mapping::plan::RuleOutput;
 use crate::mapping::storage::entry::{Entry, EntryId};
-use crate::mapping::storage::shard::{Found, Shard};
+use crate::mapping::storage::shard::Shard;
 
 /// What it means that an item has no entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +46,7 @@ pub fn find_pieces(
     absence: Absence,
     mut visit: impl FnMut(&mut RuleOutput, EntryId, &mut Entry, Coverage),
 ) -> Result<(), MapStop> {
-    let Found::Within(id) = shard.find(item.span) else {
+    let Some(id) = shard.covering(item.span) else {
         let (entries, coverage) = not_within(shard, output, item, absence)?;
         for id in entries {
             visit(output, id, &mut shard[id], coverage);

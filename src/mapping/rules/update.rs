@@ -30,7 +30,7 @@ pub fn update(
 
 /// The entry of `span` and the copy that updates it, if one copy is all that it takes.
 #[inline(always)]
-pub fn lone_copy(shard: &Shard, span: Span, modifiers: Modifiers) -> Option<(EntryId, Op)> {
+pub fn lone_copy(shard: &mut Shard, span: Span, modifiers: Modifiers) -> Option<(EntryId, Op)> {
     let Found::Within(id) = shard.find(span) else { return None };
     let entry = &shard[id];
     let is_plain = !entry.is_in_transit() && entry.attachments.is_none() && entry.has_own_bytes();

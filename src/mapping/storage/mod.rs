@@ -2,10 +2,11 @@
 
 pub mod entry;
 mod gaps;
+mod index;
 pub mod lazy_mappings;
 pub mod partition;
 mod reach;
-mod recent;
+pub mod recent;
 mod removal_hint;
 pub mod shard;
 mod shard_map;

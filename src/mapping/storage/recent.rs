@@ -66,8 +66,8 @@ impl Recent {
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, address: usize) {
-        prefetch(self.bucket_and_tag(address).0.as_ptr().addr());
+    pub fn hint(&self) -> BucketHint {
+        BucketHint { start: self.buckets.as_ptr().addr(), shift: self.shift }
     }
 
     #[inline(always)]
@@ -84,6 +84,20 @@ impl Recent {
             let (bucket, tag) = self.bucket_and_tag(start);
             replace_oldest(bucket, tag | id.0);
         }
+    }
+}
+
+/// Where the buckets were when the shard was last locked. If they have moved since, that costs only time.
+#[derive(Clone, Copy, Debug)]
+pub struct BucketHint {
+    start: usize,
+    shift: u32,
+}
+
+impl BucketHint {
+    #[inline(always)]
+    pub fn prefetch(self, address: usize) {
+        prefetch(self.start + (scramble(address) >> self.shift) as usize * size_of::<Bucket>());
     }
 }
 

@@ -9,13 +9,13 @@ use std::sync::Arc;
 
 use super::entry::{Attachments, Entry, EntryId, Marks, Storage};
 use super::gaps::Gaps;
+use super::index::{AddressIndex, Indexed};
 use super::lazy_mappings::LazyMappings;
 use super::reach::ExtendedRanges;
-use super::recent::Recent;
-use super::removal_hint::RemovalHint;
+use super::recent::{BucketHint, Recent};
 use super::stop::Stop;
 use crate::abi::MapItem;
-use crate::support::{Cursor, OrderedMap, Slots, Span, prefetch};
+use crate::support::{Cursor, Slots, Span};
 
 const SPARE_ATTACHMENTS: usize = 64;
 /// Room for fewer entries than this is never given back, so that steady use allocates nothing.
@@ -32,14 +32,6 @@ pub struct Epoch(u64);
 impl Epoch {
     /// No shard has it, so ids that come with it are always looked up again.
     pub const STALE: Self = Self(u64::MAX);
-}
-
-/// What the index knows of an entry, so that a search need not touch the entries that it passes.
-#[derive(Clone, Copy, Debug, Default)]
-struct Indexed {
-    id: EntryId,
-    /// `u32::MAX` for that or more.
-    size: u32,
 }
 
 /// How a range lies among the entries.
@@ -60,11 +52,8 @@ pub enum Location {
 
 pub struct Shard {
     pub number: u8,
-    /// By the entries' host addresses.
-    index: OrderedMap<Indexed>,
     entries: Slots<Entry>,
-    /// By the numbers of the entries, so none is ever vacated.
-    hints: Slots<RemovalHint>,
+    index: AddressIndex,
     recent: Recent,
     gaps: Gaps,
     pub lazy: LazyMappings,
@@ -87,9 +76,8 @@ impl Shard {
     pub fn new(number: u8, reach: Arc<ExtendedRanges>) -> Self {
         let mut shard = Self {
             number,
-            index: OrderedMap::default(),
             entries: Slots::default(),
-            hints: Slots::default(),
+            index: AddressIndex::default(),
             recent: Recent::default(),
             gaps: Gaps::new(),
             lazy: LazyMappings::default(),
@@ -138,10 +126,21 @@ impl Shard {
         (entry.host.contains(span.start) && span.end <= entry.host.end).then_some((id, entry))
     }
 
+    #[inline(always)]
+    fn is_large(&self) -> bool {
+        self.entries.peak() > CACHED_ENTRIES
+    }
+
+    /// Lets the thread's next construct prefetch before it has locked the shard. `None` if that would gain nothing.
+    #[inline(always)]
+    pub fn bucket_hint(&self) -> Option<BucketHint> {
+        self.is_large().then(|| self.recent.hint())
+    }
+
     /// Comes before a rule looks for these items. In a large shard, their misses of the cache then overlap.
     #[inline(always)]
     pub fn prefetch(&self, items: &[MapItem]) {
-        if items.len() > 1 && self.entries.peak() > CACHED_ENTRIES {
+        if items.len() > 1 && self.is_large() {
             self.prefetch_entries(items);
         }
     }
@@ -150,20 +149,18 @@ impl Shard {
     /// then overlap.
     #[inline(always)]
     pub fn prefetch_for_removal(&self, start: usize) {
-        if self.entries.peak() > CACHED_ENTRIES
+        if self.is_large()
             && let Some(id) = self.recent.candidates(start).min()
-            && let Some(hint) = self.hints.get(id.0)
         {
             self.entries.prefetch(id.0);
-            prefetch(hint.device_address());
-            self.index.prefetch(hint.leaf);
+            self.index.prefetch_for_removal(id);
         }
     }
 
     #[inline(never)]
     fn prefetch_entries(&self, items: &[MapItem]) {
         let starts = || items.iter().take(MAX_PREFETCHED).map(|item| item.span.start);
-        starts().for_each(|start| self.recent.prefetch(start));
+        starts().for_each(|start| self.recent.hint().prefetch(start));
         starts()
             .filter_map(|start| self.recent.candidates(start).min())
             .for_each(|id| self.entries.prefetch(id.0));
@@ -171,16 +168,31 @@ impl Shard {
 
     /// An empty `span` is within the entry that holds its address, or else absent.
     #[inline(always)]
-    pub fn find(&self, span: Span) -> Found {
+    pub fn find(&mut self, span: Span) -> Found {
         match self.recently(span) {
             Some((id, _)) => Found::Within(id),
             None => self.search(span),
         }
     }
 
+    /// The entry that covers `span`. Unlike `find`, it leaves the index outdated if there is one.
+    #[inline(always)]
+    pub fn covering(&mut self, span: Span) -> Option<EntryId> {
+        if let Some((id, _)) = self.recently(span) {
+            return Some(id);
+        }
+        let Some(id) = self.at(span.start).filter(|&id| span.end <= self[id].host.end) else {
+            // The caller will list what overlaps `span`, and would pass the same removed entries each time.
+            self.index.update(&self.entries);
+            return None;
+        };
+        self.recent.set(span.start, id);
+        Some(id)
+    }
+
     /// As `find`, and it remembers gaps too.
     #[inline(always)]
-    pub fn locate(&self, span: Span) -> Location {
+    pub fn locate(&mut self, span: Span) -> Location {
         if let Some((id, _)) = self.recently(span) {
             return Location::Within(id);
         }
@@ -194,7 +206,7 @@ impl Shard {
     }
 
     #[inline(never)]
-    fn search_and_remember(&self, span: Span) -> Location {
+    fn search_and_remember(&mut self, span: Span) -> Location {
         match self.search(span) {
             Found::Within(id) => Location::Within(id),
             Found::Overlapping => Location::Overlapping,
@@ -209,7 +221,8 @@ impl Shard {
     }
 
     #[inline(always)]
-    fn search(&self, span: Span) -> Found {
+    fn search(&mut self, span: Span) -> Found {
+        self.index.update(&self.entries);
         let place = self.index.seek(span.start);
         if let Some(pair) = place.before() {
             let end = self.end_of(pair);
@@ -227,7 +240,9 @@ impl Shard {
     /// The entry that holds this byte.
     #[inline(always)]
     pub fn at(&self, address: usize) -> Option<EntryId> {
-        self.index.floor(address).filter(|&pair| address < self.end_of(pair)).map(|(_, indexed)| indexed.id)
+        let (_, Indexed { id, .. }) =
+            self.index.seek(address).before().filter(|&pair| address < self.end_of(pair))?;
+        self.index.is_live(id, &self.entries).then_some(id)
     }
 
     /// The entry that starts at `address`, whether or not it is in transit. `earlier` is a guess that saves the search.
@@ -256,13 +271,17 @@ impl Shard {
         let place = self.index.seek(span.start);
         let first = place.before().filter(|&pair| span.start < self.end_of(pair));
         let rest = place.rest().take_while(move |&(start, _)| start < span.end);
-        first.into_iter().chain(rest).map(|(_, indexed)| indexed.id)
+        first
+            .into_iter()
+            .chain(rest)
+            .map(|(_, indexed)| indexed.id)
+            .filter(|&id| self.index.is_live(id, &self.entries))
     }
 
     /// The entry that a pointer points to: the one that holds the address, or else a neighbour whose
     /// extended range does (OpenMP 5.2, 5.8.6).
     #[inline(always)]
-    pub fn pointee<E>(&self, address: usize) -> Result<Option<EntryId>, Stop<E>> {
+    pub fn pointee<E>(&mut self, address: usize) -> Result<Option<EntryId>, Stop<E>> {
         match self.find(Span::at(address)) {
             Found::Within(id) => Ok(Some(id)),
             _ => self.extended(address),
@@ -270,7 +289,8 @@ impl Shard {
     }
 
     #[inline(never)]
-    pub fn extended<E>(&self, address: usize) -> Result<Option<EntryId>, Stop<E>> {
+    pub fn extended<E>(&mut self, address: usize) -> Result<Option<EntryId>, Stop<E>> {
+        self.index.update(&self.entries);
         let place = self.index.seek(address);
         let neighbour = |pair: Option<(usize, Indexed)>| match pair.map(|(_, indexed)| indexed.id) {
             Some(id) if self[id].storage == Storage::Elsewhere => Err(Stop::Widen),
@@ -326,30 +346,26 @@ impl Shard {
         let Entry { host, base, .. } = entry;
         self.expect_pointers_from(base, host);
         self.gaps.forget(host);
-        let hint = RemovalHint::new(entry.on_device(host.start), at.leaf_hint());
+        self.index.insert(at, self.next_id(), &entry);
         let id = EntryId(self.entries.insert(entry));
-        match self.hints.get_mut(id.0) {
-            Some(earlier) => *earlier = hint,
-            None => drop(self.hints.insert(hint)),
-        }
-        let indexed = Indexed { id, size: host.size().try_into().unwrap_or(u32::MAX) };
-        self.index.insert_at(at, host.start, indexed, |moved, leaf| self.hints[moved.id.0].leaf = leaf);
         if self.recent.has_room_for(id) {
             self.recent.set(host.start, id);
         } else {
-            self.recent.grow(self.index.iter().map(|(start, indexed)| (start, indexed.id)));
+            self.recent.grow(self.index.iter());
         }
         id
     }
 
     /// Where to insert an entry that starts at an absent address.
     #[inline]
-    pub fn gap_at(&self, address: usize) -> Cursor {
+    pub fn gap_at(&mut self, address: usize) -> Cursor {
+        self.index.update(&self.entries);
         self.index.seek(address).cursor
     }
 
     pub fn add(&mut self, entry: Entry) -> EntryId {
-        self.insert(self.gap_at(entry.host.start), entry)
+        let gap = self.gap_at(entry.host.start);
+        self.insert(gap, entry)
     }
 
     /// Gives the removed entry, whose size is now 0 and whose attachments are gone.
@@ -358,8 +374,7 @@ impl Shard {
         self.end_epoch();
         self.entries.vacate(id.0);
         let entry = &mut self.entries[id.0];
-        self.index.start_at(self.hints[id.0].leaf);
-        self.index.remove(entry.host.start);
+        self.index.remove(id, entry.host.start);
         entry.host.end = entry.host.start;
         if let Some(mut attachments) = entry.attachments.take()
             && self.spare.len() < SPARE_ATTACHMENTS
@@ -398,7 +413,7 @@ impl Shard {
         let foreign: Vec<_> = self.placeholders.iter().map(|&id| self[id].host).collect();
         self.uncover();
         let entries = self.give_up(Span::EVERYTHING);
-        (self.index, self.entries, self.hints, self.recent) = Default::default();
+        (self.entries, self.index, self.recent) = Default::default();
         entries.into_iter().for_each(|entry| self.adopt(entry));
         foreign.into_iter().for_each(|span| self.cover(span));
     }

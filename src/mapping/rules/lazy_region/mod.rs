@@ -210,7 +210,7 @@ fn resolve_within(
 
 /// What `span` lies in. An empty one is a pointer, and this is what it points to.
 #[inline(always)]
-fn look_up(shard: &Shard, span: Span) -> Result<Option<Container>, NeedsFullRule> {
+fn look_up(shard: &mut Shard, span: Span) -> Result<Option<Container>, NeedsFullRule> {
     let bytes = Span { end: span.end.max(span.start.wrapping_add(1)), ..span };
     if let Some(index) = shard.lazy.overlapping(bytes) {
         let LazyEntry { host, shift, .. } = shard.lazy.entries()[index];
@@ -231,7 +231,7 @@ fn look_up(shard: &Shard, span: Span) -> Result<Option<Container>, NeedsFullRule
 
 #[inline(never)]
 fn look_up_all(
-    shard: &Shard,
+    shard: &mut Shard,
     items: &[MapItem],
     resolved: &mut [Option<Resolved>],
 ) -> Result<(), NeedsFullRule> {
