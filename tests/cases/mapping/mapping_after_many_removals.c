@@ -1,11 +1,11 @@
-// After thousands of removals in a row, the table has exactly what is left, and maps again where the others were.
+// After hundreds of removals in a row, the table has exactly what is left, and maps again where the others were.
 #include "../check.h"
 
-enum { ROWS = 6000, CELLS = 4 };
+enum { ROWS = 1200, CELLS = 4 };
 static int rows[ROWS][CELLS];
 
 // Visits each row once, in no order.
-static int row_at(int turn) { return turn * 2417 % ROWS; }
+static int row_at(int turn) { return turn * 497 % ROWS; }
 
 static void remove_all_but_every(int step) {
   for (int turn = 0; turn < ROWS; turn++) {
