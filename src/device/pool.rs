@@ -125,11 +125,13 @@ impl Pool {
         if size > self.threshold { None } else { cache.take(SizeClass::of(size), holder) }
     }
 
-    /// The shapes that suit a block, from the smallest to the largest.
-    fn shapes(&self, kind: MemoryKind, size: usize) -> impl DoubleEndedIterator<Item = Shape> {
-        let class = (kind == MemoryKind::Device && size <= self.threshold).then(|| SizeClass::of(size));
-        let slab = class.filter(|class| class.of_slab().is_some() && SLAB <= self.threshold).map(Shape::Slab);
-        [Some(Shape::Exact(kind, size)), class.map(Shape::Chunk), slab].into_iter().flatten()
+    /// `None` for a block that is not kept.
+    fn class_of(&self, kind: MemoryKind, size: usize) -> Option<SizeClass> {
+        (kind == MemoryKind::Device && size <= self.threshold).then(|| SizeClass::of(size))
+    }
+
+    fn has_slabs(&self, class: SizeClass) -> bool {
+        class.of_slab().is_some() && SLAB <= self.threshold
     }
 
     fn ask_plugin(&self, shape: Shape) -> Result<(Shape, usize), Box<Fault>> {
@@ -154,20 +156,20 @@ impl Pool {
         sizes: impl Iterator<Item = usize>,
         spare: &SpareChunks,
     ) -> Result<(), (usize, Box<Fault>)> {
-        let is_wanted = |shape: &Shape| match *shape {
-            Shape::Exact(..) => true,
-            _ if spare.is_short_of_memory.get() => false,
-            Shape::Chunk(_) => true,
-            Shape::Slab(class) => self.cache(own_cache()).wants_slab(class),
-        };
         let mut unused_blocks = [0u16; CLASSES];
         for (index, size) in sizes.enumerate() {
             let exact = Shape::Exact(kind, size);
-            let shape = self.shapes(kind, size).rfind(is_wanted).unwrap_or(exact);
-            if let Some(unused @ 1..) = shape.class().map(|class| &mut unused_blocks[class.index]) {
-                *unused -= 1;
-                continue;
-            }
+            let shape = match self.class_of(kind, size).filter(|_| !spare.is_short_of_memory.get()) {
+                Some(class) if unused_blocks[class.index] > 0 => {
+                    unused_blocks[class.index] -= 1;
+                    continue;
+                }
+                Some(class) if self.has_slabs(class) && self.cache(own_cache()).wants_slab(class) => {
+                    Shape::Slab(class)
+                }
+                Some(class) => Shape::Chunk(class),
+                None => exact,
+            };
             // Neither caching nor rounding up may be why an allocation fails. Exact chunks are never cached, so
             // they survive this, and a construct that tries again gets further each time.
             let exactly = || {
@@ -195,13 +197,12 @@ impl Pool {
         size: usize,
         holder: Holder,
     ) -> Option<Block> {
-        self.shapes(kind, size).rev().find_map(|shape| {
-            if let Shape::Slab(class) = shape
-                && let Some(block) = cache.take_from_slab(class, holder)
-            {
-                return Some(block);
-            }
-            Some(cache.add(spare.take(shape)?, shape, holder))
+        let class = self.class_of(kind, size);
+        let slab_class = class.filter(|&class| self.has_slabs(class));
+        slab_class.and_then(|class| cache.take_from_slab(class, holder)).or_else(|| {
+            let shapes =
+                [slab_class.map(Shape::Slab), class.map(Shape::Chunk), Some(Shape::Exact(kind, size))];
+            shapes.into_iter().flatten().find_map(|shape| Some(cache.add(spare.take(shape)?, shape, holder)))
         })
     }
 

@@ -10,7 +10,7 @@ const LINE: usize = 64;
 const PAGE: usize = 4096;
 /// Blocks up to this size are powers of two.
 pub const SMALL: usize = 1024;
-pub const SMALL_CLASSES: usize = (SMALL / LINE).ilog2() as usize + 1;
+const SMALL_CLASSES: usize = (SMALL / LINE).ilog2() as usize + 1;
 /// Larger ones come in 16 sizes for each doubling up to a page, and then in 8. So at most an eighth is wasted.
 const STEPS: u32 = 4;
 /// More than there can be.
@@ -19,6 +19,8 @@ pub const CLASSES: usize = (usize::BITS as usize) << STEPS;
 const CHUNK: usize = 256 << 10;
 /// Smaller chunks may be cut from slabs of this size. It is no larger, because one block in use keeps its whole slab.
 pub const SLAB: usize = 64 << 10;
+/// How many classes, from the smallest, have chunks that fit in a slab several times.
+pub const SLAB_CLASSES: usize = (SLAB / (LINE * u64::BITS as usize)).ilog2() as usize;
 
 /// The largest power of two, from 64 up to a page, that divides `value`.
 #[inline]
@@ -98,9 +100,9 @@ impl SizeClass {
         (CHUNK / self.size).clamp(1, u64::BITS as usize) * self.size
     }
 
-    /// The class whose blocks are this one's chunks, if those fit in a slab several times. No size has its index.
+    /// The class of this class's slabs, if it has any. Its blocks are chunks. Its index is one that `of` never gives.
     pub fn of_slab(self) -> Option<Self> {
-        (self.chunk_size() < SLAB).then(|| Self { index: CLASSES - 1 - self.index, size: self.chunk_size() })
+        (self.index < SLAB_CLASSES).then(|| Self { index: CLASSES - 1 - self.index, size: self.chunk_size() })
     }
 }
 

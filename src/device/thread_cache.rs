@@ -11,7 +11,7 @@ use std::num::NonZero;
 
 use omptarget_plugin::abi::{MemoryKind, Request};
 
-use super::size_class::{CLASSES, SLAB, SMALL_CLASSES, Shape, SizeClass};
+use super::size_class::{CLASSES, SLAB, SLAB_CLASSES, Shape, SizeClass};
 use crate::support::{OrderedMap, Slots, Span, hash_of};
 
 const RECENT_BLOCKS: usize = 64;
@@ -31,7 +31,7 @@ pub(super) struct Chunk {
     block_size: usize,
     /// One over `block_size`, which saves a division. Zero for a single block.
     reciprocal: usize,
-    /// It is in its cache's `idle` or `idle_in_slab`.
+    /// It is in the `idle` of its cache or of its `SlabClass`.
     was_idle: bool,
     /// One bit for each block.
     blocks: u64,
@@ -119,16 +119,22 @@ pub(super) struct ThreadCache {
     recent_blocks: [RecentBlock; RECENT_BLOCKS],
     /// For each class, the first of the chunks that have a free block.
     open: [u32; CLASSES],
-    /// For each small class, the bytes of its chunks.
-    small_bytes: [usize; SMALL_CLASSES],
     /// The sizes and numbers of all idle chunks outside slabs, and of some that have been idle.
     idle: BinaryHeap<(usize, u32)>,
-    /// For each small class, the chunk in a slab that was idle last. The others go back to their slabs at once, since
-    /// each would keep a whole slab from being idle.
-    idle_in_slab: [Option<u32>; SMALL_CLASSES],
+    slab_classes: [SlabClass; SLAB_CLASSES],
     /// The unused part of the cache's quota: what it was granted, less the bytes of its idle chunks.
     pub quota: isize,
     packs: Slots<Pack>,
+}
+
+/// What a cache has of a class whose chunks may be cut from slabs.
+#[derive(Default)]
+struct SlabClass {
+    /// Of all its chunks.
+    bytes: usize,
+    /// The chunk in a slab that was idle last. The others go back to their slabs at once, since each would keep a whole
+    /// slab from being idle.
+    idle: Option<u32>,
 }
 
 /// A block that several mappings share.
@@ -144,9 +150,8 @@ impl ThreadCache {
             by_address: OrderedMap::default(),
             recent_blocks: [RecentBlock::NONE; RECENT_BLOCKS],
             open: [END; CLASSES],
-            small_bytes: [0; _],
             idle: BinaryHeap::new(),
-            idle_in_slab: [None; _],
+            slab_classes: Default::default(),
             quota: 0,
             packs: Slots::default(),
         }
@@ -194,7 +199,7 @@ impl ThreadCache {
 
     /// Whether the class is small and has a slab's worth of chunks, so that a new slab at most doubles them.
     pub fn wants_slab(&self, class: SizeClass) -> bool {
-        self.small_bytes.get(class.index).is_some_and(|&bytes| bytes >= SLAB)
+        self.slab_classes.get(class.index).is_some_and(|class| class.bytes >= SLAB)
     }
 
     /// Adds memory of this shape, and takes a first block from it.
@@ -249,8 +254,8 @@ impl ThreadCache {
     }
 
     fn count_bytes(&mut self, class: Option<u16>, change: isize) {
-        if let Some(bytes) = class.and_then(|class| self.small_bytes.get_mut(usize::from(class))) {
-            *bytes = bytes.wrapping_add_signed(change);
+        if let Some(class) = class.and_then(|class| self.slab_classes.get_mut(usize::from(class))) {
+            class.bytes = class.bytes.wrapping_add_signed(change);
         }
     }
 
@@ -291,7 +296,7 @@ impl ThreadCache {
     }
 
     fn replace_idle_in_slab(&mut self, class: usize, number: Option<u32>) {
-        let earlier = mem::replace(&mut self.idle_in_slab[class], number);
+        let earlier = mem::replace(&mut self.slab_classes[class].idle, number);
         if let Some(&Chunk { address, slab: Some(slab), .. }) = earlier.and_then(|it| self.remove_if_idle(it))
         {
             // If the slab is then idle and over the quota, the caller sees that too.
@@ -299,7 +304,7 @@ impl ThreadCache {
         }
     }
 
-    /// For a chunk that has been taken out of `idle` or `idle_in_slab`. Its size goes back to the quota.
+    /// For a chunk that has been taken out of an `idle`. Its size goes back to the quota.
     fn remove_if_idle(&mut self, number: u32) -> Option<&Chunk> {
         let chunk = &mut self.chunks[number];
         chunk.was_idle = false;
@@ -352,8 +357,8 @@ impl ThreadCache {
     /// Forgets the largest idle chunk other than `kept`, and gives what the plugin needs to free it. It changes the
     /// quota also if there is none.
     pub fn remove_idle(&mut self, kept: Option<u32>) -> Option<(Request, usize)> {
-        for class in 0..SMALL_CLASSES {
-            if self.idle_in_slab[class] != kept {
+        for class in 0..SLAB_CLASSES {
+            if self.slab_classes[class].idle != kept {
                 self.replace_idle_in_slab(class, None);
             }
         }
