@@ -12,7 +12,7 @@ use crate::support::{Cursor, OrderedMap, Position, Slots, prefetch, push};
 
 /// This many removals in a row leave the index exact. Small in tests, so that they reach the other case.
 const PROMPT_REMOVALS: usize = if cfg!(test) { 1 } else { 256 };
-/// How many late removals wait for memory together.
+/// `update` prefetches for this many removed entries at a time.
 const BATCH: usize = 16;
 
 /// What the index knows of an entry, so that a search need not touch the entries that it passes.
@@ -28,7 +28,7 @@ pub struct AddressIndex {
     map: OrderedMap<Indexed>,
     /// One for each slot of the entries.
     hints: Vec<RemovalHint>,
-    /// Since the last `update`.
+    /// How many entries have been removed since the last `update`.
     removals: usize,
 }
 
@@ -69,9 +69,8 @@ impl AddressIndex {
             None => push(&mut self.hints, hint),
         }
         let indexed = Indexed { id, size: entry.host.size().try_into().unwrap_or(u32::MAX) };
-        let hints = &mut self.hints;
-        self.map
-            .insert_at(at, entry.host.start, indexed, |moved, leaf| hints[moved.id.0 as usize].leaf = leaf);
+        let moved = |Indexed { id, .. }, leaf| self.hints[id.0 as usize].leaf = leaf;
+        self.map.insert_at(at, entry.host.start, indexed, moved);
     }
 
     /// Fetches the entry's device copy, and what `remove` will need. Any `id` will do.
@@ -100,23 +99,23 @@ impl AddressIndex {
         self.map.remove(start);
     }
 
-    /// Makes it exact.
+    /// Drops the removed entries that it still lists.
     #[inline(always)]
     pub fn update(&mut self, entries: &Slots<Entry>) {
         if self.is_outdated() {
-            self.remove_late(entries);
+            self.drop_removed(entries);
         }
         self.removals = 0;
     }
 
     #[cold]
     #[inline(never)]
-    fn remove_late(&mut self, entries: &Slots<Entry>) {
-        let late = entries.latest_vacated(self.removals - PROMPT_REMOVALS);
-        if late.len() > entries.len() {
+    fn drop_removed(&mut self, entries: &Slots<Entry>) {
+        let removed = entries.latest_vacated(self.removals - PROMPT_REMOVALS);
+        if removed.len() > entries.len() {
             return self.rebuild(entries);
         }
-        for batch in late.chunks(BATCH) {
+        for batch in removed.chunks(BATCH) {
             for &slot in batch {
                 entries.prefetch(slot);
                 self.map.prefetch(self.hints[slot as usize].leaf);
