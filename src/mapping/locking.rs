@@ -153,7 +153,7 @@ impl Locking {
             #[inline(always)]
             |shard, footprint| {
                 output.clear();
-                output.note_shard(shard);
+                output.remember_shard(shard);
                 if let Err(stop) = rule(shard, footprint, output, backend) {
                     shard.clear_marks(&output.touched);
                     return Err(stop);
@@ -190,7 +190,7 @@ impl Locking {
         }
         let shard = &mut *self.partition.lock(&maps, Some(output.shard));
         lazy_region::begin(shard, maps, entered, output, backend, fusing).ok()?;
-        output.note_shard(shard);
+        output.remember_shard(shard);
         if fusing == Fusing::Possible && !shard.lazy.entries().is_empty() {
             reserve_lazy_entries(shard, output);
             return Some(Ok(Copies::ToQueue));

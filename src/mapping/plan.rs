@@ -12,7 +12,7 @@ use super::storage::shard::{Epoch, Shard};
 use crate::observe::Origin;
 use crate::support::Span;
 
-/// The later items of a construct wait for memory together anyway, in `Shard::prefetch`.
+/// `Plan::prefetch` serves this many items. `Shard::prefetch` serves the others, once the shard is locked.
 const EARLY_PREFETCHES: usize = 4;
 
 /// Reusable, so that a construct allocates nothing once its vectors have grown.
@@ -100,6 +100,7 @@ pub struct Reservation {
 pub struct RuleOutput {
     /// The shard of the latest rule.
     pub shard: u8,
+    /// Where that shard has its hash table, if it is large.
     buckets: Option<BucketHint>,
     /// Every entry that has marks.
     pub touched: Vec<EntryId>,
@@ -158,7 +159,7 @@ impl Plan {
 
 impl RuleOutput {
     #[inline(always)]
-    pub fn note_shard(&mut self, shard: &Shard) {
+    pub fn remember_shard(&mut self, shard: &Shard) {
         (self.shard, self.buckets) = (shard.number, shard.bucket_hint());
     }
 

@@ -236,7 +236,7 @@ impl Table {
         let attempt = |Plan { entered, output }: &mut Plan, backend: &mut _| {
             self.locking.with_shard(&mut &*maps, None, |shard, _| {
                 output.clear();
-                output.note_shard(shard);
+                output.remember_shard(shard);
                 decide(phase, shard, maps, entered, output, backend)
                     .inspect_err(|_| shard.clear_marks(&output.touched))?;
                 let copies = match phase {

@@ -66,6 +66,8 @@ fn not_within(
     item: &MapItem,
     absence: Absence,
 ) -> Result<(SmallVec<[EntryId; 8]>, Coverage), MapStop> {
+    // Otherwise each such item would pass over the same removed entries again.
+    shard.update_index();
     let met: SmallVec<_> = if item.span.is_empty() {
         shard.pointee(item.span.start)?.into_iter().collect()
     } else {

@@ -2,7 +2,7 @@
 //!
 //! A program that unmaps many arrays in a row often unmaps them all. So after some removals in a row, the index becomes
 //! *outdated*: it still lists the entries that are removed from then on. It is updated before the next insertion. If
-//! most of it is to go, it is then built anew, which costs less than a search for each removed entry.
+//! most of its entries are gone, it is then built anew, which costs less than a search for each removed entry.
 
 use std::mem;
 
@@ -10,10 +10,10 @@ use super::entry::{Entry, EntryId};
 use super::removal_hint::RemovalHint;
 use crate::support::{Cursor, OrderedMap, Position, Slots, prefetch, push};
 
-/// This many removals in a row leave the index exact. Small in tests, so that they reach the other case.
-const PROMPT_REMOVALS: usize = if cfg!(test) { 1 } else { 256 };
+/// Up to this many removals in a row change the index at once. Small in tests, so that they reach the other case.
+const IMMEDIATE_REMOVALS: usize = if cfg!(test) { 1 } else { 256 };
 /// `update` prefetches for this many removed entries at a time.
-const BATCH: usize = 16;
+const PREFETCHED_REMOVALS: usize = 16;
 
 /// What the index knows of an entry, so that a search need not touch the entries that it passes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -35,7 +35,7 @@ pub struct AddressIndex {
 impl AddressIndex {
     #[inline(always)]
     fn is_outdated(&self) -> bool {
-        self.removals > PROMPT_REMOVALS
+        self.removals > IMMEDIATE_REMOVALS
     }
 
     /// Whether an entry that it lists is still there. A removed one is empty until its slot is used again.
@@ -78,7 +78,7 @@ impl AddressIndex {
     pub fn prefetch_for_removal(&self, id: EntryId) {
         if let Some(hint) = self.hints.get(id.0 as usize) {
             prefetch(hint.device_address());
-            if self.removals < PROMPT_REMOVALS {
+            if self.removals < IMMEDIATE_REMOVALS {
                 self.map.prefetch(hint.leaf);
             }
         }
@@ -111,16 +111,16 @@ impl AddressIndex {
     #[cold]
     #[inline(never)]
     fn drop_removed(&mut self, entries: &Slots<Entry>) {
-        let removed = entries.latest_vacated(self.removals - PROMPT_REMOVALS);
+        let removed = entries.latest_vacated(self.removals - IMMEDIATE_REMOVALS);
         if removed.len() > entries.len() {
             return self.rebuild(entries);
         }
-        for batch in removed.chunks(BATCH) {
-            for &slot in batch {
+        for group in removed.chunks(PREFETCHED_REMOVALS) {
+            for &slot in group {
                 entries.prefetch(slot);
                 self.map.prefetch(self.hints[slot as usize].leaf);
             }
-            batch.iter().for_each(|&slot| self.remove_now(EntryId(slot), entries[slot].host.start));
+            group.iter().for_each(|&slot| self.remove_now(EntryId(slot), entries[slot].host.start));
         }
     }
 

@@ -54,6 +54,12 @@ impl Recent {
         (bucket as &Cell<[u32]>).as_slice_of_cells().iter().map(move |word| EntryId(word.get() ^ tag))
     }
 
+    /// The candidate whose tag matches, or else a number too large to be an id. It has no branch.
+    #[inline(always)]
+    pub fn guess(&self, address: usize) -> EntryId {
+        self.candidates(address).min().unwrap_or(EntryId::NONE)
+    }
+
     /// Takes the place of the word with the same tag, or else of the oldest.
     #[inline(always)]
     pub fn set(&self, address: usize, id: EntryId) {

@@ -149,9 +149,8 @@ impl Shard {
     /// then overlap.
     #[inline(always)]
     pub fn prefetch_for_removal(&self, start: usize) {
-        if self.is_large()
-            && let Some(id) = self.recent.candidates(start).min()
-        {
+        if self.is_large() {
+            let id = self.recent.guess(start);
             self.entries.prefetch(id.0);
             self.index.prefetch_for_removal(id);
         }
@@ -161,9 +160,7 @@ impl Shard {
     fn prefetch_entries(&self, items: &[MapItem]) {
         let starts = || items.iter().take(MAX_PREFETCHED).map(|item| item.span.start);
         starts().for_each(|start| self.recent.hint().prefetch(start));
-        starts()
-            .filter_map(|start| self.recent.candidates(start).min())
-            .for_each(|id| self.entries.prefetch(id.0));
+        starts().for_each(|start| self.entries.prefetch(self.recent.guess(start).0));
     }
 
     /// An empty `span` is within the entry that holds its address, or else absent.
@@ -175,17 +172,13 @@ impl Shard {
         }
     }
 
-    /// The entry that covers `span`. Unlike `find`, it leaves the index outdated if there is one.
+    /// The entry that covers `span`. Unlike `find`, it does not update the index.
     #[inline(always)]
-    pub fn covering(&mut self, span: Span) -> Option<EntryId> {
+    pub fn covering(&self, span: Span) -> Option<EntryId> {
         if let Some((id, _)) = self.recently(span) {
             return Some(id);
         }
-        let Some(id) = self.at(span.start).filter(|&id| span.end <= self[id].host.end) else {
-            // The caller will list what overlaps `span`, and would pass the same removed entries each time.
-            self.index.update(&self.entries);
-            return None;
-        };
+        let id = self.at(span.start).filter(|&id| span.end <= self[id].host.end)?;
         self.recent.set(span.start, id);
         Some(id)
     }
@@ -221,8 +214,13 @@ impl Shard {
     }
 
     #[inline(always)]
-    fn search(&mut self, span: Span) -> Found {
+    pub fn update_index(&mut self) {
         self.index.update(&self.entries);
+    }
+
+    #[inline(always)]
+    fn search(&mut self, span: Span) -> Found {
+        self.update_index();
         let place = self.index.seek(span.start);
         if let Some(pair) = place.before() {
             let end = self.end_of(pair);
@@ -290,7 +288,7 @@ impl Shard {
 
     #[inline(never)]
     pub fn extended<E>(&mut self, address: usize) -> Result<Option<EntryId>, Stop<E>> {
-        self.index.update(&self.entries);
+        self.update_index();
         let place = self.index.seek(address);
         let neighbour = |pair: Option<(usize, Indexed)>| match pair.map(|(_, indexed)| indexed.id) {
             Some(id) if self[id].storage == Storage::Elsewhere => Err(Stop::Widen),
@@ -359,7 +357,7 @@ impl Shard {
     /// Where to insert an entry that starts at an absent address.
     #[inline]
     pub fn gap_at(&mut self, address: usize) -> Cursor {
-        self.index.update(&self.entries);
+        self.update_index();
         self.index.seek(address).cursor
     }
 
